@@ -1,0 +1,1 @@
+devbox_folder(audit devbox_config)

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "config/verdict.hpp"
+
+namespace devbox::audit {
+
+/// The program behind a connection: never its arguments.
+struct Process {
+  int pid;
+  std::string command;
+};
+
+/// What the sandbox tried, and the decision. Any bytes may stand in the views.
+struct Attempt {
+  bool allowed;
+  std::string_view rule;
+  std::string_view reason;  ///< A stable code.
+  std::string_view detail;  ///< For people, where the code does not say enough.
+  config::Protocol protocol;
+  std::string_view method;
+  std::string_view host;
+  std::uint16_t port = 0;
+  std::string_view target;  ///< Path and query. The writer drops the query's values.
+  const Process* process = nullptr;
+};
+
+/// How an attempt ended.
+struct Outcome {
+  bool refused = false;   ///< A later check turned the decision into a denial.
+  std::string_view rule;  ///< If set, replaces the attempt's; so do `reason` and `detail`.
+  std::string_view reason;
+  std::string_view detail;
+  std::string_view address;
+  int status = 0;
+  std::uint64_t bytes_up = 0;
+  std::uint64_t bytes_down = 0;
+  std::uint64_t duration_us = 0;
+};
+
+/// Appends one run's records to its log. Lines are buffered until `flush`. For one thread.
+class Writer {
+ public:
+  using Id = std::uint64_t;
+
+  /// `directory` holds the logs of one project; `command` names the run's program.
+  Writer(const std::string& directory, const std::string& run, const std::string& command);
+  ~Writer();
+
+  Id begin(const Attempt& attempt);
+  void end(Id id, const Outcome& outcome);
+  /// An attempt that is over at once: a denial, or a notice such as a published port.
+  void whole(const Attempt& attempt, const Outcome& outcome);
+
+  /// Hands the buffered lines to the kernel. If this fails, the attempts begun since the last
+  /// flush are not on record and must not proceed. A later flush may succeed.
+  [[nodiscard]] bool flush();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace devbox::audit

@@ -1,0 +1,1 @@
+devbox_folder(certs devbox_config OpenSSL::SSL)

@@ -1,0 +1,150 @@
+#include "cli/command.hpp"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "sys/descriptor.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::cli {
+namespace {
+
+struct Entry {
+  const char* summary;
+  void (*declare)(Command&);
+};
+
+std::map<std::string, Entry>& registry() {
+  static std::map<std::string, Entry> entries;
+  return entries;
+}
+
+/// The index of the first word from `start` on that is neither a flag of `app` nor a flag's value.
+std::size_t end_of_flags(CLI::App& app, const std::vector<std::string>& words, std::size_t start) {
+  std::size_t at = start;
+  while (at < words.size() && words[at].size() > 1 && words[at][0] == '-' && words[at] != "--") {
+    const CLI::Option* option = app.get_option_no_throw(words[at]);
+    at += option != nullptr && option->get_items_expected_max() > 0 ? 2 : 1;
+  }
+  return std::min(at, words.size());
+}
+
+}  // namespace
+
+Registration::Registration(const char* name, const char* summary,
+                           void (*declare)(Command&)) noexcept {
+  registry().emplace(name, Entry{summary, declare});
+}
+
+Command& Command::subcommand(const std::string& name, const std::string& summary) {
+  CLI::App& app = *app_.add_subcommand(name, summary);
+  app.footer("");
+  return *subcommands_.emplace_back(std::make_unique<Command>(app));
+}
+
+void Command::example(const std::string& line) {
+  const std::string before = app_.get_footer();
+  app_.footer((before.empty() ? "Examples:" : before) + "\n  " + line);
+}
+
+void Command::flag(const std::string& names, bool& target, const std::string& help) {
+  app_.add_flag(names, target, help);
+}
+
+void Command::flag_with_value(const std::string& name, std::string& target, const std::string& bare,
+                              const std::string& help) {
+  app_.add_flag(fmt::format("{}{{{}}}", name, bare), target, help);
+}
+
+void Command::option(const std::string& names, const std::string& value_name, std::string& target,
+                     const std::string& help) {
+  app_.add_option(names, target, help)->type_name(value_name);
+}
+
+void Command::option(const std::string& names, const std::string& value_name,
+                     std::vector<std::string>& target, const std::string& help) {
+  app_.add_option(names, target, help)->option_text(value_name)->allow_extra_args(false);
+}
+
+void Command::words(const std::string& name, std::vector<std::string>& target, int least, int most,
+                    const std::string& help) {
+  // With extra arguments allowed, CLI11 reads "[::1]" as a list and drops the brackets.
+  app_.add_option(name, target, help)
+      ->type_name("")
+      ->expected(std::max(least, 1), most)
+      ->allow_extra_args(false)
+      ->required(least > 0);
+}
+
+void Command::rest(const std::string& name, std::vector<std::string>& target,
+                   const std::string& help) {
+  app_.add_option(name, help)->type_name("");
+  rest_ = &target;
+}
+
+void Command::action(std::function<int()> run, int failure_status) {
+  run_ = std::move(run);
+  failure_status_ = failure_status;
+}
+
+/// Finds the command that `arguments` name, and moves the words that it takes untouched to it.
+Command& Command::select(std::vector<std::string>& arguments) {
+  Command* command = this;
+  std::size_t at = 0;
+  for (; at < arguments.size(); ++at) {
+    const auto named = std::ranges::find_if(command->subcommands_, [&](const auto& candidate) {
+      return candidate->app_.get_name() == arguments[at];
+    });
+    if (named == command->subcommands_.end()) break;
+    command = named->get();
+  }
+  if (command->rest_ != nullptr) {
+    const auto end =
+        arguments.begin() + static_cast<std::ptrdiff_t>(end_of_flags(command->app_, arguments, at));
+    command->rest_->assign(end != arguments.end() && *end == "--" ? end + 1 : end, arguments.end());
+    arguments.erase(end, arguments.end());
+  }
+  return *command;
+}
+
+int run_command_line(std::vector<std::string> arguments) {
+  CLI::App app("Runs a coding agent or a dev tool with the project in reach and nothing else.",
+               "devbox");
+  app.set_version_flag("--version", "devbox " DEVBOX_VERSION);
+  app.require_subcommand(0, 1);
+  Command root(app);
+  const bool known = !arguments.empty() && registry().contains(arguments[0]);
+  for (const auto& [name, entry] : registry()) {
+    if (!known) root.subcommand(name, entry.summary);
+    if (known && name == arguments[0]) entry.declare(root.subcommand(name, entry.summary));
+  }
+  root.example("devbox run --proxy claude");
+
+  const Command& command = root.select(arguments);
+  try {
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    if (command.run_) return command.run_();
+    fmt::print(stderr, "{}", app.help());
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    say(error.what());
+    say(fmt::format("see: devbox {}--help", known ? arguments[0] + " " : ""));
+  } catch (const sys::Error& error) {
+    say(error.what());
+    if (!error.remedy().empty()) say(error.remedy());
+  } catch (const std::exception& error) {
+    say(error.what());
+  }
+  return command.failure_status_;
+}
+
+void say(std::string_view message) {
+  std::ignore = sys::write_all(STDERR_FILENO, "devbox: " + sys::printable(message) + "\n");
+}
+
+}  // namespace devbox::cli

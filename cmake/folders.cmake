@@ -1,0 +1,13 @@
+# devbox_folder(NAME LIBRARY...): builds this folder's sources into the library devbox_NAME.
+function(devbox_folder name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  if(NOT sources)
+    add_library(devbox_${name} INTERFACE)
+    target_link_libraries(devbox_${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(devbox_${name} STATIC ${sources})
+  target_include_directories(devbox_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(devbox_${name} PUBLIC ${ARGN})
+endfunction()

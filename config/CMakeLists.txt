@@ -1,0 +1,1 @@
+devbox_folder(config devbox_sys)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+/// Every stated limit. docs/limits.md lists them for users.
+namespace devbox::config::limits {
+
+using std::chrono::seconds;
+
+inline constexpr std::size_t config_bytes = 1 << 20;
+inline constexpr std::size_t config_depth = 32;
+
+inline constexpr std::size_t head_bytes = 64 << 10;
+inline constexpr std::size_t head_fields = 256;
+inline constexpr std::size_t chunk_line_bytes = 4 << 10;
+inline constexpr std::size_t interim_replies = 32;
+inline constexpr std::size_t connections = 4096;
+inline constexpr std::size_t streams_per_connection = 256;
+inline constexpr std::size_t idle_origin_connections = 256;
+inline constexpr std::size_t concurrent_lookups = 64;
+inline constexpr std::size_t synthetic_names = 65'000;
+
+inline constexpr seconds resolve_time{5};
+inline constexpr seconds connect_time{10};
+inline constexpr seconds head_time{30};
+inline constexpr seconds silence_time{15 * 60};
+inline constexpr seconds origin_idle_time{60};
+
+}  // namespace devbox::config::limits

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "config/verdict.hpp"
+
+namespace devbox::config {
+
+struct NetworkSettings;
+
+/// The judge behind the proxy, `policy check` and `policy replay`. Immutable, so threads share it.
+class NetworkPolicy {
+ public:
+  explicit NetworkPolicy(const NetworkSettings& settings);
+  ~NetworkPolicy();
+
+  /// Judges by name, before anything is resolved; a host that is an address is judged as one too.
+  /// `Protocol::dns` is allowed exactly in the modes that have egress. For `Protocol::tcp`, reason
+  /// `allow_rule` means that a `tcp://` rule asks for a tunnel without inspection.
+  Verdict judge(const Access& access) const;
+
+  /// Judges one address that the host of an allowed `access` stands for, against the special
+  /// ranges, the grants and the denies. `own` says that the address is one of this machine's.
+  Verdict judge_address(const Access& access, const Address& address, bool own) const;
+
+ private:
+  struct Index;
+  std::unique_ptr<const Index> index_;
+};
+
+}  // namespace devbox::config

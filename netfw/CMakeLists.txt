@@ -1,0 +1,1 @@
+devbox_folder(netfw devbox_config)

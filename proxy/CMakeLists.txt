@@ -1,0 +1,1 @@
+devbox_folder(proxy devbox_audit devbox_certs)

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "audit/writer.hpp"
+#include "certs/authority.hpp"
+#include "certs/roots.hpp"
+#include "config/network_policy.hpp"
+#include "sys/descriptor.hpp"
+
+namespace devbox::proxy {
+
+/// The packets of one socket in the sandbox, with the destination that the socket asked for.
+struct Flow {
+  config::Protocol protocol;  ///< `tcp` or `udp`.
+  config::Address source;
+  std::uint16_t source_port;
+  config::Address destination;
+  std::uint16_t destination_port;
+};
+
+/// What a proxy works with. The pointers must outlive it, and only its thread may use them.
+struct Setup {
+  /// IPv4 sockets in the sandbox's network namespace, to which the ruleset redirects. Without
+  /// egress there is only the second, and neither `authority` nor `roots`.
+  sys::Descriptor tcp_listener;
+  sys::Descriptor dns_socket;
+
+  std::shared_ptr<const config::NetworkPolicy> policy;
+  audit::Writer* log = nullptr;
+  certs::Authority* authority = nullptr;
+  const certs::Roots* roots = nullptr;
+
+  /// Finds the process behind a flow. Called on one worker thread, once for each connection.
+  std::function<std::optional<audit::Process>(const Flow&)> find_owner;
+};
+
+/// Serves the sandbox's connections and lookups on a thread of its own, with all signals blocked.
+/// Any thread may call it. The destructor ends open connections and completes their records.
+class Proxy {
+ public:
+  explicit Proxy(Setup setup);
+  ~Proxy();
+
+  /// Returns once `policy` is in force and the connections that it denies are cut.
+  void set_policy(std::shared_ptr<const config::NetworkPolicy> policy);
+
+  /// Logs a flow that the ruleset refused or passed by itself, under the name that its
+  /// destination stands for.
+  void record_flow(const Flow& flow, bool allowed, std::optional<audit::Process> owner);
+
+  /// Runs `task` on the proxy's thread, which owns the log, and flushes the log afterwards.
+  void with_log(std::function<void(audit::Writer&)> task);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace devbox::proxy

@@ -1,0 +1,1 @@
+devbox_folder(sandbox devbox_netfw)

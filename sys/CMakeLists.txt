@@ -1,0 +1,1 @@
+devbox_folder(sys fmt::fmt Threads::Threads)

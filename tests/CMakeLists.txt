@@ -1,0 +1,17 @@
+find_package(doctest REQUIRED)
+
+add_library(test_main OBJECT main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest)
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+foreach(folder sys config audit certs netfw proxy sandbox cli)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_link_libraries(${folder}_test PRIVATE test_main devbox_${folder})
+    # Optimising assertions takes longer than running them.
+    target_compile_options(${folder}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
+    add_test(NAME ${folder} COMMAND ${folder}_test)
+    set_tests_properties(${folder} PROPERTIES LABELS unit)
+  endif()
+endforeach()
