@@ -1,0 +1,37 @@
+#pragma once
+
+#include "proxy/failure.hpp"
+#include "proxy/io/status.hpp"
+#include "proxy/message.hpp"
+
+namespace devbox::proxy {
+
+/// One step of a message: any interim heads, one final head, any data, then the end. What it
+/// points to lives until the leg's next `receive`, except the final head, which stays.
+struct Part {
+  enum Kind { blocked, head, data, end, failed };
+
+  Kind kind = blocked;
+  Head* message = nullptr;           ///< For `head`.
+  std::string_view bytes = {};       ///< For `data`. Never empty.
+  const Fields* trailers = nullptr;  ///< For `end`, if there are any.
+  bool abrupt = false;               ///< For `end`: TLS closed without its closing alert.
+  const Failure* failure = nullptr;  ///< For `failed`.
+};
+
+/// One side of one exchange, whatever its HTTP version. Downstream is the client's side, upstream
+/// the origin's. No call waits. A leg that is dropped before it has sent its end aborts the
+/// message, so that the peer never takes a cut body for a whole one.
+class Leg {
+ public:
+  virtual ~Leg() = default;
+
+  /// The next part from the peer. After the end it is `blocked`, or `failed` once the peer is gone.
+  virtual Part receive() = 0;
+  /// Queues a head, data or the end.
+  virtual void send(const Part& part) = 0;
+  /// Writes what is queued. `ok` means that there is room for more, or that the end has left.
+  virtual Io flush() = 0;
+};
+
+}  // namespace devbox::proxy

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "config/verdict.hpp"
+#include "proxy/failure.hpp"
+#include "proxy/message.hpp"
+
+namespace devbox::proxy {
+
+/// Where a request or a tunnel goes.
+struct Destination {
+  config::Protocol protocol;
+  config::Host host;
+  std::uint16_t port;
+
+  /// "HOST:PORT".
+  std::string authority() const;
+  bool operator==(const Destination&) const = default;
+};
+
+/// How a client connection named its destination before any request.
+struct Approach {
+  /// The name it dialled or gave to CONNECT. Nothing while it talks to devbox as a proxy.
+  std::optional<Destination> dialled;
+  /// The server name in its TLS hello, if any.
+  std::string server_name;
+};
+
+/// Whether a TLS hello's `server_name` is absent or means `host`.
+bool server_name_agrees(std::string_view server_name, const config::Host& host);
+
+/// The refusal for a client that reached `dialled` and names `named` in `place`.
+Failure name_mismatch(const Destination& dialled, std::string_view place, std::string_view named);
+
+/// The one destination that the connection, the request's target and its Host all name. Puts the
+/// target in origin form. For CONNECT the destination's protocol is `tcp`.
+Result<Destination> route(Head& request, const Approach& approach);
+
+}  // namespace devbox::proxy
