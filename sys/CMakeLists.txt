@@ -1,1 +1,1 @@
-devbox_folder(sys fmt::fmt Threads::Threads)
+devbox_folder(sys fmt::fmt Threads::Threads OpenSSL::Crypto)

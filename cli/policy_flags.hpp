@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "config/loader.hpp"
+
+namespace devbox::cli {
+
+/// Declares the flags that change the policy, for every command that takes them.
+void declare_policy_flags(Command& command, config::Overrides& overrides);
+
+}  // namespace devbox::cli

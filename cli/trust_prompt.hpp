@@ -1,0 +1,12 @@
+#pragma once
+
+#include "config/loader.hpp"
+
+namespace devbox::cli {
+
+/// `config::load_settings` for a launch. On a terminal it shows what an untrusted project file
+/// grants and asks; without one, or on a refusal, it throws.
+config::Settings load_settings_asking(const config::Locations& locations,
+                                      const config::Request& request);
+
+}  // namespace devbox::cli

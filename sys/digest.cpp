@@ -1,0 +1,21 @@
+#include "sys/digest.hpp"
+
+// The EVP interface loads OpenSSL's configuration and providers, which every launch would pay for.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <fmt/format.h>
+#include <openssl/sha.h>
+
+#include <array>
+
+namespace devbox::sys {
+
+std::string sha256_hex(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256_CTX context;
+  SHA256_Init(&context);
+  SHA256_Update(&context, bytes.data(), bytes.size());
+  SHA256_Final(digest.data(), &context);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+}  // namespace devbox::sys
