@@ -1,0 +1,25 @@
+import contextlib
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from harness.world import World, leave_real_machine
+
+
+def pytest_configure() -> None:
+    leave_real_machine()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport() -> Generator[None, Any, None]:
+    """A skipped test proves nothing, so it counts as failed."""
+    report = (yield).get_result()
+    if report.skipped:
+        report.outcome = "failed"
+
+
+@pytest.fixture
+def world() -> Iterator[World]:
+    with contextlib.closing(World()) as made:
+        yield made

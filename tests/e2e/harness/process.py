@@ -1,0 +1,111 @@
+"""Waiting for, listing and ending the processes that tests start."""
+
+import collections
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, TypeVar
+
+TIMEOUT = 120.0
+T = TypeVar("T")
+
+
+def wait_until(condition: Callable[[], T | None], what: str = "a condition") -> T:
+    """Returns the first true value of `condition`."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Process:
+    """A command in the background. `stdout` and `stderr` hold what it has printed so far."""
+
+    def __init__(self, popen: "subprocess.Popen[bytes]") -> None:
+        self.popen = popen
+        self.pid = popen.pid
+        self._output = bytearray(), bytearray()
+        self._readers = [threading.Thread(target=_collect, args=pair, daemon=True)
+                         for pair in zip((popen.stdout, popen.stderr), self._output)]
+        for reader in self._readers:
+            reader.start()
+
+    @property
+    def stdout(self) -> str:
+        return self._output[0].decode(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return self._output[1].decode(errors="replace")
+
+    def wait_for(self, text: str) -> None:
+        """Returns once `text` has appeared on either stream, and fails if it no longer can."""
+        def seen() -> bool:
+            ended = not any(reader.is_alive() for reader in self._readers)
+            found = text in self.stdout or text in self.stderr
+            assert found or not ended, f"ended without {text!r}:\n{self.stdout}{self.stderr}"
+            return found
+        wait_until(seen, repr(text))
+
+    def send(self, text: str) -> None:
+        assert self.popen.stdin
+        self.popen.stdin.write(text.encode())
+        self.popen.stdin.flush()
+
+    def signal(self, number: int) -> None:
+        self.popen.send_signal(number)
+
+    def wait(self) -> int:
+        """Closes its input, and returns its exit code once its output is complete."""
+        assert self.popen.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self.popen.stdin.close()
+        code = self.popen.wait(TIMEOUT)
+        for reader in self._readers:
+            reader.join(TIMEOUT)
+        return code
+
+
+def _collect(stream: IO[bytes], into: bytearray) -> None:
+    with stream:
+        while data := os.read(stream.fileno(), 1 << 16):
+            into += data
+
+
+def _family() -> dict[int, list[int]]:
+    """The children of each process, the ended but unreaped ones too."""
+    children = collections.defaultdict(list)
+    for entry in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            parent = Path(f"/proc/{entry}/stat").read_bytes().rpartition(b")")[2].split()[1]
+            children[int(parent)].append(int(entry))
+    return children
+
+
+def descendants(pid: int) -> dict[int, list[str]]:
+    """The arguments of each process below `pid` that is still running."""
+    children, found, pending = _family(), {}, [pid]
+    while pending:
+        for child in children[pending.pop()]:
+            pending.append(child)
+            with contextlib.suppress(OSError):
+                if arguments := Path(f"/proc/{child}/cmdline").read_bytes():
+                    found[child] = os.fsdecode(arguments).rstrip("\0").split("\0")
+    return found
+
+
+def end_descendants() -> None:
+    """Relies on linux.adopt_orphans: the children of each round's victims are the next round's."""
+    while victims := _family()[os.getpid()]:
+        for pid in victims:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        # Any order: the first process of a pid namespace ends only after the others are reaped.
+        with contextlib.suppress(ChildProcessError):
+            os.wait()
