@@ -21,6 +21,12 @@ inline constexpr std::size_t idle_origin_connections = 256;
 inline constexpr std::size_t concurrent_lookups = 64;
 inline constexpr std::size_t synthetic_names = 65'000;
 
+inline constexpr std::size_t logged_text_bytes = 2048;
+/// In each period: records of one denial, and bytes for the denials of one protocol and reason.
+inline constexpr std::size_t logged_repeats = 100;
+inline constexpr std::size_t denial_log_bytes = 16 << 20;
+inline constexpr seconds denial_log_period{3600};
+
 inline constexpr seconds resolve_time{5};
 inline constexpr seconds connect_time{10};
 inline constexpr seconds head_time{30};

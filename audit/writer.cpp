@@ -1,0 +1,144 @@
+#include "audit/writer.hpp"
+
+#include "audit/flood_gate.hpp"
+#include "audit/json_text.hpp"
+#include "audit/log_file.hpp"
+#include "audit/redact.hpp"
+#include "audit/time.hpp"
+#include "config/limits.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::audit {
+namespace {
+
+constexpr std::size_t text_bytes = config::limits::logged_text_bytes;
+
+/// Leaves out an empty value, and ends one that is cut with an ellipsis.
+void add_text(JsonObject& line, std::string_view name, std::string_view value) {
+  if (value.empty()) return;
+  std::string& out = line.key(name) += '"';
+  append_escaped(out, value.substr(0, text_bytes));
+  out += value.size() > text_bytes ? "\\u2026\"" : "\"";
+}
+
+void add_number(JsonObject& line, std::string_view name, std::uint64_t value) {
+  if (value != 0) line.number(name, value);
+}
+
+void add_decision(JsonObject& line, const auto& source) {
+  add_text(line, "rule", source.rule);
+  add_text(line, "reason", source.reason);
+  add_text(line, "detail", source.detail);
+}
+
+void add_result(JsonObject& line, const Outcome& outcome) {
+  add_text(line, "address", outcome.address);
+  add_number(line, "status", static_cast<std::uint64_t>(outcome.status));
+  add_number(line, "bytes_up", outcome.bytes_up);
+  add_number(line, "bytes_down", outcome.bytes_down);
+  line.thousandths("duration_ms", outcome.duration_us);
+}
+
+}  // namespace
+
+struct Writer::State {
+  explicit State(const sys::Path& path) : file(path) {}
+
+  /// `attempt` with a target that is fit to store, and valid until the next call.
+  Attempt redacted(Attempt attempt) {
+    target.clear();
+    append_redacted_target(target, attempt.target);
+    attempt.target = std::string_view(target).substr(0, text_bytes + 1);
+    return attempt;
+  }
+
+  /// Starts a record in `out`. Readers count on `id` being its first key.
+  static JsonObject open_record(std::string& out, Id id, const Attempt& attempt, Time time) {
+    JsonObject line(out);
+    line.number("id", id);
+    append_time(line.key("time") += '"', time);
+    out += '"';
+    line.text("decision", attempt.allowed ? "allow" : "deny");
+    add_decision(line, attempt);
+    line.text("protocol", config::name(attempt.protocol));
+    add_text(line, "method", attempt.method);
+    add_text(line, "host", attempt.host);
+    add_number(line, "port", attempt.port);
+    add_text(line, "path", attempt.target);
+    if (attempt.process != nullptr) {
+      JsonObject process(line.key("process"));
+      process.number("pid", static_cast<std::uint64_t>(attempt.process->pid));
+      add_text(process, "command", attempt.process->command);
+      process.close();
+    }
+    return line;
+  }
+
+  LogFile file;
+  Id last_id = 0;
+  std::string target;
+  FloodGate gate{[this](const Attempt& shared, std::uint64_t count) {
+    JsonObject line = open_record(file.pending(), ++last_id, shared, now());
+    add_result(line, {});
+    line.number("count", count).close_line();
+  }};
+};
+
+Writer::Writer(const std::string& directory, const std::string& run, const std::string& command)
+    : state_(std::make_unique<State>(sys::Path(directory) / (run + log_extension))) {
+  JsonObject header(state_->file.pending());
+  header.number("devbox_log", format_version).text("run", run).text("time", time_text(now()));
+  add_text(header, "command", command);
+  header.close_line();
+  if (!flush()) {
+    sys::throw_errno("cannot write the log in " + directory, "make room on that file system");
+  }
+}
+
+Writer::~Writer() {
+  state_->gate.report_all();
+  std::ignore = flush();
+}
+
+Writer::Id Writer::begin(const Attempt& attempt) {
+  State::open_record(state_->file.pending(), ++state_->last_id, state_->redacted(attempt), now())
+      .close_line();
+  return state_->last_id;
+}
+
+void Writer::end(Id id, const Outcome& outcome) {
+  JsonObject line(state_->file.pending());
+  line.number("end", id);
+  if (outcome.refused) line.text("decision", "deny");
+  add_decision(line, outcome);
+  add_result(line, outcome);
+  line.close_line();
+}
+
+void Writer::whole(const Attempt& attempt, const Outcome& outcome) {
+  Attempt merged = state_->redacted(attempt);
+  if (outcome.refused) merged.allowed = false;
+  if (!outcome.rule.empty()) merged.rule = outcome.rule;
+  if (!outcome.reason.empty()) merged.reason = outcome.reason;
+  if (!outcome.detail.empty()) merged.detail = outcome.detail;
+
+  const Time time = now();
+  state_->gate.advance(time);
+  std::string& out = state_->file.pending();
+  const std::size_t start = out.size();
+  JsonObject line = State::open_record(out, state_->last_id + 1, merged, time);
+  add_result(line, outcome);
+  line.close_line();
+  if (merged.allowed || state_->gate.admit(merged, out.size() - start, time)) {
+    ++state_->last_id;
+  } else {
+    out.resize(start);
+  }
+}
+
+bool Writer::flush() {
+  state_->gate.advance(now());
+  return state_->file.flush();
+}
+
+}  // namespace devbox::audit

@@ -1,0 +1,159 @@
+#include "certs/authority.hpp"
+
+#include <fmt/core.h>
+#include <openssl/core_names.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <random>
+#include <unordered_map>
+
+#include "certs/handle.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::certs {
+namespace {
+
+using Key = Handle<EVP_PKEY, EVP_PKEY_free>;
+using Certificate = Handle<X509, X509_free>;
+
+constexpr std::size_t cached_leaves = 1024;
+constexpr int authority_days = 3650;
+constexpr int leaf_days = 397;  // The longest that browsers accept.
+
+void require(bool succeeded) {
+  if (succeeded) return;
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  throw sys::Error(fmt::format("cannot make a certificate: {}", reason ? reason : "OpenSSL failed"),
+                   "check that the OpenSSL configuration permits ECDSA P-256");
+}
+
+Key make_key() {
+  Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
+  require(key != nullptr);
+  return key;
+}
+
+void add_to_subject(X509& certificate, int field, const std::string& value) {
+  require(X509_NAME_add_entry_by_NID(X509_get_subject_name(&certificate), field, MBSTRING_UTF8,
+                                     reinterpret_cast<const unsigned char*>(value.c_str()), -1, -1,
+                                     0) == 1);
+}
+
+Certificate start_certificate(const std::string& common_name, int days) {
+  Certificate certificate(X509_new());
+  const Handle<BIGNUM, BN_free> serial(BN_new());
+  X509* raw = certificate.get();
+  require(certificate && serial && X509_set_version(raw, X509_VERSION_3) == 1 &&
+          BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
+          BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(raw)) != nullptr &&
+          X509_time_adj_ex(X509_getm_notBefore(raw), -1, 0, nullptr) != nullptr &&
+          X509_time_adj_ex(X509_getm_notAfter(raw), days - 1, 0, nullptr) != nullptr);
+  add_to_subject(*raw, NID_organizationName, "devbox");
+  if (common_name.size() <= ub_common_name) add_to_subject(*raw, NID_commonName, common_name);
+  return certificate;
+}
+
+/// Stores the public key as bytes. X509_set_pubkey would first set up all of OpenSSL's encoders
+/// and decoders, which takes longer than the rest of the authority.
+void set_public_point(X509& certificate, const EVP_PKEY& key) {
+  constexpr std::size_t point_bytes = 65;
+  auto* point = static_cast<unsigned char*>(OPENSSL_malloc(point_bytes));
+  const bool stored =
+      point != nullptr &&
+      EVP_PKEY_get_octet_string_param(&key, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY, point, point_bytes,
+                                      nullptr) == 1 &&
+      X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(&certificate),
+                             OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                             OBJ_nid2obj(NID_X9_62_prime256v1), point, point_bytes) == 1;
+  if (!stored) OPENSSL_free(point);
+  require(stored);
+}
+
+void add_extension(X509& certificate, X509& issuer, int kind, const char* value) {
+  X509V3_CTX context{};
+  X509V3_set_ctx(&context, &issuer, &certificate, nullptr, nullptr, 0);
+  const Handle<X509_EXTENSION, X509_EXTENSION_free> extension(
+      X509V3_EXT_nconf_nid(nullptr, &context, kind, value));
+  require(extension && X509_add_ext(&certificate, extension.get(), -1) == 1);
+}
+
+/// Strict verifiers ask for both key identifiers (RFC 5280, 4.2.1.1 and 4.2.1.2).
+void sign(X509& certificate, X509& issuer, EVP_PKEY& issuer_key) {
+  require(X509_set_issuer_name(&certificate, X509_get_subject_name(&issuer)) == 1);
+  add_extension(certificate, issuer, NID_subject_key_identifier, "hash");
+  add_extension(certificate, issuer, NID_authority_key_identifier, "keyid:always");
+  require(X509_sign(&certificate, &issuer_key, EVP_sha256()) > 0);
+}
+
+std::string to_pem(const X509& certificate) {
+  const Handle<BIO, BIO_free> memory(BIO_new(BIO_s_mem()));
+  require(memory && PEM_write_bio_X509(memory.get(), &certificate) == 1);
+  char* text = nullptr;
+  const long size = BIO_get_mem_data(memory.get(), &text);
+  return {text, static_cast<std::size_t>(size)};
+}
+
+}  // namespace
+
+struct Authority::State {
+  Certificate issue(const config::Host& host);
+
+  Key key = make_key();
+  Certificate certificate;
+  std::string pem;
+  Key leaf_key;
+  std::unordered_map<std::string, Certificate> leaves;
+};
+
+Certificate Authority::State::issue(const config::Host& host) {
+  if (!leaf_key) leaf_key = make_key();
+  Certificate leaf = start_certificate(host.text(), leaf_days);
+  require(X509_set_pubkey(leaf.get(), leaf_key.get()) == 1);
+  // A Host holds no comma, so it is one entry of OpenSSL's list.
+  const std::string name = (host.address() ? "IP:" : "DNS:") + host.text();
+  add_extension(*leaf, *certificate, NID_subject_alt_name, name.c_str());
+  add_extension(*leaf, *certificate, NID_basic_constraints, "critical,CA:FALSE");
+  add_extension(*leaf, *certificate, NID_key_usage, "critical,digitalSignature");
+  add_extension(*leaf, *certificate, NID_ext_key_usage, "serverAuth");
+  sign(*leaf, *certificate, *key);
+  return leaf;
+}
+
+Authority::Authority() : state_(std::make_unique<State>()) {
+  // Stores look certificates up by subject, so no two runs share one.
+  const std::string name = fmt::format("devbox run CA {:08x}", std::random_device{}());
+  state_->certificate = start_certificate(name, authority_days);
+  X509& certificate = *state_->certificate;
+  set_public_point(certificate, *state_->key);
+  add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
+  add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign,cRLSign");
+  sign(certificate, certificate, *state_->key);
+  state_->pem = to_pem(certificate);
+}
+
+Authority::~Authority() = default;
+
+const std::string& Authority::pem() const { return state_->pem; }
+
+bool Authority::present(ssl_st& connection, const config::Host& host) {
+  auto& leaves = state_->leaves;
+  auto leaf = leaves.find(host.text());
+  if (leaf == leaves.end()) {
+    if (leaves.size() >= cached_leaves) leaves.clear();
+    try {
+      leaf = leaves.emplace(host.text(), state_->issue(host)).first;
+    } catch (const sys::Error&) {
+      return false;
+    }
+  }
+  // The client holds the issuer, so each handshake is spared a search for a chain.
+  SSL_set_mode(&connection, SSL_MODE_NO_AUTO_CHAIN);
+  return SSL_use_cert_and_key(&connection, leaf->second.get(), state_->leaf_key.get(), nullptr,
+                              1) == 1;
+}
+
+}  // namespace devbox::certs

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+/// What makes the programs inside a sandbox trust its run's authority.
+namespace devbox::certs {
+
+class Authority;
+class Roots;
+
+/// Where distributions keep the bundle of their roots.
+inline constexpr std::array system_bundle_paths = {
+    "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch, Gentoo, NixOS
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, RHEL
+    "/etc/pki/tls/certs/ca-bundle.crt",                   // Fedora, RHEL
+    "/etc/pki/tls/cert.pem",                              // Fedora, RHEL
+    "/etc/ssl/ca-bundle.pem",                             // openSUSE
+    "/etc/ssl/cert.pem",                                  // Alpine, Arch
+};
+
+enum class Store {
+  bundle,     ///< The authority and the host's roots, as PEM.
+  authority,  ///< The authority alone, as PEM.
+};
+
+/// A read-only file inside the sandbox.
+struct TrustFile {
+  std::string path;  ///< Under /run/devbox, or a file of the host with its links resolved.
+  Store store;
+};
+
+std::vector<TrustFile> trust_files();
+
+/// The variables, by name and value, that point clients at those files.
+std::vector<std::pair<std::string, std::string>> trust_variables();
+
+std::string store_content(Store store, const Authority& authority, const Roots& roots);
+
+}  // namespace devbox::certs
