@@ -12,6 +12,14 @@ foreach(folder sys config audit certs netfw proxy sandbox cli)
     # Optimising assertions takes longer than running them.
     target_compile_options(${folder}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
     add_test(NAME ${folder} COMMAND ${folder}_test)
-    set_tests_properties(${folder} PROPERTIES LABELS unit)
+    set_tests_properties(${folder} PROPERTIES
+      LABELS unit TIMEOUT 600 FAIL_REGULAR_EXPRESSION "failed \\| +[1-9][0-9]* skipped")
   endif()
 endforeach()
+
+# The distribution's Python, since that is where its packages put pytest.
+add_test(NAME e2e
+  COMMAND /usr/bin/python3 -m pytest --quiet --numprocesses=auto --durations=10
+          ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+set_tests_properties(e2e PROPERTIES
+  LABELS e2e TIMEOUT 2700 ENVIRONMENT DEVBOX_BINARY=$<TARGET_FILE:devbox>)

@@ -11,7 +11,7 @@ def pytest_configure() -> None:
     leave_real_machine()
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
 def pytest_runtest_makereport() -> Generator[None, Any, None]:
     """A skipped test proves nothing, so it counts as failed."""
     report = (yield).get_result()

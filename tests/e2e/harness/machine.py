@@ -12,6 +12,8 @@ HOME = Path("/home") / USER
 UID, GID = (23456, 23456) if os.getuid() == 0 else (os.getuid(), os.getgid())
 RUNTIME = Path(f"/run/user/{UID}")
 BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
+PROGRAMS = Path("/usr/local/bin")
+NODE_MODULES = Path("/usr/local/lib/node_modules")
 _PRIVATE = {"/home": "755", "/run": "755", "/tmp": "1777", "/usr/local": "755"}
 
 
@@ -38,6 +40,9 @@ def build(shared: dict[Path, Path], resolver: str, authority: str) -> None:
     for target, descriptor in sources.items():
         bind(Path(f"/proc/self/fd/{descriptor}"), target)
         os.close(descriptor)
+    # The links that `npm install --global` makes.
+    for link in (NODE_MODULES / ".bin").iterdir():
+        (PROGRAMS / link.name).symlink_to(os.path.relpath(link.resolve(), PROGRAMS))
     for private in HOME, RUNTIME:
         private.mkdir(parents=True, exist_ok=True)
         private.chmod(0o700)

@@ -1,6 +1,7 @@
 """Servers that record what reaches them, each connection on a thread of the test's process."""
 
 import contextlib
+import gzip
 import json
 import socket
 import ssl
@@ -66,7 +67,8 @@ class Request:
         return self.target.partition("?")[0]
 
     def json(self) -> Any:
-        return json.loads(self.body)
+        zipped = self.headers.get("content-encoding") == "gzip"
+        return json.loads(gzip.decompress(self.body) if zipped else self.body)
 
 
 @dataclass
@@ -118,8 +120,7 @@ class HttpOrigin(Origin):
             request.headers[name] = value if earlier is None else f"{earlier}, {value}"
         self.requests.append(request)
         if parser.they_are_waiting_for_100_continue:
-            go_on = h11.InformationalResponse(status_code=100, headers=[])
-            connection.sendall(parser.send(go_on) or b"")
+            connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
         pieces = []
         while isinstance(event := _next_event(parser, connection), h11.Data):
             pieces.append(event.data)

@@ -10,12 +10,13 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 _PEM = serialization.Encoding.PEM
 
 
 def _subject(common_name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name)])
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
 
 
 def _alternative_name(name: str) -> x509.GeneralName:
@@ -49,7 +50,7 @@ class Authority:
         key = ec.generate_private_key(ec.SECP256R1())
         return self._sign(_subject("Test origin"), key, days, [
             (x509.SubjectAlternativeName(map(_alternative_name, names)), False),
-            (x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), False),
+            (x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False),
         ]) + _key_text(key)
 
     def server_context(self, *names: str, days: int = 30,

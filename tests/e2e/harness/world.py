@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import pexpect
 
-from . import linux, machine, network, process
+from . import linux, machine, network, npm, process
 from .dns import NameServer
 from .origins import Handler, HttpOrigin, Origin, greet
 from .pki import Authority
@@ -32,6 +32,7 @@ def leave_real_machine() -> tuple[int, int]:
 
     A user other than root must call it before any thread starts.
     """
+    npm.install(npm.TEST_TOOLS)
     if not linux.is_administrator():
         linux.become_administrator()
     linux.unshare(linux.CLONE_NEWNS | linux.CLONE_NEWNET)
@@ -54,8 +55,9 @@ class World:
             cleanup.callback(_return_to, leave_real_machine(), Path.cwd())
             linux.unshare(linux.CLONE_NEWNS)
             self.authority = Authority()
-            machine.build({Path("/usr/local/bin/devbox"): BINARY, **shared}, network.GATEWAY,
-                          self.authority.certificate)
+            installed = {machine.PROGRAMS / "devbox": BINARY,
+                         machine.NODE_MODULES: npm.install(npm.TEST_TOOLS)}
+            machine.build({**installed, **shared}, network.GATEWAY, self.authority.certificate)
             self.network = network.Network()
             cleanup.callback(self.network.close)
             with self.network.far_side():
@@ -90,9 +92,9 @@ class World:
             f"{command} exited with {result.returncode}:\n{result.stdout}{result.stderr}")
         return result
 
-    def sh(self, script: str, **options: Any) -> Result:
+    def sh(self, script: str, check: bool = True, **options: Any) -> Result:
         """Runs a bash script outside any sandbox. Unless `check=False`, it must succeed."""
-        return self.run("bash", "-ec", script, **{"check": True, **options})
+        return self.run("bash", "-ec", script, check=check, **options)
 
     def devbox(self, *arguments: Argument, **options: Any) -> Result:
         return self.run("devbox", *arguments, **options)
