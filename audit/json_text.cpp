@@ -39,6 +39,15 @@ void append_escaped(std::string& out, std::string_view text) {
   }
 }
 
+void append_inert_json(std::string& out, std::string_view json) {
+  while (!json.empty()) {
+    const std::size_t plain = std::min(json.find_first_of("\"\\"), json.size());
+    append_escaped(out, json.substr(0, plain));
+    out += json.substr(plain, 1);
+    json.remove_prefix(std::min(plain + 1, json.size()));
+  }
+}
+
 std::string& JsonObject::key(std::string_view name) {
   if (!empty_) out_ += ',';
   empty_ = false;

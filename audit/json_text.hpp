@@ -10,6 +10,9 @@ namespace devbox::audit {
 /// a terminal too. A byte that is not UTF-8 becomes the four characters `\xNN`.
 void append_escaped(std::string& out, std::string_view text);
 
+/// Appends minified JSON, with what is not printable ASCII in its strings escaped.
+void append_inert_json(std::string& out, std::string_view json);
+
 /// Appends one JSON object to a buffer, and allocates nothing while that has room. Keys are
 /// written as they are.
 class JsonObject {

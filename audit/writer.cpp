@@ -1,5 +1,6 @@
 #include "audit/writer.hpp"
 
+#include "audit/capture.hpp"
 #include "audit/flood_gate.hpp"
 #include "audit/json_text.hpp"
 #include "audit/log_file.hpp"
@@ -44,8 +45,22 @@ void add_result(JsonObject& line, const Outcome& outcome) {
 struct Writer::State {
   explicit State(const sys::Path& path) : file(path) {}
 
-  /// `attempt` with a target that is fit to store, and valid until the next call.
+  std::string_view censored(std::string_view text, std::string& copy) const {
+    if (!censor || text.empty()) return text;
+    censor(copy = text);
+    return copy;
+  }
+
+  /// `attempt` with texts that are fit to store, and valid until the next call.
   Attempt redacted(Attempt attempt) {
+    attempt.method = censored(attempt.method, copies.method);
+    attempt.host = censored(attempt.host, copies.host);
+    attempt.target = censored(attempt.target, copies.target);
+    attempt.detail = censored(attempt.detail, copies.detail);
+    if (censor && attempt.process != nullptr) {
+      censor((copies.process = *attempt.process).command);
+      attempt.process = &copies.process;
+    }
     target.clear();
     append_redacted_target(target, attempt.target);
     attempt.target = std::string_view(target).substr(0, text_bytes + 1);
@@ -74,7 +89,19 @@ struct Writer::State {
     return line;
   }
 
+  Capture& capture_of(Id id) {
+    return captures.try_emplace(id, capture_headers, capture_body_bytes).first->second;
+  }
+
   LogFile file;
+  Censor censor;
+  struct {
+    std::string method, host, target, detail;
+    Process process;
+  } copies;
+  bool capture_headers = false;
+  std::size_t capture_body_bytes = 0;
+  std::unordered_map<Id, Capture> captures;
   Id last_id = 0;
   std::string target;
   FloodGate gate{[this](const Attempt& shared, std::uint64_t count) {
@@ -110,17 +137,23 @@ void Writer::end(Id id, const Outcome& outcome) {
   JsonObject line(state_->file.pending());
   line.number("end", id);
   if (outcome.refused) line.text("decision", "deny");
-  add_decision(line, outcome);
-  add_result(line, outcome);
+  Outcome stored = outcome;
+  stored.detail = state_->censored(outcome.detail, state_->copies.detail);
+  add_decision(line, stored);
+  add_result(line, stored);
+  if (const auto capture = state_->captures.extract(id)) {
+    capture.mapped().append_json(line.key("capture"), state_->censor);
+  }
   line.close_line();
 }
 
 void Writer::whole(const Attempt& attempt, const Outcome& outcome) {
-  Attempt merged = state_->redacted(attempt);
+  Attempt merged = attempt;
   if (outcome.refused) merged.allowed = false;
   if (!outcome.rule.empty()) merged.rule = outcome.rule;
   if (!outcome.reason.empty()) merged.reason = outcome.reason;
   if (!outcome.detail.empty()) merged.detail = outcome.detail;
+  merged = state_->redacted(merged);
 
   const Time time = now();
   state_->gate.advance(time);
@@ -134,6 +167,23 @@ void Writer::whole(const Attempt& attempt, const Outcome& outcome) {
   } else {
     out.resize(start);
   }
+}
+
+void Writer::set_censor(Censor censor) { state_->censor = std::move(censor); }
+
+void Writer::set_capture(bool headers, std::size_t body_bytes) {
+  state_->capture_headers = headers;
+  state_->capture_body_bytes = body_bytes;
+}
+
+bool Writer::captures() const { return state_->capture_headers || state_->capture_body_bytes > 0; }
+
+void Writer::capture_field(Id id, Side side, std::string_view name, std::string_view value) {
+  if (captures()) state_->capture_of(id).add_field(side, name, value);
+}
+
+void Writer::capture_body(Id id, Side side, std::string_view bytes) {
+  if (captures()) state_->capture_of(id).add_body(side, bytes);
 }
 
 bool Writer::flush() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -42,6 +43,11 @@ struct Outcome {
   std::uint64_t duration_us = 0;
 };
 
+enum class Side { request, response };
+
+/// Removes known secrets from a text.
+using Censor = std::function<void(std::string&)>;
+
 /// Appends one run's records to its log. Lines are buffered until `flush`. For one thread.
 class Writer {
  public:
@@ -55,6 +61,16 @@ class Writer {
   void end(Id id, const Outcome& outcome);
   /// An attempt that is over at once: a denial, or a notice such as a published port.
   void whole(const Attempt& attempt, const Outcome& outcome);
+
+  /// Every text that the sandbox or an origin chose passes through `censor` before it is stored.
+  void set_censor(Censor censor);
+
+  /// Stores header fields, and this many bytes of each body, with the outcomes.
+  void set_capture(bool headers, std::size_t body_bytes);
+  bool captures() const;
+  /// Between `begin` and `end`, with the message as the sandbox sent or sees it.
+  void capture_field(Id id, Side side, std::string_view name, std::string_view value);
+  void capture_body(Id id, Side side, std::string_view bytes);
 
   /// Hands the buffered lines to the kernel. If this fails, the attempts begun since the last
   /// flush are not on record and must not proceed. A later flush may succeed.

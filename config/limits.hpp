@@ -26,6 +26,9 @@ inline constexpr std::size_t logged_text_bytes = 2048;
 inline constexpr std::size_t logged_repeats = 100;
 inline constexpr std::size_t denial_log_bytes = 16 << 20;
 inline constexpr seconds denial_log_period{3600};
+inline constexpr std::size_t captured_head_bytes = 16 << 10;
+inline constexpr std::size_t captured_body_bytes = 64 << 10;
+inline constexpr std::size_t summary_bytes = 16 << 20;
 
 inline constexpr seconds resolve_time{5};
 inline constexpr seconds connect_time{10};

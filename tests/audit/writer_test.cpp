@@ -9,12 +9,13 @@
 
 #include "audit/redact.hpp"
 #include "audit/time.hpp"
-#include "tests/scratch.hpp"
+#include "tests/audit/sample_log.hpp"
 
 namespace devbox::audit {
 namespace {
 
 using nlohmann::json;
+using tests::request;
 
 class Log {
  public:
@@ -45,16 +46,6 @@ class SizeLimit {
  private:
   rlimit before_{};
 };
-
-Attempt request(bool allowed, std::string_view host, std::string_view target) {
-  return {.allowed = allowed,
-          .reason = allowed ? "allow_rule" : "no_rule",
-          .protocol = config::Protocol::https,
-          .method = "GET",
-          .host = host,
-          .port = 443,
-          .target = target};
-}
 
 }  // namespace
 

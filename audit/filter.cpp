@@ -1,0 +1,178 @@
+#include "audit/filter.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "config/host.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::audit {
+namespace {
+
+namespace chrono = std::chrono;
+
+[[noreturn]] void reject(std::string_view flag, std::string_view value, const char* remedy) {
+  throw sys::Error(fmt::format("{}: cannot read \"{}\"", flag, value), remedy);
+}
+
+std::vector<std::string> alternatives(const std::vector<std::string>& values) {
+  std::vector<std::string> all;
+  for (const std::string& value : values) {
+    for (const auto part : sys::split(value, ',')) all.push_back(sys::lowercase(sys::trim(part)));
+  }
+  return all;
+}
+
+bool any_or_none(const auto& choices, const auto& matches) {
+  return choices.empty() || std::ranges::any_of(choices, matches);
+}
+
+std::optional<Time> parse_age(std::string_view text, Time present) {
+  constexpr std::string_view units = "smhdw";
+  constexpr std::array<std::int64_t, 5> seconds{1, 60, 3600, 86'400, 604'800};
+  const auto amount = sys::parse_number(sys::trim(text.substr(0, text.size() - 1)));
+  if (!amount || *amount > 1'000'000'000 || units.find(text.back()) == units.npos) return {};
+  return present -
+         chrono::seconds(static_cast<std::int64_t>(*amount) * seconds[units.find(text.back())]);
+}
+
+/// Consumes the start of `text` if it has this strptime(3) format.
+bool consume(const char*& text, const char* format, std::tm& fields) {
+  std::tm read = fields;
+  const char* rest = ::strptime(text, format, &read);
+  if (rest == nullptr) return false;
+  fields = read;
+  text = rest;
+  return true;
+}
+
+chrono::milliseconds consume_fraction(const char*& text) {
+  int milliseconds = 0;
+  if (*text != '.') return {};
+  for (int scale = 100; *++text >= '0' && *text <= '9'; scale /= 10) {
+    milliseconds += (*text - '0') * scale;
+  }
+  return chrono::milliseconds(milliseconds);
+}
+
+Time moment_flag(const char* flag, const std::string& text, Time present) {
+  const auto moment = parse_moment(text, present);
+  if (!moment) reject(flag, text, "give an age (15m, 2h, 7d), 14:30, today or 2027-01-31T14:30");
+  return *moment;
+}
+
+std::string host_pattern(const std::string& typed) {
+  std::string_view text = typed;
+  if (const auto scheme = text.find("://"); scheme != text.npos) text.remove_prefix(scheme + 3);
+  text = text.substr(0, text.find_first_of("/?#"));
+  const bool below = text.starts_with("*.");
+  if (below) text.remove_prefix(2);
+  auto host = config::Host::parse(text);
+  if (const auto authority = config::Authority::parse(text)) host = authority->host;
+  if (!host) reject("--host", typed, "give a name, *.NAME or an address");
+  return (below ? "." : "") + host->text();
+}
+
+std::vector<std::string> runs_named(const std::string& name, const std::vector<RunLog>& logs) {
+  std::vector<std::string> runs;
+  if (name == "last" && !logs.empty()) return {last_started(logs).run};
+  for (const RunLog& log : logs) {
+    if (log.run.starts_with(name) || log.run.ends_with(name)) runs.push_back(log.run);
+  }
+  if (runs.empty() || name.empty()) {
+    throw sys::Error(fmt::format("this project has no log of a run \"{}\"", name),
+                     "list the runs: devbox logs --summary --by run");
+  }
+  return runs;
+}
+
+}  // namespace
+
+std::optional<Time> parse_moment(std::string_view text, Time present) {
+  std::string spelling = sys::lowercase(sys::trim(text));
+  if (const auto age = parse_age(spelling, present)) return age;
+  const std::time_t seconds = chrono::system_clock::to_time_t(present);
+  std::tm fields{};
+  ::localtime_r(&seconds, &fields);
+  fields.tm_hour = fields.tm_min = fields.tm_sec = 0;
+  fields.tm_isdst = -1;
+  if (spelling == "yesterday") --fields.tm_mday;
+  if (spelling == "yesterday" || spelling == "today") {
+    return Time(chrono::seconds(std::mktime(&fields)));
+  }
+
+  if (spelling.ends_with('z')) spelling.back() = 'Z';
+  const char* rest = spelling.c_str();
+  const bool has_date = consume(rest, "%Y-%m-%d", fields);
+  const bool has_time = consume(rest, "t%H:%M", fields) || consume(rest, " %H:%M", fields);
+  if (has_time) consume(rest, ":%S", fields);
+  const auto fraction = consume_fraction(rest);
+  const bool has_offset = has_time && consume(rest, " %z", fields);
+  const auto date = chrono::year(fields.tm_year + 1900) / (fields.tm_mon + 1) / fields.tm_mday;
+  if (*rest != '\0' || !(has_date || has_time) || !date.ok()) return std::nullopt;
+  const long offset = fields.tm_gmtoff;
+  return Time(chrono::seconds(has_offset ? ::timegm(&fields) - offset : std::mktime(&fields))) +
+         fraction;
+}
+
+Filter::StatusRange Filter::parse_status(const std::string& text) {
+  const bool is_class = text.size() == 3 && text.ends_with("xx");
+  const auto low = sys::parse_number(is_class ? text.substr(0, 1) + "00" : text);
+  if (!low || *low < 100 || *low > 999) reject("--status", text, "give 404, or a class like 5xx");
+  return {*low, is_class ? *low + 99 : *low};
+}
+
+Filter::Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time present)
+    : methods_(alternatives(flags.methods)), processes_(flags.processes) {
+  for (const auto& name : alternatives(flags.runs)) {
+    std::ranges::move(runs_named(name, logs), std::back_inserter(runs_));
+  }
+  if (!flags.since.empty()) since_ = moment_flag("--since", flags.since, present);
+  if (!flags.until.empty()) until_ = moment_flag("--until", flags.until, present);
+  for (const auto& host : alternatives(flags.hosts)) hosts_.push_back(host_pattern(host));
+  for (const auto& status : alternatives(flags.statuses)) statuses_.push_back(parse_status(status));
+
+  const std::string decision = sys::lowercase(sys::trim(flags.decision));
+  if (decision == "allow" || decision == "allowed") allowed_ = true;
+  if (decision == "deny" || decision == "denied") allowed_ = false;
+  if (!decision.empty() && !allowed_) reject("--decision", decision, "give allow or deny");
+  if (flags.denied && allowed_.value_or(false)) {
+    throw sys::Error("--denied and --decision allow leave nothing to show", "drop one of them");
+  }
+  if (flags.denied) allowed_ = false;
+}
+
+std::vector<RunLog> Filter::narrow(std::vector<RunLog> logs) const {
+  std::erase_if(logs, [&](const RunLog& log) {
+    return log.modified < since_ ||
+           !any_or_none(runs_, [&](const auto& run) { return run == log.run; });
+  });
+  return logs;
+}
+
+bool Filter::matches(const Record& record) const {
+  const auto is_run = [&](const std::string& run) { return run == record.run; };
+  const auto is_host = [&](const std::string& host) {
+    return host[0] == '.' ? record.host.ends_with(host)
+                          : record.host == host || record.address == host;
+  };
+  const auto is_method = [&](const std::string& method) {
+    return sys::equals_ignoring_case(method, record.method);
+  };
+  const auto is_status = [&](StatusRange range) {
+    return record.status >= range.low && record.status <= range.high;
+  };
+  const auto is_process = [&](const std::string& text) {
+    return record.command.find(text) != std::string::npos || sys::parse_number(text) == record.pid;
+  };
+  return allowed_.value_or(record.allowed) == record.allowed && record.time >= since_ &&
+         record.time <= until_ && any_or_none(runs_, is_run) && any_or_none(hosts_, is_host) &&
+         any_or_none(methods_, is_method) && any_or_none(statuses_, is_status) &&
+         any_or_none(processes_, is_process);
+}
+
+}  // namespace devbox::audit

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "audit/record.hpp"
+
+namespace devbox::audit {
+
+enum class Format { table, json, csv };
+
+/// The line above the records. Empty for JSON.
+std::string_view heading(Format format);
+
+/// Appends one line, in which nothing that the sandbox chose can act on a terminal or spreadsheet.
+void append_record(std::string& out, const Record& record, Format format);
+
+/// Appends a quoted CSV field (RFC 4180), which a spreadsheet takes for text and not a formula.
+void append_csv_text(std::string& out, std::string_view text);
+
+/// The status code, else "open" or "cut" for a record without an outcome, else "-".
+std::string status_text(const Record& record);
+
+/// The method and destination, with the reason wherever no plain allow rule decided. Not inert.
+std::string request_text(const Record& record);
+
+}  // namespace devbox::audit

@@ -1,0 +1,143 @@
+#include <unistd.h>
+
+#include <thread>
+
+#include "audit/read/follower.hpp"
+#include "audit/read/query.hpp"
+#include "audit/show/summary.hpp"
+#include "cli/log_selection.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::cli {
+namespace {
+
+using audit::Format;
+using audit::Record;
+
+struct Options {
+  audit::FilterFlags filter;
+  std::string last;
+  std::string by;
+  bool summary = false;
+  bool json = false;
+  bool csv = false;
+  bool follow = false;
+};
+
+/// Records on stdout, in large writes.
+class Output {
+ public:
+  explicit Output(Format format) : format_(format) {}
+
+  void add(const Record& record) {
+    buffer_ += std::exchange(heading_, {});
+    audit::append_record(buffer_, record, format_);
+    if (buffer_.size() >= 64 << 10) flush();
+  }
+
+  void flush(std::string_view more = {}) {
+    if (!sys::write_all(STDOUT_FILENO, buffer_ += more))
+      sys::throw_errno("cannot write the output");
+    buffer_.clear();
+  }
+
+ private:
+  Format format_;
+  std::string buffer_;
+  std::string_view heading_ = audit::heading(format_);
+};
+
+Format format_of(const Options& options) {
+  if (options.json && options.csv) throw sys::Error("--json and --csv clash", "drop one of them");
+  if (options.json) return Format::json;
+  return options.csv ? Format::csv : Format::table;
+}
+
+std::vector<audit::RunLog> logs_to_read(const Options& options, const audit::Filter& filter,
+                                        const std::vector<audit::RunLog>& logs,
+                                        const audit::Warn& warn) {
+  if (options.last.empty()) return filter.narrow(logs);
+  const auto count = sys::parse_number(sys::trim(options.last));
+  if (!count) throw sys::Error("-n: cannot read \"" + options.last + "\"", "give a whole number");
+  const auto wanted = [&](const Record& record) { return filter.matches(record); };
+  return audit::tails_of(filter.narrow(logs), *count, wanted, warn);
+}
+
+/// A record is shown when it ends. The table also shows one that stays open, such as a tunnel.
+[[noreturn]] void follow(audit::Follower& follower, const audit::Visit& show, Output& output,
+                         bool show_open) {
+  constexpr std::chrono::seconds patience{2};
+  std::set<std::pair<std::string, std::uint64_t>> shown;
+  for (;; std::this_thread::sleep_for(audit::Follower::interval)) {
+    follower.poll([&](const Record& record) {
+      if (!shown.empty()) shown.erase({record.run, record.id});
+      show(record);
+    });
+    const audit::Time long_ago = audit::now() - patience;
+    follower.visit_open([&](const Record& record) {
+      if (show_open && record.time < long_ago && shown.emplace(record.run, record.id).second) {
+        show(record);
+      }
+    });
+    output.flush();
+  }
+}
+
+int show_logs(const Options& options) {
+  const Format format = format_of(options);
+  std::optional<audit::Summary> summary;
+  if (options.summary || !options.by.empty())
+    summary.emplace(options.by.empty() ? "host" : options.by);
+  if (summary && options.follow) {
+    throw sys::Error("a summary cannot be followed", "for a live view: devbox watch");
+  }
+  const auto locations = config::Locations::discover();
+  const auto logs = audit::list_logs(log_directory(locations));
+  const audit::Filter filter(options.filter, logs, audit::now());
+  const audit::Warn warn = warn_on_stderr();
+  std::optional<audit::Follower> follower;
+  if (options.follow) follower.emplace(log_directory(locations), logs, warn);
+
+  Output output(format);
+  bool matched = false;
+  const auto show = [&](const Record& record) {
+    if (!filter.matches(record)) return;
+    matched = true;
+    summary ? summary->add(record) : output.add(record);
+  };
+  const auto show_or_await = [&](const Record& record) {
+    if (record.finished() || !follower || !follower->adopt(record)) show(record);
+  };
+  audit::read_records(logs_to_read(options, filter, logs, warn), show_or_await, warn);
+  output.flush(summary ? summary->text(format) : "");
+  if (follower) follow(*follower, show, output, format == Format::table);
+  if (!matched && !summary && format == Format::csv) output.flush(audit::heading(format));
+  if (!matched && format == Format::table) {
+    say(logs.empty()
+            ? "no run has been logged in " + config::display_path(locations.project, locations)
+            : "no records match");
+  }
+  return 0;
+}
+
+void declare(Command& command) {
+  const auto options = std::make_shared<Options>();
+  command.option("-n,--last", "COUNT", options->last, "Only the last COUNT records that match");
+  command.flag("-f,--follow", options->follow, "Go on printing records as they come");
+  declare_filter_flags(command, options->filter);
+  command.flag("--summary", options->summary, "Print totals for each host");
+  command.option(
+      "--by", "FIELD", options->by,
+      "Print totals by process, run, rule, reason, protocol, method, status or decision");
+  command.flag("--json", options->json, "Print JSON Lines");
+  command.flag("--csv", options->csv, "Print CSV");
+  command.example("devbox logs --denied --since 1h");
+  command.example("devbox logs --run last --summary");
+  command.action([options] { return show_logs(*options); });
+}
+
+const Registration registration("logs", "Show what this project's runs tried to reach", declare);
+
+}  // namespace
+}  // namespace devbox::cli
