@@ -13,6 +13,8 @@ struct ProfileSettings {
   std::vector<std::string> active;
   /// Set by agents' profiles. A program inside the project never selects such a profile.
   bool credentials = false;
+  /// Paths relative to the home that the private home shows read-only, where the host has them.
+  std::vector<std::string> share;
 };
 
 }  // namespace devbox::config

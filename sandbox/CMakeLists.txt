@@ -1,1 +1,1 @@
-devbox_folder(sandbox devbox_netfw)
+devbox_folder(sandbox devbox_netfw nlohmann_json::nlohmann_json)

@@ -36,6 +36,21 @@ struct FileRequest {
   std::vector<std::string> withheld;
 };
 
+/// What devbox keeps in the private home. Whatever else the sandbox left at `path` makes way.
+struct HomeEntry {
+  enum class Kind {
+    directory,
+    mount_point,  ///< A file of any content.
+    file,         ///< A file with `content`.
+    seed,         ///< A file that starts with `content` and then belongs to the sandbox.
+    link,         ///< A symbolic link that reads `content`.
+  };
+
+  Kind kind;
+  sys::Path path;  ///< Relative to the home.
+  std::string content;
+};
+
 /// Everything the command sees of files and variables.
 struct FilePlan {
   std::vector<Mount> mounts;  ///< In order.
@@ -45,6 +60,12 @@ struct FilePlan {
   sys::Path program;
   /// Host directories that the sandbox can write. Run no host program from below one.
   std::vector<sys::Path> writable;
+  sys::Path home;  ///< The private home, as the host names it.
+  std::vector<HomeEntry> home_entries;
+  /// Host directories, made if missing, where the sandbox leaves data for host programs to read.
+  /// Only plain files and directories stay there.
+  std::vector<sys::Path> records;
+  sys::Path state;  ///< The project's state directory.
   /// To show before the command starts. Not yet made printable.
   std::vector<std::string> notices;
 };

@@ -1,0 +1,128 @@
+#include "sandbox/files/dotfiles.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "sandbox/files/environment.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+/// git's own bound.
+constexpr int most_include_levels = 10;
+/// An agent's state file grows with every project.
+constexpr std::size_t dotfile_bytes = 256 << 20;
+
+/// Preferences that work inside. Signing, credential helpers and transports do not.
+bool is_portable(const git::Entry& entry) {
+  constexpr std::string_view portable =
+      "user.name user.email user.useconfigonly author.* committer.* alias.* advice.* color.* "
+      "column.* pretty.* log.date log.decorate log.follow init.defaultbranch pull.* push.default "
+      "push.autosetupremote push.followtags fetch.prune rebase.* rerere.* merge.conflictstyle "
+      "merge.ff diff.algorithm diff.renames diff.colormoved status.* commit.verbose branch.sort "
+      "branch.autosetuprebase branch.autosetupmerge tag.sort submodule.recurse core.autocrlf "
+      "core.eol core.safecrlf core.quotepath core.whitespace core.commentchar core.editor "
+      "protocol.*.allow filter.*.clean filter.*.smudge filter.*.process filter.*.required";
+  return entry.is_one_of(portable) && !has_url_credentials(entry.value.value_or(""));
+}
+
+class GitSettings {
+ public:
+  explicit GitSettings(Layout& layout) : layout_(layout) {}
+
+  /// The portable part of `file`. git itself decides inside whether a conditional include applies.
+  git::Config read(const Path& file, int level = 0) {
+    git::Config kept;
+    if (level > most_include_levels) return kept;
+    for (git::Entry& entry : git::parse_config(read_dotfile(layout_, file)).value_or(kept)) {
+      all.push_back(entry);
+      if (entry.is_one_of("include.path includeif.*.path")) {
+        const Path included = config::expand_path(entry.value.value_or(""),
+                                                  layout_.locations().home, file.parent_path());
+        const git::Config content = read(included, level + 1);
+        if (!entry.subsection) {
+          kept.insert(kept.end(), content.begin(), content.end());
+          continue;
+        }
+        entry.value = fmt::format("/run/devbox/gitconfig-{}", ++includes_);
+        layout_.provide(*entry.value, git::write_config(content));
+      } else if (!is_portable(entry)) {
+        continue;
+      }
+      kept.push_back(std::move(entry));
+    }
+    return kept;
+  }
+
+  git::Config all;
+
+ private:
+  Layout& layout_;
+  int includes_ = 0;
+};
+
+git::Config add_git_settings(Layout& layout, const Environment& host) {
+  const Path& home = layout.locations().home;
+  const Path directory = layout.locations().user_config.parent_path().parent_path() / "git";
+  std::vector<Path> files = {directory / "config", home / ".gitconfig"};
+  if (host.contains("GIT_CONFIG_GLOBAL")) files = {host.at("GIT_CONFIG_GLOBAL")};
+
+  GitSettings settings(layout);
+  std::string text;
+  for (const Path& file : files) text += git::write_config(settings.read(file));
+  layout.provide_head(".gitconfig", text);
+  for (const auto& [key, name] :
+       {std::pair{"core.excludesfile", "ignore"}, std::pair{"core.attributesfile", "attributes"}}) {
+    const auto chosen = git::last_value(settings.all, key);
+    const Path file = chosen ? config::expand_path(*chosen, home, home) : directory / name;
+    const std::string content = read_dotfile(layout, file);
+    layout.provide_head(Path(".config/git") / name, content.empty() ? content : content + '\n');
+  }
+  return std::move(settings.all);
+}
+
+void add_npm_registries(Layout& layout) {
+  std::string kept;
+  const std::string settings = read_dotfile(layout, layout.locations().home / ".npmrc");
+  for (const std::string_view line : sys::split(settings, '\n')) {
+    const std::string_view key = sys::trim(line.substr(0, line.find('=')));
+    const bool registry = key == "registry" || (key.starts_with('@') && key.ends_with(":registry"));
+    if (registry && !has_url_credentials(line)) kept += std::string(sys::trim(line)) + '\n';
+  }
+  layout.provide_head(".npmrc", kept);
+}
+
+}  // namespace
+
+std::string read_dotfile(Layout& layout, const Path& path) {
+  const auto route = layout.resolve(path);
+  if (!route || !S_ISREG(route->mode) || ::access(route->end.c_str(), R_OK) != 0) return {};
+  return sys::read_file(route->end, dotfile_bytes, sys::Links::refuse).value_or("");
+}
+
+void share(Layout& layout, const Path& source, const Path& relative) {
+  const Path target = layout.locations().real_home / relative;
+  if (!layout.show_at(source, target)) return;
+  for (const Path& child : children_of(source)) {
+    std::error_code error;
+    const Path text = std::filesystem::read_symlink(child, error);
+    if (error) continue;
+    if (text.is_absolute()) {
+      layout.show(text);
+    } else if (const Path end = config::expand_path(text.native(), {}, target);
+               !sys::is_within(end, target) && !layout.buries_private(end)) {
+      layout.show_at(child, end);
+    }
+  }
+}
+
+git::Config add_dotfiles(Layout& layout, const Environment& host) {
+  add_npm_registries(layout);
+  return add_git_settings(layout, host);
+}
+
+}  // namespace devbox::sandbox

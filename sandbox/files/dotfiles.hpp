@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "sandbox/files/layout.hpp"
+#include "sandbox/git/config.hpp"
+
+namespace devbox::sandbox {
+
+/// The content of one of the user's own settings files, or nothing if it is missing. One that lies
+/// where a sandbox can write is read only if no link there leads to it.
+std::string read_dotfile(Layout& layout, const sys::Path& path);
+
+/// Shows the host's `source` read-only at `relative` in the private home, along with what the links
+/// directly in it point to.
+void share(Layout& layout, const sys::Path& source, const sys::Path& relative);
+
+/// Gives the private home the user's git identity and preferences and npm's registry, without
+/// credentials. Returns the user's git settings, from all files and under any condition.
+git::Config add_dotfiles(Layout& layout, const Environment& host);
+
+}  // namespace devbox::sandbox

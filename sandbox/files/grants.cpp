@@ -1,0 +1,169 @@
+#include "sandbox/files/grants.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "sandbox/git/repository.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+using Kind = Mount::Kind;
+
+std::string shown(const Layout& layout, const Path& path) {
+  return config::display_path(path, layout.locations());
+}
+
+bool is_kernel_interface(const Path& path) {
+  return sys::is_within(path, "/proc") || path == "/dev" || path == "/dev/pts";
+}
+
+/// Why the sandbox must not be able to write `path`, or nothing.
+std::string objection(const Layout& layout, const Path& path) {
+  if (sys::is_within(layout.locations().real_home, path)) return "holds your whole home directory";
+  if (is_kernel_interface(path) || sys::is_within(path, "/sys") || path == "/run") {
+    return "belongs to the system";
+  }
+  for (const Store& store : layout.stores()) {
+    const Path& end = store.route.end;
+    if (sys::is_within(end, path) || sys::is_within(path, end) ||
+        store.route.has_link_in({&path, 1})) {
+      return fmt::format("overlaps {}, which holds {}", shown(layout, end),
+                         store.own ? "devbox's own files" : "credentials");
+    }
+  }
+  return {};
+}
+
+/// The settings hold resolved paths, so a link on the way is newer than the user's decision.
+Route check_grant(const Layout& layout, const Path& path) {
+  Route route = Route::of(path);
+  if (!route.links.empty()) {
+    throw sys::Error(fmt::format("cannot grant {}: {} is now a symbolic link", shown(layout, path),
+                                 shown(layout, route.links.front().path)),
+                     "remove the link, or grant the path that it points to");
+  }
+  if (route.mode == 0) {
+    throw sys::Error(fmt::format("cannot grant {}: it does not exist", shown(layout, path)),
+                     "create it, or take it out of the flags or the \"fs\" settings");
+  }
+  return route;
+}
+
+void grant_writable(Layout& layout, const Path& path) {
+  const Route route = check_grant(layout, path);
+  if (const std::string reason = objection(layout, path); !reason.empty()) {
+    throw sys::Error(fmt::format("cannot make {} writable: it {}", shown(layout, path), reason),
+                     "grant a narrower path, or use --ro");
+  }
+  layout.add({sys::is_within(path, "/dev") ? Kind::device : Kind::writable, path, route.end});
+  layout.plan().writable.push_back(path);
+}
+
+/// What programs must be able to write in the home, even when the host's home is shown.
+bool stays_private(const Path& path, const Path& home) {
+  static constexpr std::array<std::string_view, 8> names = {
+      ".cache", ".npm", ".gitconfig", ".claude", ".codex", ".gemini", ".pi", ".local/state"};
+  return std::any_of(names.begin(), names.end(), [&](auto name) { return path == home / name; });
+}
+
+/// A directory that contains the home or /tmp is shown entry by entry, around them.
+void show_broadly(Layout& layout, const Path& directory) {
+  const Path& home = layout.locations().real_home;
+  for (const Path& child : children_of(directory)) {
+    if (child == "/proc" || child == "/dev" || child == "/run" || layout.in_store(child) ||
+        stays_private(child, home) || (layout.shows(child) && !sys::is_within(home, child))) {
+      continue;
+    }
+    const Route route = Route::of(child);
+    if (!route.links.empty()) {
+      layout.add({Kind::link, child, route.links.front().text});
+    } else if (sys::is_within(home, child) || child == home / ".local") {
+      show_broadly(layout, child);
+    } else if (child != "/tmp" && (S_ISDIR(route.mode) || S_ISREG(route.mode))) {
+      layout.add({Kind::read_only, child, child});
+    }
+  }
+}
+
+void grant_readable(Layout& layout, const Path& path) {
+  check_grant(layout, path);
+  const bool own = std::any_of(layout.stores().begin(), layout.stores().end(), [&](auto& store) {
+    return store.own && sys::is_within(path, store.route.end);
+  });
+  if (own || is_kernel_interface(path)) {
+    throw sys::Error(fmt::format("cannot grant {}: it {}", shown(layout, path),
+                                 own ? "holds devbox's own files" : "belongs to the system"),
+                     "grant another path");
+  }
+  if (layout.in_store(path)) {
+    layout.plan().notices.push_back(
+        fmt::format("the sandbox can read {}, which may hold credentials", shown(layout, path)));
+  }
+  if (layout.buries_private(path)) {
+    show_broadly(layout, path);
+  } else {
+    layout.add({Kind::read_only, path, path});
+  }
+}
+
+void add_git_directory(Layout& layout, Kind kind) {
+  const Path& project = layout.locations().project;
+  const auto repository = git::find_repository(project);
+  if (!repository || layout.shows(repository->common)) return;
+  if (!repository->owns_work_tree || !objection(layout, repository->common).empty()) {
+    layout.plan().notices.push_back(fmt::format(
+        "git will not work: .git points to {}, which does not name this work tree as its own "
+        "(if it should, grant it with --rw)",
+        shown(layout, repository->common)));
+    return;
+  }
+  layout.add({kind, repository->common, repository->common});
+  layout.plan().writable.push_back(repository->common);
+}
+
+}  // namespace
+
+void add_grants(Layout& layout, const config::FsSettings& settings) {
+  const Path& project = layout.locations().project;
+  if (const std::string reason = objection(layout, project); !reason.empty()) {
+    throw sys::Error(fmt::format("{} cannot be the project: it {}", project.native(), reason),
+                     "change to the directory of one project, and run devbox there");
+  }
+  const Kind kind = settings.project_writable ? Kind::writable : Kind::read_only;
+  layout.add({kind, project, project});
+  // Another run may have it writable.
+  layout.plan().writable.push_back(project);
+  for (const Path& path : settings.write) grant_writable(layout, path);
+  add_git_directory(layout, kind);
+  for (const Path& path : settings.read) {
+    const bool also_writable =
+        std::find(settings.write.begin(), settings.write.end(), path) != settings.write.end();
+    if (!also_writable) grant_readable(layout, path);
+  }
+}
+
+void seal_surroundings(Layout& layout) {
+  const Path& home = layout.locations().real_home;
+  const Path parent = layout.locations().project.parent_path();
+  for (const Path& area : {home, Path("/tmp"), Path("/var/tmp"), Path("/run")}) {
+    if (!sys::is_within(parent, area)) continue;
+    if (parent == area) return;
+    const std::string top = *parent.lexically_relative(area).begin();
+    Path fence = area / top;
+    // Programs keep their own files in these, so only a deeper directory can be sealed.
+    if (area == "/run" || (area == home && (top.starts_with('.') || top == "go"))) {
+      if (parent == fence || parent.parent_path() == home / ".local") return;
+      fence = parent;
+    }
+    if (!layout.shows(fence)) layout.add_sealed(fence);
+    return;
+  }
+}
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "config/locations.hpp"
+#include "sandbox/files/plan.hpp"
+#include "sandbox/files/route.hpp"
+#include "sandbox/files/stores.hpp"
+
+namespace devbox::sandbox {
+
+/// Collects what the sandbox is to see, in any order, and turns it into the mounts and home entries
+/// of a plan. Targets are paths without links.
+class Layout {
+ public:
+  /// Starts with the private home, which is `plan.home`. Fills `plan`, which must outlive it.
+  Layout(const config::Locations& locations, std::vector<Store> stores, FilePlan& plan);
+
+  const config::Locations& locations() const { return locations_; }
+  const std::vector<Store>& stores() const { return stores_; }
+  FilePlan& plan() { return plan_; }
+
+  /// Of two mounts at one target, the later wins.
+  void add(Mount mount);
+  /// An empty directory that takes nothing but the mounts below it.
+  void add_sealed(const sys::Path& target);
+  /// Puts a file at `path`, as the host spells it, in place of whatever is there.
+  void provide(const sys::Path& path, std::string content);
+  /// Starts a file of the private home with `content`, and keeps what the sandbox appended to it.
+  /// The format must take `#` comments.
+  void provide_head(const sys::Path& relative, const std::string& content);
+
+  /// Resolves `path`. Nothing if it is missing, or leads through a link that a sandbox can change.
+  std::optional<Route> resolve(const sys::Path& path) const;
+  /// Makes the links of `route` exist inside.
+  void add_links(const Route& route);
+  /// Makes `path` work inside as on the host, read-only. Does nothing if it does not resolve, lies
+  /// in a store, or contains the project or a private directory. Returns whether it works inside.
+  bool show(const sys::Path& path);
+  /// Shows the host's `source` read-only at `target` instead, on the same terms.
+  bool show_at(const sys::Path& source, const sys::Path& target);
+
+  /// Whether the host's own `path` is visible inside.
+  bool shows(const sys::Path& path) const;
+  /// Whether a bind at `path` would bury a directory that is the sandbox's own, such as its home.
+  bool buries_private(const sys::Path& path) const;
+  bool in_store(const sys::Path& path) const;
+
+  /// Hides the stores that a bind covers, and writes the plan's mounts.
+  void finish();
+
+ private:
+  const Mount* enclosing(const sys::Path& path, const std::vector<Mount>& mounts) const;
+  std::optional<Route> showable(const sys::Path& path) const;
+  void hide_stores();
+  void place(Mount mount);
+
+  const config::Locations& locations_;
+  std::vector<Store> stores_;
+  FilePlan& plan_;
+  std::vector<Mount> mounts_;
+  std::vector<sys::Path> seals_;
+};
+
+}  // namespace devbox::sandbox

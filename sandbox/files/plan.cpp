@@ -1,0 +1,55 @@
+#include "sandbox/files/plan.hpp"
+
+#include <algorithm>
+
+#include "sandbox/files/claude.hpp"
+#include "sandbox/files/dotfiles.hpp"
+#include "sandbox/files/environment.hpp"
+#include "sandbox/files/grants.hpp"
+#include "sandbox/files/system.hpp"
+#include "sandbox/files/toolchains.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+void add_profile(Layout& layout, const config::ProfileSettings& profile, const Environment& host) {
+  if (std::find(profile.active.begin(), profile.active.end(), "claude") != profile.active.end()) {
+    add_claude_state(layout, host);
+  }
+  for (const Path relative : profile.share) {
+    const Path source =
+        *relative.begin() == ".claude"
+            ? claude_directory(layout.locations(), host) / relative.lexically_relative(".claude")
+            : layout.locations().real_home / relative;
+    share(layout, source, relative);
+  }
+}
+
+}  // namespace
+
+FilePlan plan_files(const config::Settings& settings, const config::Locations& locations,
+                    const FileRequest& request) {
+  FilePlan plan;
+  plan.environment = plan_environment(settings, locations, request);
+  plan.directory = request.directory;
+  plan.state = Route::of(locations.project_state).end;
+  plan.home = plan.state / "homes" / settings.profile.name;
+  plan.writable = {plan.home};
+
+  Layout layout(locations, find_stores(locations, request.host), plan);
+  add_system(layout);
+  add_grants(layout, settings.fs);
+  add_toolchains(layout);
+  if (!request.command.empty()) plan.program = add_program(layout, request.command.front());
+  add_profile(layout, settings.profile, request.host);
+  add_dotfiles(layout, request.host);
+  seal_surroundings(layout);
+  adapt_etc(layout);
+  for (const ProvidedFile& file : request.files) layout.provide(file.path, file.content);
+  layout.finish();
+  return plan;
+}
+
+}  // namespace devbox::sandbox

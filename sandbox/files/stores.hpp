@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "config/locations.hpp"
+#include "sandbox/files/plan.hpp"
+#include "sandbox/files/route.hpp"
+
+namespace devbox::sandbox {
+
+/// A place on the host that holds credentials, or devbox's own files. It need not exist.
+struct Store {
+  Route route;
+  bool own = false;  ///< devbox's: not even its exact name grants it.
+};
+
+std::vector<Store> find_stores(const config::Locations& locations, const Environment& host);
+
+}  // namespace devbox::sandbox

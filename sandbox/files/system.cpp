@@ -1,0 +1,96 @@
+#include "sandbox/files/system.hpp"
+
+#include <fmt/core.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "config/capture.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+using Kind = Mount::Kind;
+
+std::string read_etc(const char* path) {
+  if (::access(path, R_OK) != 0) return {};
+  return sys::read_file(path, 64 << 20, sys::Links::follow).value_or("");
+}
+
+/// Other name services talk to daemons that are out of reach, or end the search before DNS.
+void adapt_name_services(Layout& layout) {
+  const std::string services = read_etc("/etc/nsswitch.conf");
+  for (const std::string_view line : sys::split(services, '\n')) {
+    if (!line.starts_with("hosts:") || sys::trim(line.substr(6)) == "files dns") continue;
+    layout.provide("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+  }
+  layout.provide("/etc/resolv.conf", fmt::format("nameserver {}\n", config::capture::gateway));
+  // A name that resolved here would reach the proxy as a bare address.
+  utsname system{};
+  ::uname(&system);
+  layout.provide("/etc/hosts",
+                 fmt::format("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {}\n",
+                             static_cast<const char*>(system.nodename)));
+}
+
+/// The fields of the line for `id` in a file like /etc/passwd.
+std::vector<std::string_view> find_account(std::string_view file, unsigned id) {
+  const std::string mark = fmt::format(":{}:", id);
+  for (const std::string_view line : sys::split(file, '\n')) {
+    if (line.find(mark) == std::string_view::npos) continue;
+    auto fields = sys::split(line, ':');
+    if (sys::parse_number(fields[2]) == id) return fields;
+  }
+  return {};
+}
+
+/// An account from a directory service is unknown inside, and ssh takes the home from the account.
+void adapt_account(Layout& layout) {
+  const Path& home = layout.locations().home;
+  const std::string users = read_etc("/etc/passwd");
+  const auto user = find_account(users, ::getuid());
+  if (user.size() < 6 || user[5] != home.native()) {
+    const passwd* account = ::getpwuid(::getuid());
+    layout.provide("/etc/passwd",
+                   fmt::format("{}:x:{}:{}::{}:/bin/sh\n{}", account ? account->pw_name : "user",
+                               ::getuid(), ::getgid(), home.native(), users));
+  }
+  if (!user.empty()) return;
+  const group* primary = ::getgrgid(::getgid());
+  layout.provide("/etc/group", fmt::format("{}:x:{}:\n{}", primary ? primary->gr_name : "user",
+                                           ::getgid(), read_etc("/etc/group")));
+}
+
+}  // namespace
+
+Path runtime_directory() { return fmt::format("/run/user/{}", ::getuid()); }
+
+void add_system(Layout& layout) {
+  layout.add({Kind::processes, "/proc"});
+  layout.add({Kind::devices, "/dev"});
+  layout.add({.kind = Kind::scratch, .target = "/tmp", .mode = 01777});
+  layout.add({.kind = Kind::scratch, .target = "/var/tmp", .mode = 01777});
+  layout.add({Kind::scratch, "/run"});
+  layout.add({Kind::link, "/var/run", "../run"});
+  layout.add({.kind = Kind::directory, .target = runtime_directory(), .mode = 0700});
+  for (const char* path : {"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+                           "/opt", "/nix/store", "/gnu/store", "/sys/devices/system/cpu"}) {
+    if (!is_present(path)) continue;
+    const Route route = Route::of(path);
+    layout.add_links(route);
+    layout.add({Kind::read_only, route.end, route.end});
+  }
+}
+
+void adapt_etc(Layout& layout) {
+  adapt_name_services(layout);
+  adapt_account(layout);
+  // Root's files belong to nobody inside, and ssh refuses to include such a file.
+  const Path ssh_includes = "/etc/ssh/ssh_config.d";
+  if (!children_of(ssh_includes).empty()) layout.add_sealed(Route::of(ssh_includes).end);
+}
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,167 @@
+#include "sandbox/files/toolchains.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "sys/text.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+/// Below the home. A project's virtual environment or a shim may lead into any of them.
+constexpr std::array known_roots = {".nvm",
+                                    ".volta",
+                                    ".asdf",
+                                    ".pyenv",
+                                    ".rbenv",
+                                    ".rustup",
+                                    ".sdkman/candidates",
+                                    ".local/pipx/venvs",
+                                    ".local/share/pipx/venvs",
+                                    ".local/share/fnm",
+                                    ".local/share/mise",
+                                    ".local/share/uv/python",
+                                    ".local/share/uv/tools"};
+
+/// Marks of a directory that is one installation and nothing else: Node, conda, a virtual
+/// environment, a JDK, Go, Homebrew.
+constexpr std::array installation_marks = {"include/node", "conda-meta", "pyvenv.cfg",
+                                           "lib/modules",  "pkg/tool",   "Cellar"};
+
+/// Interpreters may be scripts themselves, as deep as the kernel follows them.
+constexpr int most_interpreters = 4;
+
+std::vector<Path> search_path(Layout& layout) {
+  std::vector<Path> directories;
+  for (const std::string_view entry : sys::split(layout.plan().environment["PATH"], ':')) {
+    directories.push_back(layout.plan().directory / entry);
+  }
+  return directories;
+}
+
+bool is_program(const Path& path) {
+  std::error_code error;
+  return ::access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, error);
+}
+
+/// A virtual environment runs on the Python that its `bin` links to.
+void show_python_base(Layout& layout, const Path& prefix);
+
+/// Shows what the programs of `prefix`/bin load. Anything else there may be someone's project.
+void show_prefix(Layout& layout, const Path& prefix) {
+  const Path& home = layout.locations().real_home;
+  if (layout.shows(prefix) || layout.buries_private(prefix)) return;
+  const auto has = [&](const char* name) { return is_present(prefix / name); };
+  const bool whole = std::any_of(installation_marks.begin(), installation_marks.end(), has) &&
+                     (!has(".git") || has("Cellar")) && prefix != home / ".local";
+  if (whole && layout.show(prefix)) {
+    if (has("etc/npmrc")) layout.provide(prefix / "etc/npmrc", "");
+    if (has("pyvenv.cfg")) show_python_base(layout, prefix);
+    return;
+  }
+  for (const char* part : {"bin", "lib", "lib64", "libexec"}) layout.show(prefix / part);
+  if (prefix == home / ".local") return;
+  for (const char* part : {"include", "share"}) layout.show(prefix / part);
+}
+
+/// Shows one program, which `path` may link to, with the package or prefix around it.
+void show_installed(Layout& layout, const Path& path) {
+  const auto route = layout.resolve(path);
+  if (!route) return;
+  const Path directory = route->end.parent_path();
+  const Path above = directory.parent_path();
+  if (!layout.shows(route->end)) {
+    constexpr std::string_view modules = "/node_modules/";
+    if (const auto at = route->end.native().find(modules); at != std::string::npos) {
+      layout.show(route->end.native().substr(0, at + modules.size() - 1));
+    } else if (directory.filename() == "bin") {
+      show_prefix(layout, above);
+    }
+    if (is_present(above / "package.json") && !layout.buries_private(above)) {
+      for (const char* part : {"package.json", "node_modules", "dist"}) layout.show(above / part);
+    }
+  }
+  layout.show(path);
+}
+
+void show_python_base(Layout& layout, const Path& prefix) {
+  if (is_program(prefix / "bin/python")) show_installed(layout, prefix / "bin/python");
+}
+
+void show_path_directory(Layout& layout, const Path& directory) {
+  const auto route = layout.resolve(directory);
+  if (!route) return;
+  const bool was_shown = layout.shows(route->end);
+  if (!was_shown && route->end.filename() == "bin") show_prefix(layout, route->end.parent_path());
+  if (!layout.show(directory) || was_shown) return;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(route->end, error), end; entry != end;
+       entry.increment(error)) {
+    if (entry->is_symlink(error) && is_program(*entry)) show_installed(layout, *entry);
+  }
+}
+
+/// The program that the `#!` line of `script` names, directly or through `env`.
+std::string interpreter_of(const Path& script) {
+  const sys::Descriptor file = sys::open_at(AT_FDCWD, script, O_RDONLY, sys::Links::follow);
+  std::array<char, 256> start{};
+  if (!file || ::read(file.get(), start.data(), start.size() - 1) < 2) return {};
+  const std::string_view line = sys::split(start.data(), '\n').front();
+  if (!line.starts_with("#!")) return {};
+  for (const std::string_view part : sys::split(line.substr(2), ' ')) {
+    const std::string_view word = sys::trim(part);
+    const bool for_env =
+        word.ends_with("/env") || word.starts_with('-') || word.find('=') != std::string_view::npos;
+    if (!word.empty() && !for_env) return std::string(word);
+  }
+  return {};
+}
+
+Path look_up(Layout& layout, const std::string& name) {
+  if (name.find('/') != std::string::npos) return layout.plan().directory / name;
+  const std::vector<Path> directories = search_path(layout);
+  for (const Path& directory : directories) {
+    if (is_program(directory / name)) return directory / name;
+  }
+  const Path& home = layout.locations().home;
+  for (const Path& directory : directories) {
+    // A file that cannot be run gives another status than none at all.
+    std::error_code error;
+    if (std::filesystem::is_regular_file(directory / name, error)) return directory / name;
+    if (!sys::is_within(directory, home)) continue;
+    const Path installed_inside = layout.plan().home / directory.lexically_relative(home) / name;
+    if (std::filesystem::exists(std::filesystem::symlink_status(installed_inside, error))) {
+      return directory / name;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void add_toolchains(Layout& layout) {
+  for (const char* root : known_roots) layout.show(layout.locations().real_home / root);
+  for (const Path& directory : search_path(layout)) show_path_directory(layout, directory);
+}
+
+Path add_program(Layout& layout, const std::string& name) {
+  Path program = name.empty() ? Path() : look_up(layout, name);
+  Path next = program;
+  for (int depth = 0; depth <= most_interpreters && is_program(next); ++depth) {
+    // A script that a sandbox wrote must not choose what the next one sees.
+    const auto route = layout.resolve(next);
+    if (!route || is_within_any(route->end, layout.plan().writable)) break;
+    show_installed(layout, next);
+    const std::string interpreter = interpreter_of(next);
+    next = interpreter.empty() ? Path() : look_up(layout, interpreter);
+  }
+  return program;
+}
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,50 @@
+#include "sandbox/git/repository.hpp"
+
+#include <sys/stat.h>
+
+#include "sandbox/files/route.hpp"
+#include "sandbox/git/config.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::sandbox::git {
+
+using sys::Path;
+
+std::optional<std::string> read_plain(const Path& path) {
+  constexpr std::size_t limit = 16 << 20;
+  try {
+    return sys::read_file(path, limit, sys::Links::refuse);
+  } catch (const sys::Error&) {
+    return std::nullopt;
+  }
+}
+
+Path pointer_target(std::string_view content, const Path& base) {
+  if (content.starts_with("gitdir: ")) content.remove_prefix(8);
+  while (content.ends_with('\n') || content.ends_with('\r')) content.remove_suffix(1);
+  return Route::of(base / content).end;
+}
+
+std::optional<Repository> find_repository(const Path& work_tree) {
+  const Path marker = work_tree / ".git";
+  const Route route = Route::of(marker);
+  if (S_ISDIR(route.mode)) return Repository{work_tree, route.end, route.end, route.links.empty()};
+  const auto pointer = read_plain(marker);
+  if (!pointer || !pointer->starts_with("gitdir: ")) return std::nullopt;
+
+  const Path directory = pointer_target(*pointer, work_tree);
+  Repository repository{work_tree, directory, directory};
+  if (const auto common = read_plain(directory / "commondir")) {
+    repository.common = pointer_target(*common, directory);
+    repository.owns_work_tree =
+        directory.parent_path() == repository.common / "worktrees" &&
+        !sys::is_within(directory, work_tree) &&
+        pointer_target(read_plain(directory / "gitdir").value_or(""), directory) == marker;
+  } else if (const auto config = parse_config(read_plain(directory / "config").value_or(""))) {
+    const auto named = last_value(*config, "core.worktree");
+    repository.owns_work_tree = named && pointer_target(*named, directory) == work_tree;
+  }
+  return repository;
+}
+
+}  // namespace devbox::sandbox::git
