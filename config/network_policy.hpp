@@ -24,6 +24,9 @@ class NetworkPolicy {
   /// ranges, the grants and the denies. `own` says that the address is one of this machine's.
   Verdict judge_address(const Access& access, const Address& address, bool own) const;
 
+  /// Whether a rule other than a tunnel's allows some HTTP or HTTPS request to this host and port.
+  bool admits_http(const Host& host, std::uint16_t port) const;
+
  private:
   struct Index;
   std::unique_ptr<const Index> index_;

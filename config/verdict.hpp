@@ -40,12 +40,16 @@ std::string_view name(Reason reason);
 struct Verdict {
   bool allowed;
   Reason reason;
-  std::string_view rule;    ///< The deciding rule as written (`@npm` for a preset's), or empty.
-  std::string_view source;  ///< Where it is written: "FILE:LINE", "--allow", "profile claude".
+  std::string_view rule;        ///< The deciding rule as written (`@npm` for a preset's), or empty.
+  std::string_view source;      ///< Where it is written: "FILE:LINE", "--allow", "profile claude".
+  bool partly_allowed = false;  ///< Denied, but other methods or paths of the host are allowed.
 };
 
 /// One sentence on why, naming the rule and its source.
 std::string explain(const Access& access, const Verdict& verdict);
+
+/// A rule that allows `access`: for its method and path alone if `narrow`, else for its host.
+std::string rule_for(const Access& access, bool narrow);
 
 /// One line on how to permit a denied access: the `devbox allow` command where that would do it.
 std::string remedy(const Access& access, const Verdict& verdict);
