@@ -30,6 +30,11 @@ inline constexpr std::size_t captured_head_bytes = 16 << 10;
 inline constexpr std::size_t captured_body_bytes = 64 << 10;
 inline constexpr std::size_t summary_bytes = 16 << 20;
 
+/// Flows that the firewall logs by itself. Past this, it refuses them without a record.
+inline constexpr std::size_t logged_flows_per_second = 50;
+inline constexpr std::size_t logged_flows_burst = 500;
+
+inline constexpr seconds pasta_start_time{30};
 inline constexpr seconds resolve_time{5};
 inline constexpr seconds connect_time{10};
 inline constexpr seconds head_time{30};

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -183,6 +184,13 @@ Captured capture(Spawn request, std::chrono::milliseconds time, std::size_t limi
   } while (watched[2].revents == 0 || watched[0].revents != 0 || watched[1].revents != 0);
   captured.status = child.wait();
   return captured;
+}
+
+std::pair<Descriptor, Descriptor> make_socket_pair() {
+  std::array<int, 2> ends{};
+  checked(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()),
+          "cannot make a socket pair");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 std::vector<std::string> own_environment() {

@@ -61,6 +61,9 @@ struct Captured {
 /// longer than `time` or writes more than `limit` bytes.
 Captured capture(Spawn request, std::chrono::milliseconds time, std::size_t limit);
 
+/// Two connected Unix sockets that keep message boundaries, for talking to a child.
+std::pair<Descriptor, Descriptor> make_socket_pair();
+
 /// This process's environment, as `NAME=VALUE`.
 std::vector<std::string> own_environment();
 
