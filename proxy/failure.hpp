@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <variant>
 
@@ -15,12 +16,20 @@ struct Failure {
   std::string rule = {};
   /// The origin says that it did not act on the request, so any method may be sent again.
   bool unprocessed = false;
+  /// The error code of an HTTP/2 reset, for the other side to repeat.
+  std::uint32_t reset_code = 0;
 
   bool is_refusal() const { return status != 502 && status != 504 && status != 0; }
 };
 
 /// The client left, so there is nobody to tell.
-inline Failure client_closed() { return {0, "client_closed", "the client closed the connection"}; }
+Failure client_closed();
+Failure bad_request(std::string detail);
+Failure bad_response(const std::string& detail);
+Failure head_too_large();
+Failure too_many_interim_replies();
+/// A wait ran out: at the silence limit, or because the proxy is `stopping`.
+Failure silence(bool stopping);
 
 template <typename T>
 using Result = std::variant<T, Failure>;

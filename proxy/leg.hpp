@@ -28,7 +28,7 @@ class Leg {
 
   /// The next part from the peer. After the end it is `blocked`, or `failed` once the peer is gone.
   virtual Part receive() = 0;
-  /// Queues a head, data or the end.
+  /// Queues a head, data or the end. A failure only says why the leg is about to be dropped.
   virtual void send(const Part& part) = 0;
   /// Writes what is queued. `ok` means that there is room for more, or that the end has left.
   virtual Io flush() = 0;

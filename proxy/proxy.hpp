@@ -10,6 +10,7 @@
 #include "certs/authority.hpp"
 #include "certs/roots.hpp"
 #include "config/network_policy.hpp"
+#include "config/network_settings.hpp"
 #include "sys/descriptor.hpp"
 
 namespace devbox::proxy {
@@ -23,6 +24,15 @@ struct Flow {
   std::uint16_t destination_port;
 };
 
+/// A decision on an access that no rule names.
+struct Ruling {
+  bool allowed = false;
+  /// For the log. A denial that leaves them empty keeps the policy's own words.
+  std::string reason;
+  std::string rule;
+  std::string detail;
+};
+
 /// What a proxy works with. The pointers must outlive it, and only its thread may use them.
 struct Setup {
   /// IPv4 sockets in the sandbox's network namespace, to which the ruleset redirects. Without
@@ -34,6 +44,13 @@ struct Setup {
   audit::Writer* log = nullptr;
   certs::Authority* authority = nullptr;
   const certs::Roots* roots = nullptr;
+  config::UpstreamSettings upstream;
+
+  /// If set, decides in place of denying with `no_rule`. Called on the proxy's thread, so it must
+  /// not block; the access and the process (which may be null) live only for the call. The request
+  /// is held until the callback is called, from any thread.
+  std::function<void(const config::Access&, const audit::Process*, std::function<void(Ruling)>)>
+      rule_on_unknown;
 
   /// Finds the process behind a flow. Called on one worker thread, once for each connection.
   std::function<std::optional<audit::Process>(const Flow&)> find_owner;

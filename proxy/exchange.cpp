@@ -1,0 +1,159 @@
+#include "proxy/exchange.hpp"
+
+#include "config/limits.hpp"
+#include "proxy/http2/channel.hpp"
+#include "proxy/refusal.hpp"
+#include "proxy/relay.hpp"
+#include "proxy/upstream/dialer.hpp"
+
+namespace devbox::proxy {
+namespace {
+
+/// An admitted request and its reply.
+class Exchange {
+ public:
+  Exchange(Passage& passage, Leg& downstream, Head& request, bool http2, Wakeup& wakeup)
+      : passage_(passage),
+        downstream_(downstream),
+        request_(request),
+        http2_(http2),
+        wakeup_(wakeup) {}
+
+  /// Afterwards the passage has the status that the client got, and the failure if there was one.
+  Task<> run() {
+    Pool& pool = passage_.services().pool;
+    for (int tries = 0;; ++tries) {
+      std::optional<Link> link = tries == 0 ? reuse() : std::nullopt;
+      const bool reused = link.has_value();
+      if (!reused) link = co_await dial_http(passage_, http2_, wakeup_);
+      if (!link || !passage_.still_admitted()) co_return;
+      if (link->session && request_.websocket) {
+        passage_.fail({502, "origin_protocol", "the origin speaks only HTTP/2, not WebSocket"});
+        co_return;
+      }
+
+      std::optional<Failure> failure;
+      if (link->session) {
+        http2::Channel channel(link->session);
+        channel.attach(wakeup_);
+        if (!reused) pool.put(passage_.destination(), std::move(*link));
+        failure = co_await relay(channel);
+      } else {
+        failure = co_await relay(*link->connection);
+        if (!failure) pool.put(passage_.destination(), std::move(*link));
+      }
+      if (!failure) co_return;
+      if (tries > 0 || !may_retry(*failure, reused)) {
+        passage_.fail(std::move(*failure));
+        co_return;
+      }
+    }
+  }
+
+ private:
+  bool is_repeatable() const {
+    return !request_.has_body &&
+           (request_.method == "GET" || request_.method == "HEAD" || request_.method == "OPTIONS");
+  }
+
+  // An origin may close an idle connection just as a request leaves. Only a request that changes
+  // nothing, or that the origin disowns, is sent again (RFC 9110, 9.2.2; RFC 9113, 8.7).
+  bool may_retry(const Failure& failure, bool reused) const {
+    if (heard_ || request_.has_body || failure.reason != "origin_closed") return false;
+    return failure.unprocessed || (reused && is_repeatable());
+  }
+
+  std::optional<Link> reuse() {
+    auto link =
+        passage_.services().pool.take(passage_.destination(), http2_, !is_repeatable(), wakeup_);
+    if (!link || (link->address && passage_.vet(*link->address))) return std::nullopt;
+    passage_.address = link->address;
+    return link;
+  }
+
+  /// What ends the exchange early, if anything does.
+  std::optional<Failure> interruption(const Relay& up, const Relay& down) {
+    if (up.failure()) return up.failure();
+    if (down.failure()) return down.failure();
+    if (down.rejected()) return client_closed();
+    // A client that leaves during a long wait frees the origin too.
+    if (up.ended() && !down.ended() && !request_.websocket) {
+      const Part part = downstream_.receive();
+      if (part.kind == Part::failed) return *part.failure;
+    }
+    return std::nullopt;
+  }
+
+  Task<std::optional<Failure>> relay(Leg& upstream) {
+    Relay up(downstream_, upstream, passage_.bytes_up);
+    Relay down(upstream, downstream_, passage_.bytes_down);
+    up.pass({.kind = Part::head, .message = &request_});
+    if (request_ended_) up.pass({.kind = Part::end});
+
+    Deadline deadline = after(config::limits::silence_time);
+    while (passage_.still_admitted()) {
+      Relay::Progress progress = up.advance();
+      const bool was_heard = down.heard();
+      if (!up.failure()) progress = std::max(progress, down.advance());
+      // The reply decides whether a WebSocket request has a body.
+      if (request_.websocket && down.heard() != was_heard) progress = Relay::has_more;
+      passage_.status = down.status();
+      heard_ = down.heard();
+      request_ended_ = up.ended();
+
+      // An origin may answer first and read on, unless it has turned the request down.
+      if (down.done() && (up.done() || up.rejected() || down.status() >= 300))
+        co_return std::nullopt;
+      if (auto failure = interruption(up, down)) co_return failure;
+      if (progress != Relay::stalled) deadline = after(config::limits::silence_time);
+      if (progress == Relay::has_more) wakeup_.notify();
+      const bool in_time = co_await wakeup_.until(deadline);
+      if (!in_time) co_return silence(wakeup_.loop().stopping());
+    }
+    co_return passage_.failure();
+  }
+
+  Passage& passage_;
+  Leg& downstream_;
+  Head& request_;
+  bool http2_;
+  Wakeup& wakeup_;
+  bool heard_ = false;
+  bool request_ended_ = false;
+};
+
+}  // namespace
+
+Task<std::optional<Destination>> exchange(Client& client, Leg& downstream, Part first,
+                                          Wakeup& wakeup) {
+  Head unread;
+  Head& request = first.kind == Part::head ? *first.message : unread;
+  Result<Destination> routed =
+      first.kind == Part::head ? route(request, client.approach) : *first.failure;
+  auto* destination = std::get_if<Destination>(&routed);
+  if (destination != nullptr && request.method == "CONNECT") co_return std::move(*destination);
+
+  // A target that is not a path may be a URL with a password, and stays out of the log.
+  const bool is_path = destination != nullptr || request.target.starts_with('/');
+  Passage passage(client,
+                  destination != nullptr ? std::move(*destination) : client.approach.dialled,
+                  request.method, is_path ? request.target : std::string_view());
+  if (destination == nullptr) {
+    co_await passage.refuse(std::get<Failure>(routed), wakeup);
+  } else if (const bool admitted = co_await passage.admit(wakeup); admitted) {
+    Exchange admitted_exchange(passage, downstream, request, client.http2, wakeup);
+    co_await admitted_exchange.run();
+  }
+
+  const std::optional<Failure>& failure = passage.failure();
+  if (!failure || failure->status == 0 || passage.status != 0) co_return std::nullopt;
+  passage.status = failure->status;
+  send_refusal(downstream, request, passage.known_destination(), *failure);
+  const Deadline deadline = after(config::limits::head_time);
+  for (bool in_time = true; in_time && downstream.flush() == Io::blocked;) {
+    in_time = co_await wakeup.until(deadline);
+  }
+  co_return std::nullopt;
+}
+
+}  // namespace devbox::proxy

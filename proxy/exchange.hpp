@@ -1,0 +1,14 @@
+#pragma once
+
+#include "proxy/leg.hpp"
+#include "proxy/services.hpp"
+
+namespace devbox::proxy {
+
+/// Takes one request from its first part, a head or a failure, to the end of its reply: routes,
+/// judges, dials and relays, or answers with the reason why not. Returns the destination of a
+/// CONNECT, which is left for the caller to answer.
+Task<std::optional<Destination>> exchange(Client& client, Leg& downstream, Part first,
+                                          Wakeup& wakeup);
+
+}  // namespace devbox::proxy

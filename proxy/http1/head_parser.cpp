@@ -1,0 +1,137 @@
+#include "proxy/http1/head_parser.hpp"
+
+#include <boost/beast/http/basic_parser.hpp>
+// Of Beast's out-of-line code, only the parser's is needed.
+#include <boost/beast/core/impl/string.ipp>
+#include <boost/beast/http/detail/basic_parser.ipp>
+#include <boost/beast/http/detail/rfc7230.ipp>
+#include <boost/beast/http/impl/basic_parser.ipp>
+#include <boost/beast/http/impl/error.ipp>
+#include <boost/beast/http/impl/field.ipp>
+#include <boost/beast/http/impl/rfc7230.ipp>
+#include <boost/beast/http/impl/verb.ipp>
+
+#include "config/limits.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::proxy::http1 {
+namespace {
+
+namespace http = boost::beast::http;
+using boost::beast::error_code;
+using Text = boost::beast::string_view;
+
+/// Takes Beast's tokens and keeps the decisions on framing to itself.
+template <bool IsRequest>
+class Parser final : public http::basic_parser<IsRequest> {
+ public:
+  Parser(Head& head, Framing& framing) : head_(head), framing_(framing) {
+    framing = {};
+    this->header_limit(config::limits::head_bytes + 64);
+    this->body_limit(boost::none);
+  }
+
+  std::optional<Failure> parse(std::string_view text) {
+    error_code error;
+    this->put(boost::asio::const_buffer(text.data(), text.size()), error);
+    if (problem_ != nullptr) return bad_request(problem_);
+    if (error) return bad_request("the head is malformed: " + error.message());
+    // RFC 9112, 6.1 and 6.3.
+    if (framing_.chunked && head_.length) return bad_request("the head has two kinds of framing");
+    if (framing_.chunked && framing_.http10) return bad_request("HTTP/1.0 has no chunked coding");
+    // RFC 9112, 3.2.
+    if (IsRequest && !head_.authority && !framing_.http10 && head_.method != "CONNECT") {
+      return bad_request("the request has no Host field");
+    }
+    apply_connection_options();
+    return std::nullopt;
+  }
+
+ private:
+  void apply_connection_options() {
+    framing_.keep_alive =
+        !has_token(options_, "close") && (!framing_.http10 || has_token(options_, "keep-alive"));
+    // Any other upgrade, h2c above all, would carry requests past the judge.
+    head_.websocket = offers_websocket_ && has_token(options_, "upgrade");
+    if (!options_.empty()) {
+      for (const auto name : sys::split(options_, ',')) head_.fields.erase(sys::trim(name));
+    }
+    // Trailers do pass, and gRPC servers ask to be told.
+    if (IsRequest && wants_trailers_) head_.fields.add("TE", "trailers");
+  }
+
+  void on_request_impl(http::verb, Text method, Text target, int version, error_code&) override {
+    head_.method = method;
+    head_.target = target;
+    framing_.http10 = version == 10;
+  }
+
+  void on_response_impl(int status, Text phrase, int version, error_code&) override {
+    head_.status = status;
+    head_.phrase = phrase;
+    framing_.http10 = version == 10;
+    if (status < 100) problem_ = "the status code is below 100";
+  }
+
+  void on_field_impl(http::field field, Text name, Text value, error_code&) override {
+    if (!is_connection_field(name)) return head_.fields.add(name, value);
+    if (field == http::field::host) {
+      if (head_.authority && IsRequest) problem_ = "the request has two Host fields";
+      head_.authority = value;
+    } else if (field == http::field::content_length) {
+      const auto length = sys::parse_number(value);
+      if (!length || head_.length.value_or(*length) != *length) {
+        problem_ = "Content-Length is not one number";
+      }
+      head_.length = length;
+    } else if (field == http::field::transfer_encoding) {
+      // Beast treats an unknown transfer coding as "no body"; an origin may not (RFC 9112, 6.1).
+      if (framing_.chunked || !sys::equals_ignoring_case(value, "chunked")) {
+        problem_ = "the only transfer coding that devbox carries is chunked";
+      }
+      framing_.chunked = true;
+    } else if (field == http::field::connection) {
+      options_.append(options_.empty() ? "" : ",").append(value);
+    } else if (field == http::field::upgrade) {
+      offers_websocket_ = has_token(value, "websocket");
+    } else if (field == http::field::te) {
+      wants_trailers_ = has_token(value, "trailers");
+    }
+  }
+
+  void on_header_impl(error_code&) override {}
+  void on_body_init_impl(const boost::optional<std::uint64_t>&, error_code&) override {}
+  std::size_t on_body_impl(Text, error_code&) override { return 0; }
+  void on_chunk_header_impl(std::uint64_t, Text, error_code&) override {}
+  std::size_t on_chunk_body_impl(std::uint64_t, Text, error_code&) override { return 0; }
+  void on_finish_impl(error_code&) override {}
+
+  Head& head_;
+  Framing& framing_;
+  std::string options_;
+  const char* problem_ = nullptr;
+  bool offers_websocket_ = false;
+  bool wants_trailers_ = false;
+};
+
+}  // namespace
+
+std::optional<Failure> parse_request(std::string_view text, Head& head, Framing& framing) {
+  auto failure = Parser<true>(head, framing).parse(text);
+  head.has_body = framing.chunked || head.length.value_or(0) > 0;
+  head.websocket = head.websocket && head.method == "GET" && !head.has_body && !framing.http10;
+  return failure;
+}
+
+std::optional<Failure> parse_response(std::string_view text, Head& head, Framing& framing) {
+  // Some origins leave out the space before an empty phrase. Clients accept that; Beast does not.
+  constexpr std::size_t code_end = sizeof "HTTP/1.1 200" - 1;
+  if (text.size() > code_end && text[code_end] == '\r') {
+    return parse_response(std::string(text).insert(code_end, " "), head, framing);
+  }
+  auto failure = Parser<false>(head, framing).parse(text);
+  head.websocket = head.websocket && head.status == 101;
+  return failure;
+}
+
+}  // namespace devbox::proxy::http1

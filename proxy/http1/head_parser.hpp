@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/failure.hpp"
+#include "proxy/message.hpp"
+
+namespace devbox::proxy::http1 {
+
+/// What a head says about its own connection.
+struct Framing {
+  bool chunked = false;
+  bool keep_alive = false;
+  bool http10 = false;
+};
+
+/// Each reads one whole head, empty line included, into a cleared `head`, and refuses any framing
+/// that two parties could read differently. The failure's status is the one for a client.
+std::optional<Failure> parse_request(std::string_view text, Head& head, Framing& framing);
+/// `has_body` is left for the caller, who knows the request.
+std::optional<Failure> parse_response(std::string_view text, Head& head, Framing& framing);
+
+}  // namespace devbox::proxy::http1

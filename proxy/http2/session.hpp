@@ -1,0 +1,56 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "proxy/io/loop.hpp"
+#include "proxy/io/stream.hpp"
+
+struct nghttp2_session;
+
+namespace devbox::proxy::http2 {
+
+class Channel;
+
+/// One HTTP/2 connection, with a client or with an origin. Its task moves bytes between the stream
+/// and nghttp2; each of its streams is a Channel, driven by the task of that stream's exchange.
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  using OnRequest = std::function<void(std::unique_ptr<Channel>)>;
+
+  /// Starts the session's task too.
+  static std::shared_ptr<Session> to_origin(std::unique_ptr<Stream> stream, Loop& loop);
+
+  /// With `on_request` the session is a server, and hands it each stream whose head is complete.
+  Session(std::unique_ptr<Stream> stream, Loop& loop, OnRequest on_request);
+  ~Session();
+
+  /// Serves the connection until it ends, and fails the channels that are left.
+  Task<> run();
+
+  /// For a session to an origin: whether another Channel may be opened.
+  bool has_room() const;
+  bool ended() const { return stream_ == nullptr; }
+
+ private:
+  friend Channel;
+  struct Callbacks;
+
+  Io read();
+  void hand_over();
+  /// Has nghttp2 frame what is queued, as far as the stream has room.
+  void serialize();
+  Channel* find(std::int32_t id) const;
+
+  std::unique_ptr<Stream> stream_;
+  Wakeup wakeup_;
+  OnRequest on_request_;
+  bool is_server_;
+  std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> engine_;
+  std::unordered_map<std::int32_t, Channel*> channels_;
+  std::vector<std::unique_ptr<Channel>> arriving_;
+  Clock::time_point last_use_ = Clock::now();
+  bool broken_ = false;
+};
+
+}  // namespace devbox::proxy::http2

@@ -1,0 +1,136 @@
+#include "proxy/io/loop.hpp"
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include <mutex>
+
+namespace devbox::proxy {
+namespace {
+
+using Token = asio::use_awaitable_t<Executor>;
+using Handler = asio::async_result<Token, void(bool)>::handler_type;
+
+/// Bounds how often all deadlines are scanned.
+constexpr std::chrono::milliseconds deadline_grain{5};
+
+struct Inbox {
+  std::mutex mutex;
+  asio::io_context* context;
+};
+
+}  // namespace
+
+struct Wakeup::Waiter {
+  Handler take() {
+    Handler taken = std::move(*handler);
+    handler.reset();
+    return taken;
+  }
+
+  std::optional<Handler> handler;
+};
+
+struct Loop::State {
+  asio::executor_work_guard<Executor> work;
+  asio::steady_timer timer;
+  std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>();
+};
+
+Wakeup::Wakeup(Loop& loop) : loop_(loop), waiter_(std::make_unique<Waiter>()) {
+  loop.wakeups_.push_back(*this);
+}
+
+Wakeup::~Wakeup() = default;
+
+Task<bool> Wakeup::until(Deadline deadline) {
+  const auto suspend = [this, deadline](Handler handler) {
+    waiter_->handler.emplace(std::move(handler));
+    deadline_ = deadline;
+    if (loop_.stopping_) return resume_later(false);
+    if (std::exchange(notified_, false)) return resume_later(Clock::now() < deadline);
+    loop_.watch(deadline);
+  };
+  Token token;
+  return asio::async_initiate<Token, void(bool)>(suspend, token);
+}
+
+void Wakeup::notify() {
+  notified_ = !waiter_->handler;
+  if (waiter_->handler) resume_later(Clock::now() < deadline_);
+}
+
+void Wakeup::notify_now() {
+  notified_ = !waiter_->handler;
+  if (waiter_->handler) waiter_->take()(true);
+}
+
+void Wakeup::resume_later(bool result) {
+  asio::post(loop_.context_, [handler = waiter_->take(), result]() mutable { handler(result); });
+}
+
+Loop::Loop()
+    : context_(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO),
+      state_(new State{asio::make_work_guard(context_), asio::steady_timer(context_)}) {
+  state_->inbox->context = &context_;
+  mailbox_ = [inbox = state_->inbox](std::function<void()> work) {
+    const std::lock_guard lock(inbox->mutex);
+    if (inbox->context != nullptr) asio::post(*inbox->context, std::move(work));
+  };
+}
+
+Loop::~Loop() {
+  const std::lock_guard lock(state_->inbox->mutex);
+  state_->inbox->context = nullptr;
+}
+
+void Loop::run() { context_.run(); }
+
+void Loop::stop() {
+  stopping_ = true;
+  expire();
+  if (tasks_ == 0) context_.stop();
+}
+
+void Loop::spawn(Task<> task) {
+  ++tasks_;
+  // A task that throws has dropped its connection, which is all that can be done for it.
+  asio::co_spawn(context_.get_executor(), std::move(task), [this](const std::exception_ptr&) {
+    if (--tasks_ == 0 && stopping_) context_.stop();
+  });
+}
+
+void Loop::defer(std::function<void()> work) { asio::post(context_, std::move(work)); }
+
+void Loop::notify_all() {
+  for (Wakeup& wakeup : wakeups_) wakeup.notify();
+}
+
+// One timer serves all deadlines. Most waits end early, so they cost one comparison here.
+void Loop::watch(Deadline deadline) {
+  if (deadline >= next_check_) return;
+  next_check_ = deadline;
+  state_->timer.expires_at(deadline);
+  state_->timer.async_wait([this](const boost::system::error_code& error) {
+    if (!error) expire();
+  });
+}
+
+void Loop::expire() {
+  const Deadline now = Clock::now();
+  Deadline next = next_check_ = never;
+  for (Wakeup& wakeup : wakeups_) {
+    if (!wakeup.waiter_->handler) continue;
+    if (stopping_ || wakeup.deadline_ <= now) {
+      wakeup.resume_later(false);
+    } else {
+      next = std::min(next, wakeup.deadline_);
+    }
+  }
+  watch(std::max(next, now + deadline_grain));
+}
+
+}  // namespace devbox::proxy

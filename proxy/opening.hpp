@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+namespace devbox::proxy {
+
+/// What a client's first bytes are the start of.
+enum class Opening { undecided, tls, http1, http2, other };
+
+/// `lenient` takes anything that starts like a request line for HTTP, so that a malformed request
+/// gets an answer. Otherwise the line must end like one too: "GET key" is Redis.
+Opening classify_opening(std::string_view bytes, bool lenient);
+
+}  // namespace devbox::proxy

@@ -1,0 +1,153 @@
+#include "proxy/proxy.hpp"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/resource.h>
+// After netinet/in.h, whose definitions it would otherwise repeat.
+#include <linux/netfilter_ipv4.h>
+
+#include <csignal>
+#include <future>
+#include <thread>
+
+#include "config/limits.hpp"
+#include "proxy/dns/stub.hpp"
+#include "proxy/reception.hpp"
+
+namespace devbox::proxy {
+namespace {
+
+using std::chrono::milliseconds;
+
+/// What a program sent just before it ended still gets this long to be judged and delivered.
+constexpr milliseconds parting_time{1000};
+constexpr milliseconds parting_step{1};
+constexpr milliseconds pause_without_descriptors{50};
+
+/// Each connection needs a descriptor on either side; the pool and the rest of devbox need some
+/// too.
+std::size_t fitting_capacity() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const std::size_t spare =
+      std::min<std::size_t>(config::limits::idle_origin_connections + 256, limit.rlim_cur / 2);
+  return std::min<std::size_t>(config::limits::connections, (limit.rlim_cur - spare) / 2);
+}
+
+/// Takes one waiting connection. Returns 0 or an errno.
+int accept_one(Services& services, int listener) {
+  SocketAddress source;
+  sys::Descriptor socket(
+      ::accept4(listener, source.raw(), &source.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket) return errno;
+  SocketAddress asked;
+  asked.size = sizeof(sockaddr_in);
+  if (::getsockopt(socket.get(), SOL_IP, SO_ORIGINAL_DST, asked.raw(), &asked.size) == 0) {
+    const Flow flow{config::Protocol::tcp, source.address(), source.port(), asked.address(),
+                    asked.port()};
+    services.loop.spawn(receive_connection(services, std::move(socket), flow));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Services::Services(Setup given) : setup(std::move(given)), capacity(fitting_capacity()) {}
+
+struct Proxy::State {
+  explicit State(Setup setup) : services(std::move(setup)) {}
+
+  /// Accepts until it is asked to close and the connections have ended, then stops the loop.
+  Task<> listen() {
+    std::optional<Socket> listener;
+    if (sys::Descriptor& given = services.setup.tcp_listener) {
+      ::fcntl(given.get(), F_SETFL, O_NONBLOCK);
+      listener.emplace(std::move(given), wakeup);
+    }
+    while (Clock::now() < closing_deadline) {
+      const int error = listener ? accept_one(services, listener->fd()) : EAGAIN;
+      const bool closing = closing_deadline != never;
+      if (closing && error == EAGAIN && services.connections == 0) break;
+      Deadline next_try = closing ? after(parting_step) : never;
+      if (error == 0 || error == ECONNABORTED) {
+        wakeup.notify();
+      } else if (error != EAGAIN) {
+        next_try = after(pause_without_descriptors);
+      } else if (listener) {
+        listener->await_readable();
+      }
+      co_await wakeup.until(next_try);
+    }
+    services.loop.stop();
+  }
+
+  void run() {
+    services.loop.spawn(listen());
+    services.loop.spawn(services.pool.tend());
+    services.loop.spawn(dns::serve_datagrams(services, std::move(services.setup.dns_socket)));
+    services.loop.run();
+    std::ignore = services.setup.log->flush();
+  }
+
+  Services services;
+  Wakeup wakeup{services.loop};
+  Deadline closing_deadline = never;
+  std::thread thread;
+};
+
+Proxy::Proxy(Setup setup) : state_(std::make_unique<State>(std::move(setup))) {
+  // The thread inherits the mask, so that it is never the one to take a signal.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  state_->thread = std::thread(&State::run, state_.get());
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+Proxy::~Proxy() {
+  state_->services.loop.mailbox()([state = state_.get()] {
+    state->closing_deadline = after(parting_time);
+    state->wakeup.notify();
+  });
+  state_->thread.join();
+}
+
+void Proxy::set_policy(std::shared_ptr<const config::NetworkPolicy> policy) {
+  Services& services = state_->services;
+  std::promise<void> applied;
+  services.loop.mailbox()([&] {
+    services.setup.policy = std::move(policy);
+    services.loop.notify_all();
+    services.loop.defer([&] { applied.set_value(); });
+  });
+  applied.get_future().wait();
+}
+
+void Proxy::record_flow(const Flow& flow, bool allowed, std::optional<audit::Process> owner) {
+  Services& services = state_->services;
+  with_log([&services, flow, allowed, owner = std::move(owner)](audit::Writer& log) {
+    const config::Host host = services.names.host_at(flow.destination);
+    const config::Access access{flow.protocol, host, flow.destination_port};
+    const config::Verdict verdict = services.setup.policy->judge(access);
+    // The ruleset can refuse what the policy would not, such as QUIC or IPv6 in mode `all`.
+    const bool agrees = verdict.allowed == allowed;
+    const std::string detail = agrees && !allowed ? explain(access, verdict) : "";
+    log.whole({.allowed = allowed,
+               .rule = agrees ? verdict.rule : "",
+               .reason = agrees ? name(verdict.reason) : "firewall",
+               .detail = detail,
+               .protocol = flow.protocol,
+               .host = host.text(),
+               .port = flow.destination_port,
+               .process = owner ? &*owner : nullptr},
+              {});
+  });
+}
+
+void Proxy::with_log(std::function<void(audit::Writer&)> task) {
+  Services& services = state_->services;
+  services.loop.mailbox()([&services, task = std::move(task)] { task(services.journal.write()); });
+}
+
+}  // namespace devbox::proxy

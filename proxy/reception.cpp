@@ -1,0 +1,192 @@
+#include "proxy/reception.hpp"
+
+#include <fmt/core.h>
+
+#include "config/capture.hpp"
+#include "config/limits.hpp"
+#include "proxy/conversation.hpp"
+#include "proxy/dns/stub.hpp"
+#include "proxy/opening.hpp"
+#include "proxy/passage.hpp"
+#include "proxy/tunnel.hpp"
+
+namespace devbox::proxy {
+namespace {
+
+using config::Protocol;
+using std::chrono::milliseconds;
+
+// A silent client may be waiting for the origin's greeting. This is how long it has to speak first,
+// where its port is not known for HTTP: briefly before a dial, and longer before a refusal, since
+// only a client that speaks can be told why.
+constexpr milliseconds patience_before_dial{20};
+constexpr milliseconds patience_before_refusal{500};
+
+/// A client connection whose destination is known and whose protocol is not.
+class Reception {
+ public:
+  Reception(Client& client, std::unique_ptr<Stream> stream, Destination destination, Wakeup& wakeup)
+      : client_(client),
+        stream_(std::move(stream)),
+        destination_(std::move(destination)),
+        wakeup_(wakeup) {
+    const config::NetworkPolicy& policy = *client.services.setup.policy;
+    const config::Verdict verdict =
+        policy.judge({Protocol::tcp, destination_.host, destination_.port});
+    may_tunnel_ = verdict.allowed;
+    must_tunnel_ = verdict.allowed && verdict.reason == config::Reason::allow_rule;
+    may_send_http_ = policy.admits_http(destination_.host, destination_.port);
+    expects_http_ = may_send_http_ || destination_.port == 443 || destination_.port == 80;
+  }
+
+  Task<> run() {
+    for (bool again = true; again;) {
+      const Opening opening = co_await listen();
+      const bool plain = stream_->tls() == nullptr;
+      const bool silent = stream_->input().empty();
+      if (must_tunnel_ || opening == Opening::other || (opening == Opening::tls && !plain) ||
+          (opening == Opening::undecided && !silent)) {
+        co_await tunnel(client_, *stream_, destination_, Commitment::firm, wakeup_);
+        again = false;
+      } else if (opening == Opening::tls) {
+        again = co_await open_tls();
+      } else if (opening != Opening::undecided) {
+        co_await converse(opening);
+        again = false;
+      } else if (expects_http_) {
+        co_await note_idle_visit();
+        again = false;
+      } else {
+        const bool served = co_await tunnel(client_, *stream_, destination_,
+                                            Commitment::until_client_speaks, wakeup_);
+        again = !served;
+      }
+    }
+  }
+
+ private:
+  Task<Opening> listen() {
+    const bool in_a_hurry = must_tunnel_ || !expects_http_;
+    const Deadline for_head = after(config::limits::head_time);
+    const Deadline for_first_byte =
+        in_a_hurry ? after(may_tunnel_ ? patience_before_dial : patience_before_refusal) : for_head;
+    for (bool in_time = true;;) {
+      const bool silent = stream_->input().empty();
+      const Opening opening = classify_opening(stream_->input(), !may_tunnel_);
+      if (opening != Opening::undecided || (must_tunnel_ && !silent)) co_return opening;
+      const Io input = stream_->fill();
+      if (input == Io::ok) continue;
+      if (input != Io::blocked || !in_time) co_return opening;
+      const Deadline deadline = silent ? for_first_byte : for_head;
+      in_time = co_await wakeup_.until(deadline);
+    }
+  }
+
+  /// Whether a whole hello says that the client wants something other than HTTP.
+  bool asks_for_other_protocol() {
+    Hello hello;
+    return client_.services.tls.read_hello(stream_->input(), hello) == Io::ok &&
+           hello.other_protocol;
+  }
+
+  /// True once there is plain text to listen to.
+  Task<bool> open_tls() {
+    if (may_tunnel_ && asks_for_other_protocol()) {
+      co_await tunnel(client_, *stream_, destination_, Commitment::firm, wakeup_);
+      co_return false;
+    }
+    TlsFactory::Visit visit{destination_.host};
+    stream_->start_tls(client_.services.tls.accept(visit));
+    const Deadline deadline = after(config::limits::head_time);
+    Io step = stream_->handshake();
+    for (bool in_time = true; step == Io::blocked && in_time; step = stream_->handshake()) {
+      in_time = co_await wakeup_.until(deadline);
+    }
+    client_.approach.server_name = std::move(visit.server_name);
+    if (step == Io::ok) {
+      expects_http_ = expects_http_ || negotiated_http(*stream_);
+      co_return true;
+    }
+    Passage passage(client_, as(Protocol::https));
+    Failure failure = client_handshake_failure(*stream_, destination_.authority());
+    co_await passage.refuse(std::move(failure), wakeup_);
+    co_return false;
+  }
+
+  Task<> converse(Opening opening) {
+    client_.approach.dialled = as(stream_->tls() != nullptr ? Protocol::https : Protocol::http);
+    if (opening == Opening::http2) {
+      co_await converse_http2(client_, std::move(stream_));
+    } else {
+      co_await converse_http1(client_, std::move(stream_), wakeup_);
+    }
+  }
+
+  /// Browsers connect ahead of need. That is worth a record only where no request could have
+  /// passed.
+  Task<> note_idle_visit() {
+    if (may_send_http_ || may_tunnel_) co_return;
+    const bool secure = stream_->tls() != nullptr || destination_.port == 443;
+    Passage passage(client_, as(secure ? Protocol::https : Protocol::http));
+    Failure failure{403, "no_request", "the client connected and sent no request"};
+    co_await passage.refuse(std::move(failure), wakeup_);
+  }
+
+  Destination as(Protocol protocol) const {
+    return {protocol, destination_.host, destination_.port};
+  }
+
+  Client& client_;
+  std::unique_ptr<Stream> stream_;
+  Destination destination_;
+  Wakeup& wakeup_;
+  bool may_tunnel_;
+  bool must_tunnel_;
+  bool may_send_http_;
+  bool expects_http_;
+};
+
+/// Counts a connection for as long as it lives.
+struct Seat {
+  explicit Seat(std::size_t& taken) : count(++taken) {}
+  Seat(const Seat&) = delete;
+  Seat& operator=(const Seat&) = delete;
+  ~Seat() { --count; }
+
+  std::size_t& count;
+};
+
+}  // namespace
+
+Task<> receive_connection(Services& services, sys::Descriptor socket, Flow flow) {
+  static const config::Address gateway = *config::Address::parse(config::capture::gateway);
+  const Seat seat(services.connections);
+  Wakeup wakeup(services.loop);
+  auto stream = std::make_unique<Stream>(Socket(std::move(socket), wakeup));
+  Client client{services, services.owners.look_up(flow)};
+  Destination destination{Protocol::tcp, services.names.host_at(flow.destination),
+                          flow.destination_port};
+
+  if (services.connections > services.capacity) {
+    stream->reset_on_close();
+    Passage passage(client, destination);
+    Failure failure{503, "too_many_connections",
+                    fmt::format("more than {} connections are open at once", services.capacity)};
+    co_await passage.refuse(std::move(failure), wakeup);
+    co_return;
+  }
+  if (flow.destination_port == 53) {
+    co_await dns::serve_stream(client, *stream, wakeup);
+    co_return;
+  }
+  if (flow.destination == gateway && flow.destination_port == config::capture::proxy_port) {
+    std::optional<Connect> connect = co_await converse_http1(client, std::move(stream), wakeup);
+    if (!connect) co_return;
+    stream = std::move(connect->stream);
+    destination = std::move(connect->destination);
+  }
+  Reception reception(client, std::move(stream), std::move(destination), wakeup);
+  co_await reception.run();
+}
+
+}  // namespace devbox::proxy

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "proxy/dns/names.hpp"
+#include "proxy/journal.hpp"
+#include "proxy/owners.hpp"
+#include "proxy/proxy.hpp"
+#include "proxy/route.hpp"
+#include "proxy/tls.hpp"
+#include "proxy/upstream/company_proxy.hpp"
+#include "proxy/upstream/pool.hpp"
+#include "proxy/upstream/resolver.hpp"
+
+namespace devbox::proxy {
+
+/// What all of a proxy's tasks share. Only the proxy's thread touches it.
+struct Services {
+  explicit Services(Setup given);
+
+  Setup setup;
+  Loop loop;
+  Journal journal{loop, *setup.log};
+  Owners owners{loop, setup.find_owner};
+  Names names;
+  TlsFactory tls{setup.authority, setup.roots};
+  CompanyProxies company_proxies{setup.upstream};
+  Resolver resolver{loop};
+  Pool pool{loop};
+
+  /// The most client connections, and the most requests and tunnels, at one time.
+  std::size_t capacity;
+  std::size_t connections = 0;
+  std::size_t passages = 0;
+};
+
+/// One connection from the sandbox, as its requests see it.
+struct Client {
+  Services& services;
+  std::shared_ptr<Owner> owner;
+  Approach approach = {};
+  bool http2 = false;
+};
+
+}  // namespace devbox::proxy

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <list>
+
+#include "proxy/http1/connection.hpp"
+#include "proxy/http2/session.hpp"
+#include "proxy/route.hpp"
+#include "proxy/upstream/resolver.hpp"
+
+namespace devbox::proxy {
+
+/// A connection to an origin: HTTP/1.1, held by one exchange at a time, or HTTP/2, shared.
+struct Link {
+  std::unique_ptr<http1::Upstream> connection;
+  std::shared_ptr<http2::Session> session;
+  std::optional<Located> address;
+  /// The origin declined the other version, so this link also serves clients that prefer that.
+  bool for_any_version = false;
+};
+
+/// The origin connections that are open to further requests, from any client.
+class Pool {
+ public:
+  explicit Pool(Loop& loop) : loop_(loop), wakeup_(loop) {}
+
+  /// `careful` spends a system call on a last look, for a request that cannot be sent twice.
+  std::optional<Link> take(const Destination& destination, bool prefer_http2, bool careful,
+                           Wakeup& wakeup);
+  /// Offers an HTTP/1.1 link after its exchange, or an HTTP/2 link as soon as it is open.
+  void put(const Destination& destination, Link link);
+
+  /// Closes the connections that the origin closes, or that stay unused.
+  Task<> tend();
+
+ private:
+  struct Entry {
+    Destination destination;
+    Link link;
+    Deadline expiry;
+  };
+
+  Loop& loop_;
+  Wakeup wakeup_;
+  std::list<Entry> entries_;  ///< The latest first, so that spare ones can expire.
+  Deadline next_expiry_ = never;
+};
+
+}  // namespace devbox::proxy
