@@ -1,0 +1,185 @@
+"""HTTP/2 on either leg, in each pairing with HTTP/1.1."""
+
+import hashlib
+import os
+import socket
+import threading
+
+import h2.config
+import h2.connection
+import h2.errors
+import h2.events
+import pytest
+
+from harness import Response, wait_until
+from wire import Inside, replying
+
+HOST = "a.test"
+
+NODE_ORIGIN = """
+const pem = require("fs").readFileSync(process.argv[1]);
+const server = require("http2").createSecureServer({key: pem, cert: pem, maxSessionMemory: 999});
+server.on("stream", (stream, fields) => {
+  stream.on("error", () => {});
+  if (fields[":path"] == "/empty") return stream.respond({":status": 200}, {endStream: true});
+  stream.respond({":status": 200, "x-cookie": fields.cookie ?? ""}, {waitForTrailers: true});
+  if (fields[":path"] == "/reset") return stream.write("part", () => stream.destroy(Error()));
+  stream.on("wantTrailers", () => stream.sendTrailers({"grpc-status": "0"}));
+  stream.pipe(stream);
+});
+server.listen(443, process.argv[2]);
+"""
+
+
+def echo_origin(world):
+    """Speaks HTTP/2 and nothing else."""
+    address = world.address_of(HOST)
+    pem = world.write(world.home / "origin.txt", world.authority.issue(HOST))
+    world.serve(address, 443, "node", "-e", NODE_ORIGIN, pem, address)
+
+
+class Client:
+    def __init__(self, inside):
+        self.socket = inside.tls(HOST, alpn="h2")
+        assert self.socket.selected_alpn_protocol() == "h2"
+        self.h2 = h2.connection.H2Connection(h2.config.H2Configuration(
+            header_encoding="utf-8", validate_outbound_headers=False,
+            normalize_outbound_headers=False))
+        self.h2.initiate_connection()
+        self.h2.increment_flow_control_window(1 << 30)
+        self.events = []
+
+    def start(self, path, method="GET", fields=(), authority=HOST, end=True):
+        stream = self.h2.get_next_available_stream_id()
+        self.h2.send_headers(stream, [(":method", method), (":scheme", "https"),
+                                      (":authority", authority), (":path", path), *fields], end)
+        return stream
+
+    def wait(self, stream, *kinds):
+        while True:
+            self.socket.sendall(self.h2.data_to_send())
+            for event in self.events:
+                if isinstance(event, kinds) and event.stream_id == stream:
+                    self.events.remove(event)
+                    return event
+            data = self.socket.recv(1 << 16)
+            assert data, "the connection ended"
+            self.events += self.h2.receive_data(data)
+
+    def status(self, stream):
+        event = self.wait(stream, h2.events.ResponseReceived, h2.events.StreamReset)
+        return dict(event.headers)[":status"] if hasattr(event, "headers") else "reset"
+
+
+def test_each_stream_is_judged(world):
+    origin = world.https(HOST)
+    other = world.https("b.test")
+    inside = Inside(world, "--allow", HOST, "--allow", "b.test", "--deny", f"{HOST}/no")
+    client = Client(inside)
+    streams = [client.start("/1", fields=[("cookie", "a=1"), ("cookie", "b=2")]),
+               client.start("/no"), client.start("/", authority="b.test"),
+               client.start("/", fields=[("host", "b.test")]),
+               client.start("/", fields=[("x", "1")] * 300), client.start("/2", "POST")]
+    assert [client.status(stream) for stream in streams] == "200 403 403 403 431 200".split()
+    seen = {request.target: request.headers for request in origin.requests}
+    assert seen == {"/1": {"host": HOST, "cookie": "a=1; b=2"},
+                    "/2": {"host": HOST, "content-length": "0"}}
+    other.assert_untouched()
+
+
+def test_nothing_is_smuggled_into_http1(world):
+    origin = world.https(HOST)
+    inside = Inside(world, "--allow", HOST)
+    for path, method, fields, body in [
+        ("/", "GET", [("x", "1\r\nHost: b.test")], b""),
+        ("/", "GET", [("x: 1\r\ny", "1")], b""),
+        ("/ HTTP/1.1\r\nX: ", "GET", [], b""),
+        ("/", "GET /other", [], b""),
+        ("/", "POST", [("transfer-encoding", "chunked")], b"0\r\n\r\n"),
+        ("/", "POST", [("content-length", "0")], b"GET /other HTTP/1.1\r\nHost: a.test\r\n\r\n"),
+    ]:
+        client = Client(inside)
+        stream = client.start(path, method, fields, end=False)
+        client.h2.send_data(stream, body, end_stream=True)
+        assert client.status(stream) in ("reset", "400"), (path, method, fields)
+    assert origin.requests == []
+
+
+def test_both_ways_at_once_with_trailers(world):
+    echo_origin(world)
+    client = Client(Inside(world, "--allow", HOST))
+    stream = client.start("/echo", "POST", [("te", "trailers")], end=False)
+    for word in b"one", b"two":
+        client.h2.send_data(stream, word)
+        assert client.wait(stream, h2.events.DataReceived).data == word
+    client.h2.end_stream(stream)
+    assert client.wait(stream, h2.events.TrailersReceived).headers == [("grpc-status", "0")]
+
+
+@pytest.mark.parametrize("client", ["--http1.1", "--http2"])
+@pytest.mark.parametrize("origin", ["http1", "http2"])
+def test_large_bodies_in_each_pairing(world, client, origin):
+    if origin == "http2":
+        echo_origin(world)
+    else:
+        world.https(HOST, lambda request: Response(request.body))
+    data = os.urandom(24 << 20)
+    world.write("in", data)
+    world.devbox("run", "--allow", HOST, "curl", "-fsS", client, "-T", "in", "-o", "out",
+                 f"https://{HOST}/echo", "--next", "-fsS", client, f"https://{HOST}/empty",
+                 check=True)
+    assert hashlib.md5((world.project / "out").read_bytes()).digest() == hashlib.md5(data).digest()
+
+
+def test_cut_body_resets_the_stream(world):
+    world.tcp(HOST, 443, replying(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na"),
+              tls=world.authority.server_context(HOST))
+    client = Client(Inside(world, "--allow", HOST))
+    ending = client.wait(client.start("/"), h2.events.StreamReset, h2.events.StreamEnded)
+    assert ending.error_code == h2.errors.ErrorCodes.INTERNAL_ERROR
+
+
+@pytest.mark.parametrize("client", ["--http1.1", "--http2"])
+def test_origins_reset_is_a_failure_for_the_client(world, client):
+    echo_origin(world)
+    result = world.devbox("run", "--allow", HOST, "curl", "-fsS", client, f"https://{HOST}/reset")
+    assert result.returncode != 0
+    assert world.logs()[0]["reason"] == "origin_closed"
+
+
+def test_stalled_stream_stalls_no_other_and_its_reset_frees_the_origin(world):
+    freed = threading.Event()
+
+    def endless():
+        try:
+            while True:
+                yield bytes(1 << 16)
+        finally:
+            freed.set()
+    world.https(HOST, lambda request: Response(endless() if request.path == "/endless" else "ok"))
+    inside = Inside(world, "--allow", HOST)
+    client = Client(inside)
+    stalled = client.start("/endless")
+    client.wait(stalled, h2.events.DataReceived)
+    assert client.wait(client.start("/quick"), h2.events.DataReceived).data == b"ok"
+    client.h2.reset_stream(stalled)
+    assert client.status(client.start("/quick")) == "200"
+    wait_until(lambda: "client_closed" in [record["reason"] for record in world.logs()])
+
+
+def test_floods_end_their_own_connection_only(world):
+    origin = world.https(HOST)
+    inside = Inside(world, "--allow", HOST)
+    resets = Client(inside)
+    for _ in range(200):
+        resets.h2.reset_stream(resets.start("/withdrawn"))
+    assert resets.status(resets.start("/kept")) == "200"
+    assert origin.connections < 50
+
+    pings = Client(inside)
+    pings.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    pings.socket.sendall(pings.h2.data_to_send())
+    with pytest.raises(OSError):
+        for _ in range(10000):
+            pings.socket.sendall(b"\0\0\x08\x06\0\0\0\0\0pingping" * 1000)
+    assert inside.get(HOST).status == 200
