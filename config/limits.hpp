@@ -35,6 +35,22 @@ inline constexpr std::size_t logged_flows_per_second = 50;
 inline constexpr std::size_t logged_flows_burst = 500;
 
 inline constexpr seconds pasta_start_time{30};
+
+inline constexpr std::size_t secret_bytes = 16 << 10;
+/// A shorter value cannot be told from ordinary traffic.
+inline constexpr std::size_t shortest_secret_bytes = 8;
+/// The most of a stream that waits for what follows: decoded, and still compressed.
+inline constexpr std::size_t held_back_bytes = 512;
+inline constexpr std::size_t unsearched_bytes = 1 << 20;
+/// A compressed request to a model API is read ahead up to this size.
+inline constexpr std::size_t previewed_bytes = 1 << 20;
+/// Bodies that are read ahead, or decoded from Brotli or Zstandard, at one time.
+inline constexpr std::size_t costly_bodies = 32;
+inline constexpr std::size_t token_message_bytes = 64 << 10;
+inline constexpr seconds secret_command_time{60};
+inline constexpr seconds login_lock_time{25};
+inline constexpr seconds token_reply_time{60};
+
 inline constexpr seconds resolve_time{5};
 inline constexpr seconds connect_time{10};
 inline constexpr seconds head_time{30};

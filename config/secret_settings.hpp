@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,36 @@ struct Secret {
 
   bool optional = false;  ///< A missing value is no error, as for a profile's API key.
   std::string source;     ///< Where the entry is written.
+};
+
+/// A credential that an agent keeps in a JSON file on the host. The sandbox gets a file with
+/// stand-ins. Only built-in profiles have logins.
+struct Login {
+  std::string name;
+  std::string directory;           ///< Below the home.
+  std::string directory_variable;  ///< If the host sets it, it names the directory there.
+  std::string file;                ///< Below the directory.
+
+  /// JSON pointers into the file. Only `access` is required.
+  std::string access;
+  std::string refresh;
+  std::string id_token;
+  std::string expires;            ///< Milliseconds since 1970.
+  std::string refreshed;          ///< The time of the last refresh, as in RFC 3339.
+  std::string scopes;             ///< A list.
+  std::vector<std::string> copy;  ///< What else the sandbox's file needs. Nothing secret.
+
+  std::vector<Rule> hosts;
+  std::string header = "Authorization";
+  bool pin = true;
+
+  std::vector<Rule> token_urls;  ///< Where the agent redeems its refresh token.
+  std::string client_id;         ///< If set, replaces the one that the sandbox names.
+  /// The lock directories that the agent holds for a refresh, and for writing the file. Each is the
+  /// real path of the directory with this text appended.
+  std::vector<std::string> refresh_locks;
+  std::vector<std::string> write_locks;
+  bool adopt = false;  ///< A first login made inside becomes the host's.
 };
 
 }  // namespace devbox::config

@@ -1,1 +1,1 @@
-devbox_folder(sys fmt::fmt Threads::Threads OpenSSL::Crypto)
+devbox_folder(sys fmt::fmt Threads::Threads OpenSSL::Crypto ${CMAKE_DL_LIBS})
