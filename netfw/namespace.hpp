@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "sys/descriptor.hpp"
+
+namespace devbox::netfw {
+
+/// Brings up loopback in the caller's new network namespace, and routes everything to it, so that
+/// every packet meets the ruleset and none fails unseen for want of a route.
+void configure_namespace();
+
+/// Loads a script in one transaction, in the caller's network namespace.
+void load_ruleset(const std::string& script);
+
+/// socket(2) in the sandbox's network namespace. Any thread may call it. Throws on failure.
+using SocketSource = std::function<sys::Descriptor(int domain, int type, int protocol)>;
+
+/// The non-blocking sockets to which the ruleset redirects TCP and DNS.
+sys::Descriptor open_proxy_listener(const SocketSource& inside);
+sys::Descriptor open_dns_socket(const SocketSource& inside);
+
+}  // namespace devbox::netfw

@@ -1,0 +1,86 @@
+#include "netfw/packet_log.hpp"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+// The kernel's headers defer to the C library's only if those come first.
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netfilter/nfnetlink_log.h>
+
+#include "netfw/netlink.hpp"
+#include "netfw/plan.hpp"
+#include "netfw/sockets.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::netfw {
+namespace {
+
+sys::Descriptor subscribe(const SocketSource& inside) {
+  constexpr std::uint32_t header_bytes = 128;
+  sys::Descriptor socket = inside(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
+  const int room = 1 << 20;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &room, sizeof room);
+  if (!NetlinkRequest(NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_CONFIG, 0,
+                      nfgenmsg{AF_UNSPEC, NFNETLINK_V0, htons(log_group)})
+           .with(NFULA_CFG_CMD, nfulnl_msg_config_cmd{NFULNL_CFG_CMD_BIND})
+           .with(NFULA_CFG_MODE, nfulnl_msg_config_mode{htonl(header_bytes), NFULNL_COPY_PACKET})
+           .with(NFULA_CFG_QTHRESH, htonl(1))
+           .send(socket.get())) {
+    sys::throw_errno("cannot read the firewall's log", "load the kernel module nfnetlink_log");
+  }
+  ::fcntl(socket.get(), F_SETFL, O_NONBLOCK);
+  return socket;
+}
+
+struct Entry {
+  std::string_view prefix;
+  std::optional<Packet> packet;
+};
+
+int read_attribute(const nlattr* attribute, void* data) {
+  Entry& entry = *static_cast<Entry*>(data);
+  if (::mnl_attr_get_type(attribute) == NFULA_PREFIX) entry.prefix = ::mnl_attr_get_str(attribute);
+  if (::mnl_attr_get_type(attribute) == NFULA_PAYLOAD) {
+    entry.packet = Packet::parse({static_cast<std::uint8_t*>(::mnl_attr_get_payload(attribute)),
+                                  ::mnl_attr_get_payload_len(attribute)});
+  }
+  return MNL_CB_OK;
+}
+
+}  // namespace
+
+PacketLog::PacketLog(SocketSource inside, Report report)
+    : inside_(std::move(inside)),
+      report_(std::move(report)),
+      socket_(subscribe(inside_)),
+      worker_([this](int stop) { serve(stop); }) {}
+
+void PacketLog::serve(int stop) {
+  std::array<pollfd, 2> watched{{{socket_.get(), POLLIN}, {stop, POLLIN}}};
+  // What is queued is reported before a stop is heeded.
+  while (::poll(watched.data(), watched.size(), -1) <= 0 || watched[0].revents != 0) {
+    try {
+      receive_netlink(socket_.get(), [this](const nlmsghdr& message) { handle(message); });
+    } catch (const sys::Error&) {
+      continue;  // No socket was to be had. A held SYN is sent again, and gets another try.
+    }
+  }
+}
+
+void PacketLog::handle(const nlmsghdr& message) {
+  Entry entry;
+  ::mnl_attr_parse(&message, sizeof(nfgenmsg), read_attribute, &entry);
+  if (!entry.packet) return;
+  report_(entry.packet->flow, entry.prefix == logged_passed);
+  if (entry.prefix == logged_held) reset(*entry.packet);
+}
+
+void PacketLog::reset(const Packet& syn) {
+  const SocketAddress sender(syn.flow.source, 0);
+  sys::Descriptor& raw = syn.flow.source.is_v4() ? raw_v4_ : raw_v6_;
+  if (!raw) raw = inside_(sender.family(), SOCK_RAW | SOCK_NONBLOCK, IPPROTO_RAW);
+  const auto packet = reset_for(syn);
+  ::sendto(raw.get(), packet.data(), packet.size(), 0, sender.get(), sender.size());
+}
+
+}  // namespace devbox::netfw

@@ -1,0 +1,108 @@
+#include "netfw/plan.hpp"
+
+#include <fmt/core.h>
+
+#include "config/capture.hpp"
+#include "config/limits.hpp"
+#include "config/network_policy.hpp"
+#include "config/network_settings.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::netfw {
+namespace {
+
+// `outgoing` runs after `capture`, so redirected packets have a loopback destination there.
+// `leaving` is needed because a socket bound to pasta's device sends even those to pasta, which
+// would hand them to the host's loopback.
+constexpr std::string_view script = R"(flush ruleset
+table inet devbox {{
+  chain capture {{
+    type nat hook output priority -100; policy accept;
+    ip daddr 127.0.0.0/8 accept
+    ip daddr {own} accept
+{udp_accept}    meta nfproto ipv4 udp dport 53 dnat ip to {listener}:{stub_port}
+{tcp_capture}  }}
+  chain outgoing {{
+    type filter hook output priority 0; policy drop;
+    ip daddr 127.0.0.0/8 accept
+    ip daddr {own} accept
+    ip6 daddr ::1 accept
+{udp_granted}    ip6 daddr fe80::/10 meta l4proto tcp reject with tcp reset
+    tcp flags syn {limit} {log} "{held}" drop
+    meta l4proto tcp reject with tcp reset
+    meta l4proto udp {limit} {log} "{refused}"
+    reject
+  }}
+  chain granted {{
+    ct status confirmed accept
+    {limit} {log} "{passed}" accept
+    reject
+  }}
+  chain leaving {{
+    type filter hook postrouting priority 0; policy drop;
+    meta oiftype loopback accept
+{udp_accept}  }}
+  chain arriving {{
+    type filter hook input priority 0; policy drop;
+    meta iiftype loopback accept
+    meta l4proto udp ct state established accept
+  }}
+}}
+)";
+
+std::string udp_rules(const NetworkPlan& plan, std::string_view verdict) {
+  std::string rules;
+  for (const auto& [address, port] : plan.udp) {
+    rules += fmt::format("    ip daddr {} udp dport {} {}\n", address.text(), port, verdict);
+  }
+  return rules;
+}
+
+}  // namespace
+
+NetworkPlan plan_network(const config::NetworkSettings& settings,
+                         const config::NetworkPolicy& policy) {
+  NetworkPlan plan{.pasta = settings.mode != config::Mode::deny, .egress = settings.has_egress()};
+  for (const auto& rule : settings.allow) {
+    if (rule.scheme != config::Rule::Scheme::udp || !rule.port || !rule.host.address()) continue;
+    if (!policy.judge({config::Protocol::udp, rule.host, *rule.port}).allowed) continue;
+    const config::Address& address = *rule.host.address();
+    if (!address.is_v4() || address.bytes()[0] == 127) {
+      throw sys::Error(
+          fmt::format("{}: {} cannot be reached from a sandbox", rule.source, rule.text),
+          "a udp:// rule needs an IPv4 address that is not loopback");
+    }
+    plan.udp.push_back({address, *rule.port});
+  }
+  return plan;
+}
+
+std::string ruleset(const NetworkPlan& plan) {
+  using fmt::arg;
+  const std::string tcp_capture = fmt::format(
+      "    meta nfproto ipv4 meta l4proto tcp dnat ip to {}:{}\n", listener_address, listener_port);
+  const std::string limit =
+      fmt::format("limit rate {}/second burst {} packets", config::limits::logged_flows_per_second,
+                  config::limits::logged_flows_burst);
+  return fmt::format(script, arg("own", own_address), arg("listener", listener_address),
+                     arg("stub_port", stub_port), arg("limit", limit),
+                     arg("tcp_capture", plan.egress ? tcp_capture : ""),
+                     arg("udp_accept", udp_rules(plan, "accept")),
+                     arg("udp_granted", udp_rules(plan, "goto granted")),
+                     arg("log", fmt::format("log group {} prefix", log_group)),
+                     arg("held", logged_held), arg("refused", logged_refused),
+                     arg("passed", logged_passed));
+}
+
+std::vector<std::string> pasta_arguments(const std::string& target) {
+  // clang-format off
+  return {"pasta", "--quiet", "--config-net", "--netns", target, "--no-netns-quit",
+          // With every address given, pasta needs no route on the host and copies nothing from it.
+          "-4", "-i", "lo", "-I", pasta_device, "-M", "02:00:c6:13:00:01",
+          "-a", own_address, "-n", "24", "-g", std::string(config::capture::gateway),
+          "--no-map-gw", "--no-dhcp", "--no-icmp", "--no-tcp",
+          "-t", "none", "-u", "none", "-T", "none", "-U", "none"};
+  // clang-format on
+}
+
+}  // namespace devbox::netfw

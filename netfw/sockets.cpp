@@ -1,0 +1,80 @@
+#include "netfw/sockets.hpp"
+
+#include <linux/inet_diag.h>
+#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+
+#include <cstring>
+
+#include "netfw/netlink.hpp"
+#include "netfw/plan.hpp"
+
+namespace devbox::netfw {
+namespace {
+
+const inet_diag_msg& entry_of(const nlmsghdr& message) {
+  return *static_cast<const inet_diag_msg*>(::mnl_nlmsg_get_payload(&message));
+}
+
+void copy(const config::Address& address, void* target) {
+  std::memcpy(target, address.bytes().data(), address.bytes().size());
+}
+
+}  // namespace
+
+SocketAddress::SocketAddress(const config::Address& address, std::uint16_t port) {
+  if (address.is_v4()) {
+    storage_.v4 = {AF_INET, htons(port)};
+    copy(address, &storage_.v4.sin_addr);
+  } else {
+    storage_.v6 = {AF_INET6, htons(port)};
+    copy(address, &storage_.v6.sin6_addr);
+  }
+}
+
+int SocketTable::socket() {
+  if (!socket_) socket_ = inside_(AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
+  return socket_.get();
+}
+
+std::optional<std::uint32_t> SocketTable::inode(const Flow& flow) {
+  inet_diag_req_v2 query{
+      .sdiag_family = static_cast<std::uint8_t>(flow.source.is_v4() ? AF_INET : AF_INET6),
+      .sdiag_protocol = static_cast<std::uint8_t>(flow.tcp ? IPPROTO_TCP : IPPROTO_UDP),
+      .id = {.idiag_sport = htons(flow.source_port),
+             .idiag_dport = htons(flow.destination_port),
+             .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+  copy(flow.source, query.id.idiag_src);
+  copy(flow.destination, query.id.idiag_dst);
+  if (!flow.tcp) {
+    // The kernel finds a UDP socket as it would for an arriving packet.
+    std::swap(query.id.idiag_src, query.id.idiag_dst);
+    std::swap(query.id.idiag_sport, query.id.idiag_dport);
+  }
+  std::optional<std::uint32_t> found;
+  const std::lock_guard lock(mutex_);
+  NetlinkRequest(SOCK_DIAG_BY_FAMILY, 0, query).send(socket(), [&](const nlmsghdr& message) {
+    if (entry_of(message).idiag_inode != 0) found = entry_of(message).idiag_inode;
+  });
+  return found;
+}
+
+std::vector<Listener> SocketTable::listeners() {
+  std::vector<Listener> found;
+  const auto add = [&](const nlmsghdr& message) {
+    const inet_diag_msg& entry = entry_of(message);
+    const std::span bytes(reinterpret_cast<const std::uint8_t*>(entry.id.idiag_src),
+                          entry.idiag_family == AF_INET ? 4 : 16);
+    const std::uint16_t port = ntohs(entry.id.idiag_sport);
+    if (port != listener_port) found.push_back({config::Address(bytes), port});
+  };
+  const std::lock_guard lock(mutex_);
+  for (const std::uint8_t family : {AF_INET, AF_INET6}) {
+    const inet_diag_req_v2 query{
+        .sdiag_family = family, .sdiag_protocol = IPPROTO_TCP, .idiag_states = 1U << TCP_LISTEN};
+    NetlinkRequest(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, query).send(socket(), add);
+  }
+  return found;
+}
+
+}  // namespace devbox::netfw

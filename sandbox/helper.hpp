@@ -1,0 +1,41 @@
+#pragma once
+
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "netfw/plan.hpp"
+#include "sandbox/helper_process.hpp"
+#include "sys/process.hpp"
+
+namespace devbox::sandbox {
+
+/// The process that holds the outer namespaces, as devbox drives it. It is process 1 of a pid
+/// namespace around pasta and bwrap, and dies with devbox, so nothing can outlive a run.
+/// Any thread may call it. Failures are `StepError`s.
+class Helper {
+ public:
+  /// Forks, so it comes before any thread. The helper then sets up the network by itself, and a
+  /// failure in that is thrown by the next call. `pasta` is empty if the plan has no use for it.
+  Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta);
+
+  /// Starts bwrap in the network namespace, with `descriptors` as its descriptors from 2 on.
+  void start_bwrap(const sys::Path& program, const std::vector<std::string>& arguments,
+                   std::span<const int> descriptors);
+  /// Returns once pasta is attached.
+  void await_pasta();
+  /// Replaces the ruleset.
+  void apply(const netfw::NetworkPlan& plan);
+  /// socket(2) in the network namespace.
+  sys::Descriptor socket(int domain, int type, int protocol);
+
+ private:
+  sys::Descriptor call(HelperRequest request, std::span<const int> descriptors = {});
+
+  std::mutex mutex_;
+  sys::Descriptor channel_;
+  sys::Child process_;
+};
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,211 @@
+#include "sandbox/helper_process.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/capability.h>
+#include <linux/netlink.h>
+#include <net/if.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "config/limits.hpp"
+#include "netfw/namespace.hpp"
+#include "netfw/plan.hpp"
+#include "sandbox/step.hpp"
+#include "sys/message.hpp"
+#include "sys/process.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+constexpr int channel = 3;
+
+void write_setting(const char* path, const std::string& value) {
+  const sys::Descriptor file(::open(path, O_WRONLY | O_CLOEXEC));
+  if (!file || !sys::write_all(file.get(), value)) {
+    sys::throw_errno(fmt::format("cannot set up the user namespace ({})", path));
+  }
+}
+
+/// Leaves the user's terminal, directory and descriptors behind.
+void detach(int given_channel) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::signal(SIGCHLD, SIG_DFL);
+  ::setsid();
+  if (::dup2(given_channel, channel) < 0 || ::chdir("/") != 0) ::_exit(1);
+  const int null = ::open("/dev/null", O_RDWR);
+  for (int fd = 0; fd < channel; ++fd) ::dup2(null, fd);
+  ::closefrom(channel + 1);
+}
+
+/// Keeps the caller's network namespace open to pasta, which may not look at a process that has
+/// more capabilities than itself. Reports errno on `ready`.
+[[noreturn]] void hold_new_network(int ready) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  const std::array<__user_cap_data_struct, 2> none{};
+  const bool made = ::unshare(CLONE_NEWNET) == 0 && ::syscall(SYS_capset, &header, &none) == 0;
+  const int error = made ? 0 : errno;
+  if (::write(ready, &error, sizeof error) > 0) ::pause();
+  ::_exit(0);
+}
+
+class HelperProcess {
+ public:
+  /// After a failure here, every request is answered with it.
+  void set_up(const HelperSetup& setup) {
+    failure_ = attempt([&] {
+      // pasta and bwrap keep their capabilities across exec only as this namespace's root.
+      become_namespace_root(setup.user, setup.group);
+      // Both look up process numbers of this pid namespace.
+      sys::checked(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
+                   "cannot mount /proc in a user namespace");
+      if (setup.pasta.empty()) {
+        sys::checked(::unshare(CLONE_NEWNET), "cannot make a network namespace");
+      } else {
+        enter_network_with_pasta(setup.pasta);
+      }
+      netfw::configure_namespace();
+      step_ = Step::firewall;
+      // libnftables ends the process if it cannot open this kind of socket.
+      const sys::Descriptor probe(sys::checked(::socket(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER),
+                                               "cannot reach the kernel's firewall"));
+      netfw::load_ruleset(setup.ruleset);
+    });
+  }
+
+  void serve() {
+    HelperRequest request{};
+    std::array<int, sys::descriptors_per_message> given;
+    while (sys::receive_message(channel, {reinterpret_cast<char*>(&request), sizeof request},
+                                given) > 0) {
+      for (const int fd : given) {
+        if (fd >= 0) kept_.emplace_back(fd);
+      }
+      sys::Descriptor result;
+      std::string reply = failure_.empty() ? attempt([&] { result = obey(request); }) : failure_;
+      if (reply.empty()) reply = helper_success;
+      if (request.kind != HelperRequest::Kind::keep) kept_.clear();
+      const int fd = result.get();
+      if (!sys::send_message(channel, reply, {&fd, result ? 1U : 0U})) return;
+    }
+  }
+
+ private:
+  /// The reply for a failure of `action`, or nothing.
+  template <typename Action>
+  std::string attempt(const Action& action) {
+    try {
+      action();
+      return {};
+    } catch (const std::exception& error) {
+      return static_cast<char>(step_) + std::string(error.what());
+    }
+  }
+
+  /// pasta has to start in the host's network namespace, which the helper cannot go back to.
+  void enter_network_with_pasta(const sys::Path& pasta) {
+    const sys::Pipe ready = sys::make_pipe();
+    const pid_t pid = sys::checked(::fork(), "cannot start a process");
+    if (pid == 0) hold_new_network(ready.write.get());
+    holder_ = sys::Child(pid);
+    int error = 0;
+    if (::read(ready.read.get(), &error, sizeof error) > 0) errno = error;
+    if (errno != 0) sys::throw_errno("cannot make a network namespace");
+
+    step_ = Step::tun;
+    sys::checked(::access("/dev/net/tun", R_OK | W_OK), "cannot open /dev/net/tun");
+    step_ = Step::pasta;
+    const std::string target = fmt::format("/proc/{}/ns/net", pid);
+    pasta_errors_ = sys::memory_file({});
+    pasta_ = sys::spawn({.program = pasta,
+                         .arguments = netfw::pasta_arguments(target),
+                         .descriptors = {-1, -1, pasta_errors_.get()}});
+    step_ = Step::namespaces;
+    sys::checked(::setns(holder_.watch().get(), CLONE_NEWNET),
+                 "cannot enter the network namespace");
+  }
+
+  sys::Descriptor obey(const HelperRequest& request) {
+    switch (request.kind) {
+      using enum HelperRequest::Kind;
+      case keep: break;
+      case start_bwrap: spawn_bwrap(); break;
+      case await_pasta: wait_for_pasta(); break;
+      case load_ruleset:
+        step_ = Step::firewall;
+        netfw::load_ruleset(take_text());
+        break;
+      case socket:
+        step_ = Step::namespaces;
+        return sys::Descriptor(
+            sys::checked(::socket(request.domain, request.type | SOCK_CLOEXEC, request.protocol),
+                         "cannot open a socket in the sandbox's network"));
+    }
+    return {};
+  }
+
+  std::string take_text() {
+    auto text = kept_.empty() ? std::nullopt : sys::read_all(kept_.back().get(), SIZE_MAX);
+    if (!text) sys::throw_errno("cannot read a request from devbox");
+    kept_.pop_back();
+    return *std::move(text);
+  }
+
+  void spawn_bwrap() {
+    step_ = Step::bwrap;
+    const std::string text = take_text();
+    const auto words = sys::split(text, '\0');
+    sys::Spawn bwrap{words[0], {words.begin() + 1, words.end()}, {}, {-1, -1}};
+    for (const auto& descriptor : kept_) bwrap.descriptors.push_back(descriptor.get());
+    sys::spawn(bwrap).release();
+  }
+
+  /// pasta goes into the background when it is ready, and its first process then exits with 0.
+  void wait_for_pasta() {
+    step_ = Step::pasta;
+    if (!pasta_) return;
+    const sys::Descriptor end = pasta_.watch();
+    pollfd watched{end.get(), POLLIN};
+    const std::chrono::milliseconds time = config::limits::pasta_start_time;
+    if (::poll(&watched, 1, static_cast<int>(time.count())) == 0) {
+      throw sys::Error("pasta did not start in time");
+    }
+    if (const int status = pasta_.wait(); status != 0) {
+      throw sys::Error(
+          fmt::format("pasta failed with status {}: {}", status, last_words(pasta_errors_.get())));
+    }
+    if (::if_nametoindex(netfw::pasta_device) == 0) throw sys::Error("pasta did not attach");
+    ::kill(holder_.pid(), SIGKILL);
+  }
+
+  Step step_ = Step::namespaces;
+  std::string failure_;
+  std::vector<sys::Descriptor> kept_;
+  sys::Child holder_;
+  sys::Child pasta_;
+  sys::Descriptor pasta_errors_;
+};
+
+}  // namespace
+
+void become_namespace_root(uid_t user, gid_t group) {
+  write_setting("/proc/self/setgroups", "deny");
+  write_setting("/proc/self/uid_map", fmt::format("0 {} 1", user));
+  write_setting("/proc/self/gid_map", fmt::format("0 {} 1", group));
+}
+
+void run_helper(const HelperSetup& setup, int given_channel) noexcept {
+  detach(given_channel);
+  HelperProcess helper;
+  helper.set_up(setup);
+  helper.serve();
+  ::_exit(0);
+}
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+namespace devbox::sandbox::init {
+
+/// Where the init lies inside every sandbox.
+inline constexpr const char* path = "/run/devbox/init";
+
+/// The executable built from main.cpp.
+std::string_view image();
+
+}  // namespace devbox::sandbox::init

@@ -1,0 +1,57 @@
+#include "sandbox/sandbox.hpp"
+
+#include <fmt/core.h>
+
+#include "sandbox/bwrap.hpp"
+#include "sandbox/init/protocol.hpp"
+#include "sandbox/step.hpp"
+
+namespace devbox::sandbox {
+
+Sandbox::Sandbox(Helper& helper, const sys::Path& bwrap, std::span<const Mount> mounts)
+    : errors_(sys::memory_file({})) {
+  auto [ours, theirs] = sys::make_socket_pair();
+  socket_ = std::move(ours);
+  const BwrapCall call = bwrap_call(mounts, ::geteuid(), ::getegid());
+  std::vector<sys::Descriptor> files;
+  std::vector<int> descriptors{errors_.get(), theirs.get()};
+  for (const auto content : call.contents) {
+    descriptors.push_back(files.emplace_back(sys::memory_file(content)).get());
+  }
+  helper.start_bwrap(bwrap, call.arguments, descriptors);
+}
+
+pid_t Sandbox::await_init() {
+  init::Message message{};
+  std::array<int, 2> given{};
+  if (!init::receive(socket_.get(), message, given)) {
+    throw StepError(Step::bwrap, "cannot build the sandbox: " + last_words(errors_.get()));
+  }
+  processes_.reset(given[0]);
+  const sys::Descriptor made_by_init(given[1]);
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  sys::checked(::getsockopt(made_by_init.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size),
+               "cannot identify the sandbox's init");
+  return peer.pid;
+}
+
+void Sandbox::confine(const sys::Descriptor& filter) {
+  init::Message reply{init::Kind::failed, EPIPE};
+  init::send(socket_.get(), {init::Kind::confine}, std::array{filter.get()});
+  init::receive(socket_.get(), reply);
+  if (reply.kind != init::Kind::done) {
+    throw StepError(Step::seccomp,
+                    fmt::format("cannot load the seccomp filter: {}", ::strerror(reply.value)));
+  }
+}
+
+sys::Descriptor Sandbox::new_session() const {
+  auto [ours, theirs] = sys::make_socket_pair();
+  if (!init::send(socket_.get(), {init::Kind::join}, std::array{theirs.get()})) {
+    sys::throw_errno("cannot reach the sandbox");
+  }
+  return std::move(ours);
+}
+
+}  // namespace devbox::sandbox

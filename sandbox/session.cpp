@@ -1,0 +1,219 @@
+#include "sandbox/session.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "sandbox/init/protocol.hpp"
+#include "sandbox/terminal.hpp"
+#include "sys/error.hpp"
+#include "sys/worker.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using init::Kind;
+
+sigset_t set_of(std::initializer_list<int> signals) {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int signal : signals) ::sigaddset(&set, signal);
+  return set;
+}
+
+sigset_t relayed_signals() {
+  return set_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT,
+                 SIGWINCH, SIGPIPE});
+}
+
+std::string words_of(const Command& command) {
+  std::string words = command.directory.native() + '\0' + command.program.native() + '\0';
+  for (const auto& argument : command.arguments) words += argument + '\0';
+  for (const auto& [name, value] : command.environment) {
+    words += fmt::format("{}={}{}", name, value, '\0');
+  }
+  return words;
+}
+
+class Session {
+ public:
+  Session(int socket, const Command& command, Remarks& remarks)
+      : socket_(socket), command_(command), remarks_(remarks) {
+    signals_.reset(sys::checked(::signalfd(-1, &relayed_, SFD_CLOEXEC), "cannot watch signals"));
+    if (std::ranges::any_of(command.streams, ::isatty)) {
+      terminal_.emplace(command.streams, request_pty());
+    }
+  }
+
+  Ending run() {
+    start();
+    while (!ended_) {
+      std::array<pollfd, 5> watched{
+          {{socket_, POLLIN}, {signals_.get(), POLLIN}, {remarks_.signal(), POLLIN}, {-1}, {-1}}};
+      const auto relay = std::span(watched).last<2>();
+      if (::poll(watched.data(), watched.size(), terminal_ ? terminal_->prepare(relay) : -1) < 0) {
+        continue;
+      }
+      if (terminal_ && !terminal_->transfer(relay)) hang_up();
+      if (watched[2].revents != 0) show_remarks();
+      if (watched[1].revents != 0) relay_signal();
+      if (watched[0].revents != 0) hear();
+    }
+    if (terminal_) terminal_->release();
+    terminal_.reset();
+    for (const auto& line : postponed_) show(line);
+    show_remarks();
+    // What arrived too late for the command must not end devbox before it has tidied up.
+    for (const timespec now{}; ::sigtimedwait(&relayed_, nullptr, &now) > 0;) continue;
+    return ending_;
+  }
+
+ private:
+  sys::Descriptor request_pty() const {
+    init::Message reply{Kind::failed, EPIPE};
+    int master = -1;
+    init::send(socket_, {Kind::terminal});
+    init::receive(socket_, reply, {&master, 1});
+    errno = reply.value;
+    // Only a pty's master has a number.
+    if (reply.kind != Kind::done || ::ptsname(master) == nullptr) {
+      sys::throw_errno("cannot open a pty in the sandbox");
+    }
+    return sys::Descriptor(master);
+  }
+
+  void start() const {
+    const sys::Descriptor slave = terminal_ ? terminal_->open_slave() : sys::Descriptor();
+    const sys::Descriptor words = sys::memory_file(words_of(command_));
+    std::array given{command_.streams[0], command_.streams[1], command_.streams[2], words.get()};
+    for (int& stream : given) {
+      struct stat status{};
+      if (::fstat(stream, &status) == 0 && S_ISDIR(status.st_mode)) {
+        throw sys::Error("a standard stream is a directory, which would lead out of the sandbox",
+                         "redirect from a file, or grant the directory with --ro");
+      }
+      if (::isatty(stream) != 0) stream = slave.get();
+    }
+    const auto count = static_cast<std::int32_t>(command_.arguments.size());
+    if (!init::send(socket_, {Kind::run, count}, given))
+      sys::throw_errno("cannot start the command");
+    // The other end of a pipe learns when the command closes its own, not when devbox exits.
+    const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) {
+      if (given[fd] == fd) ::dup2(null.get(), fd);
+    }
+  }
+
+  void hear() {
+    init::Message message{};
+    // The init goes silent only when it is killed, and the command with it.
+    if (!init::receive(socket_, message)) message = {Kind::ended, SIGKILL};
+    const auto fail = [&](const std::string& what) {
+      ending_.failure = fmt::format("{}: {}", what, ::strerror(message.value));
+    };
+    switch (message.kind) {
+      case Kind::stopped: return suspend();
+      case Kind::not_entered: return fail("cannot enter " + command_.directory.native());
+      case Kind::not_run: return fail("cannot run " + command_.program.native());
+      case Kind::ended: return end(message.value);
+      default: fail("cannot start the command"); ended_ = true;
+    }
+  }
+
+  void end(int status) {
+    ended_ = true;
+    ending_.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    ending_.interrupted =
+        terminal_ && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT && ::getsid(0) != ::getpid();
+  }
+
+  void relay_signal() {
+    signalfd_siginfo received{};
+    if (::read(signals_.get(), &received, sizeof received) <= 0) return;
+    const auto signal = static_cast<int>(received.ssi_signo);
+    if (signal == SIGPIPE) return;
+    if (signal == SIGWINCH && terminal_) return terminal_->copy_size();
+    if (signal == SIGCONT && terminal_) terminal_->release();
+    if (signal == SIGTSTP) asked_to_stop_ = true;
+    const bool personal =
+        signal == SIGTERM || signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGALRM;
+    init::send(socket_, {personal ? Kind::signal_command : Kind::signal_job, signal});
+  }
+
+  /// Follows the command into a stop, so that the user's shell sees it.
+  void suspend() {
+    // With no shell to resume devbox, the stop is the sandbox's own business.
+    if (!std::exchange(asked_to_stop_, false) && !terminal_) return;
+    // A raw terminal did not stop the rest of the job, such as a script around devbox.
+    const bool whole_job = terminal_ && terminal_->is_raw();
+    if (terminal_) terminal_->release();
+    ::kill(whole_job ? 0 : ::getpid(), SIGTSTP);
+    const sigset_t stop = set_of({SIGTSTP});
+    ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+    ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+    // The kernel does not stop an orphaned job, and then no SIGCONT is on its way.
+    sigset_t pending;
+    ::sigpending(&pending);
+    if (::sigismember(&pending, SIGCONT) == 0) init::send(socket_, {Kind::signal_job, SIGCONT});
+  }
+
+  void hang_up() {
+    init::send(socket_, {Kind::signal_job, SIGHUP});
+    terminal_.reset();
+  }
+
+  void show_remarks() {
+    for (auto& line : remarks_.take()) {
+      if (!terminal_ || ::isatty(STDERR_FILENO) == 0) {
+        show(line);
+      } else if (!terminal_->interject(line)) {
+        postponed_.push_back(std::move(line));
+      }
+    }
+  }
+
+  static void show(const std::string& line) {
+    std::ignore = sys::write_all(STDERR_FILENO, line + "\n");
+  }
+
+  int socket_;
+  const Command& command_;
+  Remarks& remarks_;
+  const sigset_t relayed_ = relayed_signals();
+  const sys::BlockedSignals blocked_{relayed_};
+  sys::Descriptor signals_;
+  std::optional<Terminal> terminal_;
+  std::vector<std::string> postponed_;
+  bool asked_to_stop_ = false;
+  bool ended_ = false;
+  Ending ending_{125};
+};
+
+}  // namespace
+
+Remarks::Remarks()
+    : signal_(sys::checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")) {}
+
+void Remarks::add(std::string line) {
+  const std::lock_guard lock(mutex_);
+  lines_.push_back(std::move(line));
+  ::eventfd_write(signal_.get(), 1);
+}
+
+std::vector<std::string> Remarks::take() {
+  const std::lock_guard lock(mutex_);
+  eventfd_t count = 0;
+  ::eventfd_read(signal_.get(), &count);
+  return std::exchange(lines_, {});
+}
+
+Ending run_session(int socket, const Command& command, Remarks& remarks) {
+  return Session(socket, command, remarks).run();
+}
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "sys/file.hpp"
+
+namespace devbox::sandbox {
+
+struct Command {
+  sys::Path directory;
+  sys::Path program;  ///< A bare name is looked up on the command's `PATH`.
+  std::vector<std::string> arguments;
+  std::map<std::string, std::string> environment;
+  /// Those that are terminals are replaced by a pty; the command gets the others themselves.
+  std::array<int, 3> streams{0, 1, 2};
+};
+
+struct Ending {
+  int status;           ///< As a shell would report it.
+  std::string failure;  ///< Why the command did not start, if so.
+  /// The command died of SIGINT under a shell, which stops a loop only if devbox dies of it too.
+  bool interrupted = false;
+};
+
+/// Lines of devbox's own that come up while a command runs. Any thread may add one.
+class Remarks {
+ public:
+  Remarks();
+
+  /// `line` is printable, and has no line end.
+  void add(std::string line);
+  std::vector<std::string> take();
+  /// Readable while there are lines to take.
+  int signal() const { return signal_.get(); }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> lines_;
+  sys::Descriptor signal_;
+};
+
+/// Runs `command` through a socket to the sandbox's init, and stands in for it on the host until
+/// it ends: signals, suspension and the terminal are relayed. Remarks go to stderr; those that
+/// would disturb a full-screen program wait for the end. Other threads must have signals blocked.
+Ending run_session(int socket, const Command& command, Remarks& remarks);
+
+}  // namespace devbox::sandbox

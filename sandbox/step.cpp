@@ -1,0 +1,91 @@
+#include "sandbox/step.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "sys/file.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+std::string namespace_remedy() {
+  if (kernel_setting("/proc/sys/user/max_user_namespaces") == "0") {
+    return "turn user namespaces on: sudo sysctl user.max_user_namespaces=28633";
+  }
+  if (kernel_setting("/proc/sys/kernel/unprivileged_userns_clone") == "0") {
+    return "turn user namespaces on: sudo sysctl kernel.unprivileged_userns_clone=1";
+  }
+  if (kernel_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1") {
+    return "AppArmor restricts user namespaces here: install devbox's .deb, whose profile allows "
+           "them for devbox alone";
+  }
+  return "devbox needs unprivileged user, mount, pid and network namespaces (sysctl user.max_*), "
+         "and a /proc that no container has masked";
+}
+
+std::string remedy_for(Step step) {
+  switch (step) {
+    case Step::namespaces: return namespace_remedy();
+    case Step::firewall:
+      return "devbox needs nf_tables with NAT and conntrack, and has no iptables fallback: sudo "
+             "modprobe -a nf_tables nft_chain_nat nft_nat nft_ct nft_limit nft_log nft_reject_inet "
+             "nfnetlink_log (after a kernel upgrade, reboot)";
+    case Step::bwrap:
+      return "devbox needs bubblewrap 0.6 or newer (" + install_command("bubblewrap") +
+             "); --dry-run shows what it is asked to do";
+    case Step::seccomp: return "devbox needs a kernel built with CONFIG_SECCOMP_FILTER";
+    case Step::tun:
+      return "pasta needs /dev/net/tun open to all users: sudo modprobe tun; in a container, pass "
+             "--device /dev/net/tun. Mode deny works without it";
+    case Step::pasta:
+      return "devbox needs pasta (" + install_command("passt") + "). Mode deny works without it";
+  }
+  return {};
+}
+
+}  // namespace
+
+StepError::StepError(Step step, const std::string& cause)
+    : Error(cause, remedy_for(step)), step_(step) {}
+
+std::string last_words(int file) {
+  constexpr std::size_t shown = 400;
+  ::lseek(file, 0, SEEK_SET);
+  const std::string text = sys::read_all(file, 1 << 20).value_or("");
+  std::string line;
+  for (const auto part : sys::split(text, '\n')) {
+    // Old versions of pasta remark on every message that no system log took.
+    if (part.empty() || part.ends_with("bytes to syslog")) continue;
+    line += fmt::format("{}{}", line.empty() ? "" : "; ", part);
+  }
+  return line.empty() ? "no message" : line.substr(line.size() - std::min(line.size(), shown));
+}
+
+std::string install_command(std::string_view os_release, std::string_view package) {
+  std::string names;
+  for (const auto line : sys::split(os_release, '\n')) {
+    if (line.starts_with("ID=") || line.starts_with("ID_LIKE=")) names += line;
+  }
+  for (const auto& [family, command] : {std::pair{"debian", "sudo apt install"},
+                                        {"ubuntu", "sudo apt install"},
+                                        {"fedora", "sudo dnf install"},
+                                        {"arch", "sudo pacman -S"},
+                                        {"suse", "sudo zypper install"},
+                                        {"alpine", "sudo apk add"}}) {
+    if (names.find(family) != std::string::npos) return fmt::format("{} {}", command, package);
+  }
+  return fmt::format("install the package {}", package);
+}
+
+std::string install_command(std::string_view package) {
+  return install_command(kernel_setting("/etc/os-release"), package);
+}
+
+std::string kernel_setting(const char* path) {
+  const auto file = sys::open_at(AT_FDCWD, path, O_RDONLY, sys::Links::follow);
+  return std::string(sys::trim(sys::read_all(file.get(), 1 << 16).value_or("")));
+}
+
+}  // namespace devbox::sandbox

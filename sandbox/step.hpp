@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "sys/error.hpp"
+
+namespace devbox::sandbox {
+
+/// The steps of a launch that depend on how the host is set up.
+enum class Step { namespaces, firewall, bwrap, seccomp, tun, pasta };
+
+/// A failed step. Its remedy follows from the step and the host's settings, never from the wording
+/// of another program's message.
+class StepError : public sys::Error {
+ public:
+  StepError(Step step, const std::string& cause);
+
+  Step step() const { return step_; }
+
+ private:
+  Step step_;
+};
+
+/// The end of what a program wrote to `file`, as one line.
+std::string last_words(int file);
+
+/// The command that installs `package` on the distribution that `os_release` describes.
+std::string install_command(std::string_view os_release, std::string_view package);
+/// The same for this host.
+std::string install_command(std::string_view package);
+
+/// The trimmed content of a file below /proc or /sys, or nothing if it cannot be read.
+std::string kernel_setting(const char* path);
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,177 @@
+#include "sandbox/terminal.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "sys/error.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+/// How long typed input is left for another reader of a shared terminal.
+constexpr std::chrono::milliseconds offer_time{50};
+/// A shell's `fg` sends no signal to a job that is running.
+constexpr int foreground_check_ms = 200;
+constexpr tcflag_t line_input = ICANON | ECHO;
+
+/// Opens the terminal anew, since making the inherited description non-blocking would reach the
+/// user's shell.
+sys::Descriptor reopen(const std::array<int, 3>& streams) {
+  constexpr int flags = O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC;
+  const int stream = *std::ranges::find_if(streams, ::isatty);
+  int fd = ::tcgetsid(stream) >= 0 ? ::open("/dev/tty", flags) : -1;
+  if (fd < 0) fd = ::open(fmt::format("/proc/self/fd/{}", stream).c_str(), flags);
+  if (fd < 0) fd = ::fcntl(stream, F_DUPFD_CLOEXEC, 3);
+  return sys::Descriptor(sys::checked(fd, "cannot open the terminal"));
+}
+
+/// Writes what fits. What can never be written is dropped.
+void write_some(int fd, std::string& bytes) {
+  if (bytes.empty()) return;
+  const ssize_t count = ::write(fd, bytes.data(), bytes.size());
+  if (count >= 0) bytes.erase(0, static_cast<std::size_t>(count));
+  if (count < 0 && errno != EAGAIN && errno != EINTR) bytes.clear();
+}
+
+termios modes_of(int terminal) {
+  termios modes{};
+  ::tcgetattr(terminal, &modes);
+  return modes;
+}
+
+}  // namespace
+
+Terminal::Terminal(const std::array<int, 3>& streams, sys::Descriptor master)
+    : user_(reopen(streams)),
+      master_(std::move(master)),
+      exclusive_(::isatty(streams[0]) != 0 && ::isatty(streams[1]) != 0) {
+  // In the background, the terminal has the modes of the shell's line editor.
+  first_modes_ = modes_of(in_foreground() ? user_.get() : master_.get());
+  if (!exclusive_) first_modes_.c_lflag |= EXTPROC;
+  sys::checked(::tcsetattr(master_.get(), TCSANOW, &first_modes_), "cannot set up the pty");
+  const int on = 1;
+  sys::checked(::ioctl(master_.get(), TIOCPKT, &on), "cannot set up the pty");
+  ::fcntl(master_.get(), F_SETFL, O_NONBLOCK);
+  copy_size();
+  if (in_foreground()) follow_modes();
+}
+
+Terminal::~Terminal() { restore(); }
+
+sys::Descriptor Terminal::open_slave() const {
+  return sys::Descriptor(sys::checked(
+      ::ioctl(master_.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "cannot open the pty"));
+}
+
+int Terminal::prepare(std::span<pollfd, 2> watched) {
+  const bool foreground = in_foreground();
+  if (!foreground) stale_ = true;
+  if (foreground && stale_) follow_modes();
+  const bool offering = offered_until_ && Clock::now() < *offered_until_;
+  const auto events = [](bool in, bool out) {
+    return static_cast<short>((in ? POLLIN : 0) | (out ? POLLOUT : 0));
+  };
+  watched[0] = {user_.get(), events(foreground && input_.empty() && !offering, !output_.empty())};
+  watched[1] = {master_.get(), events(output_.empty(), !input_.empty())};
+  if (!foreground) return foreground_check_ms;
+  return offered_until_ ? static_cast<int>(offer_time.count()) : -1;
+}
+
+bool Terminal::transfer(std::span<const pollfd, 2> watched) {
+  if ((watched[0].revents & (POLLHUP | POLLERR)) != 0) return false;
+  if ((watched[0].revents & POLLIN) != 0) {
+    if (may_take_input() && !read_input()) return false;
+  } else if ((watched[0].events & POLLIN) != 0) {
+    offered_until_.reset();
+  }
+  if ((watched[1].revents & POLLIN) != 0) read_output();
+  write_some(master_.get(), input_);
+  write_some(user_.get(), output_);
+  return (watched[1].revents & (POLLHUP | POLLIN)) != POLLHUP;
+}
+
+void Terminal::release() {
+  // A pty holds far less; the bound is for a background process that keeps writing.
+  constexpr std::size_t most = 1 << 20;
+  while (output_.size() < most && read_output()) continue;
+  pollfd writable{user_.get(), POLLOUT};
+  while (!output_.empty() && ::poll(&writable, 1, -1) >= 0) write_some(user_.get(), output_);
+  restore();
+  stale_ = true;
+}
+
+void Terminal::copy_size() const {
+  winsize size{};
+  if (::ioctl(user_.get(), TIOCGWINSZ, &size) == 0) ::ioctl(master_.get(), TIOCSWINSZ, &size);
+}
+
+bool Terminal::interject(const std::string& line) {
+  if ((modes_of(master_.get()).c_lflag & ICANON) == 0) return false;
+  output_ += line + "\r\n";
+  return true;
+}
+
+bool Terminal::in_foreground() const {
+  const pid_t job = ::tcgetpgrp(user_.get());
+  return job < 0 || job == ::getpgrp();
+}
+
+void Terminal::follow_modes() {
+  stale_ = false;
+  copy_size();
+  const termios asked = modes_of(master_.get());
+  // Without EXTPROC the pty echoes by itself, and no longer reports its changes.
+  if ((asked.c_lflag & EXTPROC) == 0) exclusive_ = true;
+  if (!exclusive_ && asked.c_lflag == first_modes_.c_lflag) return restore();
+  if (!changed_) users_modes_ = modes_of(user_.get());
+  termios modes = users_modes_;
+  if (exclusive_) {
+    ::cfmakeraw(&modes);
+  } else {
+    modes.c_iflag = asked.c_iflag;
+    modes.c_lflag = asked.c_lflag & ~EXTPROC;
+    modes.c_cc[VMIN] = 1;
+    modes.c_cc[VTIME] = 0;
+  }
+  changed_ = ::tcsetattr(user_.get(), TCSANOW, &modes) == 0 || changed_;
+}
+
+void Terminal::restore() {
+  if (changed_ && in_foreground()) ::tcsetattr(user_.get(), TCSANOW, &users_modes_);
+  changed_ = false;
+}
+
+/// Until the command sets modes of its own, nothing shows that it reads a shared terminal. It
+/// then gets only echoed lines that no other reader has taken in time.
+bool Terminal::may_take_input() {
+  if (!in_foreground()) return false;
+  const bool unclaimed =
+      offered_until_ && (modes_of(user_.get()).c_lflag & line_input) == line_input;
+  offered_until_.reset();
+  if (changed_ || unclaimed) return true;
+  offered_until_ = Clock::now() + offer_time;
+  return false;
+}
+
+bool Terminal::read_input() {
+  std::array<char, 4096> block;
+  const ssize_t count = ::read(user_.get(), block.data(), block.size());
+  if (count > 0) input_.append(block.data(), static_cast<std::size_t>(count));
+  if (count == 0) input_ += static_cast<char>(modes_of(master_.get()).c_cc[VEOF]);
+  return count >= 0 || errno == EAGAIN || errno == EINTR;
+}
+
+bool Terminal::read_output() {
+  std::array<char, 16384> packet;
+  const ssize_t count = ::read(master_.get(), packet.data(), packet.size());
+  if (count <= 0) return false;
+  if (packet[0] == TIOCPKT_DATA) output_.append(&packet[1], static_cast<std::size_t>(count - 1));
+  if ((packet[0] & TIOCPKT_IOCTL) != 0) stale_ = true;
+  return true;
+}
+
+}  // namespace devbox::sandbox
