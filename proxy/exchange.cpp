@@ -1,6 +1,8 @@
 #include "proxy/exchange.hpp"
 
 #include "config/limits.hpp"
+#include "proxy/credentials/guard.hpp"
+#include "proxy/credentials/login/broker.hpp"
 #include "proxy/http2/channel.hpp"
 #include "proxy/refusal.hpp"
 #include "proxy/relay.hpp"
@@ -122,7 +124,26 @@ class Exchange {
   bool request_ended_ = false;
 };
 
+Task<> run_guarded(Client& client, Passage& passage, credentials::Guard& guard, Leg& downstream,
+                   Head& request, Wakeup& wakeup) {
+  credentials::Vault& vault = *client.services.setup.vault;
+  if (auto* login = vault.login_redeemed_by(passage.destination(), request)) {
+    co_await answer_token_request(client, passage, *login, downstream, request, wakeup);
+  } else if (const bool ready = co_await guard.prepare(passage); ready) {
+    Exchange guarded_exchange(passage, guard, request, client.http2, wakeup);
+    co_await guarded_exchange.run();
+    guard.conclude();
+  }
+}
+
 }  // namespace
+
+Task<> drain(Leg& downstream, Wakeup& wakeup) {
+  const Deadline deadline = after(config::limits::head_time);
+  for (bool in_time = true; in_time && downstream.flush() == Io::blocked;) {
+    in_time = co_await wakeup.until(deadline);
+  }
+}
 
 Task<std::optional<Destination>> exchange(Client& client, Leg& downstream, Part first,
                                           Wakeup& wakeup) {
@@ -133,14 +154,26 @@ Task<std::optional<Destination>> exchange(Client& client, Leg& downstream, Part 
   auto* destination = std::get_if<Destination>(&routed);
   if (destination != nullptr && request.method == "CONNECT") co_return std::move(*destination);
 
+  credentials::Vault* vault = client.is_devbox ? nullptr : client.services.setup.vault;
+  std::unique_ptr<credentials::Guard> guard;
+  std::optional<Failure> refusal;
+  if (destination == nullptr) {
+    refusal = std::get<Failure>(routed);
+  } else if (vault != nullptr) {
+    guard = std::make_unique<credentials::Guard>(*vault, downstream, request, wakeup);
+    refusal = guard->screen(*destination);
+  }
+
   // A target that is not a path may be a URL with a password, and stays out of the log.
   const bool is_path = destination != nullptr || request.target.starts_with('/');
   Passage passage(client,
                   destination != nullptr ? std::move(*destination) : client.approach.dialled,
                   request.method, is_path ? request.target : std::string_view());
-  if (destination == nullptr) {
-    co_await passage.refuse(std::get<Failure>(routed), wakeup);
-  } else if (const bool admitted = co_await passage.admit(wakeup); admitted) {
+  if (refusal) {
+    co_await passage.refuse(std::move(*refusal), wakeup);
+  } else if (const bool admitted = co_await passage.admit(wakeup); admitted && guard) {
+    co_await run_guarded(client, passage, *guard, downstream, request, wakeup);
+  } else if (admitted) {
     Exchange admitted_exchange(passage, downstream, request, client.http2, wakeup);
     co_await admitted_exchange.run();
   }
@@ -149,10 +182,7 @@ Task<std::optional<Destination>> exchange(Client& client, Leg& downstream, Part 
   if (!failure || failure->status == 0 || passage.status != 0) co_return std::nullopt;
   passage.status = failure->status;
   send_refusal(downstream, request, passage.known_destination(), *failure);
-  const Deadline deadline = after(config::limits::head_time);
-  for (bool in_time = true; in_time && downstream.flush() == Io::blocked;) {
-    in_time = co_await wakeup.until(deadline);
-  }
+  co_await drain(downstream, wakeup);
   co_return std::nullopt;
 }
 

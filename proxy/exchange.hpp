@@ -11,4 +11,7 @@ namespace devbox::proxy {
 Task<std::optional<Destination>> exchange(Client& client, Leg& downstream, Part first,
                                           Wakeup& wakeup);
 
+/// Waits until a reply of devbox's own has left, or the client has had its time to read it.
+Task<> drain(Leg& downstream, Wakeup& wakeup);
+
 }  // namespace devbox::proxy

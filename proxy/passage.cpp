@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/limits.hpp"
+#include "proxy/credentials/vault.hpp"
 
 namespace devbox::proxy {
 
@@ -20,7 +21,9 @@ Passage::~Passage() {
   --services().passages;
   const std::string address_text = address ? address->address.text() : "";
   const auto time = std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - start_);
-  audit::Outcome outcome{.address = address_text,
+  audit::Outcome outcome{.reason = noted_reason_,
+                         .detail = noted_detail_,
+                         .address = address_text,
                          .status = status,
                          .bytes_up = bytes_up,
                          .bytes_down = bytes_down,
@@ -62,7 +65,15 @@ Failure Passage::denial(const config::Verdict& verdict) const {
 }
 
 void Passage::fail(Failure failure) {
-  if (!failure_) failure_ = std::move(failure);
+  if (failure_) return;
+  failure_ = std::move(failure);
+  // The client is told the detail, which may quote an origin that echoes a credential.
+  if (auto* vault = services().setup.vault) vault->watchlist().censor(failure_->detail);
+}
+
+void Passage::note(std::string_view reason, std::string detail) {
+  noted_reason_ = reason;
+  noted_detail_ = std::move(detail);
 }
 
 Task<> Passage::refuse(Failure failure, Wakeup& wakeup) {
@@ -91,6 +102,10 @@ Task<bool> Passage::admit(Wakeup& wakeup) {
     co_return false;
   }
   const config::Verdict verdict = policy_->judge(access());
+  if (auto* vault = services().setup.vault) {
+    if (auto refusal = vault->check_destination(*destination_)) fail(std::move(*refusal));
+    if (failure_) co_return false;
+  }
   Ruling ruling;
   if (verdict.reason == config::Reason::no_rule && services().setup.rule_on_unknown) {
     ruling = co_await ask(wakeup);

@@ -29,6 +29,9 @@ class Passage {
   void fail(Failure failure);
   const std::optional<Failure>& failure() const { return failure_; }
 
+  /// Puts this in the record, in place of the verdict's reason, unless there is a failure.
+  void note(std::string_view reason, std::string detail);
+
   Services& services() const { return client_.services; }
   const Destination& destination() const { return *destination_; }
   const std::optional<Destination>& known_destination() const { return destination_; }
@@ -53,6 +56,8 @@ class Passage {
   Clock::time_point start_ = Clock::now();
   std::optional<audit::Writer::Id> record_;
   std::optional<Failure> failure_;
+  std::string_view noted_reason_;
+  std::string noted_detail_;
   bool admitted_as_unknown_ = false;
 };
 

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "config/limits.hpp"
+#include "proxy/credentials/vault.hpp"
 #include "proxy/dns/stub.hpp"
 #include "proxy/reception.hpp"
 
@@ -22,6 +23,7 @@ using std::chrono::milliseconds;
 /// What a program sent just before it ended still gets this long to be judged and delivered.
 constexpr milliseconds parting_time{1000};
 constexpr milliseconds parting_step{1};
+constexpr milliseconds errand_step{20};
 constexpr milliseconds pause_without_descriptors{50};
 
 /// Each connection needs a descriptor on either side; the pool and the rest of devbox need some
@@ -52,7 +54,11 @@ int accept_one(Services& services, int listener) {
 
 }  // namespace
 
-Services::Services(Setup given) : setup(std::move(given)), capacity(fitting_capacity()) {}
+Services::Services(Setup given) : setup(std::move(given)), capacity(fitting_capacity()) {
+  if (setup.vault == nullptr) return;
+  setup.log->set_censor(
+      [vault = setup.vault](std::string& text) { vault->watchlist().censor(text); });
+}
 
 struct Proxy::State {
   explicit State(Setup setup) : services(std::move(setup)) {}
@@ -78,6 +84,7 @@ struct Proxy::State {
       }
       co_await wakeup.until(next_try);
     }
+    while (services.errands.use_count() > 1) co_await wakeup.until(after(errand_step));
     services.loop.stop();
   }
 

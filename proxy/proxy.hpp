@@ -15,6 +15,10 @@
 
 namespace devbox::proxy {
 
+namespace credentials {
+class Vault;
+}
+
 /// The packets of one socket in the sandbox, with the destination that the socket asked for.
 struct Flow {
   config::Protocol protocol;  ///< `tcp` or `udp`.
@@ -45,6 +49,8 @@ struct Setup {
   certs::Authority* authority = nullptr;
   const certs::Roots* roots = nullptr;
   config::UpstreamSettings upstream;
+  /// Null if the run has no secrets. It censors `log`, and so must outlive that too.
+  credentials::Vault* vault = nullptr;
 
   /// If set, decides in place of denying with `no_rule`. Called on the proxy's thread, so it must
   /// not block; the access and the process (which may be null) live only for the call. The request

@@ -30,6 +30,9 @@ struct Services {
   std::size_t capacity;
   std::size_t connections = 0;
   std::size_t passages = 0;
+  /// Each token refresh holds a copy while its result is unsaved. The proxy does not stop
+  /// meanwhile.
+  std::shared_ptr<void> errands = std::make_shared<char>();
 };
 
 /// One connection from the sandbox, as its requests see it.
@@ -38,6 +41,8 @@ struct Client {
   std::shared_ptr<Owner> owner;
   Approach approach = {};
   bool http2 = false;
+  /// The request is one that devbox makes for this client, with real credentials.
+  bool is_devbox = false;
 };
 
 }  // namespace devbox::proxy

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "proxy/credentials/body/filter.hpp"
+
+namespace devbox::proxy::credentials {
+
+enum class Framing { websocket, grpc };
+
+/// Searches the messages of a stream one by one, across their frames, and keeps the frames as they
+/// are. Nothing is held back past the end of a message, since its sender may wait for an answer.
+std::unique_ptr<Filter> framed_filter(Framing framing, Inspection& inspection);
+
+}  // namespace devbox::proxy::credentials
