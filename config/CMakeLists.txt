@@ -1,3 +1,16 @@
 pkg_check_modules(idn2 REQUIRED IMPORTED_TARGET libidn2)
 
 devbox_folder(config devbox_sys PkgConfig::idn2)
+
+# Presets, profiles and features become the initializers that builtin.cpp includes.
+file(GLOB data CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${data})
+set(initializers "")
+foreach(file IN LISTS data)
+  cmake_path(GET file PARENT_PATH kind)
+  cmake_path(GET file STEM name)
+  file(READ ${file} text)
+  string(APPEND initializers "{\"${kind}\", \"${name}\", R\"json(${text})json\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT builtin_files.inc CONTENT "@initializers@" @ONLY)
+target_include_directories(devbox_config PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/entry.hpp"
 #include "config/locations.hpp"
 #include "config/settings.hpp"
 #include "sys/error.hpp"
@@ -44,11 +45,13 @@ struct Request {
 /// A project file grants something, and the user has not trusted it in this form.
 class Untrusted : public sys::Error {
  public:
-  using Error::Error;
+  explicit Untrusted(const std::string& file, std::string_view why = "is not trusted");
 };
 
 /// Reads and merges every layer. Throws `Untrusted`, or `sys::Error` with file, line and column.
-/// It never prompts, so a live run can call it again to reload.
-Settings load_settings(const Locations& locations, const Request& request);
+/// It never prompts, so a live run can call it again to reload. With `entries`, it also lists
+/// each value in force with its source.
+Settings load_settings(const Locations& locations, const Request& request,
+                       std::vector<Entry>* entries = nullptr);
 
 }  // namespace devbox::config

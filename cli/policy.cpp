@@ -1,0 +1,30 @@
+#include "cli/policy.hpp"
+
+#include <fmt/core.h>
+
+#include "config/json_schema.hpp"
+
+namespace devbox::cli {
+namespace {
+
+void declare_policy_schema(Command& command) {
+  const auto user = std::make_shared<bool>(false);
+  command.flag("--user", *user, "For the user's config.json, not for .devbox.json");
+  command.example("devbox policy schema > devbox.schema.json");
+  command.action([user] {
+    fmt::print("{}", config::json_schema(*user ? config::Origin::user : config::Origin::project));
+    return 0;
+  });
+}
+
+void declare(Command& command) {
+  declare_policy_show(command.subcommand("show", "List the settings in force, with their sources"));
+  declare_policy_check(command.subcommand("check", "Tell whether a request is allowed, and why"));
+  declare_policy_schema(command.subcommand("schema", "Print the JSON Schema of .devbox.json"));
+  command.example("devbox policy check https://example.com");
+}
+
+const Registration registration("policy", "Show, test and improve the policy", declare);
+
+}  // namespace
+}  // namespace devbox::cli

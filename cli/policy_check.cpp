@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/console.hpp"
+#include "cli/policy.hpp"
+#include "cli/policy_flags.hpp"
+#include "config/network_policy.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::cli {
+namespace {
+
+using config::Protocol;
+
+struct Options {
+  config::Request request;
+  std::string command;
+  std::vector<std::string> words;
+};
+
+/// A URL taken apart, with its path exactly as typed: that is what the proxy would judge.
+struct Url {
+  Protocol protocol;
+  config::Host host;
+  std::uint16_t port;
+  std::string target;
+};
+
+Protocol protocol_of(const std::string& scheme) {
+  if (scheme == "https" || scheme == "wss") return Protocol::https;
+  if (scheme == "http" || scheme == "ws") return Protocol::http;
+  if (scheme == "tcp") return Protocol::tcp;
+  if (scheme == "udp") return Protocol::udp;
+  throw sys::Error(fmt::format("cannot check {}://", scheme), "use https, http, tcp or udp");
+}
+
+Url parse_url(std::string_view text) {
+  const std::size_t mark = text.find("://");
+  const bool has_scheme = mark < text.find('/');
+  const Protocol protocol =
+      protocol_of(has_scheme ? sys::lowercase(text.substr(0, mark)) : "https");
+  if (has_scheme) text.remove_prefix(mark + 3);
+  text = text.substr(0, text.find('#'));
+  std::string_view server = text.substr(0, text.find_first_of("/?"));
+  const std::string target(text.substr(server.size()));
+  server.remove_prefix(server.rfind('@') + 1);
+  const auto authority = config::Authority::parse(server);
+  const bool web = protocol == Protocol::http || protocol == Protocol::https;
+  if (!authority || (!web && !authority->port)) {
+    throw sys::Error(fmt::format("\"{}\" is not a host{}", server, web ? "" : " and port"),
+                     "write it like https://example.com/path or tcp://example.com:22");
+  }
+  return {protocol, authority->host,
+          authority->port.value_or(protocol == Protocol::http ? 80 : 443),
+          !web || target.starts_with('/') ? target : "/" + target};
+}
+
+std::vector<std::string> words_of(std::string_view line) {
+  std::vector<std::string> words;
+  for (const std::string_view word : sys::split(sys::trim(line), ' ')) {
+    if (!word.empty()) words.emplace_back(word);
+  }
+  return words;
+}
+
+int check(Options options) {
+  const auto words = options.words.size() == 1 ? words_of(options.words[0]) : options.words;
+  if (words.empty() || words.size() > 2) throw sys::Error("give a URL, or a method and a URL");
+  const Url url = parse_url(sys::trim(words.back()));
+  std::string method = words.size() == 2 ? words[0] : "GET";
+  for (char& c : method) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  if (url.protocol == Protocol::tcp || url.protocol == Protocol::udp) method.clear();
+
+  options.request.command = words_of(options.command);
+  const auto settings = config::load_settings(config::Locations::discover(), options.request);
+  for (const std::string& note : settings.notes) say(note);
+  const config::NetworkPolicy policy(settings.network);
+  const config::Access access{url.protocol, url.host, url.port, method, url.target};
+  const config::Verdict verdict = policy.judge(access);
+
+  const config::Unknown unknown =
+      verdict.reason == config::Reason::no_rule && url.protocol != Protocol::udp
+          ? settings.network.unknown
+          : config::Unknown::deny;
+  const bool allowed = verdict.allowed || unknown == config::Unknown::learn;
+  fmt::print(
+      "{}: {}\n",
+      paint(STDOUT_FILENO, allowed ? Colour::green : Colour::red, allowed ? "allow" : "deny"),
+      sys::printable(explain(access, verdict)));
+  if (unknown != config::Unknown::deny) {
+    fmt::print("A run decides it by \"unknown\": \"{}\".\n", name(unknown));
+  }
+  if (!allowed) fmt::print("{}\n", sys::printable(remedy(access, verdict)));
+  return allowed ? 0 : 1;
+}
+
+}  // namespace
+
+void declare_policy_check(Command& command) {
+  const auto options = std::make_shared<Options>();
+  declare_policy_flags(command, options->request.overrides);
+  command.option("--command", "COMMAND", options->command,
+                 "Check for this command, such as 'npm install'");
+  command.words("REQUEST", options->words, 1, 2, "[METHOD] URL. Exits 0 for allow and 1 for deny");
+  command.example("devbox policy check POST https://api.example.com/v1/upload");
+  command.example("devbox policy check --profile claude tcp://github.com:22");
+  command.action([options] { return check(*options); });
+}
+
+}  // namespace devbox::cli

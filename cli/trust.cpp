@@ -1,0 +1,67 @@
+#include "config/trust.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/command.hpp"
+#include "cli/trust_prompt.hpp"
+
+namespace devbox::cli {
+namespace {
+
+struct Options {
+  bool yes = false;
+  bool revoke = false;
+};
+
+/// Reads no file, so that it works on a broken one too.
+int revoke(const config::Locations& locations) {
+  bool any = false;
+  sys::Path directory;
+  for (const sys::Path& part : locations.directory) {
+    directory /= part;
+    const sys::Path file = directory / config::project_file_name;
+    if (!std::filesystem::remove(config::trust_record(locations, file))) continue;
+    say("no longer trusted: " + config::display_path(file, locations));
+    any = true;
+  }
+  if (!any) say("nothing is trusted here");
+  return 0;
+}
+
+int trust(const Options& options) {
+  const auto locations = config::Locations::discover();
+  if (options.revoke) return revoke(locations);
+  std::vector<std::string> notes;
+  auto files = config::read_project_files(locations, notes);
+  for (const std::string& note : notes) say(note);
+  if (files.empty()) {
+    throw sys::Error("there is no .devbox.json here or above", "write one with: devbox init");
+  }
+  for (config::ProjectFile& file : files) {
+    const std::string name = config::display_path(file.path(), locations);
+    if (file.is_trusted()) {
+      say(name + " is already trusted");
+    } else if (file.grants().empty()) {
+      say(name + " only tightens the sandbox, so it needs no trust");
+    } else if (offer_trust(file, locations, options.yes)) {
+      say("trusted " + name);
+    } else {
+      say(name + " stays untrusted");
+      return 1;
+    }
+  }
+  return 0;
+}
+
+void declare(Command& command) {
+  const auto options = std::make_shared<Options>();
+  command.flag("-y,--yes", options->yes, "Do not ask");
+  command.flag("--revoke", options->revoke, "Withdraw the trust");
+  command.example("devbox trust");
+  command.action([options] { return trust(*options); });
+}
+
+const Registration registration("trust", "Review and accept what .devbox.json grants", declare);
+
+}  // namespace
+}  // namespace devbox::cli

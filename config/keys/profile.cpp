@@ -1,0 +1,14 @@
+#include "config/key.hpp"
+
+namespace devbox::config {
+
+std::vector<Key> profile_keys() {
+  return {
+      {"credentials", Who::builtin, replaced(DEVBOX_FIELD(profile.credentials), types::boolean),
+       "The profile holds credentials, so no program inside the project selects it."},
+      {"share", Who::builtin, added(DEVBOX_FIELD(profile.share), types::word),
+       "Paths below the home to show read-only."},
+  };
+}
+
+}  // namespace devbox::config

@@ -1,0 +1,76 @@
+#include "config/profiles.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/builtin.hpp"
+#include "config/guess.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::config {
+namespace {
+
+Document parse(const Builtin& profile) {
+  return {fmt::format("profile {}", profile.name), std::string(profile.text)};
+}
+
+/// The strings of a member that is one string or a list.
+std::vector<std::string> strings_of(const Document& document, std::string_view key) {
+  const Json* json = document.root().find(key);
+  if (json == nullptr) return {};
+  if (json->kind == Json::Kind::string) return {json->text};
+  std::vector<std::string> strings;
+  strings.reserve(json->items.size());
+  for (const Json& item : json->items) strings.push_back(item.text);
+  return strings;
+}
+
+}  // namespace
+
+std::vector<std::string_view> profile_names() {
+  auto names = builtin_names("profiles");
+  // These exist only to be extended.
+  std::erase_if(names, [](std::string_view name) { return name.starts_with('_'); });
+  return names;
+}
+
+std::string_view profile_for(std::string_view program) {
+  if (program.empty() || program.starts_with('_')) return {};
+  if (const Builtin* named = find_builtin("profiles", program)) return named->name;
+  const std::string quoted = fmt::format("\"{}\"", program);
+  for (const Builtin& file : builtins()) {
+    if (file.kind != "profiles" || file.text.find(quoted) == std::string_view::npos) continue;
+    if (std::ranges::count(strings_of(parse(file), "commands"), program) > 0) return file.name;
+  }
+  return {};
+}
+
+std::vector<std::string> profiled_programs() {
+  std::vector<std::string> programs;
+  for (const std::string_view name : profile_names()) {
+    programs.emplace_back(name);
+    for (std::string& other : strings_of(parse(*find_builtin("profiles", name)), "commands")) {
+      if (other != name) programs.push_back(std::move(other));
+    }
+  }
+  return programs;
+}
+
+std::vector<Document> profile_documents(std::string_view name) {
+  const Builtin* profile = find_builtin("profiles", name);
+  if (profile == nullptr) {
+    const auto names = profile_names();
+    throw sys::Error(fmt::format("unknown profile \"{}\"{}", name, did_you_mean(name, names)),
+                     fmt::format("use one of: {}, none", fmt::join(names, ", ")));
+  }
+  Document own = parse(*profile);
+  std::vector<Document> documents;
+  for (const std::string& base : strings_of(own, "extends")) {
+    std::ranges::move(profile_documents(base), std::back_inserter(documents));
+  }
+  documents.push_back(std::move(own));
+  return documents;
+}
+
+}  // namespace devbox::config

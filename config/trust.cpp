@@ -1,0 +1,111 @@
+#include "config/trust.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "config/limits.hpp"
+#include "config/merge.hpp"
+#include "sys/digest.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::config {
+namespace {
+
+std::string name_of(const sys::Path& file, const Locations& locations) {
+  return file.parent_path() == locations.directory ? file.filename().native()
+                                                   : display_path(file, locations);
+}
+
+std::string member(const Json& record, std::string_view name) {
+  const Json* json = record.find(name);
+  if (json == nullptr) return {};
+  return json->kind == Json::Kind::array ? json->dump() : json->text;
+}
+
+/// A damaged record trusts nothing, and the next `devbox trust` replaces it.
+std::optional<Json> read_record(const sys::Path& path) {
+  try {
+    auto text = sys::read_file(path, 64 * limits::config_bytes, sys::Links::follow);
+    if (text) return Document(path, std::move(*text)).root();
+    return std::nullopt;
+  } catch (const sys::Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+ProjectFile::ProjectFile(const Locations& locations, sys::Path path, std::string content)
+    : path_(std::move(path)), document_(name_of(path_, locations), std::move(content)) {
+  Survey survey = survey_layer({Origin::project, document_, locations, path_.parent_path()});
+  std::erase_if(survey.entries, [](const Entry& entry) { return !entry.grant; });
+  grants_ = std::move(survey.entries);
+  Json targets{Json::Kind::array};
+  for (const sys::Path& target : survey.targets)
+    targets.items.push_back({Json::Kind::string, target});
+  targets_ = targets.dump();
+  standing_ = look_up(locations);
+}
+
+ProjectFile::Standing ProjectFile::look_up(const Locations& locations) const {
+  const auto record = read_record(trust_record(locations, path_));
+  if (!record || member(*record, "version") != "1") return Standing::unknown;
+  const DirectoryIdentity identity = DirectoryIdentity::of(path_.parent_path());
+  const std::string repository = member(*record, "repository");
+  if (member(*record, "directory") != identity.directory ||
+      (!repository.empty() && repository != identity.repository)) {
+    return Standing::unknown;
+  }
+  if (member(*record, "sha256") != sys::sha256_hex(document_.source())) return Standing::changed;
+  return member(*record, "targets") == targets_ ? Standing::trusted : Standing::moved_links;
+}
+
+std::string_view ProjectFile::distrust() const {
+  switch (standing_) {
+    case Standing::unknown: return "is not trusted";
+    case Standing::changed: return "has changed since it was trusted";
+    case Standing::moved_links: return "names a path that leads elsewhere than when it was trusted";
+    case Standing::trusted: break;
+  }
+  return {};
+}
+
+void ProjectFile::trust(const Locations& locations) {
+  const DirectoryIdentity identity = DirectoryIdentity::of(path_.parent_path());
+  const sys::Path record = trust_record(locations, path_);
+  sys::make_private_directories(record.parent_path());
+  sys::replace_file(record,
+                    fmt::format(R"({{"version": 1, "path": {}, "sha256": "{}", "directory": "{}", )"
+                                R"("repository": "{}", "targets": {}}})"
+                                "\n",
+                                json_string(path_.native()), sys::sha256_hex(document_.source()),
+                                identity.directory, identity.repository, targets_),
+                    0600, sys::Links::follow);
+  standing_ = Standing::trusted;
+}
+
+std::vector<ProjectFile> read_project_files(const Locations& locations,
+                                            std::vector<std::string>& notes,
+                                            const sys::Path& except) {
+  std::vector<ProjectFile> files;
+  sys::Path directory;
+  for (const sys::Path& part : locations.directory) {
+    directory /= part;
+    const sys::Path path = directory / project_file_name;
+    struct stat status{};
+    if (path == except || ::lstat(path.c_str(), &status) < 0) continue;
+    if (status.st_uid != ::geteuid()) {
+      notes.push_back(fmt::format("{} is ignored: it belongs to another user", path.native()));
+    } else if (auto content = sys::read_file(path, limits::config_bytes, sys::Links::refuse)) {
+      files.emplace_back(locations, path, std::move(*content));
+    }
+  }
+  return files;
+}
+
+sys::Path trust_record(const Locations& locations, const sys::Path& file) {
+  return locations.state / "trust" / (sys::sha256_hex(file.native()) + ".json");
+}
+
+}  // namespace devbox::config

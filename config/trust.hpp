@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/entry.hpp"
+#include "config/json.hpp"
+#include "config/locations.hpp"
+
+namespace devbox::config {
+
+/// A `.devbox.json` with a given content, checked and compared with what the user has trusted.
+class ProjectFile {
+ public:
+  /// Throws for a mistake in `content`, which need not be what `path` holds now.
+  ProjectFile(const Locations& locations, sys::Path path, std::string content);
+
+  const sys::Path& path() const { return path_; }
+  const Document& document() const { return document_; }
+  /// What it says that could widen the sandbox.
+  const std::vector<Entry>& grants() const { return grants_; }
+
+  /// Whether the user has trusted this content, with these link targets, in this very directory.
+  bool is_trusted() const { return standing_ == Standing::trusted; }
+  /// Why not, as a phrase that follows the file's name.
+  std::string_view distrust() const;
+
+  /// Records this content as trusted, in place of any other.
+  void trust(const Locations& locations);
+
+ private:
+  enum class Standing { unknown, changed, moved_links, trusted };
+
+  Standing look_up(const Locations& locations) const;
+
+  sys::Path path_;
+  Document document_;
+  std::vector<Entry> grants_;
+  std::string targets_;  ///< As a JSON list.
+  Standing standing_;
+};
+
+/// The user's project files from the root down to the current directory. Files of other users are
+/// left out, and named in `notes`. `except` is not read.
+std::vector<ProjectFile> read_project_files(const Locations& locations,
+                                            std::vector<std::string>& notes,
+                                            const sys::Path& except = {});
+
+/// Where the trust in `file` is recorded. Removing the record withdraws it.
+sys::Path trust_record(const Locations& locations, const sys::Path& file);
+
+}  // namespace devbox::config
