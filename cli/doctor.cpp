@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "audit/json_text.hpp"
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/doctor/check.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::cli {
+namespace {
+
+using Status = Check::Status;
+
+const char* name(Status status) {
+  return std::array{"ok", "warning", "failed", "skipped"}.at(static_cast<std::size_t>(status));
+}
+
+std::string as_table(const std::vector<Check>& checks) {
+  std::string text;
+  for (const auto& check : checks) {
+    const std::array colours{Colour::green, Colour::yellow, Colour::red, Colour::faint};
+    const std::string status =
+        paint(STDOUT_FILENO, colours.at(static_cast<std::size_t>(check.status)),
+              fmt::format("{:<8}", name(check.status)));
+    text += fmt::format("{} {:<17} {}\n", status, check.name, sys::printable(check.detail));
+    if (check.remedy.empty()) continue;
+    text += fmt::format("{:<26} fix: {}\n", "", sys::printable(check.remedy));
+  }
+  return text;
+}
+
+std::string as_json(const std::vector<Check>& checks, bool ok) {
+  std::string text;
+  audit::JsonObject report(text);
+  report.key("ok") += ok ? "true" : "false";
+  report.key("checks") += '[';
+  for (const auto& check : checks) {
+    if (&check != checks.data()) text += ',';
+    audit::JsonObject(text)
+        .text("name", check.name)
+        .text("status", name(check.status))
+        .text("detail", check.detail)
+        .text("remedy", check.remedy)
+        .close();
+  }
+  text += ']';
+  report.close_line();
+  return text;
+}
+
+struct Flags {
+  bool json = false;
+};
+
+int doctor(const Flags& flags) {
+  std::vector<Check> checks = check_launch();
+  const auto host = check_host(checks.front().status == Status::ok);
+  checks.insert(checks.end(), host.begin(), host.end());
+  const bool ok = std::ranges::count(checks, Status::failed, &Check::status) == 0;
+  fmt::print("{}", flags.json ? as_json(checks, ok) : as_table(checks));
+  return ok ? 0 : 1;
+}
+
+void declare(Command& command) {
+  const auto flags = std::make_shared<Flags>();
+  command.flag("--json", flags->json, "Print one JSON object");
+  command.example("devbox doctor");
+  command.action([flags] { return doctor(*flags); });
+}
+
+const Registration registration("doctor", "Try each step of a launch, and say how to fix it",
+                                declare);
+
+}  // namespace
+}  // namespace devbox::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace devbox::cli {
+
+/// One row of the doctor's report.
+struct Check {
+  enum class Status {
+    ok,
+    warning,  ///< A launch works, but not every feature.
+    failed,
+    skipped,  ///< An earlier failure stood in the way.
+  };
+
+  std::string name;
+  Status status;
+  std::string detail;
+  std::string remedy;
+};
+
+/// Takes the steps of a real launch, with a command, one row each. It forks.
+std::vector<Check> check_launch();
+
+/// The host's settings that bear on a launch, and the configuration for the current directory.
+std::vector<Check> check_host(bool namespaces_work);
+
+}  // namespace devbox::cli

@@ -1,0 +1,99 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/doctor/check.hpp"
+#include "cli/run/plan.hpp"
+#include "sandbox/helper_process.hpp"
+#include "sandbox/step.hpp"
+#include "sys/process.hpp"
+
+namespace devbox::cli {
+namespace {
+
+using sandbox::kernel_setting;
+using Status = Check::Status;
+
+Check check_apparmor(bool namespaces_work) {
+  if (kernel_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") != "1") {
+    return {"AppArmor", Status::ok, "does not restrict user namespaces"};
+  }
+  if (namespaces_work) return {"AppArmor", Status::ok, "allows devbox its user namespaces"};
+  const sandbox::StepError error(sandbox::Step::namespaces, "restricts user namespaces");
+  return {"AppArmor", Status::failed, error.what(), error.remedy()};
+}
+
+Check check_selinux(bool namespaces_work) {
+  if (kernel_setting("/sys/fs/selinux/enforce") != "1") {
+    return {"SELinux", Status::ok, "not enforcing"};
+  }
+  if (namespaces_work) return {"SELinux", Status::ok, "enforcing, and allows user namespaces"};
+  return {"SELinux", Status::warning, "enforcing, and may be what refuses user namespaces",
+          "look for denials: sudo ausearch -m avc -ts recent"};
+}
+
+/// Mounts an overlay as `--fork` does, in namespaces that end with the calling process.
+void try_overlay() {
+  const uid_t user = ::geteuid();
+  const gid_t group = ::getegid();
+  sys::checked(::unshare(CLONE_NEWUSER | CLONE_NEWNS), "unshare");
+  sandbox::become_namespace_root(user, group);
+  sys::checked(::mount("tmpfs", "/dev", "tmpfs", 0, nullptr), "mount");
+  sys::checked(::chdir("/dev"), "chdir");
+  for (const char* name : {"lower", "upper", "work"}) ::mkdir(name, 0700);
+  sys::checked(::mount("overlay", "lower", "overlay", 0,
+                       "userxattr,lowerdir=lower,upperdir=upper,workdir=work"),
+               "mount");
+}
+
+Check check_overlay() {
+  const pid_t pid = sys::checked(::fork(), "cannot start a process");
+  if (pid == 0) {
+    try {
+      try_overlay();
+    } catch (const sys::Error&) {
+      ::_exit(1);
+    }
+    ::_exit(0);
+  }
+  if (sys::Child(pid).wait() == 0) return {"overlay", Status::ok, "mounts in a user namespace"};
+  return {"overlay", Status::warning, "does not mount in a user namespace, so --fork will fail",
+          "use Linux 5.11 or newer, and: sudo modprobe overlay"};
+}
+
+Check check_tiocsti() {
+  if (kernel_setting("/proc/sys/dev/tty/legacy_tiocsti") == "0") {
+    return {"legacy_tiocsti", Status::ok, "off"};
+  }
+  return {"legacy_tiocsti", Status::ok, "on; the sandbox has its own pty, and seccomp refuses it"};
+}
+
+Check check_config() {
+  try {
+    const auto locations = config::Locations::discover();
+    const config::Request request{.command = {"true"}};
+    const RunPlan plan(locations, request, config::load_settings(locations, request));
+    if (sys::is_within(locations.real_home, locations.project)) {
+      return {"config", Status::warning, "valid, but this directory cannot be a project",
+              "run commands from a project's directory"};
+    }
+    plan_run_files(plan, {});
+    return {"config", Status::ok,
+            fmt::format("mode {} in {}", name(plan.settings.network.mode),
+                        config::display_path(locations.project, locations))};
+  } catch (const sys::Error& error) {
+    return {"config", Status::failed, error.what(), error.remedy()};
+  }
+}
+
+}  // namespace
+
+std::vector<Check> check_host(bool namespaces_work) {
+  return {check_apparmor(namespaces_work), check_selinux(namespaces_work), check_overlay(),
+          check_tiocsti(), check_config()};
+}
+
+}  // namespace devbox::cli

@@ -1,0 +1,144 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <map>
+
+#include "cli/doctor/check.hpp"
+#include "cli/run/plan.hpp"
+#include "config/capture.hpp"
+#include "netfw/packet_log.hpp"
+#include "netfw/sockets.hpp"
+#include "sandbox/sandbox.hpp"
+#include "sandbox/seccomp.hpp"
+#include "sandbox/session.hpp"
+#include "sandbox/step.hpp"
+
+namespace devbox::cli {
+namespace {
+
+using sandbox::Step;
+using Status = Check::Status;
+
+/// Whether a connection or a datagram for the outside arrives at `listener`.
+bool is_captured(const netfw::SocketSource& inside, int type, const sys::Descriptor& listener) {
+  const netfw::SocketAddress outside(*config::Address::parse(config::capture::gateway), 53);
+  const sys::Descriptor client = inside(AF_INET, type | SOCK_NONBLOCK, 0);
+  if (::connect(client.get(), outside.get(), outside.size()) != 0 && errno != EINPROGRESS) {
+    return false;
+  }
+  ::send(client.get(), "?", 1, MSG_NOSIGNAL);
+  pollfd arrival{listener.get(), POLLIN};
+  return ::poll(&arrival, 1, 10'000) > 0;
+}
+
+/// The host's files, read-only, since the current directory need not be a project.
+std::vector<sandbox::Mount> trial_mounts() {
+  using enum sandbox::Mount::Kind;
+  return {{read_only, "/", "/"}, {scratch, "/run"}, {processes, "/proc"}, {devices, "/dev"}};
+}
+
+class Trial {
+ public:
+  std::vector<Check> run() {
+    attempt([&] { launch_without_pasta(); });
+    attempt([&] { attach_pasta(); });
+    std::vector<Check> rows;
+    rows.reserve(checks_.size());
+    for (const auto& [step, check] : checks_) rows.push_back(check);
+    return rows;
+  }
+
+ private:
+  template <typename Action>
+  void attempt(const Action& action) {
+    try {
+      action();
+    } catch (const sandbox::StepError& error) {
+      if (error.step() == Step::firewall) pass(Step::namespaces, "user, mount, pid and network");
+      fail(error.step(), error);
+    } catch (const sys::Error& error) {
+      fail(step_, error.remedy().empty() ? sandbox::StepError(step_, error.what()) : error);
+    }
+  }
+
+  void launch_without_pasta() {
+    step_ = Step::namespaces;
+    sandbox::Helper helper({.egress = true}, {});
+    const netfw::SocketSource inside = std::bind_front(&sandbox::Helper::socket, &helper);
+    inside(AF_INET, SOCK_DGRAM, 0);
+    pass(Step::namespaces, "user, mount, pid and network");
+
+    step_ = Step::firewall;
+    const sys::Descriptor listener = netfw::open_proxy_listener(inside);
+    if (!is_captured(inside, SOCK_STREAM, listener) ||
+        !is_captured(inside, SOCK_DGRAM, netfw::open_dns_socket(inside))) {
+      throw sys::Error("the ruleset loads, but does not redirect");
+    }
+    const netfw::PacketLog log(inside, [](const netfw::Flow&, bool) {});
+    pass(Step::firewall, "nf_tables, NAT, conntrack and nflog; TCP and DNS are captured");
+
+    step_ = Step::bwrap;
+    const sys::Path bwrap = find_bwrap(writable_);
+    const sys::Path program = sys::find_host_program("sh", writable_).value_or("/bin/sh");
+    sandbox::Sandbox box(helper, bwrap, trial_mounts());
+    box.await_init();
+    pass(Step::bwrap, bwrap);
+
+    step_ = Step::seccomp;
+    box.confine(sandbox::seccomp_filter(false));
+    const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+    sandbox::Remarks remarks;
+    const auto ending = sandbox::run_session(
+        box.first_session(),
+        {"/", program, {"sh", "-c", ":"}, {}, {null.get(), null.get(), null.get()}}, remarks);
+    if (ending.status != 0) {
+      throw sys::Error(
+          fmt::format("a command ends with status {} {}", ending.status, ending.failure));
+    }
+    pass(Step::seccomp, "a command runs under the filter");
+  }
+
+  void attach_pasta() {
+    step_ = Step::pasta;
+    const sys::Path pasta = find_pasta(writable_);
+    sandbox::Helper({.pasta = true}, pasta).await_pasta();
+    pass(Step::tun, "/dev/net/tun");
+    pass(Step::pasta, pasta);
+  }
+
+  void pass(Step step, const std::string& detail) {
+    Check& check = checks_.at(step);
+    if (check.status != Status::failed) check = {check.name, Status::ok, detail};
+  }
+
+  void fail(Step step, const sys::Error& error) {
+    Check& check = checks_.at(step);
+    check = {check.name, Status::failed, error.what(), error.remedy()};
+  }
+
+  static std::pair<const Step, Check> untried(Step step, const char* name) {
+    return {step, {name, Status::skipped, "not reached"}};
+  }
+
+  const std::vector<sys::Path> writable_ = own_project();
+  Step step_ = Step::namespaces;
+  std::map<Step, Check> checks_{untried(Step::namespaces, "user namespaces"),
+                                untried(Step::firewall, "proxy: firewall"),
+                                untried(Step::bwrap, "bwrap"),
+                                untried(Step::seccomp, "seccomp"),
+                                untried(Step::tun, "tun"),
+                                untried(Step::pasta, "pasta")};
+
+  static std::vector<sys::Path> own_project() {
+    const auto locations = config::Locations::discover();
+    if (sys::is_within(locations.real_home, locations.project)) return {locations.state};
+    return {locations.state, locations.project};
+  }
+};
+
+}  // namespace
+
+std::vector<Check> check_launch() { return Trial().run(); }
+
+}  // namespace devbox::cli

@@ -1,0 +1,45 @@
+#include <fmt/core.h>
+
+#include "cli/command.hpp"
+#include "cli/policy_flags.hpp"
+#include "cli/run/launch.hpp"
+#include "cli/trust_prompt.hpp"
+
+namespace devbox::cli {
+namespace {
+
+struct Flags {
+  config::Request request;
+  LaunchOptions options;
+  bool dry_run = false;
+};
+
+int run(const Flags& flags) {
+  if (flags.request.command.empty()) {
+    throw sys::Error("no command to run", "name one after the flags: devbox run --proxy claude");
+  }
+  const auto locations = config::Locations::discover();
+  // Asking for trust would record the answer, and a dry run changes nothing.
+  const RunPlan plan(locations, flags.request,
+                     flags.dry_run ? config::load_settings(locations, flags.request)
+                                   : load_settings_asking(locations, flags.request));
+  if (!flags.dry_run) return launch(plan, flags.options);
+  fmt::print("{}", describe(plan, plan_run_files(plan, {})));
+  return 0;
+}
+
+void declare(Command& command) {
+  const auto flags = std::make_shared<Flags>();
+  declare_policy_flags(command, flags->request.overrides);
+  command.flag("--dry-run", flags->dry_run, "Print the plan and change nothing");
+  command.flag("-q,--quiet", flags->options.quiet, "Leave out notes, hints and summaries");
+  command.rest("COMMAND", flags->request.command, "The command and its arguments");
+  command.example("devbox run --proxy claude");
+  command.example("devbox run --allow example.com curl https://example.com");
+  command.action([flags] { return run(*flags); }, launch_failure);
+}
+
+const Registration registration("run", "Run a command in a sandbox", declare);
+
+}  // namespace
+}  // namespace devbox::cli

@@ -1,0 +1,142 @@
+#include "cli/run/launch.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "cli/command.hpp"
+#include "cli/run/network.hpp"
+#include "sandbox/files/workspace.hpp"
+#include "sandbox/sandbox.hpp"
+#include "sandbox/seccomp.hpp"
+#include "sandbox/session.hpp"
+
+namespace devbox::cli {
+namespace {
+
+void say_all(const std::vector<std::string>& lines) {
+  for (const auto& line : lines) say(line);
+}
+
+/// A closed standard stream would be taken by one of devbox's own files, and passed inside.
+void fill_standard_streams() {
+  for (int fd = 0; fd < 3; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0)
+      sys::checked(::open("/dev/null", O_RDWR), "cannot open /dev/null");
+  }
+}
+
+/// What is writable as far as the settings say; pasta starts before the files are planned.
+std::vector<sys::Path> writable_by_settings(const RunPlan& plan) {
+  std::vector<sys::Path> writable = plan.settings.fs.write;
+  writable.push_back(plan.locations.project);
+  writable.push_back(plan.locations.state);
+  return writable;
+}
+
+/// For devbox alone, so it comes after the helper's fork.
+void prepare_own_process() {
+  // A core dump would put keys and credentials into the project.
+  sys::checked(::prctl(PR_SET_DUMPABLE, 0), "cannot protect devbox's memory");
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/// The parts of one run, in the order of their start. They end in the opposite order. The helper
+/// and bwrap work beside devbox, so each step is started early and awaited late.
+class Launch {
+ public:
+  Launch(const RunPlan& plan, const LaunchOptions& options)
+      : plan_(plan),
+        options_(options),
+        helper_(plan.network, plan.network.pasta ? find_pasta(writable_by_settings(plan)) : "") {}
+
+  sandbox::Ending run() {
+    prepare_own_process();
+    provide();
+    if (files_.program.empty()) return {127, plan_.request.command.front() + ": command not found"};
+    build_sandbox();
+    serve();
+    const auto ending =
+        sandbox::run_session(sandbox_->first_session(),
+                             {files_.directory, files_.program, plan_.request.command,
+                              files_.environment, options_.streams},
+                             remarks_);
+    finish();
+    return ending;
+  }
+
+ private:
+  /// Makes what goes into the sandbox's files and variables.
+  void provide() {
+    Provisions provisions;
+    if (plan_.network.egress) {
+      provisions.authority = &authority_.emplace();
+      provisions.roots = &roots_.emplace(plan_.settings.network.upstream.ca_files);
+    }
+    files_ = plan_run_files(plan_, provisions);
+  }
+
+  /// The last place where devbox may fork.
+  void build_sandbox() {
+    config::make_project_state(plan_.locations);
+    workspace_.emplace(files_);
+    sandbox_.emplace(helper_, find_bwrap(files_.writable), files_.mounts);
+    const sys::Descriptor filter = sandbox::seccomp_filter(plan_.settings.ptrace);
+    const auto notices = workspace_->guard(sandbox_->await_init());
+    sandbox_->confine(filter);
+    if (options_.quiet) return;
+    say_all(plan_.settings.notes);
+    say_all(files_.notices);
+    say_all(notices);
+  }
+
+  /// Starts what serves the command while it runs.
+  void serve() {
+    proxy::Setup setup{.policy = plan_.policy, .upstream = plan_.settings.network.upstream};
+    if (authority_) {
+      setup.authority = &*authority_;
+      setup.roots = &*roots_;
+    }
+    network_.emplace(plan_, id_, helper_, sandbox_->processes(), std::move(setup));
+    if (plan_.network.pasta) helper_.await_pasta();
+  }
+
+  /// The sandbox is empty. Tells the user what the run leaves behind.
+  void finish() {
+    network_.reset();
+    say_all(workspace_->finish());
+  }
+
+  const RunPlan& plan_;
+  const LaunchOptions& options_;
+  const std::string id_ = config::new_run_id();
+  sandbox::Helper helper_;
+  sandbox::Remarks remarks_;
+  std::optional<certs::Authority> authority_;
+  std::optional<certs::Roots> roots_;
+  sandbox::FilePlan files_;
+  std::optional<sandbox::Workspace> workspace_;
+  std::optional<sandbox::Sandbox> sandbox_;
+  std::optional<RunNetwork> network_;
+};
+
+}  // namespace
+
+int launch(const RunPlan& plan, const LaunchOptions& options) {
+  fill_standard_streams();
+  const sandbox::Ending ending = Launch(plan, options).run();
+  return conclude(ending);
+}
+
+int conclude(const sandbox::Ending& ending) {
+  if (!ending.failure.empty()) say(ending.failure);
+  if (ending.interrupted) ::raise(SIGINT);
+  return ending.status;
+}
+
+}  // namespace devbox::cli

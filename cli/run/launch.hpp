@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "cli/run/plan.hpp"
+#include "sandbox/session.hpp"
+
+namespace devbox::cli {
+
+/// devbox's own failure, as opposed to any status of the command.
+inline constexpr int launch_failure = 125;
+
+struct LaunchOptions {
+  bool quiet = false;  ///< Leaves out hints and summaries, but not what the sandbox was kept from.
+  std::array<int, 3> streams{0, 1, 2};
+};
+
+/// Runs the plan's command in a new sandbox, and returns its exit status. Throws if any step
+/// fails, and then the command has not run. It forks, so the caller must have no thread.
+int launch(const RunPlan& plan, const LaunchOptions& options);
+
+/// Tells the user why a command did not start, if so, and returns the status to exit with.
+int conclude(const sandbox::Ending& ending);
+
+}  // namespace devbox::cli

@@ -1,0 +1,50 @@
+#include "cli/run/plan.hpp"
+
+#include "certs/trust.hpp"
+#include "sandbox/step.hpp"
+#include "sys/process.hpp"
+
+namespace devbox::cli {
+namespace {
+
+void add_trust(sandbox::FileRequest& request, const Provisions& provisions) {
+  for (const auto& [path, store] : certs::trust_files()) {
+    auto& file = request.files.emplace_back(sandbox::ProvidedFile{path});
+    if (provisions.authority == nullptr) continue;
+    file.content = certs::store_content(store, *provisions.authority, *provisions.roots);
+  }
+  for (const auto& [name, value] : certs::trust_variables()) request.variables[name] = value;
+}
+
+sys::Path find_program(const std::string& name, sandbox::Step step,
+                       const std::vector<sys::Path>& writable) {
+  if (auto found = sys::find_host_program(name, writable)) return *std::move(found);
+  throw sandbox::StepError(step, name + " is not installed outside the places a sandbox can write");
+}
+
+}  // namespace
+
+RunPlan::RunPlan(config::Locations where, config::Request asked, config::Settings loaded)
+    : locations(std::move(where)),
+      request(std::move(asked)),
+      settings(std::move(loaded)),
+      policy(std::make_shared<config::NetworkPolicy>(settings.network)),
+      network(netfw::plan_network(settings.network, *policy)) {}
+
+sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisions) {
+  sandbox::FileRequest request{.command = plan.request.command,
+                               .directory = plan.locations.directory,
+                               .host = sandbox::host_environment()};
+  if (plan.network.egress) add_trust(request, provisions);
+  return sandbox::plan_files(plan.settings, plan.locations, request);
+}
+
+sys::Path find_bwrap(const std::vector<sys::Path>& writable) {
+  return find_program("bwrap", sandbox::Step::bwrap, writable);
+}
+
+sys::Path find_pasta(const std::vector<sys::Path>& writable) {
+  return find_program("pasta", sandbox::Step::pasta, writable);
+}
+
+}  // namespace devbox::cli
