@@ -5,6 +5,8 @@
 #include "audit/json_text.hpp"
 #include "audit/redact.hpp"
 #include "config/limits.hpp"
+#include "sys/decoder.hpp"
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::audit {
@@ -12,6 +14,20 @@ namespace {
 
 bool is_text(std::string_view bytes) {
   return std::ranges::none_of(bytes, [](unsigned char c) { return c < '\t'; });
+}
+
+/// The first `most` bytes that `body` decodes to. Empty if it cannot be decoded.
+std::string decoded(std::string_view body, std::string_view encoding, std::size_t most) try {
+  if (encoding.empty() || encoding == "identity") return std::string(body);
+  const auto coding = sys::coding_named(encoding);
+  if (!coding) return {};
+  std::string plain(most, '\0');
+  std::span<char> room = plain;
+  if (!sys::Decoder::make(*coding)->step(body, room)) return {};
+  plain.resize(most - room.size());
+  return plain;
+} catch (const sys::Error&) {
+  return {};
 }
 
 std::string censored(std::string text, const Censor& censor) {
@@ -50,8 +66,7 @@ void Capture::append_message(std::string& out, const Message& message, const Cen
     out += ']';
   }
   if (!message.body.empty()) {
-    const bool packed = !message.encoding.empty() && message.encoding != "identity";
-    std::string body = packed ? "" : message.body;
+    std::string body = decoded(message.body, message.encoding, body_bytes_ + 1);
     const bool cut = message.cut || body.size() > body_bytes_;
     // What cannot be read cannot be redacted.
     if (body.empty() || !is_text(body)) {

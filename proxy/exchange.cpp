@@ -1,6 +1,7 @@
 #include "proxy/exchange.hpp"
 
 #include "config/limits.hpp"
+#include "proxy/capturing_leg.hpp"
 #include "proxy/credentials/guard.hpp"
 #include "proxy/credentials/login/broker.hpp"
 #include "proxy/http2/channel.hpp"
@@ -145,7 +146,7 @@ Task<> drain(Leg& downstream, Wakeup& wakeup) {
   }
 }
 
-Task<std::optional<Destination>> exchange(Client& client, Leg& downstream, Part first,
+Task<std::optional<Destination>> exchange(Client& client, Leg& client_leg, Part first,
                                           Wakeup& wakeup) {
   Head unread;
   Head& request = first.kind == Part::head ? *first.message : unread;
@@ -153,6 +154,10 @@ Task<std::optional<Destination>> exchange(Client& client, Leg& downstream, Part 
       first.kind == Part::head ? route(request, client.approach) : *first.failure;
   auto* destination = std::get_if<Destination>(&routed);
   if (destination != nullptr && request.method == "CONNECT") co_return std::move(*destination);
+
+  const bool captured = !client.is_devbox && client.services.setup.log->captures();
+  CapturingLeg capturing(client_leg);
+  Leg& downstream = captured ? capturing : client_leg;
 
   credentials::Vault* vault = client.is_devbox ? nullptr : client.services.setup.vault;
   std::unique_ptr<credentials::Guard> guard;
@@ -169,9 +174,14 @@ Task<std::optional<Destination>> exchange(Client& client, Leg& downstream, Part 
   Passage passage(client,
                   destination != nullptr ? std::move(*destination) : client.approach.dialled,
                   request.method, is_path ? request.target : std::string_view());
+  bool admitted = false;
   if (refusal) {
     co_await passage.refuse(std::move(*refusal), wakeup);
-  } else if (const bool admitted = co_await passage.admit(wakeup); admitted && guard) {
+  } else {
+    admitted = co_await passage.admit(wakeup);
+  }
+  if (admitted && captured) capturing.start(passage, request);
+  if (admitted && guard) {
     co_await run_guarded(client, passage, *guard, downstream, request, wakeup);
   } else if (admitted) {
     Exchange admitted_exchange(passage, downstream, request, client.http2, wakeup);

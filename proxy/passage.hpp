@@ -36,6 +36,9 @@ class Passage {
   const Destination& destination() const { return *destination_; }
   const std::optional<Destination>& known_destination() const { return destination_; }
 
+  /// Only once it is admitted.
+  audit::Writer::Id record() const { return *record_; }
+
   /// For the record.
   std::optional<Located> address;
   int status = 0;

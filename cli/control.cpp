@@ -1,0 +1,183 @@
+#include "cli/control.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/un.h>
+
+#include <algorithm>
+
+#include "sys/digest.hpp"
+#include "sys/error.hpp"
+#include "sys/message.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::cli {
+namespace {
+
+constexpr std::size_t message_bytes = 192 << 10;
+
+sys::Path socket_directory(const config::Locations& locations) {
+  return locations.state / "control";
+}
+
+std::string project_suffix(const config::Locations& locations) {
+  return "." + sys::sha256_hex(locations.project.native()).substr(0, 16);
+}
+
+/// Binds or connects a new socket. An address holds only 107 bytes, so it names the directory by a
+/// descriptor. Empty, with errno set, on failure.
+sys::Descriptor socket_at(const sys::Path& path, decltype(::connect) attach) {
+  const sys::Descriptor directory =
+      sys::open_at(AT_FDCWD, path.parent_path(), O_PATH | O_DIRECTORY, sys::Links::follow);
+  if (!directory) return {};
+  sockaddr_un address{.sun_family = AF_UNIX};
+  fmt::format_to_n(address.sun_path, sizeof address.sun_path - 1, "/proc/self/fd/{}/{}",
+                   directory.get(), path.filename().native());
+  sys::Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (socket && attach(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) < 0) {
+    socket.reset();
+  }
+  return socket;
+}
+
+bool is_readable_within(int socket, std::chrono::milliseconds time) {
+  pollfd watched{socket, POLLIN};
+  return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(time.count()))) > 0;
+}
+
+bool send_words(int socket, const Words& words, std::span<const int> descriptors = {}) {
+  std::string message;
+  for (const std::string& word : words) message.append(word.c_str()).push_back('\0');
+  errno = EMSGSIZE;
+  return message.size() <= message_bytes && sys::send_message(socket, message, descriptors);
+}
+
+/// Empty at the end of the connection.
+Words receive_words(int socket, std::span<int> descriptors = {}) {
+  std::string message(message_bytes, '\0');
+  const ssize_t size = sys::receive_message(socket, message, descriptors);
+  if (size <= 0) return {};
+  const auto parts = sys::split({message.data(), static_cast<std::size_t>(size) - 1}, '\0');
+  return {parts.begin(), parts.end()};
+}
+
+bool is_own_user(int connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         peer.uid == ::geteuid();
+}
+
+}  // namespace
+
+ControlServer::ControlServer(const config::Locations& locations, const std::string& run)
+    : path_(socket_directory(locations) / (run + project_suffix(locations))) {
+  sys::make_private_directories(path_.parent_path());
+  // Under its real name it listens from the first moment, or it would pass for a dead run's.
+  const sys::Path draft = path_.parent_path() / ("." + run);
+  listener_ = socket_at(draft, ::bind);
+  if (!listener_ || ::listen(listener_.get(), SOMAXCONN) < 0 ||
+      ::rename(draft.c_str(), path_.c_str()) < 0) {
+    sys::throw_errno("cannot listen at " + path_.native(),
+                     "set XDG_STATE_HOME to a directory on a local file system");
+  }
+  on("info", [project = locations.project](ControlRequest&) {
+    return Words{project, std::to_string(::getpid())};
+  });
+}
+
+ControlServer::~ControlServer() { stop(); }
+
+void ControlServer::on(const std::string& verb, Handler handler) {
+  handlers_[verb] = std::move(handler);
+}
+
+void ControlServer::start() {
+  worker_.emplace([this](int stop) { serve(stop); });
+}
+
+void ControlServer::stop() {
+  if (!listener_) return;
+  ::unlink(path_.c_str());
+  worker_.reset();
+  listener_.reset();
+}
+
+void ControlServer::serve(int stop) {
+  std::array<pollfd, 2> watched{{{listener_.get(), POLLIN}, {stop, POLLIN}}};
+  while (TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)) > 0 &&
+         watched[1].revents == 0) {
+    const sys::Descriptor connection(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!connection) {
+      // Out of descriptors, the listener stays readable.
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    } else if (is_own_user(connection.get()) &&
+               is_readable_within(connection.get(), std::chrono::seconds(5))) {
+      answer(connection.get());
+    }
+  }
+}
+
+void ControlServer::answer(int connection) {
+  std::array<int, sys::descriptors_per_message> descriptors{};
+  ControlRequest request{.words = receive_words(connection, descriptors), .connection = connection};
+  for (const int fd : descriptors) {
+    if (fd >= 0) request.descriptors.emplace_back(fd);
+  }
+  if (request.words.empty()) return;
+  const auto handler = handlers_.find(request.words.front());
+  request.words.erase(request.words.begin());
+  Words reply;
+  try {
+    if (handler == handlers_.end()) throw sys::Error("this run does not offer that");
+    reply = handler->second(request);
+    reply.insert(reply.begin(), "done");
+  } catch (const sys::Error& error) {
+    reply = {"failed", error.what(), error.remedy()};
+  } catch (const std::exception& error) {
+    reply = {"failed", error.what(), ""};
+  }
+  if (!send_words(connection, reply))
+    send_words(connection, {"failed", "the reply is too long", ""});
+}
+
+std::optional<ControlReply> LiveRun::call(const Words& verb_and_words,
+                                          std::span<const int> descriptors,
+                                          std::chrono::milliseconds patience) const {
+  sys::Descriptor connection = socket_at(socket, ::connect);
+  if (!connection || ::fcntl(connection.get(), F_SETFL, 0) < 0 ||
+      !send_words(connection.get(), verb_and_words, descriptors)) {
+    if (errno == ENOENT || errno == ECONNREFUSED || errno == EPIPE || errno == ECONNRESET)
+      return {};
+    sys::throw_errno("cannot reach run " + id);
+  }
+  if (!is_readable_within(connection.get(), patience)) {
+    throw sys::Error("run " + id + " does not answer", "if it is suspended, resume it with fg");
+  }
+  Words reply = receive_words(connection.get());
+  if (reply.empty()) return std::nullopt;
+  if (reply.front() != "done") throw sys::Error(reply.at(1), reply.at(2));
+  reply.erase(reply.begin());
+  return ControlReply{std::move(reply), std::move(connection)};
+}
+
+std::vector<LiveRun> live_runs(const config::Locations& locations, Runs which) {
+  const std::string suffix = which == Runs::of_project ? project_suffix(locations) : "";
+  std::vector<LiveRun> runs;
+  std::error_code error;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(socket_directory(locations), error)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with('.') || !name.ends_with(suffix)) continue;
+    if (socket_at(entry.path(), ::connect) || errno == EAGAIN) {
+      runs.push_back({entry.path().stem(), entry.path()});
+    } else if (errno == ECONNREFUSED) {
+      ::unlink(entry.path().c_str());
+    }
+  }
+  std::ranges::sort(runs, {}, &LiveRun::id);
+  return runs;
+}
+
+}  // namespace devbox::cli
