@@ -55,6 +55,7 @@ def build(shared: dict[Path, Path], resolver: str, authority: str) -> None:
         "group": _with_entry("group", f"{USER}:x:{GID}:"),
         str(BUNDLE.relative_to("/etc")): BUNDLE.read_text() + authority,
     })
+    _blank_mirror_settings()
     if os.getuid() == 0:
         _add_desktop_devices()
 
@@ -71,6 +72,15 @@ def _overlay_etc(files: dict[str, str]) -> None:
         (upper / name).write_text(text)
     linux.mount("overlay", "/etc", "overlay",
                 options=f"lowerdir=/etc,upperdir={upper},workdir={work},userxattr")
+
+
+def _blank_mirror_settings() -> None:
+    """Package managers behave as installed, whichever mirrors the real machine uses."""
+    empty = Path("/run/world/empty")
+    empty.touch()
+    for settings in map(Path, ("/etc/npmrc", "/usr/etc/npmrc", "/etc/pip.conf")):
+        if settings.exists():
+            bind(empty, settings)
 
 
 def _add_desktop_devices() -> None:
