@@ -17,6 +17,10 @@ foreach(folder sys config audit certs netfw proxy sandbox cli)
   endif()
 endforeach()
 
+add_executable(bench-load bench/load/connection.cpp bench/load/main.cpp)
+target_link_libraries(bench-load PRIVATE devbox_sys OpenSSL::SSL)
+set_target_properties(bench-load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 # The distribution's Python, since that is where its packages put pytest.
 add_test(NAME e2e
   COMMAND /usr/bin/python3 -m pytest --quiet --numprocesses=auto --durations=10

@@ -78,13 +78,17 @@ def _collect(stream: IO[bytes], into: bytearray) -> None:
             into += data
 
 
+def process_status(pid: int) -> list[bytes]:
+    """The fields of /proc/PID/stat that follow the name: state, parent and so on."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+
+
 def _family() -> dict[int, list[int]]:
     """The children of each process, the ended but unreaped ones too."""
     children = collections.defaultdict(list)
-    for entry in filter(str.isdigit, os.listdir("/proc")):
+    for entry in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with contextlib.suppress(OSError):
-            parent = Path(f"/proc/{entry}/stat").read_bytes().rpartition(b")")[2].split()[1]
-            children[int(parent)].append(int(entry))
+            children[int(process_status(entry)[1])].append(entry)
     return children
 
 

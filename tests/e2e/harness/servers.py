@@ -1,11 +1,12 @@
 """Real servers as origins: git over HTTP, OpenSSH and Squid."""
 
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from .origins import Handler, Request, Response
 from .pki import Authority
-from .world import World, as_user
+from .world import Argument, World, as_user
 
 GIT = "git -c user.name=Tester -c user.email=tester@example.com"
 
@@ -51,7 +52,7 @@ def sshd(world: World, name: str, authorized_key: Path) -> None:
 
 
 def squid(world: World, directory: Path, address: str, port: int, settings: str,
-          intercept: bool = False) -> int:
+          intercept: bool = False, wrapper: Sequence[Argument] = ()) -> int:
     """Starts Squid without a cache, logging to `directory`/access.log. Returns its process id.
 
     With `intercept` it decrypts TLS, and signs with the authority in `directory`/ca.pem.
@@ -73,4 +74,4 @@ def squid(world: World, directory: Path, address: str, port: int, settings: str,
         cache_log /dev/null
         {settings}
     """)
-    return world.serve(address, port, "/usr/sbin/squid", "-N", "-d1", "-f", config).pid
+    return world.serve(address, port, *wrapper, "/usr/sbin/squid", "-N", "-d1", "-f", config).pid

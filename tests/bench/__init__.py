@@ -1,0 +1,1 @@
+"""devbox beside its peers. scripts/bench runs it."""

@@ -1,0 +1,69 @@
+"""Rows that time everyday work with and without a sandbox, on every core."""
+
+import functools
+import json
+import os
+import time
+from pathlib import Path
+
+from harness import registries, servers
+from harness.origins import Handler
+from harness.world import Argument
+
+from .peers import DEVBOX, Bench
+from .table import Sample, interleave, show
+
+_GOAL = "within 10% of no sandbox"
+
+
+def _compare(bench: Bench, title: str, project: Path, clean: str, script: str) -> None:
+    def measure(*sandbox: Argument) -> Sample:
+        bench.world.sh(f"rm -rf {clean}; sync -f .", cwd=project)
+        start = time.monotonic()
+        bench.world.run(*sandbox, "sh", "-ec", script, cwd=project, check=True, timeout=600,
+                        env={"NODE_EXTRA_CA_CERTS": str(bench.origin_authority)})
+        return {"seconds": time.monotonic() - start}
+    show(title, _GOAL, interleave({"devbox": functools.partial(measure, *DEVBOX),
+                                   "no sandbox": measure}, bench.options.rounds))
+
+
+def _distant_origin(bench: Bench, name: str, handler: Handler) -> None:
+    world = bench.world
+    behind = world.https(f"behind.{name}", handler, tls=world.authority.server_context(name))
+    relay = world.write("/tmp/distance.py", Path(__file__).with_name("distance.py").read_text())
+    address = world.address_of(name)
+    world.serve(address, 443, "python3", relay, address, behind.address)
+
+
+def npm(bench: Bench) -> None:
+    host, project = "npm.bench.example", bench.world.home / "npm"
+    names = [f"package-{n}" for n in range(bench.options.scaled(500))]
+    _distant_origin(bench, host, registries.static(registries.npm_files(host, names)))
+    manifest = {"name": "project", "dependencies": dict.fromkeys(names, "1.0.0")}
+    bench.world.write(project / "package.json", json.dumps(manifest))
+    _compare(bench, f"npm install of {len(names)} small packages, 20 ms away", project,
+             "node_modules package-lock.json cache",
+             f"npm install --registry https://{host}/ --cache cache --no-update-notifier")
+
+
+def git(bench: Bench) -> None:
+    host, project, root = "git.bench.example", bench.world.home / "git", Path("/tmp/git")
+    megabytes = bench.options.scaled(200)
+    for n in range(megabytes * 10):
+        bench.world.write(root / f"repo/{n // 50}/{n}", os.urandom(100_000))
+    bench.world.sh(f"git init -q; git config core.compression 0; git add .; {servers.GIT} commit "
+                   "-qm First; git repack -qadb --window=0", cwd=root / "repo")
+    _distant_origin(bench, host, servers.git_http(root))
+    project.mkdir()
+    _compare(bench, f"git clone of {megabytes} MB, 20 ms away", project, "repo",
+             f"git clone -q https://{host}/repo")
+
+
+def build(bench: Bench) -> None:
+    project, count = bench.world.home / "build", bench.options.scaled(24)
+    for n in range(count):
+        bench.world.write(project / f"unit{n}.cpp", f"""#include <map>
+            #include <string>
+            int count{n}(std::map<std::string, int>& words) {{ return ++words["{n}"]; }}""")
+    _compare(bench, f"A C++ build of {count} files", project, "*.o",
+             'ls *.cpp | xargs -n 1 -P "$(nproc)" g++ -O2 -c')
