@@ -62,7 +62,7 @@ class Bench:
         directory = self.world.home / f"{name}-{port}"
         directory.mkdir()
         servers_by_name = {"Squid": self._squid, "mitmproxy": self._mitmproxy, "nginx": self._nginx,
-                           "HAProxy": self._haproxy, "mitmproxy reverse": self._mitmproxy_reverse}
+                           "HAProxy": self._haproxy, "mitmproxy (h2)": self._mitmproxy_http2}
         if name in servers_by_name:
             return servers_by_name[name](directory, port)
         sandboxes = {"devbox": DEVBOX, "sandbox-runtime": self.sandbox_runtime, "direct": ()}
@@ -117,20 +117,20 @@ class Bench:
                                wrapper=("taskset", "-c", PROXY_CORE))
         return self._forward(server, port, directory / "ca.pem")
 
-    def _mitmdump(self, directory: Path, port: int, *flags: Argument) -> int:
-        return self._serve(
+    def _mitmproxy(self, directory: Path, port: int) -> Route:
+        server = self._serve(
             port, self.options.mitmdump, "--quiet", "--listen-host", "127.0.0.1",
             "--listen-port", port, "--set", f"confdir={directory}",
             "--set", f"ssl_verify_upstream_trusted_ca={BUNDLE}",
-            "--scripts", self.world.write(directory / "addon.py", _MITMPROXY_ADDON), *flags)
-
-    def _mitmproxy(self, directory: Path, port: int) -> Route:
-        server = self._mitmdump(directory, port)
+            "--scripts", self.world.write(directory / "addon.py", _MITMPROXY_ADDON))
         return self._forward(server, port, directory / "mitmproxy-ca-cert.pem")
 
-    def _mitmproxy_reverse(self, directory: Path, port: int) -> Route:
-        server = self._mitmdump(directory, port, "--mode", f"reverse:https://{ORIGIN}")
-        return self._reverse(server, port)
+    def _mitmproxy_http2(self, directory: Path, port: int) -> Route:
+        """h2load cannot send CONNECT, so socat does, and its CPU time is not counted."""
+        server, front = self._mitmproxy(directory, port).pid, next(self._ports)
+        self.world.serve("127.0.0.1", front, "socat", f"TCP-LISTEN:{front},fork,nodelay",
+                         f"PROXY:127.0.0.1:{ORIGIN}:443,proxyport={port},nodelay")
+        return self._reverse(server, front)
 
     def _nginx(self, directory: Path, port: int) -> Route:
         server = self.start_nginx(directory, "127.0.0.1", port, PROXY_CORE, f"""

@@ -93,7 +93,7 @@ def http2(bench: Bench) -> None:
         return _rate(int(codes[1]), bench.options.seconds, cpu)
     show("1 KiB HTTP/2 requests, 8 streams on each of 4 connections",
          "40x mitmproxy; CPU within 1.25x of HAProxy",
-         _sample(bench, ["devbox", "mitmproxy reverse", "HAProxy"], measure))
+         _sample(bench, ["devbox", "mitmproxy (h2)", "HAProxy"], measure))
 
 
 def tunnel(bench: Bench) -> None:

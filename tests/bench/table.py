@@ -29,7 +29,8 @@ def _number(value: float) -> str:
 
 def _figure(samples: list[Sample], column: str) -> str:
     values = [sample[column] for sample in samples]
-    return f"{_number(median(samples, column))} ({_number(min(values))} to {_number(max(values))})"
+    spread = f" ({_number(min(values))} to {_number(max(values))})" if len(values) > 1 else ""
+    return _number(median(samples, column)) + spread
 
 
 def _lead(ours: float, theirs: float, column: str) -> str:
