@@ -30,7 +30,7 @@ class Route:
             stdout=subprocess.PIPE, text=True, cwd=cwd or world.project, env={**world.env, **env},
             start_new_session=True)
         self.pid = server or self._shell.pid
-        self.run(f"taskset -pc {CLIENT_CORE} $$")
+        self.run(f"taskset -pc {CLIENT_CORE} $$; export OPENSSL_CONF={world.env['OPENSSL_CONF']}")
 
     def run(self, script: str) -> str:
         assert self._shell.stdin and self._shell.stdout

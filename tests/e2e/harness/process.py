@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, TypeVar
 
-TIMEOUT = 120.0
+TIMEOUT = float(os.environ.get("DEVBOX_TEST_TIMEOUT", 120))
 T = TypeVar("T")
 
 

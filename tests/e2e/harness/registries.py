@@ -46,13 +46,14 @@ def npm_files(host: str, names: Iterable[str]) -> dict[str, Response]:
         tarball = _tarball({"package/package.json": json.dumps(manifest),
                             "package/index.js": f"console.log('{GREETING}')"})
         path = f"/{name}/-/{name.rpartition('/')[2]}-1.0.0.tgz"
+        digest = base64.b64encode(hashlib.sha512(tarball).digest()).decode()
         dist = {"tarball": f"https://{host}{path}", "shasum": hashlib.sha1(tarball).hexdigest(),
-                "integrity": "sha512-" + base64.b64encode(hashlib.sha512(tarball).digest()).decode()}
+                "integrity": f"sha512-{digest}"}
         files[path] = Response(tarball)
         files[f"/{name}"] = Response.json({
             "name": name, "dist-tags": {"latest": "1.0.0"},
             "time": {"1.0.0": "2020-01-01T00:00:00.000Z"},
-            "versions": {"1.0.0": {**manifest, "dist": dist}}})
+            "versions": {"1.0.0": {"name": name, "version": "1.0.0", "dist": dist}}})
     return files
 
 
