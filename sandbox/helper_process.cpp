@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/capability.h>
+#include <linux/if_tun.h>
 #include <linux/netlink.h>
 #include <net/if.h>
 #include <poll.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -70,6 +72,8 @@ class HelperProcess {
       } else {
         enter_network_with_pasta(setup.pasta);
       }
+      // Its memory is a copy of devbox's, with the host's variables.
+      ::prctl(PR_SET_DUMPABLE, 0);
       netfw::configure_namespace();
       step_ = Step::firewall;
       // libnftables ends the process if it cannot open this kind of socket.
@@ -119,13 +123,19 @@ class HelperProcess {
     if (errno != 0) sys::throw_errno("cannot make a network namespace");
 
     step_ = Step::tun;
-    sys::checked(::access("/dev/net/tun", R_OK | W_OK), "cannot open /dev/net/tun");
+    const sys::Descriptor tun(::open("/dev/net/tun", O_RDWR | O_CLOEXEC));
+    unsigned features = 0;
+    if (!tun || ::ioctl(tun.get(), TUNGETFEATURES, &features) != 0)
+      sys::throw_errno("cannot use /dev/net/tun");
     step_ = Step::pasta;
     const std::string target = fmt::format("/proc/{}/ns/net", pid);
     pasta_errors_ = sys::memory_file({});
+    // Old versions refuse to start with SIGPIPE ignored, as it is under systemd.
+    const auto inherited = ::signal(SIGPIPE, SIG_DFL);
     pasta_ = sys::spawn({.program = pasta,
                          .arguments = netfw::pasta_arguments(target),
                          .descriptors = {-1, -1, pasta_errors_.get()}});
+    ::signal(SIGPIPE, inherited);
     step_ = Step::namespaces;
     sys::checked(::setns(holder_.watch().get(), CLONE_NEWNET),
                  "cannot enter the network namespace");

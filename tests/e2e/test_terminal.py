@@ -1,0 +1,179 @@
+"""On a terminal the command behaves as it would without devbox, on a pty of its own."""
+
+import re
+import termios
+
+import pytest
+
+from harness import wait_until
+
+PROMPT = "host> "
+# Reports each line and signal. Its output never looks like an echo of what was typed.
+REPORTER = """
+import os, signal, sys
+def report(*words):
+    os.write(1, f"<{' '.join(map(str, words))}>\\n".encode())
+signal.signal(signal.SIGINT, lambda *_: report('interrupt'))
+signal.signal(signal.SIGCONT, lambda *_: report('continued'))
+signal.signal(signal.SIGWINCH, lambda *_: report(*os.get_terminal_size(0)))
+report('ready')
+for line in sys.stdin:
+    report(line.strip())
+report('end')
+"""
+
+
+@pytest.fixture
+def shell(world):
+    world.write("reporter.py", REPORTER)
+    terminal = world.terminal("bash", "--norc", "--noediting", "-b", env={"PS1": PROMPT})
+    terminal.delaybeforesend = None
+    terminal.expect_exact(PROMPT)
+    return terminal
+
+
+def start(shell, line):
+    shell.sendline(line)
+    shell.expect_exact("<ready>")
+
+
+def status(shell):
+    shell.expect_exact(PROMPT)
+    shell.sendline("echo status=$?")
+    shell.expect(r"status=(\d+)")
+    return int(shell.match[1])
+
+
+def state_of(world, script):
+    pid, = (pid for pid, words in world.processes().items() if words == ["python3", script])
+    with open(f"/proc/{pid}/stat") as stat:
+        return stat.read().rpartition(")")[2].split()[0]
+
+
+@pytest.mark.parametrize("tail", ["", "| (trap '' INT; cat)"])
+def test_lines_resize_interrupt_and_end_of_file_arrive(shell, tail):
+    modes = termios.tcgetattr(shell.child_fd)
+    start(shell, f"devbox run python3 reporter.py {tail}")
+    shell.sendline("hello")
+    shell.expect_exact("<hello>")
+    assert shell.before.count("hello") == 1
+    shell.setwinsize(30, 100)
+    shell.expect_exact("<100 30>")
+    shell.sendintr()
+    shell.expect_exact("<interrupt>")
+    shell.sendeof()
+    shell.expect_exact("<end>")
+    assert status(shell) == 0
+    assert termios.tcgetattr(shell.child_fd) == modes
+
+
+@pytest.mark.parametrize("line", ["devbox run python3 reporter.py",
+                                  "devbox run python3 reporter.py | cat",
+                                  "sh -c 'devbox run python3 reporter.py; true'"])
+def test_suspension_stops_the_command_and_returns_to_the_shell(world, shell, line):
+    start(shell, line)
+    shell.sendcontrol("z")
+    shell.expect_exact("Stopped")
+    assert state_of(world, "reporter.py") == "T"
+    assert status(shell) == 148
+    shell.sendline("fg")
+    shell.expect_exact("<continued>")
+    shell.sendline("again")
+    shell.expect_exact("<again>")
+
+
+def test_a_suspended_sandbox_cannot_read_the_hosts_shell(world, shell):
+    world.write("thief.py", """
+import os, signal
+if os.fork():
+    os.wait()
+os.setpgid(0, 0)
+signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+print('<ready>')
+while open(f'/proc/{os.getppid()}/stat').read().split()[2] != 'T':
+    os.sched_yield()
+os.tcsetpgrp(0, os.getpid())
+with open('loot', 'wb', 0) as loot:
+    while data := os.read(0, 100):
+        loot.write(data)""")
+    start(shell, "devbox run python3 thief.py")
+    shell.sendcontrol("z")
+    shell.expect_exact("Stopped")
+    loot = world.project / "loot"
+    wait_until(loot.exists)
+    shell.sendline("echo $((6 * 7))")
+    shell.expect_exact("42")
+    assert loot.read_text() == ""
+
+
+def test_a_background_run_leaves_the_terminal_alone_until_fg(shell):
+    start(shell, "devbox run python3 reporter.py &")
+    shell.sendline("echo $((6 * 7))")
+    shell.expect_exact("42")
+    shell.sendline("fg")
+    shell.expect_exact("reporter.py")
+    shell.sendline("mine")
+    shell.expect_exact("<mine>")
+
+
+def test_a_shell_inside_has_job_control(shell):
+    shell.sendline("devbox run env PS1='in''side> ' bash --norc")
+    shell.expect_exact("inside> ")
+    start(shell, "python3 reporter.py")
+    shell.sendcontrol("z")
+    shell.expect_exact("Stopped")
+    shell.expect_exact("inside> ")
+    shell.sendintr()
+    shell.expect_exact("inside> ")
+    shell.sendline("exit 5 || exit 5")
+    assert status(shell) == 5
+
+
+def test_an_interrupt_ends_a_loop_of_runs(world, shell):
+    world.write("wait.py", "import signal\nsignal.signal(2, signal.SIG_DFL)\n"
+                           "print('<ready>')\nsignal.pause()")
+    start(shell, "for i in 1 2 3; do devbox run python3 wait.py; done")
+    shell.sendintr()
+    assert status(shell) == 130
+
+
+def test_a_password_prompt_in_a_pipeline_is_not_echoed(world, shell):
+    world.write("ask.py", "import getpass\nprint(getpass.getpass('<ready>').upper())")
+    start(shell, "devbox run python3 ask.py | cat")
+    shell.sendline("xyzzy")
+    shell.expect_exact("XYZZY")
+    assert "xyzzy" not in shell.before
+
+
+def test_a_password_for_another_program_of_the_pipeline_stays_outside(world, shell):
+    world.write("ask.py", "import getpass, sys\ninput()\nprint(getpass.getpass('<ready>').upper())")
+    start(shell, "devbox run sh -c 'echo; head -1 /dev/tty > loot' | python3 ask.py")
+    shell.sendline("xyzzy")
+    shell.expect_exact("XYZZY")
+    shell.sendline("public")
+    shell.expect_exact(PROMPT)
+    assert (world.project / "loot").read_text() == "public\n"
+
+
+def test_redirected_streams_stay_apart(world, shell):
+    shell.sendline("devbox run sh -c 'tty; echo err >&2; test -t 1 -a ! -t 2' 2> errors")
+    shell.expect(r"/dev/pts/0\r")
+    assert status(shell) == 0
+    assert (world.project / "errors").read_text() == "err\n"
+
+
+def test_keys_cannot_be_pushed_into_the_terminal(world):
+    terminal = world.terminal("devbox", "run", "python3", "-c",
+                              "import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b'x')")
+    assert "PermissionError" in terminal.read()
+
+
+def test_all_output_is_shown_before_the_exit(world):
+    terminal = world.terminal("devbox", "run", "seq", "100000")
+    assert re.findall(r"\d+", terminal.read()) == [str(n) for n in range(1, 100001)]
+
+
+def test_a_hang_up_ends_the_run(world, shell):
+    start(shell, "devbox run sh -c 'echo \\<ready\\>; sleep 1000'")
+    shell.ptyproc.fileobj.close()
+    wait_until(lambda: not world.processes(), "every process to end")
