@@ -72,12 +72,15 @@ void Command::option(const std::string& names, const std::string& value_name,
 
 void Command::words(const std::string& name, std::vector<std::string>& target, int least, int most,
                     const std::string& help) {
-  // With extra arguments allowed, CLI11 reads "[::1]" as a list and drops the brackets.
-  app_.add_option(name, target, help)
-      ->type_name("")
-      ->expected(std::max(least, 1), most)
-      ->allow_extra_args(false)
-      ->required(least > 0);
+  // One option for each word: an option that takes several reads "[::1]" as a list.
+  const auto add = [&target](const std::string& word) { target.push_back(word); };
+  for (int at = 0; at < most; ++at) {
+    app_.add_option_function<std::string>(at == 0 ? name : fmt::format("{}{}", name, at + 1), add,
+                                          help)
+        ->type_name("")
+        ->group(at == 0 ? "Positionals" : "")
+        ->required(at < least);
+  }
 }
 
 void Command::rest(const std::string& name, std::vector<std::string>& target,

@@ -27,7 +27,7 @@ std::vector<Entry> rows(const config::Settings& settings, std::vector<Entry> ent
     const bool rule = entry.key == "network.allow" || entry.key == "network.deny";
     const bool port = entry.key == "network.host_ports" || entry.key == "network.publish";
     return entry.key == "network.mode" || entry.key == "network.telemetry" || (rule && expand) ||
-           (port && network.mode == config::Mode::deny) ||
+           (entry.inner && !expand) || (port && network.mode == config::Mode::deny) ||
            (entry.key == "network.unknown" &&
             !sys::equals_ignoring_case(sys::trim(entry.value), name(network.unknown)));
   });
@@ -91,7 +91,7 @@ int show(const Options& options) {
 void declare_policy_show(Command& command) {
   const auto options = std::make_shared<Options>();
   declare_policy_flags(command, options->request.overrides);
-  command.flag("--expand", options->expand, "List the rules that presets stand for");
+  command.flag("--expand", options->expand, "List all that presets and profiles stand for");
   command.flag("--json", options->json, "Print one JSON object for each line");
   command.rest("COMMAND", options->request.command, "Show the policy that this command would get");
   command.example("devbox policy show");

@@ -11,6 +11,7 @@ struct Entry {
   std::string source;
   bool grant = false;  ///< It can widen the sandbox.
   bool adds = false;   ///< Later layers add to it, and do not replace it.
+  bool inner = false;  ///< Only built-in layers have this key.
 };
 
 }  // namespace devbox::config

@@ -5,11 +5,6 @@
 
 namespace devbox::config {
 
-namespace limits {
-inline constexpr std::size_t pattern_bytes = 1024;
-inline constexpr std::size_t path_readings = 128;
-}  // namespace limits
-
 /// A pattern over slash-separated text. `*` stays within a segment and `**` crosses segments; a
 /// `/**` that is a whole segment may also stand for nothing. Matching never backtracks or
 /// allocates: it takes at most the product of the two lengths.

@@ -10,6 +10,8 @@ using std::chrono::seconds;
 
 inline constexpr std::size_t config_bytes = 1 << 20;
 inline constexpr std::size_t config_depth = 32;
+inline constexpr std::size_t pattern_bytes = 1024;
+inline constexpr std::size_t path_readings = 128;
 
 inline constexpr std::size_t head_bytes = 64 << 10;
 inline constexpr std::size_t head_fields = 256;

@@ -73,6 +73,14 @@ Manager manager_named(Text name) {
         {"npm_config_registry=", "npm_config_userconfig=", "npm_config_globalconfig=",
          "npm_config_@"}};
   }
+  if (name == "yarn") {
+    return {name,
+            {"yarn"},
+            {"config", "get", "registry"},
+            read_lines,
+            {"~/.yarnrc", "~/.npmrc"},
+            {"yarn_registry=", "npm_config_registry="}};
+  }
   if (name == "apt") {
     return {name,
             {"apt-get"},
@@ -145,6 +153,7 @@ Strings ask(const Manager& manager, const std::string& name, const sys::Path& pr
   const auto node = sys::find_host_program("node", {&locations.project, 1});
   request.environment.push_back("PATH=" + (node ? node->parent_path().native() + ":" : "") +
                                 "/usr/bin:/bin");
+  request.environment.emplace_back("COREPACK_ENABLE_NETWORK=0");
   request.environment.emplace_back("npm_config_logs_max=0");
   request.environment.emplace_back("npm_config_update_notifier=false");
   const sys::Captured answer = sys::capture(std::move(request), answer_time, limits::config_bytes);

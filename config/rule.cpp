@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "config/glob.hpp"
 #include "config/limits.hpp"
 #include "config/path_readings.hpp"
 #include "sys/error.hpp"

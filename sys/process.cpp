@@ -90,6 +90,10 @@ bool could_be_project(const Path& entry) {
   const char* home = std::getenv("HOME");
   std::error_code error;
   if (home != nullptr && is_within(weakly_canonical(Path(home), error), entry)) return false;
+  // These version managers are installed by cloning them into the home.
+  for (const char* manager : {".nvm", ".nodenv", ".pyenv", ".asdf"}) {
+    if (home != nullptr && entry == weakly_canonical(Path(home), error) / manager) return false;
+  }
   return ::access((entry / ".git").c_str(), F_OK) == 0 ||
          ::access((entry / ".devbox.json").c_str(), F_OK) == 0;
 }
