@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +18,11 @@ struct Secret {
   std::string from_env;
   std::string from_file;
   std::vector<std::string> from_command;
+
+  /// Built-in entries look further if `name` is unset: in these variables, which hold the stand-in
+  /// too, then in logins that supply it, and last in this command's output.
+  std::vector<std::string> aliases;
+  std::vector<std::string> fallback_command;
 
   bool optional = false;  ///< A missing value is no error, as for a profile's API key.
   std::string source;     ///< Where the entry is written.
@@ -40,6 +44,9 @@ struct Login {
   std::string refreshed;          ///< The time of the last refresh, as in RFC 3339.
   std::string scopes;             ///< A list.
   std::vector<std::string> copy;  ///< What else the sandbox's file needs. Nothing secret.
+
+  /// If set, `access` is only a source for the secret of this name, and the rest does not apply.
+  std::string supplies;
 
   std::vector<Rule> hosts;
   std::string header = "Authorization";

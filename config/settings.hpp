@@ -51,6 +51,9 @@ struct Settings {
   std::vector<std::string> with;
   bool ptrace = false;
   std::vector<Secret> secrets;
+  std::vector<Login> logins;
+  /// The agent's own API. A secret value on its way there is blanked, not refused.
+  std::vector<Rule> model_hosts;
   ResourceLimits limits;
   LogSettings log;
   std::vector<std::string> profiles;  ///< The policy's list, for `shell` and `auto`.

@@ -123,13 +123,11 @@ Task<bool> Passage::admit(Wakeup& wakeup) {
   allowed.rule = ruling.allowed ? ruling.rule : verdict.rule;
   allowed.reason = ruling.allowed ? ruling.reason : name(verdict.reason);
   allowed.detail = ruling.detail;
-  const audit::Writer::Id record = services().journal.write().begin(allowed);
+  // The writer keeps a line that it cannot write yet, so that too needs its end.
+  record_ = services().journal.write().begin(allowed);
   const auto batch = services().journal.batch();
   const bool* written = co_await batch->get(wakeup, never);
-  if (written != nullptr && *written) {
-    record_ = record;
-    co_return still_admitted();
-  }
+  if (written != nullptr && *written) co_return still_admitted();
   fail({503, "log_unwritable", "the request cannot be put on record, so it is not sent",
         "free some space for devbox's state directory"});
   co_return false;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "cli/run/credentials.hpp"
 #include "cli/run/plan.hpp"
 #include "sandbox/bwrap.hpp"
 #include "sys/text.hpp"
@@ -60,6 +61,7 @@ std::string describe(const RunPlan& plan, const sandbox::FilePlan& files) {
       row("with", joined(settings.with, sys::shell_word)) +
       row("tracing", settings.ptrace ? "allowed" : "") +
       row("variables", joined(files.environment, [](const auto& entry) { return entry.first; }));
+  for (const auto& secret : describe_secrets(settings)) text += row("secret", secret);
   for (const auto& note : settings.notes) text += row("note", note);
   for (const auto& notice : files.notices) text += row("note", notice);
 

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "cli/command.hpp"
+#include "cli/run/credentials.hpp"
 #include "cli/run/network.hpp"
 #include "sandbox/files/workspace.hpp"
 #include "sandbox/sandbox.hpp"
@@ -79,6 +80,7 @@ class Launch {
       provisions.roots = &roots_.emplace(plan_.settings.network.upstream.ca_files);
     }
     files_ = plan_run_files(plan_, provisions);
+    credentials_.emplace(plan_.settings, plan_.locations, files_);
   }
 
   /// The last place where devbox may fork.
@@ -98,6 +100,7 @@ class Launch {
   /// Starts what serves the command while it runs.
   void serve() {
     proxy::Setup setup{.policy = plan_.policy, .upstream = plan_.settings.network.upstream};
+    setup.vault = credentials_->vault();
     if (authority_) {
       setup.authority = &*authority_;
       setup.roots = &*roots_;
@@ -109,6 +112,7 @@ class Launch {
   /// The sandbox is empty. Tells the user what the run leaves behind.
   void finish() {
     network_.reset();
+    say_all(credentials_->finish());
     say_all(workspace_->finish());
   }
 
@@ -120,6 +124,7 @@ class Launch {
   std::optional<certs::Authority> authority_;
   std::optional<certs::Roots> roots_;
   sandbox::FilePlan files_;
+  std::optional<RunCredentials> credentials_;
   std::optional<sandbox::Workspace> workspace_;
   std::optional<sandbox::Sandbox> sandbox_;
   std::optional<RunNetwork> network_;

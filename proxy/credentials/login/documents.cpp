@@ -15,17 +15,29 @@ namespace {
 using Json = nlohmann::json;
 using Pointer = Json::json_pointer;
 
-/// Not an object if `text` is not one. Deep parts are dropped, since copying and printing recurse.
+/// Copying and printing a document recurse, and the sandbox writes some of them.
+bool is_shallow(std::string_view text) {
+  std::size_t depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size() && depth <= config::limits::config_depth; ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    if (!quoted && (c == '{' || c == '[')) ++depth;
+    if (!quoted && (c == '}' || c == ']')) --depth;
+  }
+  return depth == 0;
+}
+
+/// Not an object if `text` is not one.
 Json parse(std::string_view text) {
-  const auto shallow = [](int depth, Json::parse_event_t, Json&) {
-    return static_cast<std::size_t>(depth) < config::limits::config_depth;
-  };
-  return Json::parse(text, shallow, false);
+  return is_shallow(text) ? Json::parse(text, nullptr, false) : Json();
 }
 
 Json parse_object(std::string_view text) {
   Json document = parse(text);
-  return document.is_object() ? document : Json::object();
+  if (!document.is_object()) document = Json::object();
+  return document;
 }
 
 std::string print(const Json& document) {

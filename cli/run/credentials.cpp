@@ -1,0 +1,157 @@
+#include "cli/run/credentials.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "cli/run/secret_sources.hpp"
+#include "config/limits.hpp"
+#include "proxy/credentials/vault.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::cli {
+namespace {
+
+using proxy::credentials::StoredLogin;
+using proxy::credentials::Vault;
+
+/// The project's seed for stand-ins: 32 random bytes. To lose it costs nothing but new stand-ins.
+std::string project_seed(const config::Locations& locations) {
+  config::make_project_state(locations);
+  const sys::Path path = locations.project_state / "stand-in-seed";
+  const std::string action = "cannot use " + path.native();
+  const sys::Descriptor file =
+      sys::open_at(AT_FDCWD, path, O_RDWR | O_CREAT, sys::Links::follow, 0600);
+  sys::checked(file.get(), action);
+  ::flock(file.get(), LOCK_EX);
+  std::string seed(32, '\0');
+  if (::pread(file.get(), seed.data(), seed.size(), 0) == std::ssize(seed)) return seed;
+  sys::checked(::getrandom(seed.data(), seed.size(), 0), action);
+  if (!sys::write_all(file.get(), seed)) sys::throw_errno(action);
+  return seed;
+}
+
+/// What earlier runs left, unless it is a trap.
+std::string private_file(const sys::Path& path) try {
+  return sys::read_file(path, config::limits::config_bytes, sys::Links::refuse).value_or("");
+} catch (const sys::Error&) {
+  return "";
+}
+
+void replace_all(std::string& text, const std::string& from, const std::string& to) {
+  for (auto at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+}
+
+/// A login has no entry of its own, so the entry of a secret for one of its hosts speaks for it.
+bool is_unpinned(const config::Login& login, const std::vector<config::Secret>& secrets) {
+  for (const config::Secret& secret : secrets) {
+    for (const config::Rule& rule : secret.hosts) {
+      const auto covered = [&](const config::Rule& own) { return rule.covers(own.host); };
+      if (!secret.pin && std::ranges::any_of(login.hosts, covered)) return true;
+    }
+  }
+  return false;
+}
+
+std::string host_list(const std::vector<config::Rule>& hosts) {
+  std::string text;
+  for (const config::Rule& rule : hosts) text += " " + rule.canonical();
+  return text;
+}
+
+}  // namespace
+
+RunCredentials::RunCredentials(const config::Settings& settings, const config::Locations& locations,
+                               sandbox::FilePlan& files)
+    : settings_(settings), locations_(locations) {
+  const SecretSources sources(settings, locations, files);
+  bind_secrets(sources, files.environment);
+  offer_logins(sources, files);
+}
+
+RunCredentials::~RunCredentials() = default;
+
+Vault* RunCredentials::vault() const { return vault_ && !vault_->idle() ? vault_.get() : nullptr; }
+
+Vault& RunCredentials::opened() {
+  if (!vault_) vault_ = std::make_unique<Vault>(project_seed(locations_), settings_.model_hosts);
+  return *vault_;
+}
+
+void RunCredentials::bind_secrets(const SecretSources& sources, sandbox::Environment& environment) {
+  sandbox::Environment stand_ins;
+  for (const config::Secret& secret : settings_.secrets) {
+    const auto value = sources.value_of(secret);
+    if (!value) continue;
+    const std::string stand_in = opened().bind(secret, *value);
+    stand_ins[secret.name] = stand_in;
+    for (const std::string& alias : secret.aliases) stand_ins.emplace(alias, stand_in);
+    // The settings may pass it under other names too.
+    if (value->size() < config::limits::shortest_secret_bytes) continue;
+    for (auto& variable : environment) replace_all(variable.second, *value, stand_in);
+  }
+  for (const auto& [name, stand_in] : stand_ins) environment[name] = stand_in;
+}
+
+void RunCredentials::offer_logins(const SecretSources& sources, sandbox::FilePlan& files) {
+  std::map<sys::Path, std::vector<StoredLogin*>> by_file;
+  for (config::Login login : settings_.logins) {
+    if (!login.supplies.empty()) continue;
+    login.pin = !is_unpinned(login, settings_.secrets);
+    by_file[sys::Path(login.directory) / login.file].push_back(
+        &opened().add_login(login, sources.directory_of(login)));
+  }
+  // The sandbox keeps more in these files, such as logins of its own to other services.
+  for (const auto& [path, logins] : by_file) {
+    const std::string before = private_file(files.home / path);
+    std::string content = before;
+    for (const StoredLogin* login : logins) content = login->withdraw_from(content);
+    for (StoredLogin* login : logins) content = login->offer_in(content);
+    if (content == before) continue;
+    files.home_entries.push_back({sandbox::HomeEntry::Kind::file, path, std::move(content)});
+  }
+}
+
+std::vector<std::string> RunCredentials::finish() {
+  std::vector<std::string> notices;
+  if (!vault_) return notices;
+  for (StoredLogin& login : vault_->logins()) {
+    if (!login.unsaved().empty()) {
+      const auto tokens = login.tokens();
+      login.save(tokens);
+    }
+    if (!login.unsaved().empty()) {
+      notices.push_back(fmt::format("the new tokens of {} are lost ({}): log in again",
+                                    login.name(), login.unsaved()));
+    } else if (login.adopted) {
+      notices.push_back(fmt::format("the login made inside is saved in {}, and is used outside too",
+                                    config::display_path(login.path(), locations_)));
+    }
+  }
+  return notices;
+}
+
+std::vector<std::string> describe_secrets(const config::Settings& settings) {
+  std::vector<std::string> lines;
+  lines.reserve(settings.secrets.size() + settings.logins.size());
+  for (const config::Secret& secret : settings.secrets) {
+    lines.push_back(fmt::format("{} from {}, in {} to{}{}  ({})", secret.name, source_text(secret),
+                                secret.header, host_list(secret.hosts),
+                                secret.pin ? "" : ", not pinned", secret.source));
+  }
+  for (const config::Login& login : settings.logins) {
+    if (!login.supplies.empty()) continue;
+    lines.push_back(fmt::format("the {} login, if there is one, in {} to{}", login.name,
+                                login.header, host_list(login.hosts)));
+  }
+  return lines;
+}
+
+}  // namespace devbox::cli
