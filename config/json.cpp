@@ -198,7 +198,7 @@ Document::Document(std::string name, std::string source)
   }
   const Scanned scanned = scan(*this);
   root_.kind = Json::Kind::object;
-  if (scanned.tokens.empty()) return;
+  if (scanned.tokens.empty() && scanned.plain.find_first_of(",:") == std::string::npos) return;
   Builder builder(*this, scanned, root_);
   nlohmann::json::sax_parse(scanned.plain, &builder);
 }
