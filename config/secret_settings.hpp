@@ -55,7 +55,8 @@ struct Login {
   std::vector<Rule> token_urls;  ///< Where the agent redeems its refresh token.
   std::string client_id;         ///< If set, replaces the one that the sandbox names.
   /// The lock directories that the agent holds for a refresh, and for writing the file. Each is the
-  /// real path of the directory with this text appended.
+  /// real path of the directory with this text appended. An agent that takes none gets one that
+  /// keeps runs of devbox apart.
   std::vector<std::string> refresh_locks;
   std::vector<std::string> write_locks;
   bool adopt = false;  ///< A first login made inside becomes the host's.

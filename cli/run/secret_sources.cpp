@@ -78,14 +78,21 @@ std::string SecretSources::read(const config::Secret& secret) const {
   if (!secret.from_file.empty()) return from_file(secret.from_file);
   if (!secret.from_command.empty()) return from_command(secret.from_command);
   if (!secret.from_env.empty()) return from_variable(secret.from_env);
+  const auto set = settings_.env.set.find(secret.name);
+  if (set != settings_.env.set.end()) return tidy(set->second);
   std::string value = from_variable(secret.name);
   for (const std::string& alias : secret.aliases) {
     if (value.empty()) value = from_variable(alias);
   }
   if (value.empty()) value = from_agent(secret);
-  if (value.empty() && !secret.fallback_command.empty())
+  if (!value.empty() || secret.fallback_command.empty()) return value;
+  try {
     return from_command(secret.fallback_command);
-  return value;
+  } catch (const sys::Error& error) {
+    throw sys::Error(fmt::format("the variable is not set, and {}", error.what()),
+                     fmt::format("set {}, or make `{}` work", secret.name,
+                                 fmt::join(secret.fallback_command, " ")));
+  }
 }
 
 std::string SecretSources::from_variable(const std::string& name) {

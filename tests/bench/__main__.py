@@ -13,11 +13,12 @@ from pathlib import Path
 from harness import World, machine, npm
 from harness.world import BINARY
 
-from . import jobs, launching, proxying
+from . import guarding, jobs, launching, proxying
 from .peers import SRT_MODULES, Bench, Options
 
 DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connections, proxying.first,
-           proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, launching.launch]
+           proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
+           launching.launch]
 SLOW = [launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}
 

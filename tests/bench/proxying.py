@@ -113,7 +113,7 @@ def tunnel(bench: Bench) -> None:
     pasta.close()
 
 
-def _mebibytes(pid: int, file: str, field: str) -> float:
+def mebibytes(pid: int, file: str, field: str) -> float:
     found = re.search(rf"^{field}:\s+(\d+) kB", Path(f"/proc/{pid}/{file}").read_text(), re.M)
     return int(found[1]) / 1024 if found else 0
 
@@ -125,13 +125,13 @@ def memory(bench: Bench) -> None:
         route = bench.new_route(name)
         route.load("kept-alive", 1)
         sample = {
-            "idle, MiB": _mebibytes(route.pid, "status", "VmRSS"),
-            "idle with helpers (PSS)": sum(_mebibytes(pid, "smaps_rollup", "Pss")
+            "idle, MiB": mebibytes(route.pid, "status", "VmRSS"),
+            "idle with helpers (PSS)": sum(mebibytes(pid, "smaps_rollup", "Pss")
                                            for pid in route.processes())}
         route.load("download", bench.large)
-        sample["peak after a download"] = _mebibytes(route.pid, "status", "VmHWM")
+        sample["peak after a download"] = mebibytes(route.pid, "status", "VmHWM")
         route.run(f"coproc bench-load hold {count} 0; read -ru ${{COPROC[0]}}")
-        sample[f"at {count} connections"] = _mebibytes(route.pid, "status", "VmRSS")
+        sample[f"at {count} connections"] = mebibytes(route.pid, "status", "VmRSS")
         route.run("kill $COPROC_PID")
         route.close()
         return sample

@@ -100,7 +100,7 @@ def test_two_sandboxes_and_the_host_cross_an_expiry_together(world, accounts):
 def test_a_first_login_inside_is_saved_outside(world, accounts):
     world.https("api.anthropic.com", accounts.guarding(
         lambda request: MessagesApi()(request) if request.method == "POST" else Response.json({})))
-    login = world.terminal("env", "--default-signal", "devbox", "run", "claude", "auth", "login")
+    login = world.terminal("devbox", "run", "claude", "auth", "login")
     login.expect("Paste code")
     login.sendline("good-code#state")
     login.expect("Login successful")

@@ -73,7 +73,7 @@ bool Watchlist::is_tracked(const Entry& entry) {
 
 Result<std::string> Watchlist::treat(std::span<char> traffic, Treatment treatment, bool more) try {
   std::string name;
-  if (empty()) return name;
+  if (empty() || traffic.size() < config::limits::shortest_secret_bytes) return name;
   for (const Matcher::Match& match : matcher().find({traffic.data(), traffic.size()})) {
     const Entry& entry = entries_[entry_of_form_[match.form]];
     if (treatment == Treatment::scrub ? !entry.has_stand_in : is_tracked(entry)) continue;

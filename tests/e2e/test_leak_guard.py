@@ -1,0 +1,138 @@
+"""A secret value that is inside all the same does not leave."""
+
+import base64
+import contextlib
+import gzip
+import json
+import os
+import queue
+from urllib.parse import quote
+
+import pytest
+from harness.messages_api import FAKE_KEY, FINAL_TEXT, MessagesApi
+from oauth import assert_kept_out
+from wire import Inside, Reply, ask, read_head, read_rest, request
+
+VALUE = "Zq7Lm2Xw/Rt5Yb8+Nc3Vd6Hf0Jg4Ps9K"
+NAME_LIKE = "k9zq7lm2xw4rt5yb8nc3"
+HOST = "sink.test"
+UPGRADE = ("Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+           "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n"
+           "Sec-WebSocket-Extensions: permessage-deflate\r\n")
+
+
+@pytest.fixture(autouse=True)
+def secrets(world):
+    world.env.update(TOKEN=VALUE, OTHER=NAME_LIKE)
+    entries = {name: {"hosts": ["own.test"]} for name in ("TOKEN", "OTHER")}
+    world.write(world.home / ".config/devbox/config.json", json.dumps({"secrets": entries}))
+
+
+def post(body, fields="", host=HOST):
+    return request(host, "/", "POST", f"Content-Length: {len(body)}\r\n{fields}") + body
+
+
+def recording(world, greeting=b""):
+    """An origin that takes everything, and the queue that gets each connection's bytes."""
+    seen = queue.Queue()
+
+    def serve(connection):
+        data = read_head(connection)
+        with contextlib.suppress(OSError):
+            connection.sendall(greeting)
+            while piece := connection.recv(1 << 16):
+                data += piece
+        seen.put(data)
+    world.tcp(HOST, 443, serve, tls=world.authority.server_context(HOST))
+    return seen
+
+
+def test_a_request_with_a_value_is_refused_and_logged_without_it(world):
+    origin = world.https(HOST)
+    run = Inside(world, "--allow", HOST)
+    raw = VALUE.encode()
+    leaks = [request(HOST, f"/{VALUE}"), request(HOST, "/?q=" + quote(VALUE, safe="")),
+             request(HOST, f"/{raw.hex()}"), request(HOST, fields=f"X-Note: {VALUE}\r\n"),
+             request(HOST, fields=f"{NAME_LIKE}: 1\r\n"),
+             post(raw), post(json.dumps(VALUE).replace("/", "\\/").encode()),
+             post(base64.encodebytes(b"x" * 40 + raw)),
+             post(gzip.compress(raw * 3), "Content-Encoding: gzip\r\n"),
+             post(gzip.compress(b"." * 5_000_000 + raw)),
+             request(HOST, "/", "POST", "Transfer-Encoding: chunked\r\n")
+             + f"0\r\nX-Note: {VALUE}\r\n\r\n".encode()]
+    for leak in leaks:
+        reply = ask(run.tls(HOST), leak)
+        assert (reply.status, reply.reason) == (403, "secret_leak"), leak[:200]
+    assert not any(seen.body or "Zq7" in repr(seen) for seen in origin.requests)
+    assert ask(run.tls(HOST), post(raw[:-1])).status == 200
+
+    refused = [record for record in run.finish() if record["decision"] == "deny"]
+    assert len(refused) == len(leaks) and "the secret TOKEN" in refused[0]["detail"]
+    assert_kept_out(world, [VALUE, quote(VALUE, safe=""), raw.hex(), NAME_LIKE])
+
+
+def test_a_value_in_a_name_reaches_neither_resolver_nor_log(world):
+    run = Inside(world, "--allow", "*.sink.test")
+    for label in (NAME_LIKE, f"{NAME_LIKE[:9]}.{NAME_LIKE[9:]}"):
+        assert run.get(f"{label}.sink.test").reason == "secret_leak"
+        assert run.get(f"{label}.denied.test").status == 403
+    assert "k9zq7" not in repr(run.finish()) + repr(world.dns.queries)
+
+
+def test_no_byte_of_a_value_leaves_when_it_comes_in_chunks(world):
+    seen = recording(world)
+    connection = Inside(world, "--allow", HOST).tls(HOST)
+    connection.sendall(request(HOST, "/", "POST", "Transfer-Encoding: chunked\r\n"))
+    connection.sendall(b"30d41\r\n" + b"." * 200_000 + b"\n\r\n")
+    for letter in VALUE:
+        connection.sendall(f"1\r\n{letter}\r\n".encode())
+    assert Reply(connection).reason == "secret_leak"
+    left = seen.get(timeout=60)
+    assert b"...." in left and b"Z" not in left and not left.endswith(b"0\r\n\r\n")
+
+
+def test_websocket_frames(world):
+    def frame(first, text):
+        masked = bytes(byte ^ b"mask"[i % 4] for i, byte in enumerate(text.encode()))
+        return bytes([first, 0x80 | len(text)]) + b"mask" + masked
+    seen = recording(world, b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
+                            b"Upgrade: websocket\r\n\r\n")
+    run = Inside(world, "--allow", HOST)
+    for frames, passed in [(frame(0x81, "hello"), frame(0x81, "hello")),
+                           (frame(0x01, VALUE[:9]) + frame(0x80, VALUE[9:]), b"")]:
+        with run.tls(HOST) as connection:
+            connection.sendall(request(HOST, fields=UPGRADE))
+            assert b" 101 " in read_head(connection)
+            connection.sendall(frames)
+            if not passed:
+                with contextlib.suppress(OSError):
+                    read_rest(connection)
+        head, _, rest = seen.get(timeout=60).partition(b"\r\n\r\n")
+        assert rest == passed and b"deflate" not in head
+    assert run.finish()[-1]["reason"] == "secret_leak"
+
+
+@pytest.mark.parametrize("version", ["--http1.1", "--http2"])
+def test_clean_uploads_arrive_as_they_were_sent(world, version):
+    origin = world.https(HOST)
+    data = os.urandom(3_000_000)
+    bodies = [data, gzip.compress(data), base64.encodebytes(data)]
+    for index, body in enumerate(bodies):
+        world.write(f"body{index}", body)
+    world.write("leak", data + VALUE.encode())
+    output = world.devbox("run", "--allow", HOST, "sh", "-c", f"""for body in body? leak; do
+        curl -sS {version} --data-binary @$body https://{HOST}; done""").stdout
+    assert [seen.body for seen in origin.requests[:3]] == bodies
+    assert "holds the secret TOKEN" in output
+
+
+def test_a_slip_to_the_model_is_blanked_and_the_conversation_goes_on(world):
+    world.write("notes", f"before {VALUE} after")
+    api = MessagesApi("cat notes", "echo next")
+    world.https("api.anthropic.com", api)
+    result = world.devbox("run", "claude", "-p", "go", "--allowedTools", "Bash",
+                          env={"ANTHROPIC_API_KEY": FAKE_KEY}, check=True)
+    assert FINAL_TEXT in result.stdout and api.results[1] == "next"
+    assert api.results[0].startswith("before ") and api.results[0].endswith(" after")
+    assert not any(VALUE[:8] in repr(call.json()) for call in api.calls)
+    assert "secret_blanked" in [record["reason"] for record in world.logs()]
