@@ -36,12 +36,26 @@ bool grants(const Key& key, const Json& json) {
           !sys::equals_ignoring_case(sys::trim(json.text), key.tightening));
 }
 
-/// "install|ci" matches either; "pip install" takes two words; "" is the tool by itself.
-bool names_subcommand(Text names, const std::vector<std::string>& arguments) {
+/// The arguments that are no flags or their values, each with a space after it.
+std::string plain_words(const std::vector<std::string>& arguments, const Json* value_flags) {
+  const auto with_value = sys::split(value_flags != nullptr ? Text(value_flags->text) : "", ' ');
   std::string given;
-  for (const std::string& word : arguments) {
-    if (!word.starts_with('-')) given += word + " ";
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const std::string& word = arguments[at];
+    const bool is_flag = word.starts_with('-');
+    const Text next = at + 1 < arguments.size() ? Text(arguments[at + 1]) : "";
+    if (std::ranges::count(with_value, word) > 0 ||
+        (is_flag && (next == "true" || next == "false"))) {
+      ++at;
+    } else if (!is_flag) {
+      given += word + " ";
+    }
   }
+  return given;
+}
+
+/// "install|ci" matches either; "pip install" takes two words; "" is the tool by itself.
+bool names_subcommand(Text names, const std::string& given) {
   return std::ranges::any_of(sys::split(names, '|'), [&](Text name) {
     return name.empty() ? given.empty() : given.starts_with(fmt::format("{} ", name));
   });
@@ -82,8 +96,10 @@ class Walker {
 
   /// Keys that others read, or nobody.
   bool is_remark(Text name) const {
-    return name == "$schema" || (layer_.origin == Origin::builtin &&
-                                 (name == "commands" || name == "extends" || name == "registries"));
+    return name == "$schema" ||
+           (layer_.origin == Origin::builtin &&
+            (name == "commands" || name == "extends" || name == "value_flags" ||
+             name == "registries" || name == "mirrors"));
   }
 
   std::vector<Text> sections_within(Text section) const {
@@ -96,7 +112,10 @@ class Walker {
   bool is_selected(Text section, const Json& entry) const {
     if (section == "projects") return names_project(entry);
     if (selection_ == nullptr) return false;
-    if (section == "subcommands") return names_subcommand(entry.name, selection_->arguments);
+    if (section == "subcommands") {
+      const Json* value_flags = layer_.document.root().find("value_flags");
+      return names_subcommand(entry.name, plain_words(selection_->arguments, value_flags));
+    }
     if (section == "if_project_has") {
       return std::ranges::any_of(sys::split(entry.name, '|'), [&](Text file) {
         return ::access((layer_.locations.project / file).c_str(), F_OK) == 0 ||

@@ -5,7 +5,9 @@
 #include "config/builtin.hpp"
 #include "config/guess.hpp"
 #include "config/merge.hpp"
+#include "config/mirrors.hpp"
 #include "config/registries.hpp"
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -62,6 +64,18 @@ Document open_preset(const Value& value) {
   return {"@" + name, std::move(text)};
 }
 
+void allow_mirrors(std::vector<Rule>& rules, const std::vector<std::string>& mirrors) {
+  for (const std::string& mirror : mirrors) {
+    try {
+      Rule rule = Rule::parse(fmt::format("GET,HEAD {}/**", mirror));
+      const auto same = [&](const Rule& other) { return other.canonical() == rule.canonical(); };
+      if (std::ranges::none_of(rules, same)) rules.push_back(std::move(rule));
+    } catch (const sys::Error&) {
+      continue;  // The tool's own complaint about such a URL says more.
+    }
+  }
+}
+
 /// The preset's rules, under the name and the source of `value`.
 NetworkSettings expand(Draft& outer, const Value& value) {
   const Document preset = open_preset(value);
@@ -82,6 +96,9 @@ NetworkSettings expand(Draft& outer, const Value& value) {
     }
   } else {
     merge(preset);
+  }
+  if (const Json* family = preset.root().find("mirrors")) {
+    allow_mirrors(draft.network.allow, find_mirrors(family->text, locations));
   }
   for (Rule& rule : draft.network.allow) rule.text = value.word();
   for (auto* rules : {&draft.network.allow, &draft.network.deny}) {

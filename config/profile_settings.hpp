@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct ProfileSettings {
   bool credentials = false;
   /// Paths relative to the home that the private home shows read-only, where the host has them.
   std::vector<std::string> share;
+  /// For a JSON or TOML file relative to the home, the settings that the private home's copy starts
+  /// with, with spaces between them.
+  std::map<std::string, std::string> preferences;
 };
 
 }  // namespace devbox::config

@@ -85,17 +85,6 @@ git::Config add_git_settings(Layout& layout, const Environment& host) {
   return std::move(settings.all);
 }
 
-void add_npm_registries(Layout& layout) {
-  std::string kept;
-  const std::string settings = read_dotfile(layout, layout.locations().home / ".npmrc");
-  for (const std::string_view line : sys::split(settings, '\n')) {
-    const std::string_view key = sys::trim(line.substr(0, line.find('=')));
-    const bool registry = key == "registry" || (key.starts_with('@') && key.ends_with(":registry"));
-    if (registry && !has_url_credentials(line)) kept += std::string(sys::trim(line)) + '\n';
-  }
-  layout.provide_head(".npmrc", kept);
-}
-
 }  // namespace
 
 std::string read_dotfile(Layout& layout, const Path& path) {
@@ -121,7 +110,6 @@ void share(Layout& layout, const Path& source, const Path& relative) {
 }
 
 git::Config add_dotfiles(Layout& layout, const Environment& host) {
-  add_npm_registries(layout);
   return add_git_settings(layout, host);
 }
 

@@ -15,8 +15,8 @@ std::string read_dotfile(Layout& layout, const sys::Path& path);
 /// directly in it point to.
 void share(Layout& layout, const sys::Path& source, const sys::Path& relative);
 
-/// Gives the private home the user's git identity and preferences and npm's registry, without
-/// credentials. Returns the user's git settings, from all files and under any condition.
+/// Gives the private home the user's git identity and preferences, without credentials.
+/// Returns the user's git settings, from all files and under any condition.
 git::Config add_dotfiles(Layout& layout, const Environment& host);
 
 }  // namespace devbox::sandbox

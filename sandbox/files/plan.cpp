@@ -7,6 +7,7 @@
 #include "sandbox/files/environment.hpp"
 #include "sandbox/files/grants.hpp"
 #include "sandbox/files/system.hpp"
+#include "sandbox/files/tool_settings.hpp"
 #include "sandbox/files/toolchains.hpp"
 
 namespace devbox::sandbox {
@@ -25,6 +26,7 @@ void add_profile(Layout& layout, const config::ProfileSettings& profile, const E
             : layout.locations().real_home / relative;
     share(layout, source, relative);
   }
+  seed_preferences(layout, profile);
 }
 
 }  // namespace
@@ -41,10 +43,11 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   Layout layout(locations, find_stores(locations, request.host), plan);
   add_system(layout);
   add_grants(layout, settings.fs);
-  add_toolchains(layout);
+  add_toolchains(layout, request.host);
   if (!request.command.empty()) plan.program = add_program(layout, request.command.front());
   add_profile(layout, settings.profile, request.host);
   add_dotfiles(layout, request.host);
+  add_registry_settings(layout, request.host);
   seal_surroundings(layout);
   adapt_etc(layout);
   for (const ProvidedFile& file : request.files) layout.provide(file.path, file.content);

@@ -7,6 +7,9 @@
 #include <algorithm>
 #include <array>
 
+#include "config/excerpt.hpp"
+#include "sandbox/files/dotfiles.hpp"
+#include "sandbox/files/tool_settings.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -14,20 +17,32 @@ namespace {
 
 using sys::Path;
 
-/// Below the home. A project's virtual environment or a shim may lead into any of them.
-constexpr std::array known_roots = {".nvm",
-                                    ".volta",
-                                    ".asdf",
-                                    ".pyenv",
-                                    ".rbenv",
-                                    ".rustup",
-                                    ".sdkman/candidates",
-                                    ".local/pipx/venvs",
-                                    ".local/share/pipx/venvs",
-                                    ".local/share/fnm",
-                                    ".local/share/mise",
-                                    ".local/share/uv/python",
-                                    ".local/share/uv/tools"};
+/// Where a version manager keeps what it installs.
+struct Root {
+  const char* variable;  ///< Moves it, and is then needed inside too.
+  const char* usual;     ///< Below the home.
+};
+
+/// A project's virtual environment or a shim may lead into any of them.
+constexpr std::array known_roots = std::to_array<Root>({
+    {"NVM_DIR", ".nvm"},
+    {"VOLTA_HOME", ".volta"},
+    {"ASDF_DATA_DIR", ".asdf"},
+    {"PYENV_ROOT", ".pyenv"},
+    {"RBENV_ROOT", ".rbenv"},
+    {"RUSTUP_HOME", ".rustup"},
+    {"SDKMAN_CANDIDATES_DIR", ".sdkman/candidates"},
+    {"", ".local/pipx/venvs"},
+    {"", ".local/share/pipx/venvs"},
+    {"FNM_DIR", ".local/share/fnm"},
+    {"MISE_DATA_DIR", ".local/share/mise"},
+    {"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"},
+    {"UV_TOOL_DIR", ".local/share/uv/tools"},
+});
+
+/// What the compilers of a Nix shell, and programs that nix-ld starts, find their libraries by.
+constexpr std::array nix_prefixes = {"NIX_CC",        "NIX_BINTOOLS",   "NIX_CFLAGS_",    "NIX_LD",
+                                     "NIX_HARDENING", "NIX_PKG_CONFIG", "PKG_CONFIG_PATH"};
 
 /// Marks of a directory that is one installation and nothing else: Node, conda, a virtual
 /// environment, a JDK, Go, Homebrew.
@@ -61,7 +76,7 @@ void show_prefix(Layout& layout, const Path& prefix) {
   const bool whole = std::any_of(installation_marks.begin(), installation_marks.end(), has) &&
                      (!has(".git") || has("Cellar")) && prefix != home / ".local";
   if (whole && layout.show(prefix)) {
-    if (has("etc/npmrc")) layout.provide(prefix / "etc/npmrc", "");
+    censor_settings(layout, prefix / "etc/npmrc");
     if (has("pyvenv.cfg")) show_python_base(layout, prefix);
     return;
   }
@@ -143,10 +158,67 @@ Path look_up(Layout& layout, const std::string& name) {
   return {};
 }
 
+/// Returns the root's path, or an empty one if the host has none.
+Path show_root(Layout& layout, const Root& root, const Environment& host) {
+  const auto variable = [&](const char* name) {
+    const auto found = host.find(name);
+    return found != host.end() && found->second.starts_with('/') ? Path(found->second) : Path();
+  };
+  const Path usual = layout.locations().home / root.usual;
+  const Path in_data = Path(root.usual).lexically_relative(".local/share");
+  Path path = variable(root.variable);
+  if (path.empty() && *in_data.begin() != ".." && !variable("XDG_DATA_HOME").empty()) {
+    path = variable("XDG_DATA_HOME") / in_data;
+  }
+  if (path.empty()) path = usual;
+  if (!layout.show(path)) return {};
+  if (path != usual && *root.variable != '\0')
+    layout.plan().environment.emplace(root.variable, path);
+  return path;
+}
+
+/// mise's shims need the user's choice of versions, whose file may also set secret variables.
+void add_mise_settings(Layout& layout, const Environment& host) {
+  const config::Locations& locations = layout.locations();
+  const auto moved = host.find("MISE_GLOBAL_CONFIG_FILE");
+  const Path usual = locations.user_config.parent_path().parent_path() / "mise/config.toml";
+  const auto excerpt = config::Excerpt::of(
+      read_dotfile(layout, moved != host.end() ? Path(moved->second) : usual),
+      config::Excerpt::Syntax::sections, "tools.** settings.idiomatic-version-file-enable-tools");
+  layout.provide_head(".config/mise/config.toml", excerpt.text);
+  // What the project's own file runs, it runs in the sandbox.
+  layout.plan().environment.emplace("MISE_TRUSTED_CONFIG_PATHS", locations.project);
+}
+
+void add_nix(Layout& layout, const Environment& host) {
+  if (!is_present("/nix/store")) return;
+  layout.show("/run/current-system/sw");
+  for (const auto& variable : host) {
+    const auto names_it = [&](const char* prefix) { return variable.first.starts_with(prefix); };
+    if (std::any_of(nix_prefixes.begin(), nix_prefixes.end(), names_it)) {
+      layout.plan().environment.insert(variable);
+    }
+  }
+}
+
 }  // namespace
 
-void add_toolchains(Layout& layout) {
-  for (const char* root : known_roots) layout.show(layout.locations().real_home / root);
+void add_toolchains(Layout& layout, const Environment& host) {
+  for (const Root& root : known_roots) {
+    const Path path = show_root(layout, root, host);
+    if (path.empty()) continue;
+    const std::string_view manager = root.variable;
+    if (manager == "MISE_DATA_DIR") add_mise_settings(layout, host);
+    if (manager == "MISE_DATA_DIR" || manager == "ASDF_DATA_DIR") {
+      layout.show(layout.locations().home / ".tool-versions");
+    }
+    // `npm config set --global` writes tokens into the installation.
+    for (const char* versions : {"versions/node", "installs/node", "installs/nodejs"}) {
+      for (const Path& node : children_of(path / versions))
+        censor_settings(layout, node / "etc/npmrc");
+    }
+  }
+  add_nix(layout, host);
   for (const Path& directory : search_path(layout)) show_path_directory(layout, directory);
 }
 

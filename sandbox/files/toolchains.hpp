@@ -8,7 +8,7 @@ namespace devbox::sandbox {
 
 /// Shows the known toolchain roots, and the directories of the plan's `PATH` with what their
 /// programs need to run.
-void add_toolchains(Layout& layout);
+void add_toolchains(Layout& layout, const Environment& host);
 
 /// Finds the command `name` as a shell would, and shows it with its installation and interpreter.
 /// Returns its path inside, or an empty one.

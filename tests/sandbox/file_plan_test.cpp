@@ -113,8 +113,9 @@ TEST_CASE_FIXTURE(Machine, "the environment is an allow-list") {
   const Environment environment = plan().environment;
   CHECK(environment.at("LANG") == "C");
   CHECK(environment.at("MY_A") == "a");
+  CHECK(environment.at("PIP_INDEX_URL") == "https://example.com");
   CHECK(environment.at("PATH") == "/first:/bin");
-  for (const char* name : {"TOKEN", "MY_B", "PIP_INDEX_URL", "HTTPS_PROXY"}) {
+  for (const char* name : {"TOKEN", "MY_B", "HTTPS_PROXY"}) {
     CHECK_FALSE(environment.contains(name));
   }
 }
