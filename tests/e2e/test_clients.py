@@ -120,11 +120,11 @@ def test_the_github_preset_fetches_but_does_not_push(world, sandboxed):
 
 BERRY = "/usr/local/lib/node_modules/yarn-berry/bin/yarn.js"
 NODE_INSTALLERS = {
-    "npm": ("npm install", "node"),
-    "pnpm": ("pnpm install", "node"),
-    "yarn": ("yarn install", "node"),
-    "berry": (f"{BERRY} install", f"{BERRY} node"),
-    "bun": ("bun install", "bun"),
+    "npm": ("@npm", "npm install", "node"),
+    "pnpm": ("@npm", "pnpm install", "node"),
+    "yarn": ("@yarn", "yarn install", "node"),
+    "berry": ("@yarn", f"{BERRY} install", f"{BERRY} node"),
+    "bun": ("@npm", "bun install", "bun"),
 }
 NODE_PACKAGES = ["@scope/greeting", *(f"package-{number}" for number in range(20))]
 
@@ -145,8 +145,8 @@ def default_registries(world):
 @pytest.mark.parametrize("installer", NODE_INSTALLERS)
 def test_node_packages_install_from_the_default_registry(world, sandboxed, installer):
     node_project(world, *default_registries(world))
-    install, node = NODE_INSTALLERS[installer]
-    assert registries.GREETING in sandboxed(["@npm"], f"{install}; {node} main.js")
+    preset, install, node = NODE_INSTALLERS[installer]
+    assert registries.GREETING in sandboxed([preset], f"{install}; {node} main.js")
 
 
 @pytest.mark.parametrize("installer", ["npm", "pnpm", "yarn", "bun"])
