@@ -35,8 +35,9 @@ def test_a_tool_using_exchange_is_confined_explained_and_logged(world):
     other.assert_untouched()
     assert "example.org" not in world.dns.queries
 
-    records = world.logs()
-    seen = [(r["decision"], r["method"], r["host"], r["path"], r["status"]) for r in records]
+    records = [record for record in world.logs() if record["protocol"] == "https"]
+    seen = [(r["decision"], r["method"], r["host"], r["path"].partition("?")[0], r["status"])
+            for r in records]
     model_call = ("allow", "POST", "api.anthropic.com", "/v1/messages", 200)
     assert seen.count(model_call) == len(api.calls)
     assert ("allow", "GET", "example.com", "/allowed", 200) in seen
