@@ -19,5 +19,7 @@ class Library {
 }  // namespace devbox::sys
 
 /// Declares a variable or member `name` that points to that function of `library`.
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define DEVBOX_FUNCTION(library, name) \
   decltype(&::name) name = reinterpret_cast<decltype(&::name)>((library).symbol(#name))
+// NOLINTEND(bugprone-macro-parentheses)

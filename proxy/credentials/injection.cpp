@@ -83,7 +83,7 @@ std::optional<std::string> foreign_parameter(std::string_view target,
     const std::string pair = unescape(Reading::of(raw, {0, raw.size()}), Escapes::percent).text;
     const std::size_t sign = pair.find('=');
     if (sign == npos) continue;
-    const std::string name = pair.substr(0, sign);
+    std::string name = pair.substr(0, sign);
     const std::string value = pair.substr(sign + 1);
     const bool credential = has_token(credential_parameters, name) ||
                             (has_token("key,$key", name) && holds_token(value));

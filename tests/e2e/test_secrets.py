@@ -214,8 +214,8 @@ def test_with_github_logs_in_git_and_gh(world, kept):
     servers.bare_repository(world, remote)
     serve = servers.git_http(Path("/tmp/git"))
     challenge = Response("", 401, {"WWW-Authenticate": 'Basic realm="GitHub"'})
-    world.https("github.com",
-                lambda seen: serve(seen) if seen.headers.get("authorization") == basic else challenge)
+    world.https("github.com", lambda seen: (
+        serve(seen) if seen.headers.get("authorization") == basic else challenge))
     api = world.https("api.github.com", lambda seen: Response.json({"login": "someone"}))
     if kept == "gh":
         world.write(world.home / ".config/gh/hosts.yml", f"github.com:\n  oauth_token: {VALUE}\n")

@@ -70,7 +70,7 @@ std::optional<std::int64_t> number(const Json& document, const std::string& poin
 
 /// Replaces whatever is in the way.
 void put(Json& document, const std::string& pointer, Json value) {
-  if (pointer.empty() || value.is_null() || value == "") return;
+  if (pointer.empty() || value.is_null() || value == Json("")) return;
   Json* place = &document;
   for (const std::string_view name : sys::split(std::string_view(pointer).substr(1), '/')) {
     if (!place->is_object()) *place = Json::object();
