@@ -1,0 +1,64 @@
+"""The stored logins of agents other than Claude Code survive a refresh inside."""
+
+import base64
+import json
+import time
+
+import pytest
+from harness import Response
+from harness.origins import greet
+from oauth import Accounts, assert_kept_out
+
+
+def jwt(signature, seconds_left=3600):
+    claims = {"exp": int(time.time()) + seconds_left, "email": "someone@example.com"}
+    parts = (base64.urlsafe_b64encode(json.dumps(p).encode()) for p in ({"alg": "RS256"}, claims))
+    return ".".join([*(part.decode().rstrip("=") for part in parts), signature])
+
+
+def test_codex_refreshes_its_login_inside(world):
+    lifetimes = iter([-60])
+    accounts = Accounts(lambda text: jwt(text, next(lifetimes, 864000)))
+    world.https("auth.openai.com", accounts)
+    refusal = Response.json({"error": {"message": "far enough"}}, 400)
+    api = world.https("chatgpt.com", accounts.guarding(lambda request: refusal))
+    tokens = {"id_token": jwt("s" * 40), "access_token": accounts.access,
+              "refresh_token": accounts.refresh, "account_id": "account"}
+    file = world.write(world.home / ".codex/auth.json", json.dumps(
+        {"OPENAI_API_KEY": None, "tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"}))
+
+    result = world.devbox("run", "codex", "exec", "--skip-git-repo-check", "go")
+    assert "far enough" in result.stderr
+    saved = json.loads(file.read_text())
+    assert saved["tokens"]["refresh_token"] == accounts.refresh and accounts.rejected == 0
+    assert saved["tokens"]["account_id"] == "account" and saved["last_refresh"] > "2021"
+    assert any(r.headers.get("authorization") == f"Bearer {accounts.access}" for r in api.requests)
+    assert_kept_out(world, accounts.issued)
+
+
+@pytest.mark.parametrize("agent, path, entry, token_url, host", [
+    ("gemini", ".gemini/oauth_creds.json", None, "oauth2.googleapis.com/token",
+     "cloudcode-pa.googleapis.com"),
+    ("opencode", ".local/share/opencode/auth.json", "openai", "auth.openai.com/oauth/token",
+     "chatgpt.com"),
+    ("pi", ".pi/agent/auth.json", "anthropic", "platform.claude.com/v1/oauth/token",
+     "api.anthropic.com")])
+def test_other_logins_survive_a_refresh_inside(world, agent, path, entry, token_url, host):
+    accounts = Accounts()
+    world.https(token_url.partition("/")[0], accounts)
+    world.https(host, accounts.guarding(greet))
+    access, refresh = ("access", "refresh") if entry else ("access_token", "refresh_token")
+    login = {access: accounts.access, refresh: accounts.refresh}
+    file = world.write(world.home / path, json.dumps({entry: login} if entry else login))
+    client = f"""
+import json, os
+from urllib.request import Request, urlopen
+login = json.load(open(os.path.expanduser("~/{path}")))
+form = "grant_type=refresh_token&refresh_token=" + login.get({entry!r}, login)["{refresh}"]
+token = json.load(urlopen("https://{token_url}", form.encode()))["access_token"]
+print(token, urlopen(Request("https://{host}/", headers=dict(Authorization="Bearer " + token))).read())
+"""
+    output = world.devbox("run", "--profile", agent, "--allow", host, "--allow", token_url,
+                          "python3", "-c", client, check=True).stdout
+    assert "hello from" in output and accounts.refresh in file.read_text()
+    assert_kept_out(world, accounts.issued, output)
