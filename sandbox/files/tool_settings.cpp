@@ -35,18 +35,18 @@ std::string json_excerpt(const Path& file, const std::string& text, std::string_
   return root.items.empty() ? "" : root.dump() + '\n';
 }
 
-/// The lines of an npmrc that take a token from a variable that exists inside, where it holds a
-/// stand-in or was passed on purpose.
-std::string token_references(std::string_view npmrc, const Environment& inside) {
+/// The lines of an npmrc that take a token from a variable. That is empty inside, since yarn stops
+/// at a missing one, until a secret of its name puts a stand-in there.
+std::string token_references(std::string_view npmrc, Environment& inside) {
   std::string kept;
   for (const std::string_view line : sys::split(npmrc, '\n')) {
     const auto sides = sys::split(sys::trim(line), '=');
     if (sides.size() != 2 || !sys::trim(sides[0]).ends_with(":_authToken")) continue;
     const std::string_view value = sys::trim(sides[1]);
-    if (value.starts_with("${") && value.ends_with('}') &&
-        inside.contains(std::string(value.substr(2, value.size() - 3)))) {
-      (kept += sys::trim(line)) += '\n';
-    }
+    if (value.size() < 5 || !value.starts_with("${") || value.find('}') != value.size() - 1)
+      continue;
+    inside.emplace(value.substr(2, value.size() - (value.ends_with("?}") ? 4 : 3)), "");
+    (kept += sys::trim(line)) += '\n';
   }
   return kept;
 }

@@ -115,6 +115,8 @@ NPMRC = f"registry={URL}\n//{MIRROR}/npm/:_authToken={TOKEN}\nalways-auth=true\n
 NODE_SETTINGS = {
     "npm": (["npm"], ".npmrc", NPMRC),
     "npm-url": (["npm"], ".npmrc", f"registry = https://me:{TOKEN}@{MIRROR}/npm/\r\n"),
+    "npm-variable": (["npm"], ".npmrc", NPMRC.replace(TOKEN, "${NPM_TOKEN}")),
+    "yarn-variable": (["yarn"], ".npmrc", NPMRC.replace(TOKEN, "${NPM_TOKEN}")),
     "pnpm": (["pnpm"], ".config/pnpm/rc", NPMRC),
     "yarn": (["yarn"], ".yarnrc", f'registry "{URL}"\n"//{MIRROR}/npm/:_authToken" "{TOKEN}"\n'),
     "berry": (["--profile", "yarn", BERRY], ".yarnrc.yml",
@@ -129,6 +131,7 @@ def test_node_tools_use_the_users_mirror_without_the_token(world, case):
     command, file, settings = NODE_SETTINGS[case]
     origin = npm_mirror(world, "/npm")
     world.write(world.home / file, settings)
+    world.env["NPM_TOKEN"] = TOKEN
 
     world.devbox("run", *command, "install", check=True)
 
