@@ -1,21 +1,24 @@
 #include "netfw/namespace.hpp"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
+#include <linux/if_tun.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <nftables/libnftables.h>
+#include <sys/ioctl.h>
 
 #include "netfw/netlink.hpp"
 #include "netfw/plan.hpp"
+#include "netfw/sockets.hpp"
 #include "sys/error.hpp"
+#include "sys/library.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::netfw {
 namespace {
 
 constexpr std::uint32_t loopback_index = 1;
-
-in_addr ipv4(const char* text) { return {::inet_addr(text)}; }
 
 bool add_default_route(int socket, unsigned char family, unsigned char type) {
   constexpr std::uint32_t behind_pastas_route = 2000;
@@ -30,12 +33,14 @@ bool add_default_route(int socket, unsigned char family, unsigned char type) {
       .send(socket);
 }
 
-sys::Descriptor bound(const SocketSource& inside, int type, std::uint16_t port) {
-  sys::Descriptor socket = inside(AF_INET, type | SOCK_NONBLOCK, 0);
-  const sockaddr_in address{AF_INET, htons(port), ipv4(listener_address)};
-  sys::checked(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
-               "cannot bind a socket in the sandbox's network");
-  return socket;
+SocketAddress listener_at(std::uint16_t port) {
+  return {*config::Address::parse(listener_address), port};
+}
+
+ifreq pasta_device_request() {
+  ifreq request{};
+  std::string_view(pasta_device).copy(request.ifr_name, IFNAMSIZ - 1);
+  return request;
 }
 
 }  // namespace
@@ -47,7 +52,7 @@ void configure_namespace() {
   const ifaddrmsg address{.ifa_family = AF_INET, .ifa_prefixlen = 32, .ifa_index = loopback_index};
   if (!NetlinkRequest(RTM_NEWLINK, 0, up).send(socket.get()) ||
       !NetlinkRequest(RTM_NEWADDR, NLM_F_CREATE, address)
-           .with(IFA_LOCAL, ipv4(own_address))
+           .with(IFA_LOCAL, ::inet_addr(own_address))
            .send(socket.get()) ||
       !add_default_route(socket.get(), AF_INET, RTN_UNICAST)) {
     sys::throw_errno("cannot configure the sandbox's network");
@@ -57,26 +62,53 @@ void configure_namespace() {
   add_default_route(socket.get(), AF_INET6, RTN_LOCAL);
 }
 
+bool make_pasta_device() {
+  const sys::Descriptor tun(::open("/dev/net/tun", O_RDWR | O_CLOEXEC));
+  ifreq device = pasta_device_request();
+  device.ifr_flags = IFF_TAP | IFF_NO_PI;
+  return tun && ::ioctl(tun.get(), TUNSETIFF, &device) == 0 &&
+         ::ioctl(tun.get(), TUNSETPERSIST, 1) == 0;
+}
+
+bool is_pasta_device_up() {
+  const sys::Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq device = pasta_device_request();
+  return ::ioctl(socket.get(), SIOCGIFFLAGS, &device) == 0 && (device.ifr_flags & IFF_UP) != 0;
+}
+
 void load_ruleset(const std::string& script) {
-  // Never freed: closing its socket soon after a transaction waits out an RCU grace period.
-  static nft_ctx* const context = ::nft_ctx_new(NFT_CTX_DEFAULT);
+  // Loaded here, its five libraries cost no other command anything, and a launch no waiting.
+  static const sys::Library library("libnftables.so.1", "nftables");
+  DEVBOX_FUNCTION(library, nft_ctx_new);
+  DEVBOX_FUNCTION(library, nft_ctx_buffer_error);
+  DEVBOX_FUNCTION(library, nft_ctx_get_error_buffer);
+  DEVBOX_FUNCTION(library, nft_run_cmd_from_buffer);
+  // libnftables ends the process if it cannot open this kind of socket. Neither socket is ever
+  // closed: doing so soon after a transaction waits out an RCU grace period.
+  static const sys::Descriptor probe(
+      sys::checked(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER),
+                   "cannot reach the kernel's firewall"));
+  static nft_ctx* const context = nft_ctx_new(NFT_CTX_DEFAULT);
   if (context == nullptr) throw sys::Error("cannot start libnftables");
-  ::nft_ctx_buffer_error(context);
-  if (::nft_run_cmd_from_buffer(context, script.c_str()) == 0) return;
+  nft_ctx_buffer_error(context);
+  if (nft_run_cmd_from_buffer(context, script.c_str()) == 0) return;
   // The first line is the error, the second the rule that caused it.
-  const auto lines = sys::split(::nft_ctx_get_error_buffer(context), '\n');
+  const auto lines = sys::split(nft_ctx_get_error_buffer(context), '\n');
   throw sys::Error("cannot load the firewall: " + std::string(lines[0]) +
                    (lines.size() > 1 ? " in: " + std::string(sys::trim(lines[1])) : ""));
 }
 
 sys::Descriptor open_proxy_listener(const SocketSource& inside) {
-  sys::Descriptor socket = bound(inside, SOCK_STREAM, listener_port);
-  sys::checked(::listen(socket.get(), SOMAXCONN), "cannot listen in the sandbox's network");
+  sys::Descriptor socket = listen_at(inside, listener_at(listener_port));
+  if (!socket) sys::throw_errno("cannot listen in the sandbox's network");
   return socket;
 }
 
 sys::Descriptor open_dns_socket(const SocketSource& inside) {
-  return bound(inside, SOCK_DGRAM, stub_port);
+  sys::Descriptor socket = inside(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0);
+  const SocketAddress address = listener_at(stub_port);
+  sys::checked(::bind(socket.get(), address.get(), address.size()), "cannot open the DNS stub");
+  return socket;
 }
 
 }  // namespace devbox::netfw

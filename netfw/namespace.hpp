@@ -12,6 +12,12 @@ namespace devbox::netfw {
 /// every packet meets the ruleset and none fails unseen for want of a route.
 void configure_namespace();
 
+/// Makes the device that pasta attaches to, in the caller's network namespace. One that pasta made
+/// would go with it, and its exit would wait out RCU grace periods. False, with errno set, on
+/// failure.
+bool make_pasta_device();
+bool is_pasta_device_up();
+
 /// Loads a script in one transaction, in the caller's network namespace.
 void load_ruleset(const std::string& script);
 

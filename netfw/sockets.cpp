@@ -32,6 +32,29 @@ SocketAddress::SocketAddress(const config::Address& address, std::uint16_t port)
   }
 }
 
+SocketAddress SocketAddress::of(int socket, decltype(::getsockname) end) {
+  SocketAddress address;
+  socklen_t size = sizeof address.storage_;
+  end(socket, reinterpret_cast<sockaddr*>(&address.storage_), &size);
+  return address;
+}
+
+config::Address SocketAddress::address() const {
+  if (family() != AF_INET) return config::Address(storage_.v6.sin6_addr.s6_addr);
+  return config::Address({reinterpret_cast<const std::uint8_t*>(&storage_.v4.sin_addr), 4});
+}
+
+sys::Descriptor listen_at(const SocketSource& sockets, const SocketAddress& address) {
+  sys::Descriptor socket = sockets(address.family(), SOCK_STREAM | SOCK_NONBLOCK, 0);
+  const int on = 1;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (::bind(socket.get(), address.get(), address.size()) != 0 ||
+      ::listen(socket.get(), SOMAXCONN) != 0) {
+    socket.reset();
+  }
+  return socket;
+}
+
 int SocketTable::socket() {
   if (!socket_) socket_ = inside_(AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
   return socket_.get();
@@ -59,14 +82,11 @@ std::optional<std::uint32_t> SocketTable::inode(const Flow& flow) {
   return found;
 }
 
-std::vector<Listener> SocketTable::listeners() {
-  std::vector<Listener> found;
+std::set<std::uint16_t> SocketTable::listening_ports() {
+  std::set<std::uint16_t> found;
   const auto add = [&](const nlmsghdr& message) {
-    const inet_diag_msg& entry = entry_of(message);
-    const std::span bytes(reinterpret_cast<const std::uint8_t*>(entry.id.idiag_src),
-                          entry.idiag_family == AF_INET ? 4 : 16);
-    const std::uint16_t port = ntohs(entry.id.idiag_sport);
-    if (port != listener_port) found.push_back({config::Address(bytes), port});
+    const std::uint16_t port = ntohs(entry_of(message).id.idiag_sport);
+    if (port != listener_port) found.insert(port);
   };
   const std::lock_guard lock(mutex_);
   for (const std::uint8_t family : {AF_INET, AF_INET6}) {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
-#include <vector>
+#include <set>
 
 #include "netfw/flow.hpp"
 #include "netfw/namespace.hpp"
@@ -16,22 +16,26 @@ namespace devbox::netfw {
 class SocketAddress {
  public:
   SocketAddress(const config::Address& address, std::uint16_t port);
+  /// `end` is `::getsockname` or `::getpeername`.
+  static SocketAddress of(int socket, decltype(::getsockname) end);
 
+  config::Address address() const;
+  std::uint16_t port() const { return ntohs(storage_.v4.sin_port); }
   int family() const { return storage_.v4.sin_family; }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
   socklen_t size() const { return family() == AF_INET ? sizeof storage_.v4 : sizeof storage_.v6; }
 
  private:
+  SocketAddress() = default;
+
   union {
     sockaddr_in6 v6;
     sockaddr_in v4;
   } storage_{};
 };
 
-struct Listener {
-  config::Address address;
-  std::uint16_t port;
-};
+/// A non-blocking TCP listener. Empty, with errno set, if the address cannot be had.
+sys::Descriptor listen_at(const SocketSource& sockets, const SocketAddress& address);
 
 /// The kernel's table of the sandbox's sockets (sock_diag). Any thread may call it.
 class SocketTable {
@@ -40,8 +44,8 @@ class SocketTable {
 
   /// The inode of the socket that sends `flow`, while a process holds it.
   std::optional<std::uint32_t> inode(const Flow& flow);
-  /// The listening TCP sockets, less devbox's own for the proxy.
-  std::vector<Listener> listeners();
+  /// The ports of the listening TCP sockets, less the proxy's.
+  std::set<std::uint16_t> listening_ports();
 
  private:
   int socket();

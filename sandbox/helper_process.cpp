@@ -3,12 +3,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/capability.h>
-#include <linux/if_tun.h>
-#include <linux/netlink.h>
-#include <net/if.h>
 #include <poll.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -28,13 +24,6 @@ namespace {
 
 constexpr int channel = 3;
 
-void write_setting(const char* path, const std::string& value) {
-  const sys::Descriptor file(::open(path, O_WRONLY | O_CLOEXEC));
-  if (!file || !sys::write_all(file.get(), value)) {
-    sys::throw_errno(fmt::format("cannot set up the user namespace ({})", path));
-  }
-}
-
 /// Leaves the user's terminal, directory and descriptors behind.
 void detach(int given_channel) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -46,14 +35,23 @@ void detach(int given_channel) {
   ::closefrom(channel + 1);
 }
 
-/// Keeps the caller's network namespace open to pasta, which may not look at a process that has
-/// more capabilities than itself. Reports errno on `ready`.
+struct HolderReport {
+  Step step = Step::namespaces;
+  int error = 0;
+};
+
+/// Makes a network namespace and keeps it open to pasta, which may not look at a process that has
+/// more capabilities than itself.
 [[noreturn]] void hold_new_network(int ready) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   const std::array<__user_cap_data_struct, 2> none{};
-  const bool made = ::unshare(CLONE_NEWNET) == 0 && ::syscall(SYS_capset, &header, &none) == 0;
-  const int error = made ? 0 : errno;
-  if (::write(ready, &error, sizeof error) > 0) ::pause();
+  HolderReport report;
+  if (::unshare(CLONE_NEWNET) != 0) {
+    report = {Step::namespaces, errno};
+  } else if (!netfw::make_pasta_device() || ::syscall(SYS_capset, &header, &none) != 0) {
+    report = {Step::tun, errno};
+  }
+  if (::write(ready, &report, sizeof report) > 0) ::pause();
   ::_exit(0);
 }
 
@@ -75,11 +73,7 @@ class HelperProcess {
       // Its memory is a copy of devbox's, with the host's variables.
       ::prctl(PR_SET_DUMPABLE, 0);
       netfw::configure_namespace();
-      step_ = Step::firewall;
-      // libnftables ends the process if it cannot open this kind of socket.
-      const sys::Descriptor probe(sys::checked(::socket(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER),
-                                               "cannot reach the kernel's firewall"));
-      netfw::load_ruleset(setup.ruleset);
+      ruleset_ = setup.ruleset;
     });
   }
 
@@ -91,16 +85,28 @@ class HelperProcess {
       for (const int fd : given) {
         if (fd >= 0) kept_.emplace_back(fd);
       }
+      const bool for_bwrap = request.kind == Kind::keep || request.kind == Kind::start_bwrap;
+      if (!for_bwrap) load_first_ruleset();
       sys::Descriptor result;
       std::string reply = failure_.empty() ? attempt([&] { result = obey(request); }) : failure_;
       if (reply.empty()) reply = helper_success;
-      if (request.kind != HelperRequest::Kind::keep) kept_.clear();
+      if (request.kind != Kind::keep) kept_.clear();
       const int fd = result.get();
       if (!sys::send_message(channel, reply, {&fd, result ? 1U : 0U})) return;
+      if (request.kind == Kind::start_bwrap) load_first_ruleset();
     }
   }
 
  private:
+  using Kind = HelperRequest::Kind;
+
+  /// It loads while bwrap builds its mounts, and before any request about the network is served.
+  void load_first_ruleset() {
+    if (!failure_.empty() || ruleset_.empty()) return;
+    step_ = Step::firewall;
+    failure_ = attempt([&] { netfw::load_ruleset(std::exchange(ruleset_, {})); });
+  }
+
   /// The reply for a failure of `action`, or nothing.
   template <typename Action>
   std::string attempt(const Action& action) {
@@ -118,15 +124,14 @@ class HelperProcess {
     const pid_t pid = sys::checked(::fork(), "cannot start a process");
     if (pid == 0) hold_new_network(ready.write.get());
     holder_ = sys::Child(pid);
-    int error = 0;
-    if (::read(ready.read.get(), &error, sizeof error) > 0) errno = error;
-    if (errno != 0) sys::throw_errno("cannot make a network namespace");
+    HolderReport report;
+    sys::checked(::read(ready.read.get(), &report, sizeof report), "cannot read a pipe");
+    step_ = report.step;
+    errno = report.error;
+    if (errno != 0)
+      sys::throw_errno(step_ == Step::tun ? "cannot use /dev/net/tun"
+                                          : "cannot make a network namespace");
 
-    step_ = Step::tun;
-    const sys::Descriptor tun(::open("/dev/net/tun", O_RDWR | O_CLOEXEC));
-    unsigned features = 0;
-    if (!tun || ::ioctl(tun.get(), TUNGETFEATURES, &features) != 0)
-      sys::throw_errno("cannot use /dev/net/tun");
     step_ = Step::pasta;
     const std::string target = fmt::format("/proc/{}/ns/net", pid);
     pasta_errors_ = sys::memory_file({});
@@ -190,12 +195,13 @@ class HelperProcess {
       throw sys::Error(
           fmt::format("pasta failed with status {}: {}", status, last_words(pasta_errors_.get())));
     }
-    if (::if_nametoindex(netfw::pasta_device) == 0) throw sys::Error("pasta did not attach");
+    if (!netfw::is_pasta_device_up()) throw sys::Error("pasta did not attach");
     ::kill(holder_.pid(), SIGKILL);
   }
 
   Step step_ = Step::namespaces;
   std::string failure_;
+  std::string ruleset_;
   std::vector<sys::Descriptor> kept_;
   sys::Child holder_;
   sys::Child pasta_;
@@ -205,9 +211,9 @@ class HelperProcess {
 }  // namespace
 
 void become_namespace_root(uid_t user, gid_t group) {
-  write_setting("/proc/self/setgroups", "deny");
-  write_setting("/proc/self/uid_map", fmt::format("0 {} 1", user));
-  write_setting("/proc/self/gid_map", fmt::format("0 {} 1", group));
+  set_kernel_setting("/proc/self/setgroups", "deny");
+  set_kernel_setting("/proc/self/uid_map", fmt::format("0 {} 1", user));
+  set_kernel_setting("/proc/self/gid_map", fmt::format("0 {} 1", group));
 }
 
 void run_helper(const HelperSetup& setup, int given_channel) noexcept {

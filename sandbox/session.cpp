@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "sandbox/init/protocol.hpp"
+#include "sandbox/input_file.hpp"
 #include "sandbox/terminal.hpp"
 #include "sys/error.hpp"
 #include "sys/worker.hpp"
@@ -90,7 +91,7 @@ class Session {
   void start() const {
     const sys::Descriptor slave = terminal_ ? terminal_->open_slave() : sys::Descriptor();
     const sys::Descriptor words = sys::memory_file(words_of(command_));
-    std::array given{command_.streams[0], command_.streams[1], command_.streams[2], words.get()};
+    std::array given{input_.get(), command_.streams[1], command_.streams[2], words.get()};
     for (int& stream : given) {
       struct stat status{};
       if (::fstat(stream, &status) == 0 && S_ISDIR(status.st_mode)) {
@@ -105,7 +106,7 @@ class Session {
     // The other end of a pipe learns when the command closes its own, not when devbox exits.
     const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) {
-      if (given[fd] == fd) ::dup2(null.get(), fd);
+      if (command_.streams[fd] == fd && ::isatty(fd) == 0) ::dup2(null.get(), fd);
     }
   }
 
@@ -184,6 +185,7 @@ class Session {
   int socket_;
   const Command& command_;
   Remarks& remarks_;
+  const InputFile input_{command_.streams[0]};
   const sigset_t relayed_ = relayed_signals();
   const sys::BlockedSignals blocked_{relayed_};
   sys::Descriptor signals_;

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "sys/file.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -29,7 +28,8 @@ std::string remedy_for(Step step) {
   switch (step) {
     case Step::namespaces: return namespace_remedy();
     case Step::firewall:
-      return "devbox needs nf_tables with NAT and conntrack, and has no iptables fallback: sudo "
+      return "devbox needs libnftables, and nf_tables with NAT and conntrack, and has no iptables "
+             "fallback: sudo "
              "modprobe -a nf_tables nft_chain_nat nft_nat nft_ct nft_limit nft_log nft_reject_inet "
              "nfnetlink_log (after a kernel upgrade, reboot)";
     case Step::bwrap:
@@ -86,6 +86,12 @@ std::string install_command(std::string_view package) {
 std::string kernel_setting(const char* path) {
   const auto file = sys::open_at(AT_FDCWD, path, O_RDONLY, sys::Links::follow);
   return std::string(sys::trim(sys::read_all(file.get(), 1 << 16).value_or("")));
+}
+
+void set_kernel_setting(const sys::Path& path, std::string_view value) {
+  const auto file = sys::open_at(AT_FDCWD, path, O_WRONLY, sys::Links::follow);
+  if (!file || !sys::write_all(file.get(), value))
+    sys::throw_errno("cannot write " + path.native());
 }
 
 }  // namespace devbox::sandbox

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "sys/error.hpp"
+#include "sys/file.hpp"
 
 namespace devbox::sandbox {
 
@@ -32,5 +33,6 @@ std::string install_command(std::string_view package);
 
 /// The trimmed content of a file below /proc or /sys, or nothing if it cannot be read.
 std::string kernel_setting(const char* path);
+void set_kernel_setting(const sys::Path& path, std::string_view value);
 
 }  // namespace devbox::sandbox
