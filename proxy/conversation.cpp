@@ -13,6 +13,7 @@ namespace limits = config::limits;
 /// (RFC 9112, 9.6). So what it still sends is read and dropped.
 Task<> close_gently(Stream& stream, bool more_may_come, Wakeup& wakeup) {
   stream.finish();
+  const Idle idle(wakeup);
   const Deadline deadline = after(limits::head_time);
   for (bool in_time = true; in_time;) {
     const Io output = stream.flush();
@@ -42,7 +43,7 @@ Task<std::optional<Connect>> converse_http1(Client& client, std::unique_ptr<Stre
     connection.next_exchange();
     Deadline deadline = after(limits::silence_time);
     Part first = connection.receive();
-    while (first.kind == Part::blocked) {
+    for (const Idle idle(wakeup); first.kind == Part::blocked;) {
       if (connection.started()) deadline = std::min(deadline, after(limits::head_time));
       const bool in_time = co_await wakeup.until(deadline);
       if (!in_time && !connection.started()) co_return std::nullopt;
@@ -59,7 +60,7 @@ Task<std::optional<Connect>> converse_http1(Client& client, std::unique_ptr<Stre
       co_return Connect{std::move(*target), connection.release()};
     }
     // Not every exchange waits for something, and a client may send requests ahead.
-    if (!connection.stream().input().empty()) {
+    if (!connection.stream().input().empty() || connection.stream().may_have_input()) {
       wakeup.notify();
       co_await wakeup.until(never);
     }

@@ -5,6 +5,7 @@
 #include "proxy/credentials/guard.hpp"
 #include "proxy/credentials/login/broker.hpp"
 #include "proxy/http2/channel.hpp"
+#include "proxy/method.hpp"
 #include "proxy/refusal.hpp"
 #include "proxy/relay.hpp"
 #include "proxy/upstream/dialer.hpp"
@@ -12,14 +13,16 @@
 namespace devbox::proxy {
 namespace {
 
+constexpr std::chrono::seconds patience_with_leading_dial{2};
+
 /// An admitted request and its reply.
 class Exchange {
  public:
-  Exchange(Passage& passage, Leg& downstream, Head& request, bool http2, Wakeup& wakeup)
-      : passage_(passage),
+  Exchange(Client& client, Passage& passage, Leg& downstream, Head& request, Wakeup& wakeup)
+      : client_(client),
+        passage_(passage),
         downstream_(downstream),
         request_(request),
-        http2_(http2),
         wakeup_(wakeup) {}
 
   /// Afterwards the passage has the status that the client got, and the failure if there was one.
@@ -27,8 +30,12 @@ class Exchange {
     Pool& pool = passage_.services().pool;
     for (int tries = 0;; ++tries) {
       std::optional<Link> link = tries == 0 ? reuse() : std::nullopt;
+      if (const auto leading = link ? nullptr : client_.leading_dial; leading && !leading->peek()) {
+        co_await leading->get(wakeup_, after(patience_with_leading_dial));
+        link = reuse();
+      }
       const bool reused = link.has_value();
-      if (!reused) link = co_await dial_http(passage_, http2_, wakeup_);
+      if (!reused) link = co_await dial();
       if (!link || !passage_.still_admitted()) co_return;
       if (link->session && request_.websocket) {
         passage_.fail({502, "origin_protocol", "the origin speaks only HTTP/2, not WebSocket"});
@@ -39,7 +46,6 @@ class Exchange {
       if (link->session) {
         http2::Channel channel(link->session);
         channel.attach(wakeup_);
-        if (!reused) pool.put(passage_.destination(), std::move(*link));
         failure = co_await relay(channel);
       } else {
         failure = co_await relay(*link->connection);
@@ -54,6 +60,21 @@ class Exchange {
   }
 
  private:
+  Task<std::optional<Link>> dial() {
+    std::shared_ptr<Promise<bool>> lead;
+    if (client_.http2 && !client_.leading_dial) {
+      lead = client_.leading_dial = std::make_shared<Promise<bool>>();
+    }
+    std::optional<Link> link;
+    if (passage_.still_admitted()) link = co_await dial_http(passage_, client_.http2, wakeup_);
+    if (link && link->session) passage_.services().pool.put(passage_.destination(), link->share());
+    if (lead) {
+      if (!link || link->session) client_.leading_dial.reset();
+      wakeup_.loop().defer([lead] { lead->set(true); });
+    }
+    co_return link;
+  }
+
   bool is_repeatable() const {
     return !request_.has_body &&
            (request_.method == "GET" || request_.method == "HEAD" || request_.method == "OPTIONS");
@@ -67,8 +88,8 @@ class Exchange {
   }
 
   std::optional<Link> reuse() {
-    auto link =
-        passage_.services().pool.take(passage_.destination(), http2_, !is_repeatable(), wakeup_);
+    auto link = passage_.services().pool.take(passage_.destination(), client_.http2,
+                                              !is_repeatable(), wakeup_);
     if (!link || (link->address && passage_.vet(*link->address))) return std::nullopt;
     passage_.address = link->address;
     return link;
@@ -105,8 +126,9 @@ class Exchange {
       request_ended_ = up.ended();
 
       // An origin may answer first and read on, unless it has turned the request down.
-      if (down.done() && (up.done() || up.rejected() || down.status() >= 300))
+      if (down.done() && (up.done() || down.status() >= 300 || upstream.flush() == Io::failed)) {
         co_return std::nullopt;
+      }
       if (auto failure = interruption(up, down)) co_return failure;
       if (progress != Relay::stalled) deadline = after(config::limits::silence_time);
       if (progress == Relay::has_more) wakeup_.notify();
@@ -116,10 +138,10 @@ class Exchange {
     co_return passage_.failure();
   }
 
+  Client& client_;
   Passage& passage_;
   Leg& downstream_;
   Head& request_;
-  bool http2_;
   Wakeup& wakeup_;
   bool heard_ = false;
   bool request_ended_ = false;
@@ -131,10 +153,30 @@ Task<> run_guarded(Client& client, Passage& passage, credentials::Guard& guard, 
   if (auto* login = vault.login_redeemed_by(passage.destination(), request)) {
     co_await answer_token_request(client, passage, *login, downstream, request, wakeup);
   } else if (const bool ready = co_await guard.prepare(passage); ready) {
-    Exchange guarded_exchange(passage, guard, request, client.http2, wakeup);
+    Exchange guarded_exchange(client, passage, guard, request, wakeup);
     co_await guarded_exchange.run();
     guard.conclude();
   }
+}
+
+/// Tells the client why its request failed, if it can still be told.
+Task<> answer_failure(Client& client, Passage& passage, Leg& downstream, const Head& request,
+                      Wakeup& wakeup) {
+  const Failure& failure = *passage.failure();
+  if (failure.status == 0 || passage.status != 0) co_return;
+  if (client.http2 && failure.unprocessed) {
+    // The client still has the body, and sends a refused stream again by itself (RFC 9113, 8.7).
+    downstream.send({.kind = Part::failed, .failure = &failure});
+    co_return;
+  }
+  passage.status = failure.status;
+  send_refusal(downstream, request, passage.known_destination(), failure);
+  // One connection can leave hundreds of refusals unread. They must not crowd other requests out.
+  if (client.http2 && client.services.passages > client.services.capacity / 2) {
+    downstream.flush();
+    co_return;
+  }
+  co_await drain(downstream, wakeup);
 }
 
 }  // namespace
@@ -169,11 +211,18 @@ Task<std::optional<Destination>> exchange(Client& client, Leg& client_leg, Part 
     refusal = guard->screen(*destination);
   }
 
+  std::string_view method = request.method;
+  if (!refusal) {
+    auto judged = method_to_judge(request, *destination, *client.services.setup.policy);
+    if (auto* failure = std::get_if<Failure>(&judged)) refusal = std::move(*failure);
+    if (!refusal) method = std::get<std::string_view>(judged);
+  }
+
   // A target that is not a path may be a URL with a password, and stays out of the log.
   const bool is_path = destination != nullptr || request.target.starts_with('/');
   Passage passage(client,
                   destination != nullptr ? std::move(*destination) : client.approach.dialled,
-                  request.method, is_path ? request.target : std::string_view());
+                  method, is_path ? request.target : std::string_view());
   bool admitted = false;
   if (refusal) {
     co_await passage.refuse(std::move(*refusal), wakeup);
@@ -184,15 +233,11 @@ Task<std::optional<Destination>> exchange(Client& client, Leg& client_leg, Part 
   if (admitted && guard) {
     co_await run_guarded(client, passage, *guard, downstream, request, wakeup);
   } else if (admitted) {
-    Exchange admitted_exchange(passage, downstream, request, client.http2, wakeup);
+    Exchange admitted_exchange(client, passage, downstream, request, wakeup);
     co_await admitted_exchange.run();
   }
 
-  const std::optional<Failure>& failure = passage.failure();
-  if (!failure || failure->status == 0 || passage.status != 0) co_return std::nullopt;
-  passage.status = failure->status;
-  send_refusal(downstream, request, passage.known_destination(), *failure);
-  co_await drain(downstream, wakeup);
+  if (passage.failure()) co_await answer_failure(client, passage, downstream, request, wakeup);
   co_return std::nullopt;
 }
 

@@ -41,4 +41,16 @@ Opening classify_opening(std::string_view bytes, bool lenient) {
   return bytes.substr(0, line_end).find(" HTTP/") != bytes.npos ? Opening::http1 : Opening::other;
 }
 
+Opening suspect_hello(std::string_view bytes) {
+  constexpr std::size_t header_bytes = 5;
+  if (bytes.empty()) return Opening::undecided;
+  if (bytes.starts_with("\x16\x03")) return Opening::tls;
+  const bool alert_or_handshake = bytes[0] == '\x15' || bytes[0] == '\x16';
+  if (!alert_or_handshake || (bytes.size() > 1 && (bytes[1] & 0xf0) != 0)) return Opening::other;
+  if (bytes.size() <= header_bytes) return Opening::undecided;
+  // The type of a hello and the level of a warning are both 1 (RFC 8446, 4 and 6).
+  const bool has_length = bytes[3] != 0 || bytes[4] != 0;
+  return has_length && bytes[header_bytes] == 1 ? Opening::tls : Opening::other;
+}
+
 }  // namespace devbox::proxy

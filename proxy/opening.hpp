@@ -11,4 +11,8 @@ enum class Opening { undecided, tls, http1, http2, other };
 /// gets an answer. Otherwise the line must end like one too: "GET key" is Redis.
 Opening classify_opening(std::string_view bytes, bool lenient);
 
+/// `tls` if some server could find a hello in what starts so; else `undecided` or `other`. Servers
+/// differ in what they pass over: an odd record version, or a warning before the hello.
+Opening suspect_hello(std::string_view bytes);
+
 }  // namespace devbox::proxy

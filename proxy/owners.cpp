@@ -11,11 +11,15 @@ Owners::~Owners() = default;
 
 std::shared_ptr<Owner> Owners::look_up(const Flow& flow) {
   auto owner = std::make_shared<Owner>();
-  if (!find_) {
+  try {
+    if (find_ && !worker_) worker_ = std::make_unique<asio::thread_pool>(1);
+  } catch (const boost::system::system_error&) {
+    worker_.reset();  // The limit on processes is reached. The next lookup tries again.
+  }
+  if (!worker_) {
     owner->set(std::nullopt);
     return owner;
   }
-  if (!worker_) worker_ = std::make_unique<asio::thread_pool>(1);
   asio::post(*worker_, [this, flow, owner] {
     std::optional<audit::Process> process;
     try {

@@ -21,6 +21,11 @@ using std::chrono::milliseconds;
 // only a client that speaks can be told why.
 constexpr milliseconds patience_before_dial{20};
 constexpr milliseconds patience_before_refusal{500};
+/// A whole message of another protocol, such as "JDWP-Handshake", can read like the start of a
+/// request. Where it would be tunnelled, this is how long the rest may take.
+constexpr milliseconds patience_with_a_fragment{200};
+/// A connection that has waited for less is probably about to be used.
+constexpr milliseconds least_idle_time{1000};
 
 /// A client connection whose destination is known and whose protocol is not.
 class Reception {
@@ -68,6 +73,8 @@ class Reception {
   Task<Opening> listen() {
     const bool in_a_hurry = must_tunnel_ || !expects_http_;
     const Deadline for_head = after(config::limits::head_time);
+    std::optional<Idle> idle;
+    if (!in_a_hurry) idle.emplace(wakeup_);
     const Deadline for_first_byte =
         in_a_hurry ? after(may_tunnel_ ? patience_before_dial : patience_before_refusal) : for_head;
     for (bool in_time = true;;) {
@@ -77,7 +84,10 @@ class Reception {
       const Io input = stream_->fill();
       if (input == Io::ok) continue;
       if (input != Io::blocked || !in_time) co_return opening;
-      const Deadline deadline = silent ? for_first_byte : for_head;
+      Deadline deadline = silent ? for_first_byte : for_head;
+      if (!silent && in_a_hurry && may_tunnel_) {
+        deadline = std::min(deadline, after(patience_with_a_fragment));
+      }
       in_time = co_await wakeup_.until(deadline);
     }
   }
@@ -99,7 +109,8 @@ class Reception {
     stream_->start_tls(client_.services.tls.accept(visit));
     const Deadline deadline = after(config::limits::head_time);
     Io step = stream_->handshake();
-    for (bool in_time = true; step == Io::blocked && in_time; step = stream_->handshake()) {
+    bool in_time = true;
+    for (const Idle idle(wakeup_); step == Io::blocked && in_time; step = stream_->handshake()) {
       in_time = co_await wakeup_.until(deadline);
     }
     client_.approach.server_name = std::move(visit.server_name);
@@ -156,6 +167,16 @@ struct Seat {
   std::size_t& count;
 };
 
+/// Origins close idle connections, and many clients leave that to them. So past the limit, those
+/// that have been idle longest give way.
+bool make_room(Services& services) {
+  if (services.connections <= services.capacity) return true;
+  const std::size_t excess = services.connections - services.capacity;
+  std::size_t ended = 0;
+  while (ended < excess && services.loop.end_idlest(least_idle_time)) ++ended;
+  return ended > 0;
+}
+
 }  // namespace
 
 Task<> receive_connection(Services& services, sys::Descriptor socket, Flow flow) {
@@ -167,7 +188,7 @@ Task<> receive_connection(Services& services, sys::Descriptor socket, Flow flow)
   Destination destination{Protocol::tcp, services.names.host_at(flow.destination),
                           flow.destination_port};
 
-  if (services.connections > services.capacity) {
+  if (!make_room(services)) {
     stream->reset_on_close();
     Passage passage(client, destination);
     Failure failure{503, "too_many_connections",
@@ -184,6 +205,10 @@ Task<> receive_connection(Services& services, sys::Descriptor socket, Flow flow)
     if (!connect) co_return;
     stream = std::move(connect->stream);
     destination = std::move(connect->destination);
+    // Some clients look the name up first, and ask for its address.
+    if (const auto address = destination.host.address()) {
+      destination.host = services.names.host_at(*address);
+    }
   }
   Reception reception(client, std::move(stream), std::move(destination), wakeup);
   co_await reception.run();

@@ -43,6 +43,9 @@ struct Client {
   bool http2 = false;
   /// The request is one that devbox makes for this client, with real credentials.
   bool is_devbox = false;
+  /// For HTTP/2: the dial that the other streams wait for, since they may share its connection. It
+  /// stays, and holds nobody up, once the origin has turned out not to speak HTTP/2.
+  std::shared_ptr<Promise<bool>> leading_dial = {};
 };
 
 }  // namespace devbox::proxy

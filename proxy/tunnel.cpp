@@ -32,8 +32,9 @@ Io screen_opening(Stream& downstream, Passage& passage) {
   Io input = Io::ok;
   for (; input == Io::ok; input = downstream.fill()) {
     const std::string_view bytes = downstream.input();
-    if (bytes.empty() || bytes == "\x16") continue;
-    if (classify_opening(bytes, true) != Opening::tls) return Io::ok;
+    const Opening opening = suspect_hello(bytes);
+    if (opening == Opening::undecided) continue;
+    if (opening != Opening::tls) return Io::ok;
     Hello hello;
     const Io read = passage.services().tls.read_hello(bytes, hello);
     if (read == Io::blocked && bytes.size() < config::limits::head_bytes) continue;
@@ -45,7 +46,7 @@ Io screen_opening(Stream& downstream, Passage& passage) {
     return passage.failure() ? Io::failed : Io::ok;
   }
   if (input == Io::blocked) return input;
-  if (input == Io::closed && downstream.input().size() < 2) return Io::ok;
+  if (input == Io::closed && suspect_hello(downstream.input()) != Opening::tls) return Io::ok;
   passage.fail(client_closed());
   return Io::failed;
 }
@@ -99,7 +100,9 @@ Task<bool> tunnel(Client& client, Stream& downstream, Destination destination,
     if (!in_time) passage.fail(silence(wakeup.loop().stopping()));
   }
   downstream.reset_on_close();
-  upstream->reset_on_close();
+  // A reset would drop what the kernel still holds of a finished upload.
+  const bool delivered = wakeup.loop().stopping() && up.ended && upstream->queued() == 0;
+  if (!delivered) upstream->reset_on_close();
   co_return true;
 }
 

@@ -23,6 +23,11 @@ Answer answer(Services& services, const Query& query) {
   if (!host || host->address()) {
     return {query.reply(Code::no_such_name), "bad_name", "this is not a valid host name"};
   }
+  // RFC 6761, 6.3. Development servers use such names for the sandbox's own loopback.
+  if (("." + host->text()).ends_with(".localhost")) {
+    return {query.reply(Code::no_error,
+                        query.type == a ? config::Address::parse("127.0.0.1") : std::nullopt)};
+  }
   const config::Access access{config::Protocol::dns, *host, dns_port};
   const config::Verdict verdict = services.setup.policy->judge(access);
   // Resolvers ask for these beside an address. A record for each would only repeat the first.
@@ -82,6 +87,7 @@ Task<> serve_datagrams(Services& services, sys::Descriptor descriptor) {
 // Each message follows its length in two bytes (RFC 1035, 4.2.2).
 Task<> serve_stream(Client& client, Stream& stream, Wakeup& wakeup) {
   co_await client.owner->get(wakeup, after(config::limits::resolve_time));
+  const Idle idle(wakeup);
   for (bool in_time = true; in_time;) {
     const std::string_view input = stream.input();
     const auto* bytes = reinterpret_cast<const unsigned char*>(input.data());

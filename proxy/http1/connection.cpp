@@ -2,6 +2,10 @@
 
 #include <fmt/compile.h>
 
+#include <utility>
+
+#include "config/limits.hpp"
+
 namespace devbox::proxy::http1 {
 namespace {
 
@@ -119,6 +123,15 @@ Upstream::Upstream(std::unique_ptr<Stream> stream)
 void Upstream::address_proxy(std::string url_prefix, std::string authorization) {
   url_prefix_ = std::move(url_prefix);
   authorization_ = std::move(authorization);
+}
+
+std::chrono::milliseconds Upstream::idle_time() const {
+  using std::chrono::milliseconds;
+  constexpr std::chrono::seconds longest = config::limits::origin_idle_time;
+  const std::optional<std::uint64_t>& announced = reader_.framing().idle_seconds;
+  if (!announced || std::cmp_greater(*announced, longest.count())) return longest;
+  const milliseconds time = std::chrono::seconds(*announced);
+  return time - std::min(milliseconds(1000), time / 2);
 }
 
 void Upstream::send_head(const Head& head) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "proxy/http1/reader.hpp"
@@ -67,6 +68,8 @@ class Upstream final : public Connection {
 
   /// Puts `url_prefix` before each path, and sends `authorization` unless it is empty.
   void address_proxy(std::string url_prefix, std::string authorization);
+  /// How long after the latest reply a request is safe from crossing with the origin's close.
+  std::chrono::milliseconds idle_time() const;
 
  private:
   void send_head(const Head& head) override;

@@ -21,6 +21,15 @@ namespace http = boost::beast::http;
 using boost::beast::error_code;
 using Text = boost::beast::string_view;
 
+/// Reads `Keep-Alive: timeout=5, max=100`.
+std::optional<std::uint64_t> announced_timeout(std::string_view value) {
+  constexpr std::string_view name = "timeout=";
+  const std::size_t start = value.find(name);
+  if (start == value.npos) return std::nullopt;
+  value.remove_prefix(start + name.size());
+  return sys::parse_number(value.substr(0, value.find_first_of(", ")));
+}
+
 /// Takes Beast's tokens and keeps the decisions on framing to itself.
 template <bool IsRequest>
 class Parser final : public http::basic_parser<IsRequest> {
@@ -92,6 +101,8 @@ class Parser final : public http::basic_parser<IsRequest> {
       framing_.chunked = true;
     } else if (field == http::field::connection) {
       options_.append(options_.empty() ? "" : ",").append(value);
+    } else if (field == http::field::keep_alive) {
+      framing_.idle_seconds = announced_timeout(value);
     } else if (field == http::field::upgrade) {
       offers_websocket_ = has_token(value, "websocket");
     } else if (field == http::field::te) {

@@ -12,6 +12,8 @@ struct Framing {
   bool chunked = false;
   bool keep_alive = false;
   bool http10 = false;
+  /// How long the sender keeps the connection while it is idle, if it says.
+  std::optional<std::uint64_t> idle_seconds;
 };
 
 /// Each reads one whole head, empty line included, into a cleared `head`, and refuses any framing

@@ -11,7 +11,7 @@ namespace limits = config::limits;
 
 void Reader::restart() {
   state_ = State::head;
-  scanned_ = line_start_ = lines_ = 0;
+  scanned_ = line_start_ = lines_ = empty_lines_ = 0;
 }
 
 void Reader::expect_reply_to(const Head& request) {
@@ -90,7 +90,9 @@ std::string_view Reader::take_lines(std::string_view& input) {
 Part Reader::read_head(std::string_view& input) {
   std::string_view text = take_lines(input);
   // Some clients end a body with one line too many (RFC 9112, 2.2).
-  while (text == "\r\n") text = take_lines(input);
+  for (; text == "\r\n"; text = take_lines(input)) {
+    if (++empty_lines_ > limits::head_fields) return fail(head_too_large());
+  }
   if (text.empty()) return stalled();
   head_.clear();
   const auto parse = reads_ == requests ? parse_request : parse_response;

@@ -69,6 +69,7 @@ class Reader {
   std::size_t scanned_ = 0;  ///< How much of the input is known to hold no end of lines.
   std::size_t line_start_ = 0;
   std::size_t lines_ = 0;
+  std::size_t empty_lines_ = 0;  ///< Before the head.
   bool asked_head_ = false;
   bool asked_websocket_ = false;
 };

@@ -49,8 +49,10 @@ Channel::~Channel() {
   window_budget += window_ - first_window;
   if (id_ <= 0) return;
   session_->channels_.erase(id_);
-  session_->last_use_ = Clock::now();
+  session_->note_use(Clock::now());
   if (session_->ended() || closed_) return;
+  // Otherwise a client that gives up and connects anew would get the same dead connection.
+  if (!session_->is_server_ && session_->reads_ == reads_before_) session_->suspect_ = true;
   std::uint32_t code = reset_code_;
   if (code == NGHTTP2_NO_ERROR)
     code = session_->is_server_ ? NGHTTP2_INTERNAL_ERROR : NGHTTP2_CANCEL;
@@ -139,7 +141,7 @@ void Channel::take_close(std::uint32_t code) {
                                                           nghttp2_http2_strerror(code)),
                 .unprocessed = code == NGHTTP2_REFUSED_STREAM};
   }
-  if (failure_ && !session_->ended() && !failure_->unprocessed) failure_->reset_code = code;
+  if (failure_ && (!session_->ended() || failure_->unprocessed)) failure_->reset_code = code;
 }
 
 void Channel::note_end_sent() {

@@ -49,6 +49,7 @@ class Channel final : public Leg {
 
   std::shared_ptr<Session> session_;
   std::int32_t id_;
+  std::uint64_t reads_before_ = session_->reads_;
   Wakeup* wakeup_ = nullptr;
   bool closed_ = false;
   std::optional<Failure> failure_;

@@ -117,6 +117,7 @@ Session::Session(std::unique_ptr<Stream> stream, Loop& loop, OnRequest on_reques
       is_server_(on_request_ != nullptr),
       engine_(Callbacks::make_engine(*this), nghttp2_session_del) {
   stream_->attach(wakeup_);
+  note_use(Clock::now());
   const std::array<nghttp2_settings_entry, 4> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, limits::streams_per_connection},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, limits::head_bytes},
@@ -143,7 +144,8 @@ Channel* Session::find(std::int32_t id) const {
 }
 
 bool Session::has_room() const {
-  return !ended() && !broken_ && nghttp2_session_check_request_allowed(engine_.get()) != 0 &&
+  return !ended() && !broken_ && !suspect_ &&
+         nghttp2_session_check_request_allowed(engine_.get()) != 0 &&
          channels_.size() < nghttp2_session_get_remote_settings(
                                 engine_.get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
 }
@@ -158,9 +160,17 @@ void Session::serialize() {
   }
 }
 
+void Session::note_use(Clock::time_point now) {
+  last_use_ = now;
+  idle_.reset();
+  if (is_server_ && channels_.size() <= arriving_.size()) idle_.emplace(wakeup_);
+}
+
 Io Session::read() {
   const Io result = stream_->input().empty() ? stream_->fill() : Io::ok;
   if (result != Io::ok) return result;
+  ++reads_;
+  suspect_ = false;
   const std::string_view input = stream_->input();
   const ssize_t used = nghttp2_session_mem_recv(
       engine_.get(), reinterpret_cast<const std::uint8_t*>(input.data()), input.size());
@@ -197,9 +207,11 @@ Task<> Session::run() {
     }
     // Exchanges keep their own deadlines.
     const Deadline now = Clock::now();
-    if (channels_.size() > arriving_.size()) last_use_ = now;
-    if (now >= last_use_ + idle_time) break;
-    co_await wakeup_.until(last_use_ + idle_time);
+    if (channels_.size() > arriving_.size()) note_use(now);
+    const Deadline deadline = last_use_ + idle_time;
+    if (now >= deadline) break;
+    const bool in_time = co_await wakeup_.until(deadline);
+    if (!in_time && Clock::now() < deadline) break;
   }
   nghttp2_session_terminate_session(engine_.get(), NGHTTP2_NO_ERROR);
   serialize();

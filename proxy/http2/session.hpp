@@ -36,6 +36,7 @@ class Session : public std::enable_shared_from_this<Session> {
   friend Channel;
   struct Callbacks;
 
+  void note_use(Clock::time_point now);
   Io read();
   void hand_over();
   /// Has nghttp2 frame what is queued, as far as the stream has room.
@@ -44,12 +45,16 @@ class Session : public std::enable_shared_from_this<Session> {
 
   std::unique_ptr<Stream> stream_;
   Wakeup wakeup_;
+  std::optional<Idle> idle_;
   OnRequest on_request_;
   bool is_server_;
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> engine_;
   std::unordered_map<std::int32_t, Channel*> channels_;
   std::vector<std::unique_ptr<Channel>> arriving_;
-  Clock::time_point last_use_ = Clock::now();
+  Clock::time_point last_use_;
+  std::uint64_t reads_ = 0;
+  /// A request was given up with nothing heard since it left: the path may be dead.
+  bool suspect_ = false;
   bool broken_ = false;
 };
 

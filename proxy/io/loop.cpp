@@ -72,6 +72,8 @@ void Wakeup::resume_later(bool result) {
   asio::post(loop_.context_, [handler = waiter_->take(), result]() mutable { handler(result); });
 }
 
+Idle::Idle(Wakeup& wakeup) : wakeup_(wakeup) { wakeup.loop().idle_.push_back(*this); }
+
 Loop::Loop()
     : context_(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO),
       state_(new State{asio::make_work_guard(context_), asio::steady_timer(context_)}) {
@@ -107,6 +109,17 @@ void Loop::defer(std::function<void()> work) { asio::post(context_, std::move(wo
 
 void Loop::notify_all() {
   for (Wakeup& wakeup : wakeups_) wakeup.notify();
+}
+
+bool Loop::end_idlest(Clock::duration least) {
+  const Clock::time_point latest = Clock::now() - least;
+  for (Idle& idle : idle_) {
+    if (idle.since_ > latest) break;
+    if (!idle.wakeup_.waiter_->handler) continue;
+    idle.wakeup_.resume_later(false);
+    return true;
+  }
+  return false;
 }
 
 // One timer serves all deadlines. Most waits end early, so they cost one comparison here.

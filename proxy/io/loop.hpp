@@ -59,6 +59,22 @@ class Wakeup : public boost::intrusive::list_base_hook<
   bool notified_ = false;
 };
 
+/// While it lives, its task waits only for a client that has no request under way. Such a task is
+/// the first to go when connections run short.
+class Idle : public boost::intrusive::list_base_hook<
+                 boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+ public:
+  explicit Idle(Wakeup& wakeup);
+  Idle(const Idle&) = delete;
+  Idle& operator=(const Idle&) = delete;
+
+ private:
+  friend Loop;
+
+  Wakeup& wakeup_;
+  Clock::time_point since_ = Clock::now();
+};
+
 /// Hands work to the loop from any thread. It may outlive the loop, and then drops the work.
 using Mailbox = std::function<void(std::function<void()>)>;
 
@@ -78,12 +94,16 @@ class Loop {
   void defer(std::function<void()> work);
   /// Lets every task look at its world again.
   void notify_all();
+  /// Ends the wait of the task that has been Idle longest, as its deadline would. False if none
+  /// has been idle for `least`.
+  bool end_idlest(Clock::duration least);
 
   const Mailbox& mailbox() const { return mailbox_; }
   asio::io_context& context() { return context_; }
 
  private:
   friend Wakeup;
+  friend Idle;
   struct State;
 
   void watch(Deadline deadline);
@@ -92,6 +112,7 @@ class Loop {
   asio::io_context context_;
   std::unique_ptr<State> state_;
   boost::intrusive::list<Wakeup, boost::intrusive::constant_time_size<false>> wakeups_;
+  boost::intrusive::list<Idle, boost::intrusive::constant_time_size<false>> idle_;
   Mailbox mailbox_;
   Deadline next_check_ = never;
   std::size_t tasks_ = 0;

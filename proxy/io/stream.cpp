@@ -101,6 +101,10 @@ Io Stream::tls_failed() {
 
 Io Stream::after_read(long count) {
   if (count > 0) return Io::ok;
+  if (count == 0 && tls_ && SSL_has_pending(tls_.get()) == 1) {
+    error_ = "it ends in the middle of a TLS record";
+    return read_state_ = Io::failed;
+  }
   if (count == 0) {
     abrupt_ = tls_ != nullptr;
     return read_state_ = Io::closed;
@@ -223,14 +227,16 @@ void Stream::reset_on_close() {
   ::setsockopt(socket_.fd(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 
+Io Stream::copy(Stream& target, std::uint64_t& moved) {
+  const Io read = input_.empty() ? fill() : Io::ok;
+  moved += input_.size();
+  target.write(input());
+  consume(input_.size());
+  return read;
+}
+
 Io Stream::forward(Stream& target, std::uint64_t& moved) {
-  if (tls_ || target.tls_ || !input_.empty() || write_failed_) {
-    const Io read = input_.empty() ? fill() : Io::ok;
-    moved += input_.size();
-    target.write(input());
-    consume(input_.size());
-    return read;
-  }
+  if (tls_ || target.tls_ || !input_.empty() || write_failed_) return copy(target, moved);
   input_.shrink();
   if (read_state_ != Io::ok) return read_state_;
   if (!socket_.readable()) return Io::blocked;
@@ -238,7 +244,11 @@ Io Stream::forward(Stream& target, std::uint64_t& moved) {
   const sys::Pipe& pipe = splice_pipe();
   const ssize_t count =
       ::splice(socket_.fd(), nullptr, pipe.write.get(), nullptr, splice_bytes, SPLICE_F_NONBLOCK);
-  if (count <= 0) return after_read(count);
+  // splice stops for good at urgent data, as if at the end or with nothing to read. recv passes it.
+  const bool in_vain = count < 0 && errno == EAGAIN;
+  const bool twice_in_vain = std::exchange(spliced_in_vain_, in_vain) && in_vain;
+  if (count == 0 || twice_in_vain) return copy(target, moved);
+  if (count < 0) return after_read(count);
   auto rest = static_cast<std::size_t>(count);
   moved += rest;
   const ssize_t sent =

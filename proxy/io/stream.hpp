@@ -63,6 +63,7 @@ class Stream {
 
   Io receive(Buffer& target);
   Io after_read(long count);
+  Io copy(Stream& target, std::uint64_t& moved);
   Io decrypt();
   void encrypt(std::string_view bytes);
   void encrypt_queued();
@@ -79,6 +80,7 @@ class Stream {
   bool finished_ = false;
   bool must_shut_down_ = false;
   bool abrupt_ = false;
+  bool spliced_in_vain_ = false;
   std::string error_;
   int tls_error_ = 0;
 };

@@ -73,8 +73,10 @@ Task<Result<Connected>> connect_first(const std::vector<Located>& addresses, std
       next_start = {};
     }
     while (next != addresses.end() && Clock::now() >= next_start) {
-      error = start(attempts, *next++, port, wakeup);
-      if (error == 0) next_start = after(head_start);
+      const int refusal = start(attempts, *next++, port, wakeup);
+      if (refusal == 0) next_start = after(head_start);
+      // That this machine lacks a family says less than what an origin answered.
+      if (error == 0) error = refusal;
     }
     if (attempts.empty()) {
       co_return Failure{

@@ -14,7 +14,7 @@ std::optional<Link> Pool::take(const Destination& destination, bool prefer_http2
       ++entry;
       continue;
     }
-    if (link.session) return Link{nullptr, link.session, link.address, link.for_any_version};
+    if (link.session) return link.share();
     Link taken = std::move(entry->link);
     entry = entries_.erase(entry);
     if (taken.connection->stream().is_quiet(careful)) {
@@ -26,14 +26,17 @@ std::optional<Link> Pool::take(const Destination& destination, bool prefer_http2
 }
 
 void Pool::put(const Destination& destination, Link link) {
+  std::chrono::milliseconds idle_time = config::limits::origin_idle_time;
   if (link.connection) {
     // Bytes after a reply would be taken for the reply to someone else's request.
     if (!link.connection->reusable() || !link.connection->stream().is_quiet(false)) return;
     link.connection->stream().attach(wakeup_);
+    idle_time = link.connection->idle_time();
   }
-  entries_.push_front({destination, std::move(link), after(config::limits::origin_idle_time)});
+  const Deadline expiry = after(idle_time);
+  entries_.push_front({destination, std::move(link), expiry});
   if (entries_.size() > config::limits::idle_origin_connections) entries_.pop_back();
-  if (next_expiry_ == never) wakeup_.notify();
+  if (expiry < next_expiry_) wakeup_.notify();
 }
 
 Task<> Pool::tend() {

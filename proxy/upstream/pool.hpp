@@ -16,6 +16,9 @@ struct Link {
   std::optional<Located> address;
   /// The origin declined the other version, so this link also serves clients that prefer that.
   bool for_any_version = false;
+
+  /// Another link to the same session.
+  Link share() const { return {nullptr, session, address, for_any_version}; }
 };
 
 /// The origin connections that are open to further requests, from any client.

@@ -4,6 +4,7 @@
 #include <netdb.h>
 
 #include <algorithm>
+#include <system_error>
 #include <thread>
 
 #include "config/limits.hpp"
@@ -85,14 +86,23 @@ void Resolver::start_queued() {
     if (entries_[name].result.use_count() == 1) {
       entries_.erase(name);  // Everyone who asked has given up.
     } else {
-      // Nothing interrupts getaddrinfo, so the thread is left to itself. The mailbox drops its
-      // answer if the loop, and so this resolver, has gone.
-      std::thread([this, name, mailbox = loop_.mailbox()] {
-        mailbox([this, name, lookup = look_up(name)] { finish(name, lookup); });
-      }).detach();
-      ++running_;
+      start(name);
     }
     queued_.pop_front();
+  }
+}
+
+void Resolver::start(const std::string& name) {
+  ++running_;
+  try {
+    // Nothing interrupts getaddrinfo, so the thread is left to itself. The mailbox drops its
+    // answer if the loop, and so this resolver, has gone.
+    std::thread([this, name, mailbox = loop_.mailbox()] {
+      mailbox([this, name, lookup = look_up(name)] { finish(name, lookup); });
+    }).detach();
+  } catch (const std::system_error&) {
+    // The sandbox shares the user's limit on processes, and can use it up.
+    loop_.defer([this, name] { finish(name, {.error = "the limit on processes is reached"}); });
   }
 }
 

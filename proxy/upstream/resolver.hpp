@@ -35,6 +35,7 @@ class Resolver {
   };
 
   void start_queued();
+  void start(const std::string& name);
   void finish(const std::string& name, Lookup lookup);
 
   Loop& loop_;

@@ -1,5 +1,6 @@
 """HTTP/1.1 through the proxy: what must pass whole, and what must not pass at all."""
 
+import contextlib
 import hashlib
 import http.client
 import os
@@ -347,11 +348,65 @@ def test_request_that_cannot_be_logged_is_not_sent(world):
     assert [seen.target for seen in origin.requests] == ["/first", "/later"]
 
 
-def test_connections_past_the_limit_are_refused_and_logged(world):
+def test_endless_empty_lines_are_refused(world):
     world.http(HOST)
+    connection = Inside(world, "--allow", HOST).tcp(HOST, 80)
+    assert ask(connection, request(HOST)).status == 200
+    assert ask(connection, b"\r\n" * 1000 + request(HOST)).status == 431
+
+
+def test_method_that_a_field_puts_in_place_is_judged_too(world):
+    origin = world.https(HOST)
+    inside = Inside(world, "--allow", f"GET,POST {HOST}", "--deny", f"DELETE {HOST}")
+    for field, reason in [("X-HTTP-Method-Override: DELETE", "deny_rule"),
+                          ("x_http_method: delete", "deny_rule"),
+                          ("X-Method-Override: PUT", "no_rule"),
+                          ("X-HTTP-Method: DELETE, GET", "bad_request"),
+                          ("X-HTTP-Method: GET\r\nX-Method-Override: DELETE", "bad_request"),
+                          ("X-HTTP-Method-Override: GET", None)]:
+        assert ask(inside.tls(HOST), request(HOST, "/", "POST", field + "\r\n")).reason == reason
+    assert [seen.headers["x-http-method-override"] for seen in origin.requests] == ["GET"]
+
+
+def test_origin_connection_is_given_up_before_the_time_out_that_it_announces(world):
+    closed = threading.Event()
+
+    def serve(connection):
+        replying(b"HTTP/1.1 204 Done\r\nKeep-Alive: timeout=1, max=9\r\n\r\n")(connection)
+        read_rest(connection)
+        closed.set()
+    world.tcp(HOST, 80, serve)
+    inside = Inside(world, "--allow", HOST)
+    assert ask(inside.tcp(HOST, 80), request(HOST)).status == 204
+    assert closed.wait(min(TIMEOUT, 45))
+
+
+def test_connections_past_the_limit_are_refused_and_logged(world):
+    origin = world.tcp(HOST, 80, read_rest)
     inside = Inside(world, "--allow", HOST, wrapper=["prlimit", "--nofile=256"])
     held = [inside.tcp(HOST, 80) for _ in range(64)]
-    assert ask(held[-1], request(HOST)).status == 200
+    for connection in held:
+        connection.sendall(request(HOST))
+    wait_until(lambda: origin.connections == len(held))
     with pytest.raises(ConnectionError):
         ask(inside.tcp(HOST, 80), request(HOST))
     wait_until(lambda: "too_many_connections" in [record["reason"] for record in world.logs()])
+
+
+@pytest.mark.parametrize("kind", ["silent", "used", "slow", "handshake", "http2", "dns"])
+def test_idle_connections_give_way_at_the_limit(world, kind):
+    world.http(HOST)
+    inside = Inside(world, "--allow", HOST, wrapper=["prlimit", "--nofile=256"])
+    opening = {"used": request(HOST), "slow": b"GET / HTTP/1.1\r\nHo", "handshake": b"\x16\3\1",
+               "http2": b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"}.get(kind, b"")
+    held = [inside.tcp(HOST, 53 if kind == "dns" else 80) for _ in range(64)]
+    for connection in held:
+        connection.sendall(opening)
+
+    def served():
+        with contextlib.suppress(ConnectionError), inside.tcp(HOST, 80) as connection:
+            return ask(connection, request(HOST)).status == 200
+    wait_until(served)
+    # Had they merely timed out, the others would be gone too.
+    states = [connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1) for connection in held]
+    assert states.count(b"\1") == len(held) - 1

@@ -9,10 +9,12 @@ import h2.config
 import h2.connection
 import h2.errors
 import h2.events
+import h2.settings
 import pytest
 
 from harness import Response, wait_until
-from wire import Inside, replying
+from harness.process import TIMEOUT
+from wire import Inside, read_head, read_rest, replying
 
 HOST = "a.test"
 
@@ -36,6 +38,24 @@ def echo_origin(world):
     address = world.address_of(HOST)
     pem = world.write(world.home / "origin.txt", world.authority.issue(HOST))
     world.serve(address, 443, "node", "-e", NODE_ORIGIN, pem, address)
+
+
+def scripted_origin(world, answer):
+    """Calls `answer` with the h2 connection and the stream of each request."""
+    def serve(connection):
+        peer = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
+        peer.initiate_connection()
+        while data := connection.recv(1 << 16):
+            for event in peer.receive_data(data):
+                if isinstance(event, h2.events.RequestReceived):
+                    if answer(peer, event.stream_id, dict(event.headers)[b":path"]) == "hang":
+                        return read_rest(connection)
+            connection.sendall(peer.data_to_send())
+    return world.tcp(HOST, 443, serve, tls=world.authority.server_context(HOST, alpn=["h2"]))
+
+
+def succeed(peer, stream, _):
+    peer.send_headers(stream, [(":status", "200")], end_stream=True)
 
 
 class Client:
@@ -183,3 +203,75 @@ def test_floods_end_their_own_connection_only(world):
         for _ in range(10000):
             pings.socket.sendall(b"\0\0\x08\x06\0\0\0\0\0pingping" * 1000)
     assert inside.get(HOST).status == 200
+
+
+def test_streams_that_start_together_share_one_origin_connection(world):
+    origin = scripted_origin(world, succeed)
+    client = Client(Inside(world, "--allow", HOST))
+    streams = [client.start(f"/{number}") for number in range(50)]
+    assert {client.status(stream) for stream in streams} == {"200"}
+    assert origin.connections == 1
+
+
+def test_stream_that_the_origin_refuses_unread_is_refused_to_the_client(world):
+    refused = h2.errors.ErrorCodes.REFUSED_STREAM
+    scripted_origin(world, lambda peer, stream, _: peer.reset_stream(stream, refused))
+    client = Client(Inside(world, "--allow", HOST))
+    stream = client.start("/", "POST", end=False)
+    client.h2.send_data(stream, b"body", end_stream=True)
+    ending = client.wait(stream, h2.events.StreamReset, h2.events.ResponseReceived)
+    assert ending.error_code == refused
+
+
+def test_origin_that_has_answered_and_reads_no_more_ends_the_stream(world):
+    def answer(peer, stream, path):
+        succeed(peer, stream, path)
+        peer.reset_stream(stream)
+    scripted_origin(world, answer)
+    client = Client(Inside(world, "--allow", HOST))
+    stream = client.start("/", "POST", end=False)
+    assert client.status(stream) == "200"
+    assert client.wait(stream, h2.events.StreamReset).error_code == h2.errors.ErrorCodes.NO_ERROR
+
+
+def test_client_that_gives_up_on_a_dead_connection_gets_a_new_one(world):
+    hung = threading.Event()
+
+    def answer(peer, stream, path):
+        if path != b"/hang":
+            return succeed(peer, stream, path)
+        hung.set()
+        return "hang"
+    scripted_origin(world, answer)
+    client = Client(Inside(world, "--allow", HOST))
+    for _ in range(2):
+        assert client.status(client.start("/")) == "200"
+    stream = client.start("/hang")
+    client.socket.sendall(client.h2.data_to_send())
+    assert hung.wait(TIMEOUT)
+    client.h2.reset_stream(stream)
+    client.socket.sendall(client.h2.data_to_send())
+    wait_until(lambda: "client_closed" in [record["reason"] for record in world.logs()])
+    assert client.status(client.start("/")) == "200"
+
+
+def test_unread_refusals_crowd_out_no_request(world):
+    world.https(HOST)
+    inside = Inside(world, "--allow", HOST, "--deny", f"{HOST}/no",
+                    wrapper=["prlimit", "--nofile=256"])
+    client = Client(inside)
+    client.h2.update_settings({h2.settings.SettingCodes.INITIAL_WINDOW_SIZE: 0})
+    streams = [client.start("/no") for _ in range(100)]
+    client.status(streams[-1])
+    assert inside.get(HOST).status == 200
+
+
+def test_body_cut_within_a_tls_record_resets_the_stream(world):
+    def serve(connection):
+        read_head(connection)
+        connection.sendall(b"HTTP/1.1 200 OK\r\n\r\npart")
+        os.write(connection.fileno(), b"\x17\3\3\0\x40half a record")
+    world.tcp(HOST, 443, serve, tls=world.authority.server_context(HOST))
+    client = Client(Inside(world, "--allow", HOST))
+    ending = client.wait(client.start("/"), h2.events.StreamReset, h2.events.StreamEnded)
+    assert isinstance(ending, h2.events.StreamReset)

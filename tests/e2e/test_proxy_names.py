@@ -170,3 +170,29 @@ def test_lookups_over_tcp_are_answered_without_asking(world):
     connection.sendall(len(query).to_bytes(2, "big") + query)
     assert connection.recv(512)[-4:-2] == bytes([198, 18])
     assert world.dns.queries == []
+
+
+def test_connect_to_the_address_of_a_name_is_a_connect_to_the_name(world):
+    world.https("a.test")
+    inside = Inside(world, "--allow", "a.test")
+    address, _ = inside.tcp("a.test", 443).getpeername()
+    connection = inside.wrap(inside.through_connect(f"{address}:443"), "a.test")
+    assert ask(connection, request("a.test")).status == 200
+
+
+@pytest.mark.parametrize("mode", ["deny", "allow"])
+def test_names_below_localhost_are_the_sandboxs_own_loopback(world, mode):
+    result = world.devbox("run", "--network", mode, "python3", "-Sc",
+                          "import socket; print(socket.gethostbyname('app.localhost'))")
+    assert result.stdout == "127.0.0.1\n"
+
+
+def test_run_outlives_the_limit_on_processes(world):
+    world.https("a.test")
+    inside = Inside(world, "--allow", "a.test")
+    limit = ["prlimit", f"--pid={inside.process.pid}"]
+    most = world.run(*limit, "--nproc", "--noheadings", "--output=SOFT", check=True).stdout.strip()
+    world.run(*limit, "--nproc=1:", check=True)
+    assert inside.get("a.test").reason == "resolve_failed"
+    world.run(*limit, f"--nproc={most}:", check=True)
+    wait_until(lambda: inside.get("a.test").status == 200)

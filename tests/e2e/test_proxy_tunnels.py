@@ -4,10 +4,12 @@ import hashlib
 import os
 import socket
 import ssl
+import threading
 
 import pytest
 
 from harness import wait_until
+from harness.process import TIMEOUT
 from wire import Inside, ask, meanwhile, read_rest, read_until, request
 
 HOST = "db.test"
@@ -74,14 +76,32 @@ def test_pinning_client_is_told_the_rule_and_works_with_it(world):
     assert ask(connection, request(HOST)).status == 200
 
 
+def foreign_hello(world):
+    outgoing = ssl.MemoryBIO()
+    with pytest.raises(ssl.SSLWantReadError):
+        pinned(world).wrap_bio(ssl.MemoryBIO(), outgoing, False, "other.test").do_handshake()
+    return outgoing.read()
+
+
+def test_tunnel_refuses_a_hello_in_any_wrapping_that_a_server_would_open(world):
+    world.tcp(HOST, 443, lambda connection: connection.sendall(connection.recv(4096)))
+    inside = Inside(world, "--allow", f"tcp://{HOST}:443")
+    hello = foreign_hello(world)
+    for opening in b"\x16\0\0" + hello[3:], b"\x15\3\1\0\2\1\x5a" + hello:
+        connection = inside.tcp(HOST, 443)
+        connection.sendall(opening)
+        with pytest.raises(ConnectionResetError):
+            connection.recv(1)
+    connection = inside.tcp(HOST, 443)
+    connection.sendall(b"\x16\0\0\0 a length, low byte first")
+    read_until(connection, b"first")
+
+
 def test_tunnel_refuses_a_hello_for_another_name_however_late_and_split(world):
     received = []
     origin = world.tcp(HOST, 443, lambda connection: received.append(connection.recv(4096)))
     inside = Inside(world, "--allow", f"tcp://{HOST}:443")
-    outgoing = ssl.MemoryBIO()
-    with pytest.raises(ssl.SSLWantReadError):
-        pinned(world).wrap_bio(ssl.MemoryBIO(), outgoing, False, "other.test").do_handshake()
-    hello = outgoing.read()[5:]
+    hello = foreign_hello(world)[5:]
 
     connection = inside.tcp(HOST, 443)
     wait_until(lambda: origin.connections)
@@ -127,3 +147,35 @@ def test_mode_all_does_not_tunnel_past_a_path_deny(world):
     with pytest.raises(ConnectionResetError):
         connection.recv(1)
     origin.assert_untouched()
+
+
+def test_mode_all_does_not_wait_for_the_rest_of_a_message_that_is_whole(world):
+    world.tcp(HOST, 5005, lambda connection: connection.sendall(connection.recv(99)))
+    connection = Inside(world, "--net").tcp(HOST, 5005)
+    connection.settimeout(20)  # Less than the time for a request's head.
+    connection.sendall(b"JDWP-Handshake")
+    read_until(connection, b"JDWP-Handshake")
+
+
+def test_urgent_data_does_not_stop_a_tunnel(world):
+    world.tcp(HOST, 1521, greeter)
+    connection = Inside(world, "--allow", f"tcp://{HOST}:1521").tcp(HOST, 1521)
+    read_until(connection, b"ready\n")
+    connection.sendall(b"before ")
+    connection.send(b"!", socket.MSG_OOB)
+    connection.sendall(b"after")
+    connection.shutdown(socket.SHUT_WR)
+    assert read_rest(connection) == b"BEFORE AFTER"
+
+
+def test_upload_that_a_command_has_finished_outlives_the_run(world):
+    ended, received = threading.Event(), []
+
+    def read_late(connection):
+        ended.wait(TIMEOUT)
+        received.append(len(read_rest(connection)))
+    world.tcp(HOST, 9, read_late)
+    world.devbox("run", "--allow", f"tcp://{HOST}:9", "bash", "-c",
+                 f"head -c 200000 /dev/zero >/dev/tcp/{HOST}/9", check=True)
+    ended.set()
+    assert wait_until(lambda: received) == [200000]
