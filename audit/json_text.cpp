@@ -63,6 +63,16 @@ JsonObject& JsonObject::text(std::string_view name, std::string_view value) {
   return *this;
 }
 
+JsonObject& JsonObject::texts(std::string_view name, std::span<const std::string> values) {
+  key(name) += '[';
+  for (const std::string& value : values) {
+    append_escaped(out_ += out_.back() == '[' ? "\"" : ",\"", value);
+    out_ += '"';
+  }
+  out_ += ']';
+  return *this;
+}
+
 JsonObject& JsonObject::number(std::string_view name, std::uint64_t value) {
   const fmt::format_int digits(value);
   key(name).append(digits.data(), digits.size());
@@ -73,6 +83,12 @@ JsonObject& JsonObject::thousandths(std::string_view name, std::uint64_t value) 
   number(name, value / 1000);
   const fmt::format_int padded(1000 + value % 1000);
   (out_ += '.').append(padded.data() + 1, 3);
+  return *this;
+}
+
+JsonObject& JsonObject::time(std::string_view name, Time value) {
+  append_time(key(name) += '"', value);
+  out_ += '"';
   return *this;
 }
 

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
+
+#include "audit/time.hpp"
 
 namespace devbox::audit {
 
@@ -22,9 +25,11 @@ class JsonObject {
   /// Writes the key, and returns the buffer for the caller to append the value.
   std::string& key(std::string_view name);
   JsonObject& text(std::string_view name, std::string_view value);
+  JsonObject& texts(std::string_view name, std::span<const std::string> values);
   JsonObject& number(std::string_view name, std::uint64_t value);
   /// `value` divided by 1000, exactly.
   JsonObject& thousandths(std::string_view name, std::uint64_t value);
+  JsonObject& time(std::string_view name, Time value);
   JsonObject& null(std::string_view name);
   void close() { out_ += '}'; }
   void close_line() { out_ += "}\n"; }

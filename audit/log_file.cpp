@@ -29,6 +29,12 @@ LogFile::LogFile(const sys::Path& path) {
   ::fcntl(file_.get(), F_OFD_SETLK, &lock);
 }
 
+LogFile::~LogFile() {
+  // Closing would not unlock while a forked child still has the descriptor.
+  const struct flock lock{.l_type = F_UNLCK};
+  ::fcntl(file_.get(), F_OFD_SETLK, &lock);
+}
+
 bool LogFile::write_pending() {
   std::size_t written = 0;
   while (written < pending_.size()) {

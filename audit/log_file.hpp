@@ -16,6 +16,7 @@ inline constexpr const char* log_extension = ".jsonl";
 class LogFile {
  public:
   explicit LogFile(const sys::Path& path);
+  ~LogFile();
 
   /// The lines that wait for `flush`.
   std::string& pending() { return pending_; }

@@ -13,13 +13,13 @@ void Record::clear() {
   count = 1;
 }
 
-std::string destination_of(const Record& record) {
+std::string origin_of(const Record& record) {
   const bool usual_port = record.port == 0 || record.protocol == "dns" ||
                           (record.protocol == "https" && record.port == 443) ||
                           (record.protocol == "http" && record.port == 80);
   const bool is_ipv6 = record.host.find(':') != std::string::npos;
   return record.protocol + "://" + (is_ipv6 ? "[" + record.host + "]" : record.host) +
-         (usual_port ? "" : ":" + std::to_string(record.port)) + record.path;
+         (usual_port ? "" : ":" + std::to_string(record.port));
 }
 
 }  // namespace devbox::audit

@@ -8,6 +8,15 @@
 
 namespace devbox::audit {
 
+/// The reasons for what was decided about a destination that no rule names.
+namespace reasons {
+inline constexpr std::string_view learned = "learned";
+inline constexpr std::string_view asked = "asked";
+inline constexpr std::string_view unanswered = "unanswered";
+inline constexpr std::string_view judged = "judged";
+inline constexpr std::string_view judge_failed = "judge_failed";
+}  // namespace reasons
+
 /// An attempt merged with its outcome. What does not apply is empty or zero. The texts come from
 /// the sandbox: make them inert before showing them.
 struct Record {
@@ -43,7 +52,7 @@ inline std::string_view decision_of(const Record& record) {
   return record.allowed ? "allow" : "deny";
 }
 
-/// Where it went, as a rule would say it: "https://example.com/a", "tcp://example.com:22".
-std::string destination_of(const Record& record);
+/// Where it went, as a rule would say it: "https://example.com", "tcp://example.com:22".
+std::string origin_of(const Record& record);
 
 }  // namespace devbox::audit

@@ -70,9 +70,7 @@ struct Writer::State {
   /// Starts a record in `out`. Readers count on `id` being its first key.
   static JsonObject open_record(std::string& out, Id id, const Attempt& attempt, Time time) {
     JsonObject line(out);
-    line.number("id", id);
-    append_time(line.key("time") += '"', time);
-    out += '"';
+    line.number("id", id).time("time", time);
     line.text("decision", attempt.allowed ? "allow" : "deny");
     add_decision(line, attempt);
     line.text("protocol", config::name(attempt.protocol));
@@ -111,11 +109,13 @@ struct Writer::State {
   }};
 };
 
-Writer::Writer(const std::string& directory, const std::string& run, const std::string& command)
+Writer::Writer(const std::string& directory, const std::string& run, const RunInfo& info)
     : state_(std::make_unique<State>(sys::Path(directory) / (run + log_extension))) {
   JsonObject header(state_->file.pending());
-  header.number("devbox_log", format_version).text("run", run).text("time", time_text(now()));
-  add_text(header, "command", command);
+  header.number("devbox_log", format_version).text("run", run).time("time", now());
+  add_text(header, "command", info.command);
+  add_text(header, "profile", info.profile);
+  header.texts("profile_rules", info.profile_rules);
   header.close_line();
   if (!flush()) {
     sys::throw_errno("cannot write the log in " + directory, "make room on that file system");

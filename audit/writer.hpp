@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "audit/run_info.hpp"
 #include "config/verdict.hpp"
 
 namespace devbox::audit {
@@ -53,8 +54,8 @@ class Writer {
  public:
   using Id = std::uint64_t;
 
-  /// `directory` holds the logs of one project; `command` names the run's program.
-  Writer(const std::string& directory, const std::string& run, const std::string& command);
+  /// `directory` holds the logs of one project.
+  Writer(const std::string& directory, const std::string& run, const RunInfo& info);
   ~Writer();
 
   Id begin(const Attempt& attempt);

@@ -72,7 +72,7 @@ bool is_own_user(int connection) {
 }  // namespace
 
 ControlServer::ControlServer(const config::Locations& locations, const std::string& run)
-    : path_(socket_directory(locations) / (run + project_suffix(locations))) {
+    : path_(LiveRun::named(locations, run).socket) {
   sys::make_private_directories(path_.parent_path());
   // Under its real name it listens from the first moment, or it would pass for a dead run's.
   const sys::Path draft = path_.parent_path() / ("." + run);
@@ -140,6 +140,10 @@ void ControlServer::answer(int connection) {
   }
   if (!send_words(connection, reply))
     send_words(connection, {"failed", "the reply is too long", ""});
+}
+
+LiveRun LiveRun::named(const config::Locations& locations, const std::string& id) {
+  return {id, socket_directory(locations) / (id + project_suffix(locations))};
 }
 
 std::optional<ControlReply> LiveRun::call(const Words& verb_and_words,

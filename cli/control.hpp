@@ -56,6 +56,9 @@ struct ControlReply {
 };
 
 struct LiveRun {
+  /// A run of this project, which may have ended.
+  static LiveRun named(const config::Locations& locations, const std::string& id);
+
   /// Nothing if the run has ended. Throws what the handler threw, or if no reply comes in time,
   /// as when the run is suspended; it then acts on the call when it resumes.
   std::optional<ControlReply> call(

@@ -1,11 +1,14 @@
 #include <unistd.h>
 
+#include <csignal>
 #include <thread>
 
 #include "audit/read/follower.hpp"
 #include "audit/read/query.hpp"
 #include "audit/show/summary.hpp"
+#include "audit/show/units.hpp"
 #include "cli/log_selection.hpp"
+#include "cli/review/log_keeper.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -23,6 +26,7 @@ struct Options {
   bool json = false;
   bool csv = false;
   bool follow = false;
+  bool send = false;
 };
 
 /// Records on stdout, in large writes.
@@ -84,6 +88,31 @@ std::vector<audit::RunLog> logs_to_read(const Options& options, const audit::Fil
   }
 }
 
+int send_logs(const Options& options) {
+  if (options.follow || options.summary || options.json || options.csv ||
+      !(options.by + options.last).empty()) {
+    throw sys::Error("--send goes only with the flags that filter", "drop the others");
+  }
+  const auto locations = config::Locations::discover();
+  auto shippers = shippers_for(config::load_settings(locations, {}), locations);
+  if (shippers.empty()) {
+    throw sys::Error("no collector is set", R"(set "log.syslog" or "log.otlp" in your config)");
+  }
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  audit::Patience patience(-1);
+  std::uint64_t count = 0;
+  read_selected(locations, options.filter, [&](const Record& record) {
+    ++count;
+    for (audit::Shipper& shipper : shippers) {
+      shipper.add(record);
+      if (shipper.is_full()) shipper.deliver(patience);
+    }
+  });
+  for (audit::Shipper& shipper : shippers) shipper.deliver(patience);
+  say("sent " + audit::counted(count, "record"));
+  return 0;
+}
+
 int show_logs(const Options& options) {
   const Format format = format_of(options);
   std::optional<audit::Summary> summary;
@@ -132,9 +161,10 @@ void declare(Command& command) {
       "Print totals by process, run, rule, reason, protocol, method, status or decision");
   command.flag("--json", options->json, "Print JSON Lines");
   command.flag("--csv", options->csv, "Print CSV");
+  command.flag("--send", options->send, "Send them to the collectors in your config instead");
   command.example("devbox logs --denied --since 1h");
   command.example("devbox logs --run last --summary");
-  command.action([options] { return show_logs(*options); });
+  command.action([options] { return options->send ? send_logs(*options) : show_logs(*options); });
 }
 
 const Registration registration("logs", "Show what this project's runs tried to reach", declare);

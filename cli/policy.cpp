@@ -20,6 +20,8 @@ void declare_policy_schema(Command& command) {
 void declare(Command& command) {
   declare_policy_show(command.subcommand("show", "List the settings in force, with their sources"));
   declare_policy_check(command.subcommand("check", "Tell whether a request is allowed, and why"));
+  declare_policy_suggest(command.subcommand("suggest", "Print rules for what --learn let through"));
+  declare_policy_replay(command.subcommand("replay", "Show what a draft would decide differently"));
   declare_policy_schema(command.subcommand("schema", "Print the JSON Schema of .devbox.json"));
   command.example("devbox policy check https://example.com");
 }

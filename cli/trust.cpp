@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "cli/review/rule_change.hpp"
 #include "cli/trust_prompt.hpp"
 
 namespace devbox::cli {
@@ -50,6 +51,7 @@ int trust(const Options& options) {
       return 1;
     }
   }
+  for (const std::string& line : reload_live_runs(locations)) say(line);
   return 0;
 }
 

@@ -30,6 +30,10 @@ inline constexpr std::size_t denial_log_bytes = 16 << 20;
 inline constexpr seconds denial_log_period{3600};
 inline constexpr std::size_t captured_head_bytes = 16 << 10;
 inline constexpr std::size_t captured_body_bytes = 64 << 10;
+inline constexpr std::size_t report_records = 2'000'000;
+inline constexpr std::size_t open_questions = 256;
+inline constexpr std::size_t remembered_answers = 4096;
+inline constexpr seconds shipping_exit_time{2};
 inline constexpr std::size_t summary_bytes = 16 << 20;
 
 /// Flows that the firewall logs by itself. Past this, it refuses them without a record.

@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+
+#include "config/collector.hpp"
 
 namespace devbox::config {
 
@@ -14,9 +17,8 @@ struct LogSettings {
   bool capture_headers = false;
   std::uint64_t capture_body_bytes = 0;
 
-  /// Collectors. Empty is off.
-  std::string syslog;
-  std::string otlp;
+  std::optional<Collector> syslog;
+  std::optional<Collector> otlp;
   std::map<std::string, std::string> otlp_headers;
 };
 

@@ -47,6 +47,14 @@ std::optional<std::string> read_file(const Path& path, std::size_t limit, Links 
 }
 
 void replace_file(const Path& path, std::string_view content, mode_t mode, Links links) {
+  const auto write = [&](int fd) {
+    if (!write_all(fd, content)) throw_errno("cannot write " + path.native());
+  };
+  replace_file(path, write, mode, links);
+}
+
+void replace_file(const Path& path, const std::function<void(int)>& write, mode_t mode,
+                  Links links) {
   const std::string action = "cannot write " + path.native();
   const Descriptor parent = open_at(AT_FDCWD, path.parent_path(), O_PATH | O_DIRECTORY, links);
   if (!parent) throw_errno(action);
@@ -54,13 +62,15 @@ void replace_file(const Path& path, std::string_view content, mode_t mode, Links
   const Descriptor file =
       open_at(parent.get(), draft, O_WRONLY | O_CREAT | O_EXCL, Links::refuse, 0600);
   if (!file) throw_errno(action);
-  if (!write_all(file.get(), content) || ::fchmod(file.get(), mode) < 0 ||
-      ::fdatasync(file.get()) < 0 ||
-      ::renameat(parent.get(), draft.c_str(), parent.get(), path.filename().c_str()) < 0) {
-    const int cause = errno;
+  try {
+    write(file.get());
+    if (::fchmod(file.get(), mode) < 0 || ::fdatasync(file.get()) < 0 ||
+        ::renameat(parent.get(), draft.c_str(), parent.get(), path.filename().c_str()) < 0) {
+      throw_errno(action);
+    }
+  } catch (...) {
     ::unlinkat(parent.get(), draft.c_str(), 0);
-    errno = cause;
-    throw_errno(action);
+    throw;
   }
 }
 

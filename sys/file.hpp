@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,6 +28,10 @@ std::optional<std::string> read_file(const Path& path, std::size_t limit, Links 
 /// Replaces `path` in one step, so that readers and crashes see the old or the new content. A link
 /// at `path` itself is replaced; `links` applies to the directories above it.
 void replace_file(const Path& path, std::string_view content, mode_t mode, Links links);
+
+/// The same for content that `write` streams to a descriptor. If that throws, nothing changes.
+void replace_file(const Path& path, const std::function<void(int)>& write, mode_t mode,
+                  Links links);
 
 /// Creates `path` and its missing parents with mode 0700.
 void make_private_directories(const Path& path);

@@ -203,6 +203,24 @@ std::vector<std::string> own_environment() {
   return variables;
 }
 
+std::vector<std::string> host_environment(std::span<const Path> writable) {
+  std::vector<std::string> environment = own_environment();
+  std::erase_if(environment, [](std::string_view entry) { return entry.starts_with("PATH="); });
+  const char* host_path = std::getenv("PATH");
+  std::string path;
+  for (const std::string_view directory : split(host_path != nullptr ? host_path : "", ':')) {
+    std::error_code absent;
+    const Path real = std::filesystem::canonical(directory, absent);
+    const auto holds_it = [&](const Path& outer) {
+      return is_within(real, outer) || is_within(directory, outer);
+    };
+    if (absent || !directory.starts_with('/') || std::ranges::any_of(writable, holds_it)) continue;
+    path.append(path.empty() ? "" : ":").append(directory);
+  }
+  environment.push_back("PATH=" + path);
+  return environment;
+}
+
 std::optional<Path> find_host_program(std::string_view name, std::span<const Path> writable) {
   const auto in_reach = [&](const Path& entry) {
     return std::ranges::any_of(writable, [&](const Path& root) { return is_within(entry, root); });

@@ -67,6 +67,10 @@ std::pair<Descriptor, Descriptor> make_socket_pair();
 /// This process's environment, as `NAME=VALUE`.
 std::vector<std::string> own_environment();
 
+/// The same for a host program, with no directory in `writable` on its `PATH`: what it starts in
+/// turn must not come from a sandbox either.
+std::vector<std::string> host_environment(std::span<const Path> writable);
+
 /// The real path of a program that devbox may run on the host. `name` is absolute, or is looked
 /// for on `PATH` and in the system's directories. A copy that the user cannot change wins over any
 /// other. One that is reached through `writable` (real paths), or through what could be another

@@ -54,7 +54,7 @@ Follower::Follower(sys::Path directory, const std::vector<RunLog>& listed, Warn 
     : directory_(std::move(directory)), warn_(std::move(warn)) {
   for (const RunLog& log : listed) {
     known_.insert(log.run);
-    auto opened = OpenLog::open(log, parser_, [](const std::string&) {});
+    auto opened = OpenLog::open(log, ignore_warning);
     if (opened && (opened->live || RunLog::at(log.path).value_or(log).size > log.size)) {
       tails_.try_emplace(log.run, std::move(*opened), log.size, warn_);
     }
@@ -75,7 +75,7 @@ void Follower::find_new_logs() {
   listed_at_ = std::filesystem::file_time_type::clock::now();
   for (const RunLog& log : list_logs(directory_)) {
     if (!known_.insert(log.run).second) continue;
-    if (auto opened = OpenLog::open(log, parser_, warn_)) {
+    if (auto opened = OpenLog::open(log, warn_)) {
       tails_.try_emplace(log.run, std::move(*opened), 0, warn_);
     }
   }
@@ -88,6 +88,13 @@ void Follower::poll(const Visit& visit) {
   for (auto tail = tails_.begin(); tail != tails_.end();) {
     tail = tail->second.poll(visit, records_at_a_time) ? std::next(tail) : tails_.erase(tail);
   }
+}
+
+std::vector<std::string> Follower::live_runs() const {
+  std::vector<std::string> runs;
+  runs.reserve(tails_.size());
+  for (const auto& [run, tail] : tails_) runs.push_back(run);
+  return runs;
 }
 
 void Follower::visit_open(const Visit& visit) const {

@@ -44,13 +44,13 @@ class Follower {
   bool adopt(const Record& record);
   void poll(const Visit& visit);
   void visit_open(const Visit& visit) const;
+  std::vector<std::string> live_runs() const;
 
  private:
   void find_new_logs();
 
   sys::Path directory_;
   Warn warn_;
-  LineParser parser_;
   std::set<std::string> known_;
   std::map<std::string, Tail> tails_;
   std::filesystem::file_time_type listed_at_ = std::filesystem::file_time_type::min();

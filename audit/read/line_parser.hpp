@@ -29,7 +29,7 @@ class LineParser {
   LineParser();
   ~LineParser();
 
-  /// Lays the fields of a header, attempt or outcome over `record`. Unknown keys are passed over.
+  /// Lays the fields of an attempt or outcome over `record`. Unknown keys are passed over.
   /// False if the line is damaged; the record then gains no duration.
   [[nodiscard]] bool merge(std::string_view padded_line, Record& record);
   /// Makes `record` the attempt on this line.

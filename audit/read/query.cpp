@@ -52,14 +52,14 @@ void read_records(const std::vector<RunLog>& logs, const Visit& visit, const War
   // A log waits, closed, for the time at which its run started: few are ever open at once.
   EarliestFirst queue;
   for (std::size_t i = 0; i < logs.size(); ++i) {
-    if (const auto log = OpenLog::open(logs[i], parser, warn)) queue.push({log->started, i});
+    if (const auto log = OpenLog::open(logs[i], warn)) queue.push({log->started, i});
   }
   while (!queue.empty()) {
     const std::size_t index = queue.top().log;
     queue.pop();
     auto& [reader, record] = sources[index];
     if (!reader) {
-      auto log = OpenLog::open(logs[index], parser, warn);
+      auto log = OpenLog::open(logs[index], warn);
       if (!log) continue;
       reader = std::make_unique<RunReader>(std::move(*log), parser, warn);
       record = reader->next();
@@ -86,7 +86,7 @@ std::vector<RunLog> tails_of(std::vector<RunLog> logs, std::size_t count,
   };
   for (std::size_t index = logs.size(); index-- > 0;) {
     if (too_early({logs[index].modified, index})) continue;
-    const auto log = OpenLog::open(logs[index], parser, warn);
+    const auto log = OpenLog::open(logs[index], warn);
     if (!log) continue;
     Time time = Time::max();
     read_backwards(*log, parser, [&](const Record& record, std::uint64_t offset) {

@@ -9,9 +9,26 @@
 #include <cstring>
 
 #include "audit/log_file.hpp"
+#include "config/json.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::audit {
+namespace {
+
+void read_header(std::string_view line, OpenLog& log) try {
+  const config::Document header("", std::string(line));
+  for (const config::Json& member : header.root().items) {
+    if (member.name == "time") log.started = parse_time(member.text).value_or(log.started);
+    if (member.name == "command") log.info.command = member.text;
+    if (member.name == "profile") log.info.profile = member.text;
+    if (member.name != "profile_rules") continue;
+    for (const config::Json& rule : member.items) log.info.profile_rules.push_back(rule.text);
+  }
+} catch (const sys::Error&) {
+  log.info = {};  // The records can be read without it.
+}
+
+}  // namespace
 
 std::optional<RunLog> RunLog::at(const sys::Path& path) {
   struct stat status{};
@@ -40,14 +57,13 @@ std::vector<RunLog> list_logs(const sys::Path& directory) {
 const RunLog& last_started(const std::vector<RunLog>& logs) {
   const std::string second = logs.back().run.substr(0, logs.back().run.rfind('-'));
   const auto rivals = std::ranges::lower_bound(logs, second, {}, &RunLog::run);
-  LineParser parser;
   return *std::ranges::max_element(rivals, logs.end(), {}, [&](const RunLog& log) {
-    const auto opened = OpenLog::open(log, parser, [](const std::string&) {});
+    const auto opened = OpenLog::open(log, ignore_warning);
     return opened ? opened->started : Time::min();
   });
 }
 
-std::optional<OpenLog> OpenLog::open(const RunLog& log, LineParser& parser, const Warn& warn) {
+std::optional<OpenLog> OpenLog::open(const RunLog& log, const Warn& warn) {
   OpenLog opened{log, sys::open_at(AT_FDCWD, log.path, O_RDONLY, sys::Links::follow)};
   if (!opened.file) {
     // Retention may remove a log at any time.
@@ -62,10 +78,7 @@ std::optional<OpenLog> OpenLog::open(const RunLog& log, LineParser& parser, cons
     warn(log.path.native() + ": skipped, since it needs a later version of devbox");
     return std::nullopt;
   }
-  if (Record header; parser.merge(first->text, header)) {
-    opened.started = header.time;
-    opened.command = header.command;
-  }
+  read_header(first->text, opened);
   return opened;
 }
 

@@ -7,6 +7,7 @@
 
 #include "audit/read/line_parser.hpp"
 #include "audit/record.hpp"
+#include "audit/run_info.hpp"
 #include "sys/file.hpp"
 
 namespace devbox::audit {
@@ -31,13 +32,14 @@ const RunLog& last_started(const std::vector<RunLog>& logs);
 
 /// Hears of lines and logs that are skipped, in one sentence each.
 using Warn = std::function<void(const std::string&)>;
+inline void ignore_warning(const std::string&) {}
 /// The record is valid only during the call.
 using Visit = std::function<void(const Record&)>;
 
 /// A log that is open for reading.
 struct OpenLog {
   /// Nothing, after a warning, if it cannot be read or has a later format.
-  static std::optional<OpenLog> open(const RunLog& log, LineParser& parser, const Warn& warn);
+  static std::optional<OpenLog> open(const RunLog& log, const Warn& warn);
 
   /// Reports a line that is no sound attempt or outcome, unless it is the header.
   void report(const Line& line, const Warn& warn) const;
@@ -46,7 +48,7 @@ struct OpenLog {
   sys::Descriptor file;
   bool live = false;
   Time started = Time::min();
-  std::string command;
+  RunInfo info;
 };
 
 }  // namespace devbox::audit

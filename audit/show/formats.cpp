@@ -7,19 +7,15 @@
 #include "sys/text.hpp"
 
 namespace devbox::audit {
-namespace {
 
-void append_json(std::string& out, const Record& record) {
-  JsonObject line(out);
+void add_fields(JsonObject& line, const Record& record) {
   const auto text = [&](std::string_view name, const std::string& value) {
     value.empty() ? line.null(name) : line.text(name, value);
   };
   const auto number = [&](std::string_view name, std::uint64_t value) {
     value == 0 ? line.null(name) : line.number(name, value);
   };
-  append_time(line.key("time") += '"', record.time);
-  out += '"';
-  line.text("run", record.run).text("decision", decision_of(record));
+  line.time("time", record.time).text("run", record.run).text("decision", decision_of(record));
   text("rule", record.rule);
   text("reason", record.reason);
   text("protocol", record.protocol);
@@ -43,6 +39,13 @@ void append_json(std::string& out, const Record& record) {
   if (!record.detail.empty()) line.text("detail", record.detail);
   if (record.count != 1) line.number("count", record.count);
   if (!record.capture.empty()) line.key("capture") += record.capture;
+}
+
+namespace {
+
+void append_json(std::string& out, const Record& record) {
+  JsonObject line(out);
+  add_fields(line, record);
   line.close_line();
 }
 
@@ -126,7 +129,8 @@ std::string status_text(const Record& record) {
 }
 
 std::string request_text(const Record& record) {
-  std::string text = (record.method.empty() ? "" : record.method + " ") + destination_of(record);
+  std::string text =
+      (record.method.empty() ? "" : record.method + " ") + origin_of(record) + record.path;
   if (record.count != 1) text += fmt::format("  x{}", record.count);
   const bool plain =
       record.allowed && (record.reason == "allow_rule" || record.reason == "mode_all");

@@ -3,11 +3,15 @@
 #include <string>
 #include <string_view>
 
+#include "audit/json_text.hpp"
 #include "audit/record.hpp"
 
 namespace devbox::audit {
 
 enum class Format { table, json, csv };
+
+/// Adds the keys of the JSON format.
+void add_fields(JsonObject& line, const Record& record);
 
 /// The line above the records. Empty for JSON.
 std::string_view heading(Format format);

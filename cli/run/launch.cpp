@@ -7,6 +7,8 @@
 #include <csignal>
 
 #include "cli/command.hpp"
+#include "cli/review/log_keeper.hpp"
+#include "cli/review/review.hpp"
 #include "cli/run/credentials.hpp"
 #include "cli/run/network.hpp"
 #include "sandbox/files/workspace.hpp"
@@ -55,6 +57,8 @@ class Launch {
       : plan_(plan),
         options_(options),
         helper_(plan.network, plan.network.pasta ? find_pasta(writable_by_settings(plan)) : "") {}
+
+  ~Launch() { stop_review(); }
 
   sandbox::Ending run() {
     prepare_own_process();
@@ -105,13 +109,27 @@ class Launch {
       setup.authority = &*authority_;
       setup.roots = &*roots_;
     }
+    const auto enforce = [this](const auto& settings) { network_->reload(settings); };
+    review_.emplace(plan_, files_.writable, enforce, control_.emplace(plan_.locations, id_), setup);
+    if (const auto hint = review_->hint(); !hint.empty() && !options_.quiet) say(hint);
     network_.emplace(plan_, id_, helper_, sandbox_->processes(), std::move(setup));
+    keeper_.emplace(plan_, id_);
     if (plan_.network.pasta) helper_.await_pasta();
+    control_->start();
+  }
+
+  /// Both act on the network, which they must not outlive.
+  void stop_review() {
+    if (control_) control_->stop();
+    if (review_) review_->stop();
   }
 
   /// The sandbox is empty. Tells the user what the run leaves behind.
   void finish() {
+    stop_review();
     network_.reset();
+    if (!options_.quiet) say_all(keeper_->summarise(review_->settings()));
+    say_all(keeper_->finish());
     say_all(credentials_->finish());
     say_all(workspace_->finish());
   }
@@ -127,6 +145,9 @@ class Launch {
   std::optional<RunCredentials> credentials_;
   std::optional<sandbox::Workspace> workspace_;
   std::optional<sandbox::Sandbox> sandbox_;
+  std::optional<ControlServer> control_;
+  std::optional<Review> review_;
+  std::optional<LogKeeper> keeper_;
   std::optional<RunNetwork> network_;
 };
 

@@ -2,6 +2,9 @@
 
 #include <functional>
 
+#include "cli/log_selection.hpp"
+#include "cli/review/log_keeper.hpp"
+
 namespace devbox::cli {
 
 RunNetwork::RunNetwork(const RunPlan& plan, const std::string& run, sandbox::Helper& helper,
@@ -11,8 +14,7 @@ RunNetwork::RunNetwork(const RunPlan& plan, const std::string& run, sandbox::Hel
       inside_(std::bind_front(&sandbox::Helper::socket, &helper)),
       sockets_(inside_),
       owners_(processes),
-      log_(plan.locations.project_state / "logs", run,
-           sys::Path(plan.request.command.front()).filename()),
+      log_(log_directory(plan.locations), run, run_info(plan)),
       proxy_(complete(std::move(setup))),
       packets_(inside_, std::bind_front(&RunNetwork::record, this)) {}
 
@@ -27,6 +29,7 @@ void RunNetwork::reload(const config::NetworkSettings& settings) {
 proxy::Setup RunNetwork::complete(proxy::Setup setup) {
   if (plan_.network.egress) setup.tcp_listener = netfw::open_proxy_listener(inside_);
   setup.dns_socket = netfw::open_dns_socket(inside_);
+  log_.set_capture(plan_.settings.log.capture_headers, plan_.settings.log.capture_body_bytes);
   setup.log = &log_;
   setup.find_owner = [this](const proxy::Flow& flow) {
     return owner_of({flow.protocol == config::Protocol::tcp, flow.source, flow.source_port,

@@ -115,25 +115,9 @@ std::string SecretSources::from_command(const std::vector<std::string>& command)
     throw sys::Error(command.front() + " is not installed outside the places a sandbox can write",
                      "install it, or give the secret another source");
   }
-  // What it starts in turn must not come from the project either.
-  std::vector<std::string> environment = sys::own_environment();
-  std::erase_if(environment, [](std::string_view entry) { return entry.starts_with("PATH="); });
-  std::vector<std::string_view> path;
-  const std::string host_path = from_variable("PATH");
-  for (const std::string_view directory : sys::split(host_path, ':')) {
-    std::error_code absent;
-    const sys::Path real = std::filesystem::canonical(directory, absent);
-    const auto holds_it = [&](const sys::Path& outer) {
-      return sys::is_within(real, outer) || sys::is_within(directory, outer);
-    };
-    if (absent || !directory.starts_with('/') || std::ranges::any_of(files_.writable, holds_it))
-      continue;
-    path.push_back(directory);
-  }
-  environment.push_back(fmt::format("PATH={}", fmt::join(path, ":")));
-
-  const sys::Captured result = sys::capture({*program, command, environment},
-                                            limits::secret_command_time, limits::secret_bytes);
+  const sys::Captured result =
+      sys::capture({*program, command, sys::host_environment(files_.writable)},
+                   limits::secret_command_time, limits::secret_bytes);
   if (result.status == 0) return tidy(result.output);
   // What it printed stays unsaid: a script that traces itself shows the value there.
   throw sys::Error(fmt::format("{} exited with status {}", command.front(), result.status),

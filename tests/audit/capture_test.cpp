@@ -38,7 +38,7 @@ TEST_CASE("texts lose the values of secret keys, and words that look like tokens
 TEST_CASE("capture is off by default, and bounded, censored and redacted when on") {
   const tests::Scratch scratch;
   {
-    Writer writer(scratch.path(), "run", "curl");
+    Writer writer(scratch.path(), "run", RunInfo{"curl"});
     writer.set_censor([](std::string& text) {
       if (const auto at = text.find("hunter"); at != text.npos) text.replace(at, 6, "#");
     });

@@ -25,7 +25,7 @@ TEST_CASE("outcomes find their attempts, however far behind they are") {
   const tests::Scratch scratch;
   constexpr std::size_t count = 3000;
   {
-    Writer writer(scratch.path(), "run", "curl");
+    Writer writer(scratch.path(), "run", RunInfo{"curl"});
     const std::string path(1000, '/');
     std::vector<Writer::Id> late;
     for (std::size_t i = 0; i < count; ++i) {
@@ -84,7 +84,7 @@ TEST_CASE("a log of a later format is skipped and not misread") {
 
 TEST_CASE("a follower sees each record once, in live runs and later ones") {
   const tests::Scratch scratch;
-  std::optional<Writer> first(std::in_place, scratch.path(), "a", "curl");
+  std::optional<Writer> first(std::in_place, scratch.path(), "a", RunInfo{"curl"});
   const auto open = first->begin(request(true, "example.com", "/open"));
   first->begin(request(true, "example.com", "/cut"));
   REQUIRE(first->flush());
@@ -93,7 +93,7 @@ TEST_CASE("a follower sees each record once, in live runs and later ones") {
 
   first->end(open, {.status = 200});
   first.reset();
-  Writer(scratch.path(), "b", "curl").whole(request(false, "example.com", "/later"), {});
+  Writer(scratch.path(), "b", RunInfo{"curl"}).whole(request(false, "example.com", "/later"), {});
   std::string seen;
   for (int i = 0; i < 3; ++i) {
     follower.poll(

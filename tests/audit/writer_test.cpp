@@ -29,7 +29,7 @@ class Log {
   std::filesystem::path path() const { return scratch.path() / "run.jsonl"; }
 
   tests::Scratch scratch;
-  std::optional<Writer> writer{std::in_place, scratch.path(), "run", "curl"};
+  std::optional<Writer> writer{std::in_place, scratch.path(), "run", RunInfo{"curl"}};
 };
 
 /// Makes writes past `bytes` fail as on a full disk.

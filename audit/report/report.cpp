@@ -1,0 +1,101 @@
+#include "audit/report/report.hpp"
+
+#include <fmt/format.h>
+
+#include <random>
+#include <utility>
+
+#include "audit/json_text.hpp"
+#include "audit/report/assets.hpp"
+#include "audit/show/formats.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::audit {
+namespace {
+
+constexpr std::size_t chunk_bytes = 4 << 20;
+constexpr std::string_view data_mark = "{data}";
+
+/// Direction overrides would let a name on the page read as another.
+void append_shown(std::string& out, std::string_view text) {
+  append_escaped(out += '"', sys::printable(text));
+  out += '"';
+}
+
+std::string kind_of(const Record& record, std::string_view fix) {
+  std::string json;
+  JsonObject kind(json);
+  const auto text = [&](std::string_view name, std::string_view value) {
+    append_shown(kind.key(name), value);
+  };
+  text("run", record.run);
+  text("decision", decision_of(record));
+  text("method", record.method);
+  text("origin", origin_of(record));
+  text("host", record.host);
+  text("status", status_text(record));
+  text("command", record.command);
+  text("address", record.address);
+  text("rule", record.rule);
+  text("reason", record.reason);
+  text("detail", record.detail);
+  text("fix", fix);
+  kind.number("pid", record.pid).number("count", record.count).close();
+  return json;
+}
+
+}  // namespace
+
+Report::Report(Write write) : write_(std::move(write)) {
+  std::random_device random;
+  nonce_ = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+  write_(filled(assets::page_html.substr(0, assets::page_html.find(data_mark))));
+}
+
+std::string Report::filled(std::string_view page_part) const {
+  return fmt::format(fmt::runtime(page_part), fmt::arg("nonce", nonce_),
+                     fmt::arg("style", assets::page_css), fmt::arg("script", assets::page_js));
+}
+
+void Report::write_data(std::string_view attribute, std::string_view json) {
+  std::string element = fmt::format(R"(<script type="application/json" {}>)", attribute);
+  // Without a '<', nothing can end the element early.
+  for (const char& c : json) element += c == '<' ? "\\u003c" : std::string_view(&c, 1);
+  write_(element += "</script>\n");
+}
+
+void Report::write_chunk() {
+  write_data(R"(class="chunk")", R"({"kinds":[)" + kinds_ + R"(],"rows":[)" + rows_ + "]}");
+  kind_numbers_.clear();
+  kinds_.clear();
+  rows_.clear();
+}
+
+void Report::add(const Record& record, std::string_view fix) {
+  const auto [kind, is_new] = kind_numbers_.try_emplace(kind_of(record, fix), kind_numbers_.size());
+  if (is_new) kinds_.append(kinds_.empty() ? "" : ",").append(kind->first);
+  const auto later = record.time - std::exchange(last_time_, record.time);
+  fmt::format_to(std::back_inserter(rows_), "{}[{},{},", rows_.empty() ? "" : ",", later.count(),
+                 kind->second);
+  append_shown(rows_, record.path);
+  fmt::format_to(std::back_inserter(rows_), ",{},{},{}]", record.bytes_up, record.bytes_down,
+                 record.duration_us.value_or(0));
+  if (kinds_.size() + rows_.size() > chunk_bytes) write_chunk();
+}
+
+void Report::finish(const About& about) {
+  write_chunk();
+  std::string json;
+  JsonObject object(json);
+  append_shown(object.key("project"), about.project);
+  object.text("note", about.note).key("runs") += '[';
+  for (const auto& [run, command] : about.commands) {
+    append_shown(json += json.back() == '[' ? "[" : ",[", run);
+    append_shown(json += ',', command);
+    json += ']';
+  }
+  write_data(R"(id="about")", json + "]}");
+  write_(filled(assets::page_html.substr(assets::page_html.find(data_mark) + data_mark.size())));
+}
+
+}  // namespace devbox::audit

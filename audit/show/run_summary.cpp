@@ -1,0 +1,99 @@
+#include "audit/show/run_summary.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "audit/advice.hpp"
+#include "audit/show/units.hpp"
+
+namespace devbox::audit {
+namespace {
+
+constexpr std::size_t shown_hosts = 5;
+constexpr std::size_t shown_denials = 8;
+constexpr std::size_t most_hosts = 10'000;
+
+std::string some_of(const auto& hosts) {
+  const std::size_t shown = std::min(hosts.size(), shown_hosts);
+  const auto end = std::next(hosts.begin(), static_cast<std::ptrdiff_t>(shown));
+  return fmt::format("{}{}", fmt::join(hosts.begin(), end, ", "),
+                     hosts.size() > shown ? fmt::format(" and {} more", hosts.size() - shown) : "");
+}
+
+std::string shortened(const std::string& text, std::size_t most) {
+  return text.size() <= most ? text : text.substr(0, most) + "...";
+}
+
+}  // namespace
+
+std::string RunSummary::advice_for(const Record& record) const {
+  if (std::string fix = fix_for(record, policy_); !fix.empty()) return fix;
+  const auto past = PastAccess::of(record);
+  if (past && record.reason != "private_address" && past->judged_by(policy_).allowed) {
+    return "allowed since";
+  }
+  if (record.reason == "deny_rule") return fmt::format("by the rule \"{}\"", record.rule);
+  return shortened(record.detail.empty() ? record.reason : record.detail, 200);
+}
+
+void RunSummary::add(const Record& record) {
+  if (is_notice(record)) return;
+  totals_.add(record);
+  if (record.allowed) {
+    if (record.reason == reasons::learned) ++learned_;
+    if (new_hosts_.size() < most_hosts && known_hosts_.insert(record.host).second) {
+      new_hosts_.push_back(record.host);
+    }
+  } else if (record.reason == "telemetry") {
+    telemetry_ += record.count;
+    if (telemetry_hosts_.size() < most_hosts) telemetry_hosts_.insert(record.host);
+  } else if (std::pair key(record.host, record.reason);
+             denials_.size() < most_hosts || denials_.contains(key)) {
+    Denials& denials = denials_[std::move(key)];
+    if (denials.count == 0) denials = {0, record.command, advice_for(record)};
+    denials.count += record.count;
+    mode_has_no_egress_ = mode_has_no_egress_ || record.reason == "mode";
+  }
+}
+
+void RunSummary::add_denials(std::vector<std::string>& lines) const {
+  // The rarest come first: one denial matters more than a thousand retries.
+  std::vector<std::pair<std::pair<std::string, std::string>, Denials>> sorted(denials_.begin(),
+                                                                              denials_.end());
+  std::ranges::stable_sort(sorted, {}, [](const auto& entry) { return entry.second.count; });
+  sorted.resize(std::min(sorted.size(), shown_denials));
+  for (const auto& [key, denials] : sorted) {
+    lines.push_back(fmt::format(
+        "denied {} ({}x{}): {}", key.first.empty() ? "a request" : key.first, denials.count,
+        denials.command.empty() ? "" : ", " + shortened(denials.command, 60), denials.advice));
+  }
+  if (denials_.size() > sorted.size()) {
+    lines.push_back(fmt::format("and {} more: devbox logs --run last --denied --summary",
+                                denials_.size() - sorted.size()));
+  }
+}
+
+std::vector<std::string> RunSummary::lines() const {
+  std::vector<std::string> lines;
+  if (const std::uint64_t allowed = totals_.requests - totals_.denied; allowed > 0) {
+    lines.push_back(fmt::format("{}, {} sent, {} received", counted(allowed, "request"),
+                                bytes_text(totals_.bytes_up), bytes_text(totals_.bytes_down)));
+  }
+  if (!new_hosts_.empty()) lines.push_back("new to this project: " + some_of(new_hosts_));
+  if (learned_ > 0) {
+    lines.push_back(fmt::format("{} passed only by learning: devbox policy suggest",
+                                counted(learned_, "request")));
+  }
+  add_denials(lines);
+  if (mode_has_no_egress_) {
+    lines.emplace_back("this run's mode had no way out: rules take effect with --proxy");
+  }
+  if (telemetry_ > 0) {
+    lines.push_back(fmt::format("denied telemetry, as expected ({}x): {}", telemetry_,
+                                some_of(telemetry_hosts_)));
+  }
+  return lines;
+}
+
+}  // namespace devbox::audit

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "audit/show/summary.hpp"
+#include "config/network_policy.hpp"
+
+namespace devbox::audit {
+
+/// What a user is told of a run's traffic when it ends.
+class RunSummary {
+ public:
+  /// `policy` is the one in force at the end, and must outlive the summary.
+  RunSummary(const config::NetworkPolicy& policy, std::set<std::string> known_hosts)
+      : policy_(policy), known_hosts_(std::move(known_hosts)) {}
+
+  void add(const Record& record);
+
+  /// A few lines, not yet inert. None for a run without traffic.
+  std::vector<std::string> lines() const;
+  /// The hosts that were reached and not known, in the order of their first use.
+  const std::vector<std::string>& new_hosts() const { return new_hosts_; }
+
+ private:
+  struct Denials {
+    std::uint64_t count = 0;
+    std::string command;
+    std::string advice;
+  };
+
+  std::string advice_for(const Record& record) const;
+  void add_denials(std::vector<std::string>& lines) const;
+
+  const config::NetworkPolicy& policy_;
+  std::set<std::string> known_hosts_;
+  std::vector<std::string> new_hosts_;
+  Totals totals_;
+  std::uint64_t learned_ = 0;
+  std::uint64_t telemetry_ = 0;
+  std::set<std::string> telemetry_hosts_;
+  bool mode_has_no_egress_ = false;
+  std::map<std::pair<std::string, std::string>, Denials> denials_;  ///< By host and reason.
+};
+
+}  // namespace devbox::audit

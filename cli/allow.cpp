@@ -1,0 +1,59 @@
+#include <fmt/core.h>
+
+#include "cli/command.hpp"
+#include "cli/review/rule_change.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::cli {
+namespace {
+
+struct Options {
+  std::vector<std::string> words;
+  bool user = false;
+  bool once = false;
+};
+
+/// Methods that were typed without quotes belong to the word after them.
+std::vector<std::string> rules_in(const std::vector<std::string>& words) {
+  std::vector<std::string> rules;
+  bool continues = false;
+  for (const std::string& word : words) {
+    if (continues) {
+      rules.back() += " " + word;
+    } else {
+      rules.push_back(word);
+    }
+    continues = word.find_first_of(".:/@ ") == std::string::npos && word != "localhost";
+  }
+  return rules;
+}
+
+int change(config::List list, const Options& options) {
+  if (options.user && options.once) throw sys::Error("--user and --once contradict", "give one");
+  const Keep saved = options.user ? Keep::in_user_config : Keep::in_project;
+  const RuleChange done =
+      change_rules(list, rules_in(options.words), options.once ? Keep::in_live_runs : saved,
+                   config::Locations::discover());
+  for (const std::string& line : done.lines) say(line);
+  return done.reached_all ? 0 : 1;
+}
+
+template <config::List list>
+void declare(Command& command) {
+  const auto options = std::make_shared<Options>();
+  command.flag("--user", options->user, "Save it to your own config, for every project");
+  command.flag("--once", options->once, "Do not save it: it lasts until the live runs end");
+  command.words("RULE", options->words, 1, 1000,
+                "[METHODS ]HOST[:PORT][/PATH], a URL or a @preset");
+  command.example(fmt::format("devbox {} api.example.com", name(list)));
+  command.example(fmt::format("devbox {} --once 'POST example.com/upload/**'", name(list)));
+  command.action([options] { return change(list, *options); });
+}
+
+const Registration allow("allow", "Allow a destination, in live runs too",
+                         declare<config::List::allow>);
+const Registration deny("deny", "Deny a destination, and cut its open connections",
+                        declare<config::List::deny>);
+
+}  // namespace
+}  // namespace devbox::cli

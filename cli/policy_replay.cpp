@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include "audit/advice.hpp"
+#include "audit/show/formats.hpp"
+#include "audit/show/units.hpp"
+#include "cli/log_selection.hpp"
+#include "cli/policy.hpp"
+#include "cli/review/run_policies.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::cli {
+namespace {
+
+struct Options {
+  audit::FilterFlags filter;
+  std::vector<std::string> file;
+  bool json = false;
+};
+
+/// The requests that a draft decides differently, with repeats counted.
+class Changes {
+ public:
+  void add(const audit::Record& record, std::string_view why) {
+    constexpr std::size_t most_lines = 10'000;
+    const std::string request = record.method + " " + origin_of(record) + record.path;
+    const std::string line = fmt::format("{}  ({})", sys::trim(request), why);
+    auto& counts = record.allowed ? now_denied_ : now_allowed_;
+    counts[counts.size() < most_lines || counts.contains(line) ? line : "(others)"] += record.count;
+  }
+
+  void print() const {
+    for (const auto& [line, count] : now_denied_) print("allow -> deny", count, line);
+    for (const auto& [line, count] : now_allowed_) print("deny -> allow", count, line);
+    std::ignore = std::fflush(stdout);
+  }
+
+ private:
+  static void print(std::string_view change, std::uint64_t count, const std::string& line) {
+    fmt::print("{}  {:>5}x  {}\n", change, count, sys::printable(line));
+  }
+
+  std::map<std::string, std::uint64_t> now_denied_;
+  std::map<std::string, std::uint64_t> now_allowed_;
+};
+
+void print_json(const audit::Record& record, std::string_view reason, std::string_view rule) {
+  std::string line;
+  audit::JsonObject object(line);
+  add_fields(object, record);
+  audit::JsonObject(object.key("draft"))
+      .text("decision", record.allowed ? "deny" : "allow")
+      .text("reason", reason)
+      .text("rule", rule)
+      .close();
+  object.close_line();
+  fmt::print("{}", line);
+}
+
+int replay(const Options& options) {
+  const auto locations = config::Locations::discover();
+  RunPolicies drafts(locations,
+                     config::expand_path(options.file[0], locations.home, locations.directory));
+  drafts.of("");  // A mistake in the draft is reported even if nothing is logged.
+  Changes changes;
+  std::uint64_t judged = 0;
+  std::uint64_t changed = 0;
+  read_selected(locations, options.filter, [&](const audit::Record& record) {
+    const auto past = audit::PastAccess::of(record);
+    // Without the address, a refusal for that address cannot be judged again.
+    if (!past || (record.reason == "private_address" && record.address.empty())) return;
+    const RunPolicies::Policy& draft = drafts.of(record.run);
+    const config::Verdict verdict = past->judged_by(draft.rules);
+    const bool learned =
+        verdict.reason == config::Reason::no_rule && draft.unknown == config::Unknown::learn;
+    judged += record.count;
+    if ((verdict.allowed || learned) == record.allowed) return;
+    changed += record.count;
+    const std::string_view reason = learned ? audit::reasons::learned : name(verdict.reason);
+    if (options.json) return print_json(record, reason, verdict.rule);
+    changes.add(record, sys::trim(fmt::format("{} {}", reason, verdict.rule)));
+  });
+  changes.print();
+  say(fmt::format("{} of {} would be decided differently", changed,
+                  audit::counted(judged, "logged request")));
+  return 0;
+}
+
+}  // namespace
+
+void declare_policy_replay(Command& command) {
+  const auto options = std::make_shared<Options>();
+  command.words("FILE", options->file, 1, 1,
+                "A draft, read in place of the project's .devbox.json");
+  declare_filter_flags(command, options->filter);
+  command.flag("--json", options->json,
+               "Print the records as JSON Lines, with the draft's verdict");
+  command.example("devbox policy replay draft.json --since 7d");
+  command.action([options] { return replay(*options); });
+}
+
+}  // namespace devbox::cli

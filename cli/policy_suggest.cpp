@@ -1,0 +1,93 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "audit/advice.hpp"
+#include "audit/show/units.hpp"
+#include "audit/suggestions.hpp"
+#include "cli/log_selection.hpp"
+#include "cli/policy.hpp"
+#include "cli/review/rule_change.hpp"
+#include "cli/review/run_policies.hpp"
+#include "config/builtin.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::cli {
+namespace {
+
+struct Options {
+  audit::FilterFlags filter;
+  bool write = false;
+};
+
+/// Those that take no argument, the ones with the fewest rules first.
+std::vector<audit::Suggestions::Preset> presets(const config::Locations& locations) {
+  std::multimap<std::size_t, audit::Suggestions::Preset> by_size;
+  for (const std::string_view name : config::builtin_names("presets")) {
+    config::NetworkSettings settings{.mode = config::Mode::allow};
+    const std::string text = fmt::format("@{}", name);
+    try {
+      add_rule(settings, config::List::allow, text, text, locations);
+    } catch (const sys::Error&) {
+      continue;
+    }
+    by_size.insert(
+        {settings.allow.size(), {text, std::make_shared<config::NetworkPolicy>(settings)}});
+  }
+  std::vector<audit::Suggestions::Preset> sorted;
+  sorted.reserve(by_size.size());
+  for (auto& [size, preset] : by_size) sorted.push_back(std::move(preset));
+  return sorted;
+}
+
+int suggest(const Options& options) {
+  const auto locations = config::Locations::discover();
+  // What was denied may have been an attack, so it is not turned into rules unasked.
+  const bool of_denials = options.filter.denied || !options.filter.decision.empty();
+  RunPolicies policies(locations);
+  std::optional<audit::Suggestions> suggestions;
+  std::uint64_t left_out = 0;
+  read_selected(locations, options.filter, [&](const audit::Record& record) {
+    const auto past = audit::PastAccess::of(record);
+    if (!past || record.reason == "telemetry" || record.reason == "private_address") return;
+    if (past->rule_to_allow(policies.of(record.run).rules).empty()) return;
+    if (!record.allowed && !of_denials) {
+      left_out += record.count;
+      return;
+    }
+    if (!suggestions) suggestions.emplace(presets(locations));
+    suggestions->add(past->access(), record.count);
+  });
+
+  std::vector<std::string> rules;
+  if (suggestions) {
+    for (const auto& [rule, count] : suggestions->rules()) {
+      fmt::print("{:<48}  # {}\n", sys::printable(rule), audit::counted(count, "request"));
+      rules.push_back(rule);
+    }
+    std::ignore = std::fflush(stdout);
+  }
+  if (left_out > 0) say(audit::counted(left_out, "denial") + " left out: --denied takes those");
+  if (rules.empty()) {
+    say("nothing to suggest; to find what a command needs, run it with --learn");
+  } else if (!options.write) {
+    say("to save these rules, add --write");
+  } else {
+    const RuleChange done = change_rules(config::List::allow, rules, Keep::in_project, locations);
+    for (const std::string& line : done.lines) say(line);
+    return done.reached_all ? 0 : 1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+void declare_policy_suggest(Command& command) {
+  const auto options = std::make_shared<Options>();
+  command.flag("--write", options->write, "Save the rules to the project");
+  declare_filter_flags(command, options->filter);
+  command.example("devbox run --learn make && devbox policy suggest --run last");
+  command.action([options] { return suggest(*options); });
+}
+
+}  // namespace devbox::cli

@@ -1,0 +1,89 @@
+#include "audit/report/report.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "audit/advice.hpp"
+#include "audit/read/query.hpp"
+#include "audit/show/units.hpp"
+#include "cli/log_selection.hpp"
+#include "cli/review/run_policies.hpp"
+#include "config/limits.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::cli {
+namespace {
+
+constexpr std::size_t most_records = config::limits::report_records;
+
+struct Options {
+  audit::FilterFlags filter;
+  std::string output;
+};
+
+/// Returns the number of records.
+std::size_t write_report(const config::Locations& locations, const audit::FilterFlags& flags,
+                         int fd) {
+  std::vector<audit::RunLog> logs = audit::list_logs(log_directory(locations));
+  const audit::Filter filter(flags, logs, audit::now());
+  const auto wanted = [&](const audit::Record& record) { return filter.matches(record); };
+  const audit::Warn warn = warn_on_stderr();
+  logs = audit::tails_of(filter.narrow(logs), most_records, wanted, audit::ignore_warning);
+
+  audit::Report report([&](std::string_view bytes) {
+    if (!sys::write_all(fd, bytes)) sys::throw_errno("cannot write the report");
+  });
+  audit::Report::About about{.project = config::display_path(locations.project, locations)};
+  RunPolicies policies(locations);
+  std::size_t count = 0;
+  const auto add = [&](const audit::Record& record) {
+    if (!wanted(record)) return;
+    ++count;
+    if (!about.commands.contains(record.run))
+      about.commands[record.run] = policies.command_of(record.run);
+    report.add(record, record.allowed ? "" : fix_for(record, policies.lenient(record.run)));
+  };
+  audit::read_records(logs, add, warn);
+  if (count >= most_records) {
+    about.note = fmt::format("only the latest {} records; --until shows earlier ones", count);
+    say("the report holds " + about.note);
+  }
+  report.finish(about);
+  return count;
+}
+
+int report(const Options& options) {
+  const auto locations = config::Locations::discover();
+  if (options.output == "-") {
+    write_report(locations, options.filter, STDOUT_FILENO);
+    return 0;
+  }
+  // By default it stays out of the project, where a sandbox could read it or rewrite the page.
+  if (options.output.empty()) config::make_project_state(locations);
+  const sys::Path path =
+      options.output.empty()
+          ? locations.project_state / "report.html"
+          : config::expand_path(options.output, locations.home, locations.directory);
+  std::size_t count = 0;
+  const auto write = [&](int fd) { count = write_report(locations, options.filter, fd); };
+  const bool in_project = sys::is_within(path, locations.project);
+  sys::replace_file(path, write, 0600, in_project ? sys::Links::refuse : sys::Links::follow);
+  say("wrote a report of " + audit::counted(count, "record"));
+  fmt::print("{}\n", sys::printable(path.native()));
+  return 0;
+}
+
+void declare(Command& command) {
+  const auto options = std::make_shared<Options>();
+  command.option("-o,--output", "FILE", options->output,
+                 "Where to write it, or - for stdout. By default, beside the project's logs");
+  declare_filter_flags(command, options->filter);
+  command.example("xdg-open \"$(devbox report)\"");
+  command.example("devbox report --since 7d -o ~/week.html");
+  command.action([options] { return report(*options); });
+}
+
+const Registration registration("report", "Write the logs as one self-contained web page", declare);
+
+}  // namespace
+}  // namespace devbox::cli

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "cli/control.hpp"
+#include "cli/review/inquiry.hpp"
+#include "cli/review/live_policy.hpp"
+
+namespace devbox::cli {
+
+/// The user's say in a live run: rules that change, and requests that no rule names. It adds these
+/// verbs to the control socket:
+///
+///     rules LIST once|saved RULE...  ->  warnings
+///     reload                         ->  nothing
+///     questions                      ->  id, rule, request and command of the oldest, and a count
+///     answer ID ANSWER               ->  nothing
+class Review {
+ public:
+  /// Puts settings in force, and cuts what they deny.
+  using Enforce = std::function<void(const config::NetworkSettings&)>;
+
+  /// Sets `setup.rule_on_unknown`, and may start a thread. No program is taken from `writable`.
+  Review(const RunPlan& plan, const std::vector<sys::Path>& writable, Enforce enforce,
+         ControlServer& control, proxy::Setup& setup);
+
+  /// What the user should hear at launch, or nothing.
+  std::string_view hint() const;
+
+  /// After this and the control socket's stop, `enforce` is not called.
+  void stop() { inquiry_.reset(); }
+  /// Those in force. Only after `stop`.
+  const config::NetworkSettings& settings() const { return policy_.settings(); }
+
+ private:
+  Inquiry::Program judge(const std::vector<sys::Path>& writable);
+  Inquiry::Program notifier(const std::vector<sys::Path>& writable);
+  Words take_rules(config::List list, bool saved, std::span<const std::string> rules);
+  Words oldest_question() const;
+  void answer(std::uint64_t id, std::string_view word);
+  void enforce();
+
+  const RunPlan& plan_;
+  Enforce enforce_;
+  std::mutex policy_mutex_;
+  LivePolicy policy_;
+  std::optional<Questions> questions_;
+  std::optional<Inquiry> inquiry_;
+};
+
+}  // namespace devbox::cli

@@ -1,0 +1,126 @@
+#include "cli/review/rule_change.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "audit/show/units.hpp"
+#include "cli/control.hpp"
+#include "config/loader.hpp"
+#include "config/network_policy.hpp"
+
+namespace devbox::cli {
+namespace {
+
+using config::List;
+using config::Protocol;
+
+/// A project's file also governs the projects below it.
+std::vector<LiveRun> runs_concerned(Keep keep, const config::Locations& locations) {
+  if (keep == Keep::in_live_runs) return live_runs(locations);
+  std::vector<LiveRun> runs = live_runs(locations, Runs::of_user);
+  if (keep == Keep::in_user_config) return runs;
+  const std::vector<LiveRun> own = live_runs(locations);
+  std::erase_if(runs, [&](const LiveRun& run) {
+    if (std::ranges::count(own, run.id, &LiveRun::id) > 0) return false;
+    try {
+      const auto info = run.call({"info"}, {}, std::chrono::seconds(1));
+      return !info || !sys::is_within(info->words.at(0), locations.project);
+    } catch (const sys::Error&) {
+      return true;
+    }
+  });
+  return runs;
+}
+
+/// Returns how many of `runs` confirmed the call.
+std::uint64_t tell(const std::vector<LiveRun>& runs, const Words& call, RuleChange& change) {
+  std::uint64_t reached = 0;
+  for (const LiveRun& run : runs) {
+    try {
+      const auto reply = run.call(call);
+      if (!reply) continue;
+      ++reached;
+      for (const auto& warning : reply->words)
+        change.lines.push_back("run " + run.id + " " + warning);
+    } catch (const sys::Error& error) {
+      change.lines.push_back(fmt::format("{}; {}", error.what(), error.remedy()));
+      change.reached_all = false;
+    }
+  }
+  return reached;
+}
+
+/// Why an allow rule will not do what it says, if it will not.
+std::string obstacle_to(const std::string& text, const config::Locations& locations) try {
+  if (text.starts_with('@')) return {};
+  using Scheme = config::Rule::Scheme;
+  const auto rule = config::Rule::parse(text);
+  const auto host = rule.subdomains ? config::Host::parse("any." + rule.host.text()) : rule.host;
+  Protocol protocol = rule.scheme == Scheme::http ? Protocol::http : Protocol::https;
+  if (rule.scheme == Scheme::tcp) protocol = Protocol::tcp;
+  if (rule.scheme == Scheme::udp) protocol = Protocol::udp;
+  const std::string method = rule.methods.empty() ? "GET" : rule.methods.front();
+  const std::string path = rule.path.empty() ? "/" : rule.path;
+  const config::Host& example = host ? *host : rule.host;
+  const config::Access access{
+      protocol, example, rule.port.value_or(protocol == Protocol::http ? 80 : 443), method, path};
+  const config::NetworkPolicy policy(config::load_settings(locations, {}).network);
+  const config::Verdict verdict = policy.judge(access);
+  if (verdict.allowed || verdict.reason == config::Reason::no_rule) return {};
+  if (verdict.reason == config::Reason::mode) {
+    return verdict.source.empty() ? "" : "but " + explain(access, verdict) + " Run with --proxy";
+  }
+  return "but " + explain(access, verdict) + " " + remedy(access, verdict);
+} catch (const sys::Error&) {
+  return {};  // The next launch reports a file that does not load.
+}
+
+}  // namespace
+
+std::vector<std::string> reload_live_runs(const config::Locations& locations) {
+  RuleChange change;
+  if (const auto reached = tell(runs_concerned(Keep::in_project, locations), {"reload"}, change)) {
+    change.lines.insert(change.lines.begin(),
+                        "passed the rules to " + audit::counted(reached, "live run"));
+  }
+  return change.lines;
+}
+
+RuleChange change_rules(List list, const std::vector<std::string>& typed, Keep keep,
+                        const config::Locations& locations) {
+  if (std::getenv("DEVBOX_SANDBOX") != nullptr) {
+    throw sys::Error("a sandbox cannot change its own policy", "run this command on the host");
+  }
+  std::vector<std::string> rules;
+  rules.reserve(typed.size());
+  for (const std::string& text : typed) rules.push_back(tidy_rule(list, text, locations));
+  std::string done = fmt::format("{} {}: ", name(list), fmt::join(rules, ", "));
+  if (keep != Keep::in_live_runs) {
+    const auto save = keep == Keep::in_project ? config::save_to_project : config::save_to_user;
+    const config::Saved saved = save(list, rules, locations);
+    done += (saved.changed ? "saved to " : "already in ") + display_path(saved.file, locations);
+  }
+
+  RuleChange change;
+  Words call{"rules", std::string(name(list)), keep == Keep::in_live_runs ? "once" : "saved"};
+  call.insert(call.end(), rules.begin(), rules.end());
+  const std::uint64_t reached = tell(runs_concerned(keep, locations), call, change);
+  if (keep == Keep::in_live_runs && reached == 0 && change.reached_all) {
+    throw sys::Error("this project has no live run to apply the rule to",
+                     fmt::format("save it instead, or start a run with --{}", name(list)));
+  }
+  if (reached > 0 || keep == Keep::in_live_runs) {
+    done += (keep == Keep::in_live_runs ? "not saved, in force in " : ", in force in ") +
+            audit::counted(reached, "live run");
+  }
+  change.lines.insert(change.lines.begin(), done);
+  for (const std::string& rule : rules) {
+    std::string obstacle = list == List::allow ? obstacle_to(rule, locations) : "";
+    if (!obstacle.empty()) change.lines.push_back(std::move(obstacle));
+  }
+  return change;
+}
+
+}  // namespace devbox::cli

@@ -1,0 +1,158 @@
+#include "audit/advice.hpp"
+#include "audit/read/follower.hpp"
+#include "audit/read/query.hpp"
+#include "cli/control.hpp"
+#include "cli/log_selection.hpp"
+#include "cli/review/question.hpp"
+#include "cli/review/rule_change.hpp"
+#include "cli/review/run_policies.hpp"
+#include "cli/watch/board.hpp"
+#include "cli/watch/screen.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::cli {
+namespace {
+
+using audit::Record;
+using config::List;
+
+class Watch {
+ public:
+  void run() {
+    board_.project = config::display_path(locations_.project, locations_);
+    load_history();
+    for (;;) {
+      refresh();
+      screen_.show(std::bind_front(&Board::draw, &board_));
+      for (const char key : screen_.keys(audit::Follower::interval)) {
+        if (key == Screen::quit) return;
+        act_on(key);
+      }
+    }
+  }
+
+ private:
+  void load_history() {
+    constexpr std::size_t records = 2000;
+    const auto tails = tails_of(logs_, records, [](const Record&) { return true; }, warn_);
+    const auto take = [&](const Record& record) {
+      if (record.finished() || !follower_.adopt(record)) add(record);
+    };
+    read_records(tails, take, warn_);
+  }
+
+  void add(const Record& record) {
+    const auto past = audit::PastAccess::of(record);
+    const bool denied = past && !record.allowed;
+    board_.add(record, past ? rule_for(past->access(), false) : "",
+               denied ? past->rule_to_allow(policies_->lenient(record.run)) : "");
+  }
+
+  void refresh() {
+    follower_.poll([&](const Record& record) { add(record); });
+    board_.open_records.clear();
+    follower_.visit_open([&](const Record& record) {
+      constexpr std::size_t most = 20;
+      if (board_.open_records.size() == most) return;
+      board_.open_records.push_back(record);
+      // A tunnel that stays open can be denied before it ends.
+      if (const auto past = audit::PastAccess::of(record)) {
+        board_.note_open(record, rule_for(past->access(), false));
+      }
+    });
+    board_.move_cursor(0);
+    fetch_questions();
+  }
+
+  /// The question on the screen stays there for as long as it is open.
+  void fetch_questions() {
+    const std::optional<AskedQuestion> shown = std::exchange(board_.question, {});
+    const std::vector<std::string> runs = follower_.live_runs();
+    board_.live_runs = runs.size();
+    board_.open_questions = 0;
+    for (const std::string& run : runs) {
+      const Words words = oldest_question(run);
+      if (words.empty()) continue;
+      board_.open_questions += sys::parse_number(words.at(4)).value_or(0);
+      if (!board_.question || (shown && shown->run == run)) {
+        board_.question = {run, words[0], words[1], words[2], words[3]};
+      }
+    }
+  }
+
+  Words oldest_question(const std::string& run) try {
+    if (audit::now() < left_alone_until_[run]) return {};
+    auto reply = LiveRun::named(locations_, run).call({"questions"}, {}, std::chrono::seconds(1));
+    return reply ? std::move(reply->words) : Words{};
+  } catch (const sys::Error&) {
+    // Calls pile up at a run that is suspended.
+    left_alone_until_[run] = audit::now() + std::chrono::seconds(15);
+    return {};
+  }
+
+  void act_on(char key) try {
+    board_.messages.clear();
+    switch (key) {
+      case Screen::up: return board_.move_cursor(-1);
+      case Screen::down: return board_.move_cursor(1);
+      case 'a': return change(List::allow, Keep::in_project);
+      case 'r': return change(List::allow, Keep::in_live_runs);
+      case 'd': return change(List::deny, Keep::in_project);
+      case 'o': return answer(answers::once);
+      case 't': return answer(answers::run);
+      case 'y': return answer(answers::always);
+      case 'n': return answer(answers::deny);
+      default: return;
+    }
+  } catch (const sys::Error& error) {
+    board_.messages = {error.what(), error.remedy()};
+  }
+
+  void change(List list, Keep keep) {
+    Board::Destination* destination = board_.selected();
+    if (destination == nullptr) return;
+    const bool has_fix = list == List::allow && !destination->fix.empty();
+    if (list == List::allow && !has_fix && destination->last.reason == "allow_rule") {
+      throw sys::Error("a rule already allows this");
+    }
+    const std::string& rule = has_fix ? destination->fix : destination->rule;
+    if (rule.empty()) throw sys::Error("no rule can decide this: " + destination->last.reason);
+    board_.messages = change_rules(list, {rule}, keep, locations_).lines;
+    destination->fix.clear();
+    policies_.emplace(locations_);
+  }
+
+  void answer(std::string_view word) {
+    const auto question = std::exchange(board_.question, {});
+    if (!question) return;
+    LiveRun::named(locations_, question->run).call({"answer", question->id, std::string(word)});
+    // The project's other runs learn of a saved rule too.
+    if (word == answers::always) {
+      board_.messages =
+          change_rules(List::allow, {question->rule}, Keep::in_project, locations_).lines;
+    }
+  }
+
+  const config::Locations locations_ = config::Locations::discover();
+  Screen screen_;
+  Board board_;
+  const audit::Warn warn_ = [this](const std::string& warning) { board_.messages = {warning}; };
+  const std::vector<audit::RunLog> logs_ = audit::list_logs(log_directory(locations_));
+  audit::Follower follower_{log_directory(locations_), logs_, warn_};
+  std::optional<RunPolicies> policies_{std::in_place, locations_};
+  std::map<std::string, audit::Time> left_alone_until_;
+};
+
+void declare(Command& command) {
+  command.example("devbox watch");
+  command.action([] {
+    Watch().run();
+    return 0;
+  });
+}
+
+const Registration registration("watch", "See this project's traffic live, and allow or deny it",
+                                declare);
+
+}  // namespace
+}  // namespace devbox::cli

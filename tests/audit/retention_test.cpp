@@ -1,0 +1,25 @@
+#include "audit/retention.hpp"
+
+#include "tests/audit/sample_log.hpp"
+
+namespace devbox::audit {
+
+TEST_CASE("retention removes the oldest logs, but no live one and, for size, not the latest") {
+  const tests::Scratch scratch;
+  const Writer live(scratch.path(), "a", {});
+  for (const char* run : {"b", "c", "d"})
+    scratch.write(run + std::string(".jsonl"), std::string(1000, ' '));
+  const auto kept = [&](std::uint64_t bytes, int days_later) {
+    enforce_retention(scratch.path(), {.keep_days = 10, .keep_bytes = bytes},
+                      now() + std::chrono::days(days_later));
+    std::string runs;
+    for (const RunLog& log : list_logs(scratch.path())) runs += log.run;
+    return runs;
+  };
+  CHECK(kept(0, 9) == "abcd");
+  CHECK(kept(2500, 0) == "acd");
+  CHECK(kept(1, 0) == "ad");
+  CHECK(kept(0, 11) == "a");
+}
+
+}  // namespace devbox::audit

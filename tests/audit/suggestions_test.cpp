@@ -1,0 +1,61 @@
+#include "audit/suggestions.hpp"
+
+#include <doctest/doctest.h>
+
+#include <random>
+
+#include "config/network_settings.hpp"
+
+namespace devbox::audit {
+namespace {
+
+using Requests = std::vector<std::pair<std::string, std::string>>;
+
+config::Access access_of(const Requests::value_type& request) {
+  static const config::Host host = *config::Host::parse("a.test");
+  return {config::Protocol::https, host, 443, request.first, request.second};
+}
+
+std::vector<std::string> rules_for(const Requests& requests) {
+  Suggestions suggestions({});
+  for (const auto& request : requests) suggestions.add(access_of(request), 1);
+  std::vector<std::string> rules;
+  for (const auto& [rule, count] : suggestions.rules()) rules.push_back(rule);
+  return rules;
+}
+
+}  // namespace
+
+TEST_CASE("suggestions keep to the methods and directories that were used") {
+  using Rules = std::vector<std::string>;
+  CHECK(rules_for({{"GET", "/a.txt?x="}}) == Rules{"GET,HEAD a.test/a.txt"});
+  CHECK(rules_for({{"GET", "/d/1/x"}, {"GET", "/d/12/y"}, {"PUT", "/d/1"}}) ==
+        Rules{"GET,HEAD a.test/d/**", "PUT a.test/d/1"});
+  CHECK(rules_for({{"GET", "/1"}, {"GET", "/2"}, {"GET", "/3"}, {"GET", "/4"}}) ==
+        Rules{"GET,HEAD a.test"});
+}
+
+TEST_CASE("suggested rules allow every request that they come from, and no other method") {
+  const std::vector<std::string> parts{"/a",     "/ab", "/",   "/*", "/%41",
+                                       "/a%2fb", "/..", "/;x", "/A"};
+  std::mt19937 random(3);
+  for (int round = 0; round < 300; ++round) {
+    Requests requests(1 + random() % 4);
+    std::string shown;
+    for (auto& [method, path] : requests) {
+      method = random() % 2 == 0 ? "GET" : "POST";
+      for (auto depth = 1 + random() % 3; depth > 0; --depth)
+        path += parts[random() % parts.size()];
+      shown.append(method).append(path).append(" ");
+    }
+    config::NetworkSettings settings{.mode = config::Mode::allow};
+    for (const auto& rule : rules_for(requests))
+      settings.allow.push_back(config::Rule::parse(rule));
+    const config::NetworkPolicy policy(settings);
+    CAPTURE(shown);
+    for (const auto& request : requests) CHECK(policy.judge(access_of(request)).allowed);
+    CHECK_FALSE(policy.judge(access_of({"DELETE", requests[0].second})).allowed);
+  }
+}
+
+}  // namespace devbox::audit

@@ -1,0 +1,61 @@
+"""One page in real Chromium, driven over the DevTools protocol."""
+
+import json
+import os
+import socket
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from harness import World, wait_until
+from harness.process import TIMEOUT
+from harness.world import as_user
+
+
+class Page:
+    def __init__(self, world: World, file: Path) -> None:
+        ours, theirs = socket.socketpair()
+        ours.settimeout(TIMEOUT)
+        # Chromium reads the protocol on descriptor 3 and writes it on 4.
+        command = as_user("sh", "-c", 'exec chromium "$@" 3<&0 4>&0 </dev/null', "-", "--headless",
+                          "--no-sandbox", "--disable-gpu", "--remote-debugging-pipe")
+        with theirs:
+            self._process = subprocess.Popen(command, stdin=theirs, env=world.env, cwd=world.home,
+                                             stderr=subprocess.DEVNULL)
+        self._socket, self._unread, self._last_id = ours, b"", 0
+        self._session: dict[str, str] = {}
+        self.events: list[dict[str, Any]] = []
+        target = self.call("Target.createTarget", url="about:blank")
+        self._session = self.call("Target.attachToTarget", flatten=True, **target)
+        for domain in ("Log", "Network", "Runtime"):
+            self.call(f"{domain}.enable")
+        self.call("Page.navigate", url=f"file://{os.fspath(file)}")
+        wait_until(lambda: self.evaluate("location.protocol + document.readyState") == "file:complete")
+
+    def call(self, method: str, **params: Any) -> Any:
+        self._last_id += 1
+        message = {"id": self._last_id, "method": method, "params": params, **self._session}
+        self._socket.sendall(json.dumps(message).encode() + b"\0")
+        while True:
+            while b"\0" not in self._unread:
+                more = self._socket.recv(1 << 20)
+                assert more, "Chromium ended"
+                self._unread += more
+            text, _, self._unread = self._unread.partition(b"\0")
+            reply = json.loads(text)
+            if reply.get("id") == self._last_id:
+                return reply["result"]
+            self.events.append(reply)
+
+    def evaluate(self, script: str) -> Any:
+        return self.call("Runtime.evaluate", expression=script)["result"].get("value")
+
+    def text(self, selector: str) -> str:
+        return str(self.evaluate(f"document.querySelector({selector!r}).innerText"))
+
+    def click(self, selector: str) -> None:
+        self.evaluate(f"document.querySelector({selector!r}).click()")
+
+    def type(self, selector: str, text: str) -> None:
+        self.evaluate(f"document.querySelector({selector!r}).focus()")
+        self.call("Input.insertText", text=text)
