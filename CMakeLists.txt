@@ -7,6 +7,10 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+  message(FATAL_ERROR "devbox confines commands with Linux namespaces, and runs nowhere else")
+endif()
+
 include(cmake/compiler.cmake)
 include(cmake/folders.cmake)
 
@@ -20,6 +24,7 @@ find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS url)
 foreach(folder sys config audit certs netfw proxy sandbox cli)
   add_subdirectory(${folder})
 endforeach()
+add_subdirectory(packaging)
 
 option(BUILD_TESTING "Build the tests" OFF)
 if(BUILD_TESTING)

@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "cli/outline.hpp"
 #include "sys/descriptor.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -33,7 +34,43 @@ std::size_t end_of_flags(CLI::App& app, const std::vector<std::string>& words, s
   return std::min(at, words.size());
 }
 
+constexpr const char* purpose =
+    "Runs a coding agent or a dev tool with the project in reach and nothing else.";
+
+Outline outline_of(const CLI::App& app) {
+  Outline outline{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option == app.get_help_ptr() || option->get_group().empty()) continue;
+    Outline::Option& entry = outline.options.emplace_back();
+    for (const std::string& name : option->get_snames()) entry.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) entry.names.push_back("--" + name);
+    entry.help = option->get_description();
+    if (entry.names.empty()) {
+      entry.value = option->get_name();
+    } else if (option->get_items_expected_max() > 0) {
+      entry.value =
+          option->get_option_text().empty() ? option->get_type_name() : option->get_option_text();
+    }
+  }
+  const std::string footer = app.get_footer();
+  for (const std::string_view line : sys::split(footer, '\n')) {
+    if (line.starts_with("  ")) outline.examples.emplace_back(sys::trim(line));
+  }
+  for (const CLI::App* inner : app.get_subcommands({}))
+    outline.commands.push_back(outline_of(*inner));
+  return outline;
+}
+
 }  // namespace
+
+Outline outline() {
+  CLI::App app(purpose, "devbox");
+  Command root(app);
+  for (const auto& [name, entry] : registry()) {
+    if (entry.summary[0] != '\0') entry.declare(root.subcommand(name, entry.summary));
+  }
+  return outline_of(app);
+}
 
 Registration::Registration(const char* name, const char* summary,
                            void (*declare)(Command&)) noexcept {
@@ -115,14 +152,13 @@ Command& Command::select(std::vector<std::string>& arguments) {
 }
 
 int run_command_line(std::vector<std::string> arguments) {
-  CLI::App app("Runs a coding agent or a dev tool with the project in reach and nothing else.",
-               "devbox");
+  CLI::App app(purpose, "devbox");
   app.set_version_flag("--version", "devbox " DEVBOX_VERSION);
   app.require_subcommand(0, 1);
   Command root(app);
   const bool known = !arguments.empty() && registry().contains(arguments[0]);
   for (const auto& [name, entry] : registry()) {
-    if (!known) root.subcommand(name, entry.summary);
+    if (!known && entry.summary[0] != '\0') root.subcommand(name, entry.summary);
     if (known && name == arguments[0]) entry.declare(root.subcommand(name, entry.summary));
   }
   root.example("devbox run --proxy claude");

@@ -14,6 +14,9 @@ bool confirm(std::string_view question);
 /// Asks unless `yes`. Throws if there is no terminal to ask on.
 bool confirm_unless(bool yes, std::string_view question);
 
+/// Waits for a line on the terminal.
+void await_enter();
+
 enum class Colour { bold = 1, faint = 2, red = 31, green = 32, yellow = 33 };
 
 /// `text` made printable, and coloured if `fd` is a terminal that takes colour and `NO_COLOR` is

@@ -1,3 +1,32 @@
-#include "cli/command.hpp"
+#include <unistd.h>
 
-int main(int argc, char** argv) { return devbox::cli::run_command_line({argv + 1, argv + argc}); }
+#include <algorithm>
+#include <array>
+
+#include "cli/command.hpp"
+#include "cli/enclosure.hpp"
+#include "cli/setup/shims.hpp"
+
+namespace {
+
+/// The other commands work on the host's state. In a sandbox they would find a private home, and
+/// report or change something that has no effect.
+bool works_inside(const std::vector<std::string>& words) {
+  constexpr std::array commands = {"run", "shell", "auto", "shim", "complete", "manual"};
+  if (words.size() > 1 && words[0] == "policy" && words[1] == "schema") return true;
+  return words.empty() || words[0].starts_with('-') || std::ranges::count(commands, words[0]) > 0 ||
+         words.back() == "--help" || words.back() == "-h";
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using namespace devbox::cli;
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (!works_inside(words) && ::access(Enclosure::path, F_OK) == 0) {
+    say("this is a sandbox, and `devbox " + words[0] + "` works only outside: run it on the host");
+    return 2;
+  }
+  hide_shims();
+  return run_command_line(std::move(words));
+}

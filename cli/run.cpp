@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "cli/enclosure.hpp"
 #include "cli/policy_flags.hpp"
 #include "cli/run/launch.hpp"
 #include "cli/trust_prompt.hpp"
@@ -17,6 +18,9 @@ struct Flags {
 int run(const Flags& flags) {
   if (flags.request.command.empty()) {
     throw sys::Error("no command to run", "name one after the flags: devbox run --proxy claude");
+  }
+  if (const auto enclosure = Enclosure::find()) {
+    return run_enclosed(*enclosure, flags.request, flags.options.quiet, flags.dry_run);
   }
   const auto locations = config::Locations::discover();
   // Asking for trust would record the answer, and a dry run changes nothing.

@@ -58,7 +58,7 @@ struct Key {
   std::string_view path;  ///< With dots; `*` is a name of the user's choice.
   Who who;
   Merge merge;
-  std::string_view description;
+  std::string_view description;      ///< Empty for a detail of built-in data that is never listed.
   std::string_view tightening = {};  ///< A value that an untrusted project may set all the same.
   bool concealed = false;            ///< It may hold a credential, so it is never printed.
 };

@@ -75,7 +75,7 @@ void merge_builtins(Draft& draft, const Locations& locations, const Choice& choi
     const Mode before = draft.network.mode;
     const std::string source = draft.network.mode_source;
     for (const Document& document : profile_documents(name)) {
-      if (!merged.insert(document.name()).second) continue;
+      if (!merged.insert(document.source()).second) continue;
       merge_layer(draft, {Origin::builtin, document, locations, locations.project}, selection,
                   entries);
     }
@@ -86,7 +86,7 @@ void merge_builtins(Draft& draft, const Locations& locations, const Choice& choi
     draft.network.mode_source = source;
   };
   if (!choice.profile.empty()) merge_profile(choice.profile, choice.selection);
-  for (const std::string& name : choice.listed) merge_profile(name, {.arguments = {"install"}});
+  for (const std::string& name : choice.listed) merge_profile(name, {.every_subcommand = true});
   if (!draft.profile.active.empty()) draft.profile.name = draft.profile.active.front();
   for (const std::string& name : choice.features) {
     const Document document("--with " + name, std::string(find_builtin("features", name)->text));
@@ -175,6 +175,19 @@ void keep_those_in_force(std::vector<Entry>& entries) {
 Untrusted::Untrusted(const std::string& file, std::string_view why)
     : Error(fmt::format("{} {}, and it widens the sandbox", file, why),
             "review it with: devbox trust") {}
+
+ProfileNeeds profile_needs(const Locations& locations, const Request& request) {
+  const Choice choice = first_choice(request);
+  Draft draft;
+  draft.checking = true;
+  std::vector<Entry> entries;
+  merge_builtins(draft, locations, choice, &entries);
+  ProfileNeeds needs{choice.profile, draft.network.mode, {}, draft.profile.credentials};
+  for (const Entry& entry : entries) {
+    if (entry.key == "network.allow") needs.allow.push_back(entry.value);
+  }
+  return needs;
+}
 
 Settings load_settings(const Locations& locations, const Request& request,
                        std::vector<Entry>* entries) {

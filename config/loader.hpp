@@ -54,4 +54,13 @@ class Untrusted : public sys::Error {
 Settings load_settings(const Locations& locations, const Request& request,
                        std::vector<Entry>* entries = nullptr);
 
+/// What the profile that `request` selects asks for by itself. Reads no configuration.
+struct ProfileNeeds {
+  std::string name;  ///< Empty if it selects none.
+  Mode mode = Mode::deny;
+  std::vector<std::string> allow;  ///< As written.
+  bool credentials = false;
+};
+ProfileNeeds profile_needs(const Locations& locations, const Request& request);
+
 }  // namespace devbox::config

@@ -50,18 +50,6 @@ std::string birth_mark(const Path& path) {
   return fmt::format("born {}.{:09}", status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
 }
 
-/// A directory keeps its state across its first `git init`, but not when a repository is replaced.
-Path find_project_state(const Path& state, const Path& project) {
-  const DirectoryIdentity identity = DirectoryIdentity::of(project);
-  const auto named = [&](const std::string& mark) {
-    return state / "projects" / sys::sha256_hex(project.native() + '\0' + mark).substr(0, 20);
-  };
-  const Path first = named(identity.directory);
-  const auto repository = sys::read_file(first / "repository", 4096, sys::Links::follow);
-  if (!repository || *repository == identity.repository) return first;
-  return named(identity.directory + '\0' + identity.repository);
-}
-
 Locations locate(const Path& home, const Path& directory, const std::optional<Path>& config_home,
                  const std::optional<Path>& state_home) {
   Locations result;
@@ -92,6 +80,18 @@ Locations Locations::discover() {
 
 Locations Locations::at(const Path& home, const Path& directory) {
   return locate(home, std::filesystem::canonical(directory), std::nullopt, std::nullopt);
+}
+
+// A directory keeps its state across its first `git init`, but not when a repository is replaced.
+Path find_project_state(const Path& state, const Path& project) {
+  const DirectoryIdentity identity = DirectoryIdentity::of(project);
+  const auto named = [&](const std::string& mark) {
+    return state / "projects" / sys::sha256_hex(project.native() + '\0' + mark).substr(0, 20);
+  };
+  const Path first = named(identity.directory);
+  const auto repository = sys::read_file(first / "repository", 4096, sys::Links::follow);
+  if (!repository || *repository == identity.repository) return first;
+  return named(identity.directory + '\0' + identity.repository);
 }
 
 void make_project_state(const Locations& locations) {

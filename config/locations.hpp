@@ -32,6 +32,9 @@ struct Locations {
   sys::Path project_state;
 };
 
+/// The `project_state` of whatever is at `project` now.
+sys::Path find_project_state(const sys::Path& state, const sys::Path& project);
+
 /// Creates `project_state` if need be, with a file `project` that holds the project's path.
 void make_project_state(const Locations& locations);
 

@@ -113,6 +113,7 @@ class Walker {
     if (section == "projects") return names_project(entry);
     if (selection_ == nullptr) return false;
     if (section == "subcommands") {
+      if (selection_->every_subcommand) return true;
       const Json* value_flags = layer_.document.root().find("value_flags");
       return names_subcommand(entry.name, plain_words(selection_->arguments, value_flags));
     }
@@ -172,7 +173,7 @@ class Walker {
 
   void apply(const Key& key, const Value& value) {
     key.merge.apply(draft_, value);
-    if (entries_ == nullptr) return;
+    if (entries_ == nullptr || key.description.empty()) return;
     const Json& json = value.json;
     if (json.kind == Json::Kind::object && !json.items.empty() && is_group(key.path)) return;
     std::string shown = json.kind == Json::Kind::string ? json.text : json.dump();

@@ -12,6 +12,7 @@ namespace devbox::config {
 struct Selection {
   std::vector<std::string> tools;      ///< Names under `tools`.
   std::vector<std::string> arguments;  ///< The command's, for a profile's `subcommands`.
+  bool every_subcommand = false;       ///< In a shell, the user may type any.
   /// The program could be anything, so a `tools` entry that binds secrets does not apply.
   bool program_in_project = false;
 };

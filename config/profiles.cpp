@@ -11,8 +11,8 @@
 namespace devbox::config {
 namespace {
 
-Document parse(const Builtin& profile) {
-  return {fmt::format("profile {}", profile.name), std::string(profile.text)};
+Document parse(const Builtin& file, std::string_view profile = {}) {
+  return {fmt::format("profile {}", profile), std::string(file.text)};
 }
 
 /// The strings of a member that is one string or a list.
@@ -24,6 +24,17 @@ std::vector<std::string> strings_of(const Document& document, std::string_view k
   strings.reserve(json->items.size());
   for (const Json& item : json->items) strings.push_back(item.text);
   return strings;
+}
+
+void add_documents(std::vector<Document>& documents, const Builtin& file,
+                   std::string_view profile) {
+  Document own = parse(file, profile);
+  for (const std::string& base : strings_of(own, "extends")) {
+    const Builtin* extended = find_builtin("profiles", base);
+    if (extended == nullptr) own.fail(0, "extends the unknown profile " + base);
+    add_documents(documents, *extended, profile);
+  }
+  documents.push_back(std::move(own));
 }
 
 }  // namespace
@@ -64,12 +75,8 @@ std::vector<Document> profile_documents(std::string_view name) {
     throw sys::Error(fmt::format("unknown profile \"{}\"{}", name, did_you_mean(name, names)),
                      fmt::format("use one of: {}, none", fmt::join(names, ", ")));
   }
-  Document own = parse(*profile);
   std::vector<Document> documents;
-  for (const std::string& base : strings_of(own, "extends")) {
-    std::ranges::move(profile_documents(base), std::back_inserter(documents));
-  }
-  documents.push_back(std::move(own));
+  add_documents(documents, *profile, name);
   return documents;
 }
 

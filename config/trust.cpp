@@ -85,21 +85,32 @@ void ProjectFile::trust(const Locations& locations) {
   standing_ = Standing::trusted;
 }
 
+std::vector<sys::Path> find_project_files(const Locations& locations,
+                                          std::vector<std::string>* notes) {
+  std::vector<sys::Path> paths;
+  sys::Path directory;
+  for (const sys::Path& part : locations.directory) {
+    directory /= part;
+    sys::Path path = directory / project_file_name;
+    struct stat status{};
+    if (::lstat(path.c_str(), &status) < 0) continue;
+    if (status.st_uid == ::geteuid()) {
+      paths.push_back(std::move(path));
+    } else if (notes != nullptr) {
+      notes->push_back(fmt::format("{} is ignored: it belongs to another user", path.native()));
+    }
+  }
+  return paths;
+}
+
 std::vector<ProjectFile> read_project_files(const Locations& locations,
                                             std::vector<std::string>& notes,
                                             const sys::Path& except) {
   std::vector<ProjectFile> files;
-  sys::Path directory;
-  for (const sys::Path& part : locations.directory) {
-    directory /= part;
-    const sys::Path path = directory / project_file_name;
-    struct stat status{};
-    if (path == except || ::lstat(path.c_str(), &status) < 0) continue;
-    if (status.st_uid != ::geteuid()) {
-      notes.push_back(fmt::format("{} is ignored: it belongs to another user", path.native()));
-    } else if (auto content = sys::read_file(path, limits::config_bytes, sys::Links::refuse)) {
-      files.emplace_back(locations, path, std::move(*content));
-    }
+  for (const sys::Path& path : find_project_files(locations, &notes)) {
+    if (path == except) continue;
+    auto content = sys::read_file(path, limits::config_bytes, sys::Links::refuse);
+    if (content) files.emplace_back(locations, path, std::move(*content));
   }
   return files;
 }

@@ -41,7 +41,11 @@ class ProjectFile {
 };
 
 /// The user's project files from the root down to the current directory. Files of other users are
-/// left out, and named in `notes`. `except` is not read.
+/// left out, and named in `notes`.
+std::vector<sys::Path> find_project_files(const Locations& locations,
+                                          std::vector<std::string>* notes = nullptr);
+
+/// Reads them, but for `except`.
 std::vector<ProjectFile> read_project_files(const Locations& locations,
                                             std::vector<std::string>& notes,
                                             const sys::Path& except = {});

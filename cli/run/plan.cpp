@@ -1,6 +1,7 @@
 #include "cli/run/plan.hpp"
 
 #include "certs/trust.hpp"
+#include "cli/enclosure.hpp"
 #include "sandbox/step.hpp"
 #include "sys/process.hpp"
 
@@ -35,6 +36,7 @@ sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisio
   sandbox::FileRequest request{.command = plan.request.command,
                                .directory = plan.locations.directory,
                                .host = sandbox::host_environment()};
+  request.files.push_back({Enclosure::path, Enclosure::describe(plan.settings)});
   if (plan.network.egress) add_trust(request, provisions);
   return sandbox::plan_files(plan.settings, plan.locations, request);
 }

@@ -1,0 +1,178 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/control.hpp"
+#include "config/guess.hpp"
+#include "sandbox/files/route.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+#include "sys/tree.hpp"
+
+namespace devbox::cli {
+namespace {
+
+using sys::Path;
+
+/// But for the first, each is a directory of a project's state.
+constexpr std::array<std::string_view, 5> kinds = {"caches", "logs", "homes", "forks",
+                                                   "quarantine"};
+
+/// Below a private home: what the tools can download again.
+constexpr std::array cache_directories = {".cache",
+                                          ".npm/_cacache",
+                                          ".npm/_npx",
+                                          ".cargo/registry",
+                                          ".bun/install/cache",
+                                          ".yarn/berry/cache",
+                                          ".local/share/pnpm/store",
+                                          "go/pkg/mod"};
+
+struct Options {
+  std::vector<std::string> kinds;
+  bool all = false;
+  bool gone = false;
+  bool dry_run = false;
+  bool yes = false;
+};
+
+struct Project {
+  config::Locations locations;
+  bool gone;  ///< Its directory is missing, or is another by now.
+};
+
+std::vector<Project> find_projects(const config::Locations& here, const Options& options) {
+  if (!options.all && !options.gone) return {{here, false}};
+  std::vector<Project> projects;
+  for (const Path& state : sandbox::children_of(here.state / "projects")) {
+    Project project{here, false};
+    project.locations.project_state = state;
+    project.locations.project =
+        sys::read_file(state / "project", PATH_MAX, sys::Links::follow).value_or("");
+    project.gone = config::find_project_state(here.state, project.locations.project) != state;
+    if (project.gone || !options.gone) projects.push_back(std::move(project));
+  }
+  std::ranges::sort(projects, {}, [](const Project& project) { return project.locations.project; });
+  return projects;
+}
+
+std::vector<Path> paths_of(const Project& project, std::string_view kind) {
+  const Path state = sandbox::Route::of(project.locations.project_state).end;
+  if (kind != "caches") return {state / kind};
+  std::vector<Path> paths;
+  for (const Path& home : sandbox::children_of(state / "homes")) {
+    for (const char* cache : cache_directories) paths.push_back(home / cache);
+  }
+  return paths;
+}
+
+std::uint64_t bytes_of(const Project& project, std::string_view kind) {
+  std::uint64_t bytes = 0;
+  for (const Path& path : paths_of(project, kind)) bytes += sys::tree_bytes(path);
+  return bytes;
+}
+
+std::string size_text(std::uint64_t bytes) {
+  constexpr std::array units = {"KiB", "MiB", "GiB", "TiB"};
+  double size = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; size >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;
+  return fmt::format("{:.1f} {}", size, units[unit]);
+}
+
+/// What is to go, and the locks that keep launches out of it meanwhile.
+struct Doomed {
+  std::vector<Path> paths;
+  std::vector<sys::Descriptor> locks;
+};
+
+/// Each run holds a shared lock beside its home from before the sandbox starts.
+bool lock_homes(const Project& project, Doomed& doomed) {
+  for (const Path& path : sandbox::children_of(project.locations.project_state / "homes")) {
+    if (path.extension() != ".lock") continue;
+    sys::Descriptor lock = sys::open_at(AT_FDCWD, path, O_RDONLY, sys::Links::follow);
+    if (!lock || ::flock(lock.get(), LOCK_EX | LOCK_NB) < 0) return false;
+    doomed.locks.push_back(std::move(lock));
+  }
+  return true;
+}
+
+/// Prints what `project` holds, adds what is to go to `doomed`, and returns the size of that.
+std::uint64_t survey(const Project& project, const Options& options, Doomed& doomed) {
+  const bool live =
+      !lock_homes(project, doomed) || (!project.gone && !live_runs(project.locations).empty());
+  fmt::print("{}{}\n",
+             paint(STDOUT_FILENO, Colour::bold,
+                   config::display_path(project.locations.project, project.locations)),
+             project.gone ? " (gone)"
+             : live       ? " (in use, so nothing is removed)"
+                          : "");
+  const auto named = [&](std::string_view kind) {
+    return std::ranges::count(options.kinds, kind) > 0;
+  };
+  const std::uint64_t caches = bytes_of(project, "caches");
+  std::uint64_t freed = 0;
+  for (const std::string_view kind : kinds) {
+    std::uint64_t bytes = kind == "caches" ? caches : bytes_of(project, kind);
+    if (kind == "homes") bytes -= std::min(bytes, caches);
+    const bool goes = !live && (named(kind) || (kind == "caches" && named("homes")));
+    if (bytes > 0)
+      fmt::print("  {:<10} {:>10}  {}\n", kind, size_text(bytes), goes ? "remove" : "keep");
+    if (!goes) continue;
+    freed += bytes;
+    std::ranges::move(paths_of(project, kind), std::back_inserter(doomed.paths));
+  }
+  if (project.gone && !live && std::all_of(kinds.begin() + 1, kinds.end(), named)) {
+    doomed.paths.push_back(sandbox::Route::of(project.locations.project_state).end);
+  }
+  return freed;
+}
+
+int clean(Options options) {
+  for (const std::string& kind : options.kinds) {
+    if (std::ranges::count(kinds, kind) > 0) continue;
+    throw sys::Error(fmt::format("cannot clean \"{}\"{}", kind,
+                                 config::did_you_mean(kind, {kinds.begin(), kinds.end()})),
+                     fmt::format("name any of: {}", fmt::join(kinds, ", ")));
+  }
+  if (options.kinds.empty()) options.kinds = {"caches"};
+  Doomed doomed;
+  std::uint64_t freed = 0;
+  for (const Project& project : find_projects(config::Locations::discover(), options)) {
+    freed += survey(project, options, doomed);
+  }
+  std::fflush(stdout);
+  const bool far_reaching =
+      (options.all || options.gone) && options.kinds != std::vector<std::string>{"caches"};
+  if (!options.dry_run) {
+    if (far_reaching && !confirm_unless(options.yes, "Remove these for good?")) return 1;
+    std::ranges::for_each(doomed.paths, sys::remove_tree);
+  }
+  fmt::print("{} {}.\n", options.dry_run ? "Would free" : "Freed", size_text(freed));
+  return 0;
+}
+
+void declare(Command& command) {
+  const auto options = std::make_shared<Options>();
+  command.words("KIND", options->kinds, 0, kinds.size(),
+                "Any of caches (the default), logs, homes, forks, quarantine");
+  command.flag("-n,--dry-run", options->dry_run, "Show the sizes and remove nothing");
+  command.flag("--all", options->all, "For every project");
+  command.flag("--gone", options->gone, "For the projects that were deleted or replaced");
+  command.flag("-y,--yes", options->yes, "Do not ask before removing other projects' data");
+  command.example("devbox clean --all --dry-run");
+  command.example("devbox clean --gone logs homes");
+  command.action([options] { return clean(*options); });
+}
+
+const Registration registration("clean", "Show and free the disk space that devbox takes", declare);
+
+}  // namespace
+}  // namespace devbox::cli
