@@ -22,7 +22,7 @@ _RULESET = """table inet filter {
 """
 
 
-def _time(bench: Bench, command: Sequence[Argument], cwd: Path | None = None) -> Sample:
+def time_command(bench: Bench, command: Sequence[Argument], cwd: Path | None = None) -> Sample:
     """The median of as many runs as fit into half a sample's time, and at least three."""
     results = Path("/tmp/hyperfine.json")
 
@@ -36,7 +36,7 @@ def _time(bench: Bench, command: Sequence[Argument], cwd: Path | None = None) ->
 
 
 def _time_each(bench: Bench, commands: Mapping[str, Sequence[Argument]]) -> Samples:
-    return interleave({name: functools.partial(_time, bench, command)
+    return interleave({name: functools.partial(time_command, bench, command)
                        for name, command in commands.items()}, bench.options.rounds)
 
 
@@ -82,7 +82,7 @@ def scale(bench: Bench) -> None:
                 f"{runs:,} past runs": _project(bench, "scale-runs", runs=runs)}
 
     def measure(project: Path) -> Sample:
-        launched = _time(bench, ["devbox", "run", "true"], project)
+        launched = time_command(bench, ["devbox", "run", "true"], project)
         route = Route(bench.world, ["devbox", "run", "--quiet"], cwd=project)
         rate = request_rate(bench, route)
         route.close()
@@ -101,7 +101,7 @@ def commands(bench: Bench) -> None:
                            cwd=project, check=True)
 
     def measure(line: str) -> Sample:
-        return {f"{size}, ms": _time(bench, ["devbox", *line.split()], project)["ms"]
+        return {f"{size}, ms": time_command(bench, ["devbox", *line.split()], project)["ms"]
                 for size, project in projects.items()}
     lines = ["logs", "logs --json", "report", "doctor", "fork diff trial", "allow example.net"]
     show(f"Other commands. Large: {rules:,} rules, {files:,} files and {runs:,} past runs", "",

@@ -115,7 +115,7 @@ def test_watch_allows_and_denies_what_the_cursor_is_on(world):
     assert "needs a terminal" in world.devbox("watch").stderr
 
 
-def click_in_notifications(bus, action, seen):
+def click_in_notifications(bus, action, seen, done):
     """A desktop whose user clicks `action` on the first notification."""
     source = DBusAddress("/org/freedesktop/Notifications", interface="org.freedesktop.Notifications")
     replies = {"GetCapabilities": ("as", (["actions", "body", "body-markup"],)),
@@ -127,8 +127,10 @@ def click_in_notifications(bus, action, seen):
             bus.send(new_method_return(call, *replies[member]))
         if member == "Notify":
             seen.append(call.body)
-            bus.send(new_signal(source, "ActionInvoked", "us", (1, action)))
-            bus.send(new_signal(source, "NotificationClosed", "uu", (1, 2)))
+    # The sender subscribes only after it has the reply, so the click is repeated.
+    while not done.wait(0.1):
+        bus.send(new_signal(source, "ActionInvoked", "us", (1, action)))
+        bus.send(new_signal(source, "NotificationClosed", "uu", (1, 2)))
 
 
 def test_a_click_in_a_notification_answers(world):
@@ -138,12 +140,16 @@ def test_a_click_in_a_notification_answers(world):
     config = world.write(world.home / "bus.conf", f"""<busconfig><listen>{address}</listen>
         <policy context="default">{rules}</policy></busconfig>""")
     world.start("dbus-daemon", f"--config-file={config}", "--print-address").wait_for("guid")
-    seen = []
+    seen, done = [], threading.Event()
     with open_dbus_connection(address) as bus:
         bus.send_and_get_reply(message_bus.RequestName("org.freedesktop.Notifications"))
-        threading.Thread(target=click_in_notifications, args=(bus, "run", seen), daemon=True).start()
+        desktop = threading.Thread(target=click_in_notifications, args=(bus, "run", seen, done),
+                                   daemon=True)
+        desktop.start()
         run = Inside(world, "--ask", env={"DBUS_SESSION_BUS_ADDRESS": address})
         assert run.get("example.com", r"/<b>\074?key=hunter2").status == 200
+        done.set()
+        desktop.join()
         run.finish()
     summary, body = seen[0][3:5]
     assert summary == "Allow example.com?" and body.endswith(r"GET /&lt;b&gt;\074?key=")
