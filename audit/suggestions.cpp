@@ -43,6 +43,8 @@ void Suggestions::add(const config::Access& access, std::uint64_t count) {
     whole_[preset != presets_.end() ? preset->name : host] += count;
     return;
   }
+  // A rule for the whole host would allow far more than a method that no rule can spell.
+  if (!can_be_a_rule(fmt::format("{} {}", access.method, host))) return;
   const bool reads = access.method == "GET" || access.method == "HEAD";
   const std::string_view target = access.target.substr(0, access.target.find('?'));
   Branch one{.methods = {std::string(access.method)}, .count = count};

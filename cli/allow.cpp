@@ -1,8 +1,12 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "cli/command.hpp"
 #include "cli/review/rule_change.hpp"
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -12,6 +16,12 @@ struct Options {
   bool user = false;
   bool once = false;
 };
+
+bool is_method_list(std::string_view word) {
+  constexpr std::array usual{"get", "head", "post", "put", "patch", "delete", "options"};
+  return std::ranges::count(usual, sys::lowercase(word.substr(0, word.find(',')))) > 0 &&
+         word.find(' ') == word.npos;
+}
 
 /// Methods that were typed without quotes belong to the word after them.
 std::vector<std::string> rules_in(const std::vector<std::string>& words) {
@@ -23,7 +33,7 @@ std::vector<std::string> rules_in(const std::vector<std::string>& words) {
     } else {
       rules.push_back(word);
     }
-    continues = word.find_first_of(".:/@ ") == std::string::npos && word != "localhost";
+    continues = is_method_list(word);
   }
   return rules;
 }

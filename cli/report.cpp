@@ -64,6 +64,9 @@ int report(const Options& options) {
       options.output.empty()
           ? locations.project_state / "report.html"
           : config::expand_path(options.output, locations.home, locations.directory);
+  if (exists(path) && !is_regular_file(path)) {
+    throw sys::Error(path.native() + " is not a regular file", "name a file, or - for stdout");
+  }
   std::size_t count = 0;
   const auto write = [&](int fd) { count = write_report(locations, options.filter, fd); };
   const bool in_project = sys::is_within(path, locations.project);

@@ -112,8 +112,10 @@ class Watch {
     Board::Destination* destination = board_.selected();
     if (destination == nullptr) return;
     const bool has_fix = list == List::allow && !destination->fix.empty();
-    if (list == List::allow && !has_fix && destination->last.reason == "allow_rule") {
-      throw sys::Error("a rule already allows this");
+    const Record& last = destination->last;
+    // Without a denial to mend, only what passed without a rule can be given one.
+    if (list == List::allow && !has_fix && (!last.allowed || !last.rule.empty())) {
+      throw sys::Error("no denial here is waiting for an allow rule");
     }
     const std::string& rule = has_fix ? destination->fix : destination->rule;
     if (rule.empty()) throw sys::Error("no rule can decide this: " + destination->last.reason);

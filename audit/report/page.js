@@ -131,7 +131,13 @@ function group(sums, keyOf) {
   const groups = new Map();
   for (const { kind, requests, sent, received } of sums) {
     const key = keyOf(kind);
-    const total = groups.get(key) ?? { kind, requests: 0, sent: 0, received: 0, commands: new Set() };
+    const total = groups.get(key) ?? {
+      kind,
+      requests: 0,
+      sent: 0,
+      received: 0,
+      commands: new Set(),
+    };
     groups.set(key, total);
     total.requests += requests;
     total.sent += sent;
@@ -154,7 +160,9 @@ function drawTotals(sums) {
     ["Received", bytesText(total((sum) => sum.received)), ""],
   ];
   byId("totals").replaceChildren(
-    ...tiles.map(([name, value, style]) => make("div", "", make("dt", "", name), make("dd", style, value))),
+    ...tiles.map(([name, value, style]) =>
+      make("div", "", make("dt", "", name), make("dd", style, value)),
+    ),
   );
 }
 
@@ -168,7 +176,8 @@ function drawTimeline(rows) {
   const length = rows.length && Math.max(30, Math.floor((first + span - start) / step) + 1);
   const bars = Array.from({ length }, () => ({ allow: 0, deny: 0 }));
   for (const { time, kind } of rows) {
-    bars[Math.floor((time - start) / step)][kind.decision === "deny" ? "deny" : "allow"] += kind.count;
+    bars[Math.floor((time - start) / step)][kind.decision === "deny" ? "deny" : "allow"] +=
+      kind.count;
   }
   const peak = Math.max(...bars.map((bar) => bar.allow + bar.deny));
   const buttons = bars.map((bar, index) => {
@@ -210,7 +219,7 @@ function drawHosts(sums) {
     const numbers = [countText(requests), bytesText(received), bytesText(sent)];
     return activeRow(
       () => update({ host: kind.host }),
-      Object.assign(make("td", "", kind.host), { title: kind.host }),
+      make("td", "", kind.host),
       ...numbers.map((text) => make("td", "number", text)),
       make("td", "share", share),
     );
@@ -252,8 +261,21 @@ function drawDenials(sums) {
 function factsRow({ time, kind, path }) {
   const { run, rule, reason, detail, address, command, pid, count, fix } = kind;
   const facts = {
-    ...{ request: `${kind.method} ${kind.origin}${path}`.trim(), time: new Date(time).toISOString() },
-    ...{ run, rule, reason, detail, address, process: command, pid, count: count > 1 && count, fix },
+    ...{
+      request: `${kind.method} ${kind.origin}${path}`.trim(),
+      time: new Date(time).toISOString(),
+    },
+    ...{
+      run,
+      rule,
+      reason,
+      detail,
+      address,
+      process: command,
+      pid,
+      count: count > 1 && count,
+      fix,
+    },
   };
   const lines = Object.entries(facts).filter(([, value]) => value);
   const text = lines.map(([name, value]) => name.padEnd(9) + value).join("\n");
@@ -264,7 +286,7 @@ function factsRow({ time, kind, path }) {
 function requestRow(row) {
   const { kind } = row;
   const denied = kind.decision === "deny";
-  const request = make("td", "mono", make("span", "", kind.method, " "), kind.origin + row.path);
+  const request = make("td", "mono", `${kind.method} ${kind.origin}${row.path}`);
   const numbers = [bytesText(row.sent), bytesText(row.received), durationText(row.took)];
   const facts = factsRow(row);
   const line = activeRow(
@@ -300,7 +322,9 @@ function update(change = {}) {
   drawTimeline(view.rows);
   drawHosts(sums);
   drawDenials(sums);
-  const order = /** @type {"newest" | "oldest" | "sent" | "received" | "took"} */ (byId("order").value);
+  const order = /** @type {"newest" | "oldest" | "sent" | "received" | "took"} */ (
+    byId("order").value
+  );
   if (order === "newest") view.rows.reverse();
   else if (order !== "oldest") view.rows.sort((a, b) => b[order] - a[order]);
   drawRequests(0);
@@ -333,7 +357,8 @@ function start() {
     clearTimeout(typing);
     typing = setTimeout(update, allRows.length / 5000);
   });
-  for (const id of ["decision", "run", "order"]) byId(id).addEventListener("change", () => update());
+  for (const id of ["decision", "run", "order"])
+    byId(id).addEventListener("change", () => update());
   byId("reset").addEventListener("click", reset);
   byId("previous").addEventListener("click", () => drawRequests(view.page - 1));
   byId("next").addEventListener("click", () => drawRequests(view.page + 1));

@@ -14,7 +14,16 @@ namespace devbox::audit {
 namespace {
 
 constexpr std::size_t chunk_bytes = 4 << 20;
-constexpr std::string_view data_mark = "{data}";
+constexpr std::string_view head_mark = "<!--head-->";
+constexpr std::string_view body_mark = "<!--body-->";
+
+std::string_view before(std::string_view page, std::string_view mark) {
+  return page.substr(0, page.find(mark));
+}
+
+std::string_view after(std::string_view page, std::string_view mark) {
+  return page.substr(page.find(mark) + mark.size());
+}
 
 /// Direction overrides would let a name on the page read as another.
 void append_shown(std::string& out, std::string_view text) {
@@ -49,12 +58,12 @@ std::string kind_of(const Record& record, std::string_view fix) {
 Report::Report(Write write) : write_(std::move(write)) {
   std::random_device random;
   nonce_ = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
-  write_(filled(assets::page_html.substr(0, assets::page_html.find(data_mark))));
-}
-
-std::string Report::filled(std::string_view page_part) const {
-  return fmt::format(fmt::runtime(page_part), fmt::arg("nonce", nonce_),
-                     fmt::arg("style", assets::page_css), fmt::arg("script", assets::page_js));
+  write_(before(assets::page_html, head_mark));
+  write_(fmt::format(R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; )"
+                     R"(base-uri 'none'; style-src 'nonce-{0}'; script-src 'nonce-{0}'">)"
+                     R"(<style nonce="{0}">{1}</style>)",
+                     nonce_, assets::page_css));
+  write_(before(after(assets::page_html, head_mark), body_mark));
 }
 
 void Report::write_data(std::string_view attribute, std::string_view json) {
@@ -95,7 +104,8 @@ void Report::finish(const About& about) {
     json += ']';
   }
   write_data(R"(id="about")", json + "]}");
-  write_(filled(assets::page_html.substr(assets::page_html.find(data_mark) + data_mark.size())));
+  write_(fmt::format(R"(<script type="module" nonce="{}">{}</script>)", nonce_, assets::page_js));
+  write_(after(assets::page_html, body_mark));
 }
 
 }  // namespace devbox::audit

@@ -28,7 +28,6 @@ class Report {
   void finish(const About& about);
 
  private:
-  std::string filled(std::string_view page_part) const;
   void write_data(std::string_view attribute, std::string_view json);
   void write_chunk();
 

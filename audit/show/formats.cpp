@@ -137,7 +137,10 @@ std::string request_text(const Record& record) {
   if (plain && record.detail.empty()) return text;
   text += "  (" + record.reason;
   if (!record.allowed && !record.rule.empty()) text += " " + record.rule;
-  if (!record.detail.empty()) text += ": " + record.detail;
+  // For these, the detail only says the same in a sentence.
+  const bool obvious = record.reason == "no_rule" || record.reason == "mode" ||
+                       record.reason == "deny_rule" || record.reason == "telemetry";
+  if (!record.detail.empty() && !obvious) text += ": " + record.detail;
   return text + ")";
 }
 

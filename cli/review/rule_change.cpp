@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "audit/show/units.hpp"
 #include "cli/control.hpp"
@@ -90,9 +89,6 @@ std::vector<std::string> reload_live_runs(const config::Locations& locations) {
 
 RuleChange change_rules(List list, const std::vector<std::string>& typed, Keep keep,
                         const config::Locations& locations) {
-  if (std::getenv("DEVBOX_SANDBOX") != nullptr) {
-    throw sys::Error("a sandbox cannot change its own policy", "run this command on the host");
-  }
   std::vector<std::string> rules;
   rules.reserve(typed.size());
   for (const std::string& text : typed) rules.push_back(tidy_rule(list, text, locations));

@@ -20,8 +20,8 @@ class Page:
         command = as_user("sh", "-c", 'exec chromium "$@" 3<&0 4>&0 </dev/null', "-", "--headless",
                           "--no-sandbox", "--disable-gpu", "--remote-debugging-pipe")
         with theirs:
-            self._process = subprocess.Popen(command, stdin=theirs, env=world.env, cwd=world.home,
-                                             stderr=subprocess.DEVNULL)
+            self._process = subprocess.Popen(command, stdin=theirs.fileno(), env=world.env,
+                                             cwd=world.home, stderr=subprocess.DEVNULL)
         self._socket, self._unread, self._last_id = ours, b"", 0
         self._session: dict[str, str] = {}
         self.events: list[dict[str, Any]] = []
@@ -30,7 +30,8 @@ class Page:
         for domain in ("Log", "Network", "Runtime"):
             self.call(f"{domain}.enable")
         self.call("Page.navigate", url=f"file://{os.fspath(file)}")
-        wait_until(lambda: self.evaluate("location.protocol + document.readyState") == "file:complete")
+        state = "location.protocol + document.readyState"
+        wait_until(lambda: str(self.evaluate(state)) == "file:complete")
 
     def call(self, method: str, **params: Any) -> Any:
         self._last_id += 1

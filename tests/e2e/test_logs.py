@@ -70,7 +70,7 @@ def test_following_shows_later_runs_and_requests_that_stay_open(world):
     world.https("example.com", lambda _: release.wait() and Response("late"))
     table = world.start("devbox", "logs", "-f")
     lines = world.start("devbox", "logs", "-f", "--json", "--status", "200")
-    run = world.start("devbox", "run", "--allow", "example.com", "curl", "-s", "https://example.com")
+    run = world.start("devbox", "run", "--allow", "example.com", "curl", "https://example.com")
     table.wait_for(" open ")
     assert [record["duration_ms"] for record in world.logs()] == [None]
     release.set()

@@ -117,9 +117,11 @@ def test_watch_allows_and_denies_what_the_cursor_is_on(world):
 
 def click_in_notifications(bus, action, seen, done):
     """A desktop whose user clicks `action` on the first notification."""
-    source = DBusAddress("/org/freedesktop/Notifications", interface="org.freedesktop.Notifications")
+    source = DBusAddress("/org/freedesktop/Notifications",
+                         interface="org.freedesktop.Notifications")
     replies = {"GetCapabilities": ("as", (["actions", "body", "body-markup"],)),
-               "GetServerInformation": ("ssss", ("test", "test", "1", "1.2")), "Notify": ("u", (1,))}
+               "GetServerInformation": ("ssss", ("test", "test", "1", "1.2")),
+               "Notify": ("u", (1,))}
     while not seen:
         call = bus.receive(timeout=TIMEOUT)
         member = call.header.fields.get(HeaderFields.member)

@@ -76,6 +76,13 @@ def test_once_saves_nothing_and_survives_a_reload(world):
     run.finish()
 
 
+def test_each_word_is_a_rule_of_its_own(world):
+    world.devbox("deny", "intranet", "https://evil.example/a?token=x", "post", "b.example",
+                 check=True)
+    assert json.loads((world.project / ".devbox.json").read_text())["network"]["deny"] == [
+        "intranet", "https://evil.example/a", "POST b.example"]
+
+
 def test_user_rules_go_through_a_link_and_reach_other_projects(world):
     world.https("example.com")
     real = world.write(world.home / "dotfiles/devbox.json", "{}\n")
@@ -167,7 +174,7 @@ def test_replay_shows_what_a_draft_changes_and_keeps_a_runs_profile(world):
     world.policy({"network": {"allow": ["a.example.com", "c.example.com"]}})
     urls = [f"https://{name}.example.com/x" for name in "aabc"]
     curl(world, "--profile", "claude", urls=[*urls, "-dx", "https://api.anthropic.com/v1/messages"])
-    world.write("draft.json", json.dumps({"network": {"allow": ["b.example.com", "c.example.com"]}}))
+    world.write("draft.json", '{"network": {"allow": ["b.example.com", "c.example.com"]}}')
     result = world.devbox("policy", "replay", "draft.json", check=True)
     assert [line.split()[:6] for line in result.stdout.splitlines()] == [
         ["allow", "->", "deny", "2x", "POST", "https://a.example.com/x"],
