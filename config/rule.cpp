@@ -80,12 +80,12 @@ Authority parse_authority(Text text) {
 std::string parse_path(Text text) {
   text = text.substr(0, text.find_first_of("?#"));
   if (text.empty() || text == "/" || text == "/**") return {};
-  for (const Text segment : sys::split(text, '/')) {
+  std::string path = spell_path(text, Stars::wildcards);
+  for (const Text segment : sys::split(path, '/')) {
     if (segment == "." || segment == "..") {
       throw Error("the path has a . or .. segment", "write the path that it stands for");
     }
   }
-  std::string path = spell_path(text, Stars::wildcards);
   if (path.size() > limits::pattern_bytes) {
     throw Error(fmt::format("the path is longer than {} bytes", limits::pattern_bytes),
                 "shorten it with * or **");

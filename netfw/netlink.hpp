@@ -29,6 +29,13 @@ class NetlinkRequest {
     return *this;
   }
 
+  /// Puts what `fill` adds inside one attribute.
+  void nest(std::uint16_t attribute, const std::function<void()>& fill) {
+    nlattr* start = ::mnl_attr_nest_start(message_, attribute);
+    fill();
+    ::mnl_attr_nest_end(message_, start);
+  }
+
   /// Sends it and shows each reply to `visit`. False, with errno set, if the kernel refuses.
   bool send(int socket, const NetlinkVisitor& visit = {}) const;
 

@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "netfw/conntrack.hpp"
 #include "netfw/netlink.hpp"
 #include "netfw/plan.hpp"
 
@@ -61,6 +62,16 @@ int SocketTable::socket() {
 }
 
 std::optional<std::uint32_t> SocketTable::inode(const Flow& flow) {
+  const std::lock_guard lock(mutex_);
+  const auto found = look_up(flow);
+  if (found || !flow.tcp || !flow.source.is_v4()) return found;
+  if (!conntrack_) conntrack_ = inside_(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
+  Flow original = flow;
+  original.source_port = original_source_port(conntrack_.get(), flow).value_or(flow.source_port);
+  return original.source_port != flow.source_port ? look_up(original) : std::nullopt;
+}
+
+std::optional<std::uint32_t> SocketTable::look_up(const Flow& flow) {
   inet_diag_req_v2 query{
       .sdiag_family = static_cast<std::uint8_t>(flow.source.is_v4() ? AF_INET : AF_INET6),
       .sdiag_protocol = static_cast<std::uint8_t>(flow.tcp ? IPPROTO_TCP : IPPROTO_UDP),
@@ -75,7 +86,6 @@ std::optional<std::uint32_t> SocketTable::inode(const Flow& flow) {
     std::swap(query.id.idiag_sport, query.id.idiag_dport);
   }
   std::optional<std::uint32_t> found;
-  const std::lock_guard lock(mutex_);
   NetlinkRequest(SOCK_DIAG_BY_FAMILY, 0, query).send(socket(), [&](const nlmsghdr& message) {
     if (entry_of(message).idiag_inode != 0) found = entry_of(message).idiag_inode;
   });

@@ -49,10 +49,12 @@ class SocketTable {
 
  private:
   int socket();
+  std::optional<std::uint32_t> look_up(const Flow& flow);
 
   SocketSource inside_;
   std::mutex mutex_;
   sys::Descriptor socket_;
+  sys::Descriptor conntrack_;
 };
 
 }  // namespace devbox::netfw

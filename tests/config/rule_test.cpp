@@ -52,11 +52,26 @@ TEST_CASE("a rule is read as people type it") {
 }
 
 TEST_CASE("a rule that could mean something else is refused") {
-  for (const char* text :
-       {"", "*", "*example.com", "a.*.com", "*.192.0.2.1", "a.com b.com", "a.com,b.com",
-        "PSOT a.com", "a.com:99999", "10.0.0.0/8", "ftp://a.com", "git@a.com:x/y",
-        "https://u:p@a.com", "tcp://a.com:22/x", "GET tcp://a.com:22", "udp://a.com:53",
-        "a.com/x/../y", "127.1", "/path"}) {
+  for (const char* text : {"",
+                           "*",
+                           "*example.com",
+                           "a.*.com",
+                           "*.192.0.2.1",
+                           "a.com b.com",
+                           "a.com,b.com",
+                           "PSOT a.com",
+                           "a.com:99999",
+                           "10.0.0.0/8",
+                           "ftp://a.com",
+                           "git@a.com:x/y",
+                           "https://u:p@a.com",
+                           "tcp://a.com:22/x",
+                           "GET tcp://a.com:22",
+                           "udp://a.com:53",
+                           "a.com/x/../y",
+                           "a.com/%2e%2e/y",
+                           "127.1",
+                           "/path"}) {
     CAPTURE(text);
     CHECK_THROWS_AS(Rule::parse(text), sys::Error);
   }
