@@ -17,6 +17,8 @@ foreach(folder sys config audit certs netfw proxy sandbox cli)
   endif()
 endforeach()
 
+add_subdirectory(fuzz)
+
 add_executable(bench-load bench/load/connection.cpp bench/load/main.cpp)
 target_link_libraries(bench-load PRIVATE devbox_sys OpenSSL::SSL)
 set_target_properties(bench-load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -13,13 +13,14 @@ from pathlib import Path
 from harness import World, machine, npm
 from harness.world import BINARY
 
-from . import guarding, jobs, launching, proxying
+from . import guarding, jobs, launching, proxying, reviewing
 from .peers import SRT_MODULES, Bench, Options
 
 DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connections, proxying.first,
            proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
            launching.launch]
-SLOW = [launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build]
+SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
+        reviewing.logs]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}
 
 

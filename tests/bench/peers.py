@@ -78,18 +78,9 @@ class Bench:
                 "--settings", settings, "--")
 
     def start_nginx(self, directory: Path, address: str, port: int, core: int, http: str) -> int:
-        temporary = "".join(f"{kind}_temp_path {directory}/{kind};"
-                            for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-        config = self.world.write(directory / "nginx.conf", f"""
-            daemon off; master_process off; pid {directory}/pid; error_log stderr;
-            events {{ worker_connections 8192; }}
-            http {{
-                {temporary} client_max_body_size 0; keepalive_requests 1000000000;
-                ssl_protocols TLSv1.3; ssl_certificate {self.pem}; ssl_certificate_key {self.pem};
-                {http}
-            }}""")
-        return self.world.serve(address, port, "taskset", "-c", core, "/usr/sbin/nginx",
-                                "-e", "stderr", "-c", config).pid
+        return servers.nginx(self.world, directory, address, port, f"""
+            ssl_protocols TLSv1.3; ssl_certificate {self.pem}; ssl_certificate_key {self.pem};
+            {http}""", wrapper=("taskset", "-c", core))
 
     def _start_origin(self) -> None:
         os.truncate(self.world.write(FILES / "large", ""), self.large)

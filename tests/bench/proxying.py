@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .peers import FILES, ORIGIN, PLAIN_PORT, Bench
+from .peers import DEVBOX, FILES, ORIGIN, PLAIN_PORT, Bench
 from .route import Route
 from .table import Sample, Samples, interleave, median, show
 
@@ -139,3 +139,21 @@ def memory(bench: Bench) -> None:
          "under 15 MiB idle and 64 MiB at 500 connections, flat under any body size",
          interleave({name: functools.partial(measure, name)
                      for name in bench.options.chosen(HTTP1)}, rounds=1))
+
+
+def million(bench: Bench) -> None:
+    count = bench.options.scaled(1_000_000)
+    project = bench.world.home / "million"
+    project.mkdir()
+    route = Route(bench.world, DEVBOX, cwd=project)
+    sample = {}
+    for column, share in ("after a tenth, MiB", count // 10), ("after all", count - count // 10):
+        output = route.run(f"h2load --h1 -c32 -n{share} https://{ORIGIN}/small")
+        assert f"status codes: {share} 2xx" in output, output
+        sample[column] = _mebibytes(route.pid, "status", "VmHWM")
+    route.close()
+    records = bench.world.sh("""devbox logs --json | grep -cE '"status": ?200'""", cwd=project)
+    sample["records"] = int(records.stdout)
+    show(f"Peak memory over {count:,} HTTPS requests", "flat, with a record for each",
+         {"devbox": [sample]}, compare=False)
+    assert sample["records"] == count

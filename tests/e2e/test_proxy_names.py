@@ -110,7 +110,10 @@ def test_private_grant_opens_its_range_and_a_mixed_answer_uses_only_what_passes(
 
 
 def test_origin_certificates_are_verified(world):
+    constrained = Authority("Branch", below=(world.authority, "branch.test"))
+    world.https("www.branch.test", tls=constrained.server_context("www.branch.test"))
     contexts = {
+        "outside.test": constrained.server_context("outside.test"),
         "expired.test": world.authority.server_context("expired.test", days=-1),
         "misnamed.test": world.authority.server_context("other.test"),
         "untrusted.test": Authority("Stranger").server_context("untrusted.test"),
@@ -121,6 +124,7 @@ def test_origin_certificates_are_verified(world):
         reply = inside.get(name)
         assert (reply.status, reply.reason) == (502, "origin_certificate"), name
     assert not any(origin.requests for origin in origins)
+    assert inside.get("www.branch.test").status == 200
 
 
 @pytest.mark.parametrize("kind", ["public", "ipv6"])

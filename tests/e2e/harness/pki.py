@@ -32,14 +32,22 @@ def _key_text(key: ec.EllipticCurvePrivateKey) -> str:
 
 
 class Authority:
-    """A certificate authority. A world trusts its own; make another for an untrusted origin."""
+    """A certificate authority. A world trusts its own; make another for an untrusted origin.
 
-    def __init__(self, name: str = "Test origins CA") -> None:
+    With `below`, it is an intermediate of that authority, constrained to that domain.
+    """
+
+    def __init__(self, name: str = "Test origins CA",
+                 below: "tuple[Authority, str] | None" = None) -> None:
         self._name = _subject(name)
         self._key = ec.generate_private_key(ec.SECP256R1())
         usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
-        self.certificate = self._sign(
-            self._name, self._key, 30, [(x509.BasicConstraints(True, None), True), (usage, True)])
+        extensions = [(x509.BasicConstraints(True, None), True), (usage, True)]
+        if below:
+            extensions.append((x509.NameConstraints([x509.DNSName(below[1])], None), True))
+        issuer = below[0] if below else self
+        self.certificate: str = issuer._sign(self._name, self._key, 30, extensions)
+        self._chain = self.certificate if below else ""
 
     @property
     def key(self) -> str:
@@ -51,7 +59,7 @@ class Authority:
         return self._sign(_subject("Test origin"), key, days, [
             (x509.SubjectAlternativeName(map(_alternative_name, names)), False),
             (x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False),
-        ]) + _key_text(key)
+        ]) + self._chain + _key_text(key)
 
     def server_context(self, *names: str, days: int = 30,
                        alpn: Sequence[str] = ("http/1.1",)) -> ssl.SSLContext:

@@ -1,4 +1,4 @@
-"""Real servers as origins: git over HTTP, OpenSSH and Squid."""
+"""Real servers as origins: git over HTTP, OpenSSH, nginx and Squid."""
 
 import subprocess
 from collections.abc import Sequence
@@ -49,6 +49,18 @@ def sshd(world: World, name: str, authorized_key: Path) -> None:
         StrictModes no
     """)
     world.serve(address, 22, "/usr/sbin/sshd", "-De", "-f", config)
+
+
+def nginx(world: World, directory: Path, address: str, port: int, http: str,
+          wrapper: Sequence[Argument] = ()) -> int:
+    """Starts nginx as one process, with `http` as its block of that name. Returns its id."""
+    temporary = "".join(f"{kind}_temp_path {directory}/{kind};"
+                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    config = world.write(directory / "nginx.conf", f"""
+        daemon off; master_process off; pid {directory}/pid; error_log stderr;
+        events {{ worker_connections 8192; }}
+        http {{ {temporary} client_max_body_size 0; keepalive_requests 1000000000; {http} }}""")
+    return world.serve(address, port, *wrapper, "/usr/sbin/nginx", "-e", "stderr", "-c", config).pid
 
 
 def squid(world: World, directory: Path, address: str, port: int, settings: str,
