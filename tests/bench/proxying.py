@@ -150,7 +150,7 @@ def million(bench: Bench) -> None:
     for column, share in ("after a tenth, MiB", count // 10), ("after all", count - count // 10):
         output = route.run(f"h2load --h1 -c32 -n{share} https://{ORIGIN}/small")
         assert f"status codes: {share} 2xx" in output, output
-        sample[column] = _mebibytes(route.pid, "status", "VmHWM")
+        sample[column] = mebibytes(route.pid, "status", "VmHWM")
     route.close()
     records = bench.world.sh("""devbox logs --json | grep -cE '"status": ?200'""", cwd=project)
     sample["records"] = int(records.stdout)
