@@ -53,7 +53,8 @@ bool consume(const char*& text, const char* format, std::tm& fields) {
 chrono::milliseconds consume_fraction(const char*& text) {
   int milliseconds = 0;
   if (*text != '.') return {};
-  for (int scale = 100; *++text >= '0' && *text <= '9'; scale /= 10) {
+  ++text;
+  for (int scale = 100; *text >= '0' && *text <= '9'; scale /= 10, ++text) {
     milliseconds += (*text - '0') * scale;
   }
   return chrono::milliseconds(milliseconds);

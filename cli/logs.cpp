@@ -41,8 +41,8 @@ class Output {
   }
 
   void flush(std::string_view more = {}) {
-    if (!sys::write_all(STDOUT_FILENO, buffer_ += more))
-      sys::throw_errno("cannot write the output");
+    buffer_ += more;
+    if (!sys::write_all(STDOUT_FILENO, buffer_)) sys::throw_errno("cannot write the output");
     buffer_.clear();
   }
 

@@ -248,7 +248,9 @@ function drawDenials(sums) {
       "li",
       "",
       make("b", expected(denial) ? "quiet" : "denied", countText(denial.requests)),
-      Object.assign(make("button", "", host || "(no host)"), { onclick: () => update({ host }) }),
+      Object.assign(make("button", "host", host || "(no host)"), {
+        onclick: () => update({ host }),
+      }),
       make("p", "quiet", who ? `${why} · ${who}` : why),
       fix ? make("code", "", fix) : "",
     );
