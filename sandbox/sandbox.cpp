@@ -46,6 +46,14 @@ void Sandbox::confine(const sys::Descriptor& filter) {
   }
 }
 
+sys::Descriptor Sandbox::listen(const sys::Descriptor& filter) {
+  init::Message reply{};
+  std::array<int, 1> listener{-1};
+  init::send(socket_.get(), {init::Kind::listen}, std::array{filter.get()});
+  init::receive(socket_.get(), reply, listener);
+  return sys::Descriptor(listener[0]);
+}
+
 sys::Descriptor Sandbox::new_session() const {
   auto [ours, theirs] = sys::make_socket_pair();
   if (!init::send(socket_.get(), {init::Kind::join}, std::array{theirs.get()})) {

@@ -17,6 +17,9 @@ class Sandbox {
   pid_t await_init();
   /// Puts the init, and so all that it starts, under a seccomp filter.
   void confine(const sys::Descriptor& filter);
+  /// The same, and returns the filter's listener. Empty, with nothing done, where devbox itself
+  /// runs under a filter that has one.
+  sys::Descriptor listen(const sys::Descriptor& filter);
 
   /// The sandbox's /proc, after `await_init`.
   int processes() const { return processes_.get(); }

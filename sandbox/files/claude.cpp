@@ -143,6 +143,8 @@ void add_claude_state(Layout& layout, const Environment& host) {
   const Path directory = claude_directory(locations, host);
   add_settings(layout, directory / "settings.json");
 
+  plan.guards.private_claude_settings = is_within_any(locations.project, plan.guards.writable);
+
   std::error_code error;
   if (!is_regular_file(std::filesystem::symlink_status(plan.home / ".claude.json", error))) {
     const Path base = host.contains("CLAUDE_CONFIG_DIR") ? directory : locations.real_home;

@@ -65,7 +65,7 @@ class GitSettings {
   int includes_ = 0;
 };
 
-git::Config add_git_settings(Layout& layout, const Environment& host) {
+void add_git_settings(Layout& layout, const Environment& host) {
   const Path& home = layout.locations().home;
   const Path directory = layout.locations().user_config.parent_path().parent_path() / "git";
   std::vector<Path> files = {directory / "config", home / ".gitconfig"};
@@ -74,15 +74,20 @@ git::Config add_git_settings(Layout& layout, const Environment& host) {
   GitSettings settings(layout);
   std::string text;
   for (const Path& file : files) text += git::write_config(settings.read(file));
+  text += git::write_config({{"include", {}, "path", guard_git_settings}});
   layout.provide_head(".gitconfig", text);
-  for (const auto& [key, name] :
-       {std::pair{"core.excludesfile", "ignore"}, std::pair{"core.attributesfile", "attributes"}}) {
+
+  const auto copy = [&](const char* key, const char* name) {
     const auto chosen = git::last_value(settings.all, key);
     const Path file = chosen ? config::expand_path(*chosen, home, home) : directory / name;
-    const std::string content = read_dotfile(layout, file);
+    std::string content = read_dotfile(layout, file);
     layout.provide_head(Path(".config/git") / name, content.empty() ? content : content + '\n');
-  }
-  return std::move(settings.all);
+    return content;
+  };
+  GuardPlan& guards = layout.plan().guards;
+  guards.user_ignore = copy("core.excludesfile", "ignore");
+  guards.user_attributes = copy("core.attributesfile", "attributes");
+  guards.user_git = std::move(settings.all);
 }
 
 }  // namespace
@@ -109,8 +114,8 @@ void share(Layout& layout, const Path& source, const Path& relative) {
   }
 }
 
-git::Config add_dotfiles(Layout& layout, const Environment& host) {
-  return add_git_settings(layout, host);
+void add_dotfiles(Layout& layout, const Environment& host) {
+  add_git_settings(layout, host);
 }
 
 }  // namespace devbox::sandbox

@@ -3,7 +3,6 @@
 #include <string>
 
 #include "sandbox/files/layout.hpp"
-#include "sandbox/git/config.hpp"
 
 namespace devbox::sandbox {
 
@@ -16,7 +15,6 @@ std::string read_dotfile(Layout& layout, const sys::Path& path);
 void share(Layout& layout, const sys::Path& source, const sys::Path& relative);
 
 /// Gives the private home the user's git identity and preferences, without credentials.
-/// Returns the user's git settings, from all files and under any condition.
-git::Config add_dotfiles(Layout& layout, const Environment& host);
+void add_dotfiles(Layout& layout, const Environment& host);
 
 }  // namespace devbox::sandbox

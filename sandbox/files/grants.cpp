@@ -7,6 +7,7 @@
 #include <array>
 
 #include "sandbox/git/repository.hpp"
+#include "sandbox/guard/names.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::sandbox {
@@ -40,9 +41,19 @@ std::string objection(const Layout& layout, const Path& path) {
   return {};
 }
 
+/// Binds a path of the user's, with the guards that it needs.
+void bind_guarded(Layout& layout, Kind kind, const Path& path) {
+  layout.add({kind, path, path});
+  std::error_code error;
+  if (kind == Kind::device || !std::filesystem::is_directory(path, error)) return;
+  GuardPlan& guards = layout.plan().guards;
+  guards.masked.push_back(path);
+  if (kind == Kind::writable) guards.writable.push_back(path);
+}
+
 /// The settings hold resolved paths, so a link on the way is newer than the user's decision.
-Route check_grant(const Layout& layout, const Path& path) {
-  Route route = Route::of(path);
+void check_grant(const Layout& layout, const Path& path) {
+  const Route route = Route::of(path);
   if (!route.links.empty()) {
     throw sys::Error(fmt::format("cannot grant {}: {} is now a symbolic link", shown(layout, path),
                                  shown(layout, route.links.front().path)),
@@ -52,16 +63,16 @@ Route check_grant(const Layout& layout, const Path& path) {
     throw sys::Error(fmt::format("cannot grant {}: it does not exist", shown(layout, path)),
                      "create it, or take it out of the flags or the \"fs\" settings");
   }
-  return route;
 }
 
 void grant_writable(Layout& layout, const Path& path) {
-  const Route route = check_grant(layout, path);
+  check_grant(layout, path);
   if (const std::string reason = objection(layout, path); !reason.empty()) {
     throw sys::Error(fmt::format("cannot make {} writable: it {}", shown(layout, path), reason),
                      "grant a narrower path, or use --ro");
   }
-  layout.add({sys::is_within(path, "/dev") ? Kind::device : Kind::writable, path, route.end});
+  const bool device = sys::is_within(path, "/dev") && !sys::is_within(path, "/dev/shm");
+  bind_guarded(layout, device ? Kind::device : Kind::writable, path);
   layout.plan().writable.push_back(path);
 }
 
@@ -77,7 +88,8 @@ void show_broadly(Layout& layout, const Path& directory) {
   const Path& home = layout.locations().real_home;
   for (const Path& child : children_of(directory)) {
     if (child == "/proc" || child == "/dev" || child == "/run" || layout.in_store(child) ||
-        stays_private(child, home) || (layout.shows(child) && !sys::is_within(home, child))) {
+        is_secret_name(child.filename().native()) || stays_private(child, home) ||
+        (layout.shows(child) && !sys::is_within(home, child))) {
       continue;
     }
     const Route route = Route::of(child);
@@ -85,6 +97,8 @@ void show_broadly(Layout& layout, const Path& directory) {
       layout.add({Kind::link, child, route.links.front().text});
     } else if (sys::is_within(home, child) || child == home / ".local") {
       show_broadly(layout, child);
+    } else if (S_ISDIR(route.mode) && sys::is_within(child, home)) {
+      bind_guarded(layout, Kind::read_only, child);
     } else if (child != "/tmp" && (S_ISDIR(route.mode) || S_ISREG(route.mode))) {
       layout.add({Kind::read_only, child, child});
     }
@@ -107,6 +121,8 @@ void grant_readable(Layout& layout, const Path& path) {
   }
   if (layout.buries_private(path)) {
     show_broadly(layout, path);
+  } else if (!layout.shows(path) && !layout.in_store(path)) {
+    bind_guarded(layout, Kind::read_only, path);
   } else {
     layout.add({Kind::read_only, path, path});
   }
@@ -123,7 +139,7 @@ void add_git_directory(Layout& layout, Kind kind) {
         shown(layout, repository->common)));
     return;
   }
-  layout.add({kind, repository->common, repository->common});
+  bind_guarded(layout, kind, repository->common);
   layout.plan().writable.push_back(repository->common);
 }
 
@@ -136,7 +152,7 @@ void add_grants(Layout& layout, const config::FsSettings& settings) {
                      "change to the directory of one project, and run devbox there");
   }
   const Kind kind = settings.project_writable ? Kind::writable : Kind::read_only;
-  layout.add({kind, project, project});
+  bind_guarded(layout, kind, project);
   // Another run may have it writable.
   layout.plan().writable.push_back(project);
   for (const Path& path : settings.write) grant_writable(layout, path);

@@ -39,6 +39,10 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   plan.state = Route::of(locations.project_state).end;
   plan.home = plan.state / "homes" / settings.profile.name;
   plan.writable = {plan.home};
+  plan.guards = {.locations = locations,
+                 .hide = settings.fs.hide,
+                 .reveal = settings.fs.reveal,
+                 .race_free = settings.fs.race_free};
 
   Layout layout(locations, find_stores(locations, request.host), plan);
   add_system(layout);

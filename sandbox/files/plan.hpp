@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "sandbox/files/mount.hpp"
+#include "sandbox/guard/plan.hpp"
 
 namespace devbox::config {
-struct Locations;
 struct Settings;
 }  // namespace devbox::config
 
@@ -66,6 +66,7 @@ struct FilePlan {
   /// Only plain files and directories stay there.
   std::vector<sys::Path> records;
   sys::Path state;  ///< The project's state directory.
+  GuardPlan guards;
   /// To show before the command starts. Not yet made printable.
   std::vector<std::string> notices;
 };

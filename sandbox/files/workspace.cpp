@@ -1,32 +1,58 @@
 #include "sandbox/files/workspace.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
-#include "sandbox/files/home.hpp"
+#include "sandbox/git/contents.hpp"
+#include "sandbox/guard/report.hpp"
+#include "sandbox/guard/snapshot.hpp"
 
 namespace devbox::sandbox {
+namespace {
 
-struct Workspace::State {
-  const FilePlan& plan;
-  PrivateHome home;
-};
-
-Workspace::Workspace(const FilePlan& plan)
-    : state_(new State{plan, PrivateHome(plan.home, plan.home_entries)}) {
+const FilePlan& with_records(const FilePlan& plan) {
   for (const sys::Path& directory : plan.records) sys::make_private_directories(directory);
+  return plan;
 }
 
-Workspace::~Workspace() = default;
+}  // namespace
 
-std::vector<std::string> Workspace::guard(pid_t /*inside*/) { return {}; }
+Workspace::Workspace(const FilePlan& plan)
+    : plan_(with_records(plan)),
+      started_(time_now()),
+      home_(plan.home, plan.home_entries),
+      warden_(plan) {}
+
+std::vector<std::string> Workspace::guard(pid_t inside, const Warden::Listen& listen) {
+  return warden_.install(inside, listen);
+}
+
+void Workspace::visit_tracked_files(const std::function<void(std::string_view)>& visit) const {
+  const auto repository = git::find_repository(plan_.guards.locations.project);
+  if (!repository || !repository->owns_work_tree) return;
+  // The sandbox may have put any name and any content into the index.
+  const git::OldObjects committed(*repository, started_);
+  const git::Index index(*repository, plan_.writable);
+  std::vector<std::string> modified;
+  for (std::string& name : index.names()) {
+    const sys::Path path = (repository->work_tree / name).lexically_normal();
+    const Snapshot file =
+        sys::is_within(path, repository->work_tree) ? Snapshot::of(path) : Snapshot();
+    if (file.whole && committed.has_blob(file.content)) {
+      visit(file.content);
+    } else if (file.whole) {
+      modified.push_back(std::move(name));
+    }
+  }
+  for (const auto& [name, content] : index.contents(modified)) {
+    if (committed.has_blob(content)) visit(content);
+  }
+}
 
 std::vector<std::string> Workspace::finish() {
-  std::vector<std::string> notices;
-  if (const auto names = state_->home.finish(); !names.empty()) {
-    notices.push_back(
-        fmt::format("written to the sandbox's own home, not yours: ~/{}{} (in {})", names.front(),
-                    names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "",
-                    state_->plan.home.native()));
+  std::vector<std::string> notices = warden_.finish();
+  if (const auto names = home_.finish(); !names.empty()) {
+    notices.push_back(fmt::format("written to the sandbox's own home, not yours: {} (in {})",
+                                  Report::list(names), plan_.home.native()));
   }
   return notices;
 }

@@ -19,10 +19,14 @@ std::optional<std::string> read_plain(const Path& path) {
   }
 }
 
-Path pointer_target(std::string_view content, const Path& base) {
+std::string_view pointer_text(std::string_view content) {
   if (content.starts_with("gitdir: ")) content.remove_prefix(8);
   while (content.ends_with('\n') || content.ends_with('\r')) content.remove_suffix(1);
-  return Route::of(base / content).end;
+  return content.substr(0, content.find('\0'));
+}
+
+Path pointer_target(std::string_view content, const Path& base) {
+  return Route::of(base / pointer_text(content)).end;
 }
 
 std::optional<Repository> find_repository(const Path& work_tree) {

@@ -23,7 +23,9 @@ std::optional<Repository> find_repository(const sys::Path& work_tree);
 /// a file too large to be one of git's text files.
 std::optional<std::string> read_plain(const sys::Path& path);
 
-/// Where the content of a `.git`, `commondir` or `gitdir` file points, from `base`.
+/// The path in a `.git`, `commondir` or `gitdir` file.
+std::string_view pointer_text(std::string_view content);
+/// Where that path leads, from `base`.
 sys::Path pointer_target(std::string_view content, const sys::Path& base);
 
 }  // namespace devbox::sandbox::git

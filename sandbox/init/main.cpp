@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -30,13 +31,16 @@ std::span<char> map(int file) {
   return {static_cast<char*>(start), size};
 }
 
-bool confine(int filter_file) {
+/// Negative on failure. Otherwise the listener, if `flags` ask for one.
+int confine(int filter_file, unsigned flags) {
   const auto filter = map(filter_file);
   const sock_fprog program{static_cast<unsigned short>(filter.size() / sizeof(sock_filter)),
                            reinterpret_cast<sock_filter*>(filter.data())};
-  return !filter.empty() && ::prctl(PR_SET_DUMPABLE, 0) == 0 &&
-         ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+  if (filter.empty() || ::prctl(PR_SET_DUMPABLE, 0) < 0 ||
+      ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) {
+    return -1;
+  }
+  return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
 }
 
 /// Takes `count` words from the front of `words`, or all that are left, as execve wants them.
@@ -88,7 +92,8 @@ class Session {
  private:
   void obey(Message message, const Descriptors& given) {
     switch (message.kind) {
-      case Kind::confine: answer(confine(given[0])); break;
+      case Kind::confine: answer(confine(given[0], 0) == 0); break;
+      case Kind::listen: listen(given[0]); break;
       case Kind::terminal: open_terminal(); break;
       case Kind::run: start(given, message.value); break;
       case Kind::signal_job: signal_job(message.value); break;
@@ -97,6 +102,12 @@ class Session {
         break;
       default: break;
     }
+  }
+
+  void listen(int filter_file) const {
+    const std::array listener{confine(filter_file, SECCOMP_FILTER_FLAG_NEW_LISTENER)};
+    answer(listener[0] >= 0, listener);
+    ::close(listener[0]);
   }
 
   void answer(bool success, std::span<const int> descriptors = {}) const {

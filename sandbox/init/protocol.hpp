@@ -24,6 +24,7 @@ enum class Kind : std::int32_t {
 
   // To the init.
   confine,   ///< With the seccomp filter.
+  listen,    ///< With another, whose listener comes with the answer.
   terminal,  ///< Makes a pty the session's controlling terminal.
   /// With the three standard streams and a file of NUL-terminated words: directory, program, as
   /// many arguments as the value says, and the environment.

@@ -1,0 +1,185 @@
+#include "sandbox/git/contents.hpp"
+
+// The EVP interface loads OpenSSL's configuration and providers.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <endian.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <openssl/sha.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "config/limits.hpp"
+#include "sandbox/files/route.hpp"
+#include "sys/error.hpp"
+#include "sys/process.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::sandbox::git {
+namespace {
+
+using sys::Path;
+using Id = std::vector<unsigned char>;
+
+sys::Descriptor open_if_older(const Path& path, std::chrono::nanoseconds time) {
+  sys::Descriptor file = sys::open_at(AT_FDCWD, path, O_RDONLY, sys::Links::refuse);
+  struct stat status{};
+  const bool older = ::fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+                     std::chrono::seconds(status.st_ctim.tv_sec) +
+                             std::chrono::nanoseconds(status.st_ctim.tv_nsec) <
+                         time;
+  return older ? std::move(file) : sys::Descriptor();
+}
+
+/// A pack's index is a header, 256 running counts and the sorted ids (gitformat-pack(5)).
+bool pack_holds(int index, const Id& id) {
+  constexpr off_t ids_start = 8 + 256 * 4;
+  std::uint32_t count = 0;
+  if (::pread(index, &count, sizeof count, ids_start - 4) != sizeof count) return false;
+  Id probe(id.size());
+  const auto size = static_cast<off_t>(id.size());
+  for (off_t low = 0, high = be32toh(count); low < high;) {
+    const off_t middle = (low + high) / 2;
+    if (::pread(index, probe.data(), probe.size(), ids_start + middle * size) != size) return false;
+    if (probe == id) return true;
+    if (probe < id) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return false;
+}
+
+std::array<Id, 2> blob_ids(std::string_view content) {
+  const std::string object = fmt::format("blob {}{}{}", content.size(), '\0', content);
+  std::array<Id, 2> ids{Id(SHA_DIGEST_LENGTH), Id(SHA256_DIGEST_LENGTH)};
+  SHA_CTX old;
+  SHA1_Init(&old);
+  SHA1_Update(&old, object.data(), object.size());
+  SHA1_Final(ids[0].data(), &old);
+  SHA256_CTX recent;
+  SHA256_Init(&recent);
+  SHA256_Update(&recent, object.data(), object.size());
+  SHA256_Final(ids[1].data(), &recent);
+  return ids;
+}
+
+}  // namespace
+
+Index::Index(Repository repository, std::vector<Path> writable)
+    : repository_(std::move(repository)), writable_(std::move(writable)) {
+  try {
+    bytes_ = sys::read_file(repository_.directory / "index", config::limits::git_answer_bytes,
+                            sys::Links::refuse)
+                 .value_or("");
+  } catch (const sys::Error&) {
+    return;
+  }
+  // Version 4 shortens names, and a split index keeps most in another file (gitformat-index(5)).
+  names_are_whole_ = bytes_.size() < 8 || bytes_[7] < 4;
+  for (const Path& file : children_of(repository_.directory)) {
+    if (file.filename().native().starts_with("sharedindex.")) names_are_whole_ = false;
+  }
+}
+
+bool Index::may_track(const std::string& name) const {
+  if (!names_are_whole_) return true;
+  // A name ends in NUL, and follows its own length or the last byte of the extended flags.
+  const std::string ended = name + '\0';
+  for (auto at = bytes_.find(ended, 1); at != std::string::npos; at = bytes_.find(ended, at + 1)) {
+    if (bytes_[at - 1] == static_cast<char>(name.size()) || bytes_[at - 1] == '\0') return true;
+  }
+  return false;
+}
+
+bool Index::tracks(const std::string& name) const {
+  return names_are_whole_ ? may_track(name) : !contents({name}).empty();
+}
+
+bool Index::tracks_below(const std::string& directory) const {
+  if (names_are_whole_) return bytes_.find(directory + '/') != std::string::npos;
+  return !ask_git({"--literal-pathspecs", "ls-files", "--", directory}, {}).empty();
+}
+
+std::string Index::ask_git(const std::vector<std::string>& arguments,
+                           std::string_view input) const {
+  const auto bwrap = sys::find_host_program("bwrap", writable_);
+  const auto git = sys::find_host_program("git", writable_);
+  if (!bwrap || !git) return {};
+  const sys::Descriptor questions = sys::memory_file(input);
+  sys::Spawn call{.program = *bwrap,
+                  .arguments = {"bwrap", "--unshare-all", "--die-with-parent", "--new-session",
+                                "--cap-drop", "ALL", "--dev", "/dev"},
+                  .environment = {"GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1"},
+                  .descriptors = {questions.get()}};
+  for (const std::string path : {Path("/usr"), Path("/lib"), Path("/lib64"), Path("/nix/store"),
+                                 Path("/gnu/store"), git->parent_path().parent_path() / "lib", *git,
+                                 repository_.common, repository_.directory}) {
+    call.arguments.insert(call.arguments.end(), {"--ro-bind-try", path, path});
+  }
+  call.arguments.insert(call.arguments.end(),
+                        {"--", *git, "--git-dir", repository_.directory, "--work-tree", "/", "-c",
+                         "core.fsmonitor=", "-c", "core.bare=false"});
+  call.arguments.insert(call.arguments.end(), arguments.begin(), arguments.end());
+  try {
+    return sys::capture(call, config::limits::git_answer_time, config::limits::git_answer_bytes)
+        .output;
+  } catch (const sys::Error&) {
+    return {};
+  }
+}
+
+std::map<std::string, std::string> Index::contents(const std::vector<std::string>& names) const {
+  std::vector<std::string> asked;
+  std::string questions;
+  for (const std::string& name : names) {
+    if (name.find_first_of("\r\n") != std::string::npos || !may_track(name)) continue;
+    asked.push_back(name);
+    questions += ":0:" + name + '\n';
+  }
+  if (asked.empty()) return {};
+  const std::string answers = ask_git({"cat-file", "--batch=%(objectsize)"}, questions);
+  std::map<std::string, std::string> found;
+  std::size_t at = 0;
+  for (const std::string& name : asked) {
+    const std::size_t end = answers.find('\n', at);
+    if (end == std::string::npos) break;
+    const auto size = sys::parse_number(std::string_view(answers).substr(at, end - at));
+    at = end + 1;
+    if (!size) continue;
+    if (*size >= answers.size() - at) break;
+    found[name] = answers.substr(at, *size);
+    at += *size + 1;
+  }
+  return found;
+}
+
+std::vector<std::string> Index::names() const {
+  const std::string list = ask_git({"ls-files", "-z"}, {});
+  const auto parts = sys::split(list, '\0');
+  return {parts.begin(), parts.end() - 1};
+}
+
+OldObjects::OldObjects(const Repository& repository, std::chrono::nanoseconds time)
+    : directory_(repository.common / "objects"), time_(time) {
+  for (const Path& path : children_of(directory_ / "pack")) {
+    if (path.extension() != ".idx") continue;
+    if (sys::Descriptor index = open_if_older(path, time)) packs_.push_back(std::move(index));
+  }
+}
+
+bool OldObjects::has_blob(std::string_view content) const {
+  const auto ids = blob_ids(content);
+  return std::any_of(ids.begin(), ids.end(), [&](const Id& id) {
+    const std::string hex = fmt::format("{:02x}", fmt::join(id, ""));
+    return open_if_older(directory_ / hex.substr(0, 2) / hex.substr(2), time_) ||
+           std::any_of(packs_.begin(), packs_.end(),
+                       [&](const sys::Descriptor& pack) { return pack_holds(pack.get(), id); });
+  });
+}
+
+}  // namespace devbox::sandbox::git

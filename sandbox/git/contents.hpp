@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sandbox/git/repository.hpp"
+
+/// What a repository holds. It may be hostile: where git itself has to answer, it runs in a
+/// sandbox of its own, with a time limit, and sees only the repository.
+namespace devbox::sandbox::git {
+
+/// The tracked files of a work tree, as of construction. Names are relative to the work tree.
+class Index {
+ public:
+  /// No program is run from below `writable`.
+  Index(Repository repository, std::vector<sys::Path> writable);
+
+  const sys::Path& work_tree() const { return repository_.work_tree; }
+  bool tracks(const std::string& name) const;
+  /// Errs towards yes.
+  bool tracks_below(const std::string& directory) const;
+  /// The content that git has for those of `names` that it tracks.
+  std::map<std::string, std::string> contents(const std::vector<std::string>& names) const;
+  std::vector<std::string> names() const;
+
+ private:
+  bool may_track(const std::string& name) const;
+  std::string ask_git(const std::vector<std::string>& arguments, std::string_view input) const;
+
+  Repository repository_;
+  std::vector<sys::Path> writable_;
+  std::string bytes_;
+  bool names_are_whole_ = true;  ///< Each name stands in `bytes_` as it is.
+};
+
+/// The objects that a repository had before a given time. It goes by the names and change times of
+/// object files, which a sandbox cannot set back.
+class OldObjects {
+ public:
+  OldObjects(const Repository& repository, std::chrono::nanoseconds time);
+
+  bool has_blob(std::string_view content) const;
+
+ private:
+  sys::Path directory_;
+  std::chrono::nanoseconds time_;
+  std::vector<sys::Descriptor> packs_;
+};
+
+}  // namespace devbox::sandbox::git

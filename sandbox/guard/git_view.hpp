@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "sandbox/guard/site.hpp"
+
+/// What git sees inside the sandbox in place of the host's settings.
+namespace devbox::sandbox {
+
+/// Writes to `directory` the settings that keep git from recording anything at `paths`.
+void keep_out_of_git(Site& site, const sys::Path& directory, const std::vector<sys::Path>& paths);
+
+/// Gives each repository a private copy of its config, without credentials.
+class PrivateConfigs {
+ public:
+  explicit PrivateConfigs(Site& site) : site_(site) {}
+
+  /// Shows the copy at `path`, making it from `content` the first time. False if that is no config.
+  bool cover(const sys::Path& path, std::string_view content);
+  /// Adds the copies' new remotes and tracking settings to the host's files.
+  void finish();
+
+ private:
+  struct Copy {
+    sys::Path name;
+    git::Config start;
+  };
+
+  void carry(const sys::Path& path, const Copy& copy);
+
+  Site& site_;
+  sys::Path directory_;
+  std::map<sys::Path, Copy> copies_;
+};
+
+}  // namespace devbox::sandbox

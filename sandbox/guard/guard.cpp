@@ -1,0 +1,273 @@
+#include "sandbox/guard/guard.hpp"
+
+#include <dirent.h>
+#include <poll.h>
+#include <sys/inotify.h>
+
+#include <algorithm>
+
+#include "config/limits.hpp"
+#include "sandbox/files/route.hpp"
+#include "sandbox/guard/fields.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using namespace std::chrono_literals;
+using sys::Path;
+
+/// Closing an inotify instance takes longer than a short command runs, so watching starts late.
+constexpr auto first_look = 25ms;
+/// Lets a program finish writing a file before it is judged.
+constexpr auto settling_time = 10ms;
+constexpr auto look_without_inotify = 500ms;
+
+bool is_plain(unsigned char type) { return type == DT_REG || type == DT_DIR; }
+
+}  // namespace
+
+Guard::Guard(const FilePlan& plan)
+    : site_(plan),
+      masks_(site_),
+      keeper_(site_),
+      sockets_(site_),
+      tree_([this](const Tree::Entry& entry) { return is_notable(entry); }),
+      roots_(plan.guards.masked) {
+  roots_.insert(roots_.end(), plan.records.begin(), plan.records.end());
+  // The number changes with the names that are notable.
+  FieldWriter edition;
+  edition.text("devbox tree 1");
+  for (const std::string& glob : plan.guards.hide) edition.text(glob);
+  edition_ = edition.bytes;
+  tree_.load(plan.state / "tree", edition_);
+  found_ = scan(roots_);
+  memories_ = memories();
+  sockets_.choose(found_.notable);
+  if (found_.denied) return;
+  masks_.choose(found_.notable);
+  keeper_.take_stock(landmarks_);
+}
+
+bool Guard::is_notable(const Tree::Entry& entry) const {
+  if (entry.type == DT_SOCK || is_landmark(entry.name) || masks_.is_notable(entry)) return true;
+  return !is_plain(entry.type) && !site_.files.records.empty() &&
+         is_within_any(entry.directory, site_.files.records);
+}
+
+Tree::Findings Guard::scan(const std::vector<Path>& roots) {
+  Tree::Findings findings = tree_.scan(roots);
+  for (const Path& path : findings.notable) {
+    if (is_landmark(path.filename().native()) || is_within_any(path, site_.files.records)) {
+      landmarks_.insert(path);
+    }
+  }
+  return findings;
+}
+
+void Guard::interpose() {
+  const Path& project = site_.plan.locations.project;
+  std::vector<Path> below;
+  for (const Mount& mount : site_.files.mounts) {
+    if (mount.target != project && sys::is_within(mount.target, project) &&
+        mount.kind != Mount::Kind::seal && !is_within_any(mount.target, below)) {
+      below.push_back(mount.target);
+    }
+  }
+  site_.mounter->interpose(project, site_.files.state / "views" / site_.run,
+                           site_.is_writable(project), below);
+}
+
+void Guard::pin_parents() {
+  std::vector<Path> points = keeper_.mount_points();
+  for (Path& path : masks_.paths()) points.push_back(std::move(path));
+  for (const Mount& mount : site_.files.mounts) points.push_back(mount.target);
+  std::set<Path> parents;
+  for (const Path& point : points) {
+    const Path root = site_.root_of(point);
+    if (root.empty() || root == point) continue;
+    for (Path at = point.parent_path(); at != root && site_.is_writable(at);
+         at = at.parent_path()) {
+      parents.insert(at);
+    }
+  }
+  site_.mounter->pin(parents);
+}
+
+void Guard::install(pid_t inside) {
+  site_.mounter.emplace(inside, site_.files.state / "masks");
+  if (found_.denied) {
+    // In the sandbox's user namespace, no permission keeps this process from its user's files.
+    found_ = scan(roots_);
+    sockets_.choose(found_.notable);
+    masks_.choose(found_.notable);
+    keeper_.take_stock(landmarks_);
+  }
+  if (site_.plan.race_free) interpose();
+  pin_parents();
+  keeper_.apply();
+  masks_.apply();
+  sockets_.apply();
+}
+
+bool Guard::deserves_watch(const Path& directory) const {
+  if (site_.plan.race_free && has_component(directory, ".git")) return true;
+  const std::string& text = directory.native();
+  for (const char* busy : {"/.git/objects", "/.git/refs", "/.git/logs"}) {
+    if (text.find(busy) != std::string::npos) return false;
+  }
+  return !is_dependency(directory, site_.root_of(directory));
+}
+
+void Guard::explore(const std::vector<Path>& roots) {
+  // What appears between reading a directory and watching it shows in the next round. A sandbox
+  // can make directories faster than that, and is left to the last review.
+  constexpr int most_rounds = 4;
+  bool more = true;
+  for (int round = 0; more && round < most_rounds; ++round) {
+    const std::size_t known = landmarks_.size();
+    const Tree::Findings findings = scan(roots);
+    const auto count =
+        std::min(findings.directories.size(), 4 * config::limits::watched_directories);
+    more = false;
+    for (const Path directory : std::span(findings.directories).first(count)) {
+      if (!deserves_watch(directory) || !watcher_->watch_arrivals(directory)) continue;
+      if (site_.plan.race_free) watcher_->watch_closely(directory);
+      more = true;
+    }
+    for (const Path& path : findings.notable) {
+      sockets_.notice(path);
+      if (landmarks_.size() != known || keeper_.concerns(path)) schedule();
+    }
+  }
+}
+
+void Guard::catch_up() {
+  if (!watcher_) watcher_.emplace();
+  for (const Path& path : masks_.paths()) {
+    watcher_->watch_closely(path.parent_path());
+    masks_.notice(path);
+  }
+  explore(roots_);
+  behind_ = watcher_->descriptor() < 0;
+}
+
+void Guard::review() {
+  if (behind_) catch_up();
+  due_.reset();
+  if (behind_) due_ = Clock::now() + look_without_inotify;
+  keeper_.review(landmarks_, false);
+  site_.mounter->refresh_view();
+  for (const Path& place : keeper_.places_to_watch()) {
+    // It may have been written before the watch began.
+    if (watcher_->watch_closely(place)) schedule();
+  }
+}
+
+void Guard::schedule() {
+  const auto soon = Clock::now() + settling_time;
+  due_ = std::min(due_.value_or(soon), soon);
+}
+
+void Guard::on_change(const Path& path, std::uint32_t events) {
+  using enum Keeper::Change;
+  const bool arrived = (events & (IN_CREATE | IN_MOVED_TO)) != 0;
+  if (arrived) masks_.notice(path);
+  if (arrived) keeper_.notice(path, (events & IN_CREATE) != 0 ? created : renamed_onto);
+  if ((events & IN_MODIFY) != 0) keeper_.notice(path, written);
+  if ((events & IN_CLOSE_WRITE) != 0) keeper_.notice(path, closed);
+  if (site_.plan.race_free || keeper_.concerns(path)) schedule();
+  if (!arrived) return;
+  const bool directory = (events & IN_ISDIR) != 0;
+  if (is_landmark(path.filename().native()) ||
+      (!directory && is_within_any(path, site_.files.records) &&
+       !Snapshot::glance(path).is_file())) {
+    landmarks_.insert(path);
+    schedule();
+  }
+  if (directory && deserves_watch(path)) explore({path});
+  if (!directory) sockets_.notice(path);
+}
+
+void Guard::on_trip(const Trip& trip) {
+  if (trip.nests) {
+    // What the host has changed so far can still be told from the sandbox's doing.
+    if (!std::exchange(nested_, true)) keeper_.review(landmarks_, false);
+    return keeper_.distrust_mounts();
+  }
+  masks_.yield(trip.removed);
+  if (!masks_.holds(trip.removed)) keeper_.yield(trip.removed);
+}
+
+void Guard::watch(int tripwire, std::span<const int> ends) {
+  if (tripwire < 0) {
+    // Without it nothing says when git needs a file, or whether the mounts can be relied on.
+    keeper_.distrust_mounts();
+    for (const Path& path : keeper_.mount_points()) on_trip({.removed = path});
+  }
+  due_ = Clock::now() + first_look;
+  std::vector<pollfd> sources = {{-1, POLLIN, 0}, {tripwire, POLLIN, 0}};
+  for (const int end : ends) sources.push_back({end, POLLIN, 0});
+  const auto is_ready = [](const pollfd& source) { return source.revents != 0; };
+  while (std::none_of(sources.begin() + 2, sources.end(), is_ready)) {
+    if (due_ && *due_ <= Clock::now()) review();
+    sources[0].fd = watcher_ ? watcher_->descriptor() : -1;
+    const auto wait =
+        due_ ? std::max(std::chrono::ceil<std::chrono::milliseconds>(*due_ - Clock::now()), 0ms)
+             : -1ms;
+    if (::poll(sources.data(), sources.size(), static_cast<int>(wait.count())) <= 0) continue;
+    if (is_ready(sources[0]) && !watcher_->drain([&](const Path& path, std::uint32_t events) {
+          on_change(path, events);
+        })) {
+      behind_ = true;
+      schedule();
+    }
+    if ((sources[1].revents & POLLIN) != 0) {
+      answer_tripwire(tripwire, [&](const Trip& trip) { on_trip(trip); });
+    } else if (is_ready(sources[1])) {
+      sources[1].fd = -1;
+    }
+  }
+}
+
+std::map<Path, std::chrono::nanoseconds> Guard::memories() const {
+  std::map<Path, std::chrono::nanoseconds> files;
+  for (const Path& record : site_.files.records) {
+    if (!S_ISDIR(Snapshot::glance(record / "memory").mode)) continue;
+    std::error_code error;
+    for (std::filesystem::recursive_directory_iterator entry(record / "memory", error), end;
+         entry != end; entry.increment(error)) {
+      if (const Snapshot file = Snapshot::glance(*entry); file.is_file())
+        files[*entry] = file.changed;
+    }
+  }
+  return files;
+}
+
+void Guard::report_memories() {
+  const auto now = memories();
+  std::map<Path, std::chrono::nanoseconds> changed;
+  std::set_symmetric_difference(memories_.begin(), memories_.end(), now.begin(), now.end(),
+                                std::inserter(changed, changed.end()));
+  for (const auto& [path, time] : changed) {
+    const char* verb = !now.contains(path)        ? "removed"
+                       : memories_.contains(path) ? "changed"
+                                                  : "added";
+    site_.report.add("memory files", path,
+                     std::string("Claude's memory: ") + verb + ' ' + site_.report.name(path));
+  }
+}
+
+void Guard::finish() {
+  masks_.finish();
+  scan(roots_);
+  keeper_.review(landmarks_, true);
+  keeper_.finish();
+  report_memories();
+  std::error_code ignored;
+  if (site_.plan.race_free) {
+    std::filesystem::remove_all(site_.files.state / "views" / site_.run, ignored);
+  }
+  tree_.save(site_.files.state / "tree", edition_);
+}
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,92 @@
+#include "sandbox/guard/judge.hpp"
+
+#include "config/trust.hpp"
+#include "sandbox/files/route.hpp"
+#include "sandbox/git/vetting.hpp"
+#include "sandbox/guard/local_settings.hpp"
+#include "sandbox/guard/names.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+/// Only the host can record trust, as `devbox allow` does before it writes.
+bool is_trusted_policy(const Site& site, const Path& path, const std::string& content) {
+  try {
+    return path.filename() == config::project_file_name &&
+           config::ProjectFile(site.plan.locations, path, content).is_trusted();
+  } catch (const sys::Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Judge::Judge(const Site& site, const Ledger& ledger) : site_(site), started_(ledger.started) {
+  for (const auto& [path, kept] : ledger.files) {
+    if (kept.role == Role::program && kept.accepted.whole) known_.insert(kept.accepted.content);
+  }
+}
+
+bool Judge::is_known(const Path& path, const Snapshot& found) const {
+  if (known_.contains(found.content) || found.content == LocalSettings::placeholder ||
+      (found.is_file() && is_trusted_policy(site_, path, found.content))) {
+    return true;
+  }
+  for (const Path& place : {path, site_.plan.locations.project / ".git"}) {
+    const auto repository = site_.repository_of(place);
+    if (repository && git::OldObjects(*repository, started_).has_blob(found.content)) return true;
+  }
+  return false;
+}
+
+bool Judge::is_sound_pointer(const Path& path, const Snapshot& found) const {
+  if (found.content.find('\0') != std::string::npos) return false;
+  const Path directory = path.parent_path();
+  const Route route = Route::of(directory / git::pointer_text(found.content));
+  if (route.has_link_in(site_.files.writable) || !site_.is_writable(route.end)) return false;
+  // Only a linked work tree has a `commondir`. Wherever else a `.git` leads, it is guarded too.
+  return path.filename() != "commondir" || directory.parent_path() == route.end / "worktrees";
+}
+
+std::optional<std::string> Judge::vetted_config(const Kept& kept, const Snapshot& found,
+                                                bool last) const {
+  const auto now = git::parse_config(found.content);
+  if (!now) return kept.accepted.content;
+  git::Vetting vetting{.remotes = last && kept.loose,
+                       .changed_urls = !kept.loose || !kept.from_launch};
+  vetting.allows_path = [&](const std::string& named) {
+    const Route route = Route::of(kept.git_directory / named);
+    return !route.has_link_in(site_.files.writable) && site_.is_writable(route.end) &&
+           !has_component(route.end, ".git");
+  };
+  // All of a new repository's settings are the sandbox's, whenever it made them.
+  const auto before = git::parse_config(kept.from_launch ? kept.accepted.content : "");
+  const git::Config harmless = git::undo_harm(before.value_or(git::Config()), *now, vetting);
+  return harmless == *now ? std::nullopt : std::optional(git::write_config(harmless));
+}
+
+std::optional<Snapshot> Judge::replacement(const Path& path, const Kept& kept,
+                                           const Snapshot& found, bool last) const {
+  const Snapshot undone =
+      kept.from_launch || kept.role == Role::program ? kept.accepted : Snapshot();
+  const auto unless = [&](bool fine) { return fine ? std::nullopt : std::optional(undone); };
+  if (!found.whole || kept.role == Role::stray) return undone;
+  if (found.is_link()) return unless(!has_component(path, ".git") && is_known(path, found));
+  if (!found.is_file()) return undone;
+
+  std::optional<std::string> content;
+  if (kept.role == Role::program) return unless(is_known(path, found));
+  if (kept.role == Role::pointer) return unless(is_sound_pointer(path, found));
+  if (kept.role == Role::git_config) content = vetted_config(kept, found, last);
+  if (kept.role == Role::todo) {
+    content = git::without_commands(path.filename().native(), kept.accepted.content, found.content);
+  }
+  if (!content || content == found.content) return std::nullopt;
+  if (content->empty()) return undone;
+  return Snapshot{found.mode, std::move(*content)};
+}
+
+}  // namespace devbox::sandbox

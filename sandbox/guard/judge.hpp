@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "sandbox/guard/ledger.hpp"
+
+namespace devbox::sandbox {
+
+/// Decides about guarded files that the sandbox may have written.
+class Judge {
+ public:
+  /// What `ledger` holds now counts as known from then on.
+  Judge(const Site& site, const Ledger& ledger);
+
+  /// Nothing if `found` may stay at `path`. Otherwise what is to stand there instead, which may
+  /// be no file. Some risks arise only once the sandbox is gone, and are judged if `last`.
+  std::optional<Snapshot> replacement(const sys::Path& path, const Kept& kept,
+                                      const Snapshot& found, bool last) const;
+
+ private:
+  bool is_known(const sys::Path& path, const Snapshot& found) const;
+  bool is_sound_pointer(const sys::Path& path, const Snapshot& found) const;
+  std::optional<std::string> vetted_config(const Kept& kept, const Snapshot& found,
+                                           bool last) const;
+
+  const Site& site_;
+  std::chrono::nanoseconds started_;
+  std::set<std::string> known_;
+};
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,160 @@
+// What the keeper does before the command starts. keeper_review.cpp has the rest.
+
+#include "sandbox/guard/keeper.hpp"
+
+#include <algorithm>
+
+#include "sandbox/files/route.hpp"
+#include "sandbox/guard/names.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+/// Whether mounts suit the repository. They would keep a build or a test from removing the clones
+/// and bare repositories that it makes.
+bool is_lasting(const Site& site, const Path& git_directory) {
+  constexpr std::ptrdiff_t deepest = 2;
+  const Path root = site.root_of(git_directory);
+  if (git_directory == root || root.filename() == ".git") return true;
+  const Path relative = git_directory.lexically_relative(root);
+  const auto marker = std::find(relative.begin(), relative.end(), ".git");
+  return marker != relative.end() && std::distance(relative.begin(), marker) <= deepest &&
+         !is_dependency(git_directory, root);
+}
+
+bool needs_mount(const Site& site, const Sighting& sighting) {
+  if (sighting.role == Role::todo || sighting.role == Role::stray) return false;
+  // `git worktree remove` and `git submodule deinit` remove the others.
+  if (sighting.role == Role::pointer) return sighting.path == site.plan.locations.project / ".git";
+  return sighting.git_directory.empty() || is_lasting(site, sighting.git_directory);
+}
+
+}  // namespace
+
+Keeper::Keeper(Site& site)
+    : site_(site),
+      ledgers_(site.files.state / "ledgers", site.run),
+      quarantine_(site.files.state / "quarantine" / site.run, site.report),
+      configs_(site),
+      local_settings_(site) {}
+
+void Keeper::enrol(const Sighting& sighting) {
+  const auto inherited = ledger_.files.find(sighting.path);
+  Snapshot found =
+      inherited == ledger_.files.end() ? Snapshot::of(sighting.path) : inherited->second.accepted;
+  if (!found.exists() || S_ISDIR(found.mode)) return;
+  if (sighting.role == Role::stray && found.is_file()) return;
+  const bool in_work_tree = sighting.git_directory.empty() && sighting.role == Role::program;
+  ledger_.files[sighting.path] = {.role = sighting.role,
+                                  .git_directory = sighting.git_directory,
+                                  .accepted = std::move(found),
+                                  .loose = !needs_mount(site_, sighting),
+                                  .from_launch = true,
+                                  .tracked = in_work_tree && site_.is_tracked(sighting.path)};
+}
+
+void Keeper::adopt(Ledgers::Other& other, const std::set<Path>& landmarks) {
+  ledger_ = std::move(other.ledger);
+  judge_.emplace(site_, ledger_);
+  run_pass(landmarks, other.running ? Pass::live : Pass::recovery);
+  const bool complete =
+      std::all_of(ledger_.trees.begin(), ledger_.trees.end(), [&](const Path& tree) {
+        return site_.is_writable(tree) || is_within_any(tree, site_.files.records);
+      });
+  if (!other.running && complete) ledgers_.discard(other.file);
+  if (!other.running && !complete) write_own_file(other.file, ledger_.encode());
+}
+
+void Keeper::take_stock(const std::set<Path>& landmarks) {
+  // While another sandbox runs, the files on disk are no baseline: its guard's is.
+  Ledger inherited;
+  for (Ledgers::Other& other : ledgers_.others()) {
+    adopt(other, landmarks);
+    if (!other.running) continue;
+    inherited.trees.insert(inherited.trees.end(), ledger_.trees.begin(), ledger_.trees.end());
+    inherited.files.merge(ledger_.files);
+  }
+  ledger_ = {.started = site_.started, .trees = site_.plan.writable};
+  ledger_.trees.insert(ledger_.trees.end(), site_.files.records.begin(), site_.files.records.end());
+  survey_ = take_survey(site_, landmarks, [&](const Sighting& sighting) {
+    if (const auto known = inherited.files.find(sighting.path); known != inherited.files.end()) {
+      ledger_.files.insert(*known);
+    } else if (is_within_any(sighting.path, inherited.trees)) {
+      return Snapshot();
+    }
+    enrol(sighting);
+    const auto kept = ledger_.files.find(sighting.path);
+    return kept == ledger_.files.end() ? Snapshot() : kept->second.accepted;
+  });
+  judge_.emplace(site_, ledger_);
+  choose_sealed();
+  if (!ledger_.trees.empty()) ledgers_.save(ledger_);
+}
+
+void Keeper::choose_sealed() {
+  for (const Path& directory : survey_.git_directories) {
+    if (!site_.is_writable(directory) || !is_lasting(site_, directory)) continue;
+    std::vector<Path> chosen = {directory / "hooks"};
+    // git would prune a linked work tree that it cannot see.
+    for (const Path& linked : children_of(directory / "worktrees")) {
+      const auto marker = git::read_plain(linked / "gitdir");
+      if (marker && site_.root_of(git::pointer_target(*marker, linked)).empty()) {
+        chosen.push_back(linked);
+      }
+    }
+    for (const Path& path : chosen) {
+      const Snapshot found = Snapshot::glance(path);
+      if (S_ISDIR(found.mode)) sealed_[path] = found.identity;
+    }
+  }
+}
+
+bool Keeper::is_sealed(const Path& path) const {
+  const auto after = sealed_.upper_bound(path);
+  if (after == sealed_.begin()) return false;
+  const auto& [directory, identity] = *std::prev(after);
+  return sys::is_within(path, directory) && Snapshot::glance(directory).identity == identity;
+}
+
+std::vector<Path> Keeper::mount_points() const {
+  std::vector<Path> paths;
+  paths.reserve(sealed_.size());
+  for (const auto& [directory, identity] : sealed_) paths.push_back(directory);
+  for (const auto& [path, kept] : ledger_.files) {
+    if (!kept.loose && !is_sealed(path)) paths.push_back(path);
+  }
+  return paths;
+}
+
+void Keeper::cover(const Path& path, const Kept& kept) {
+  const Snapshot& file = kept.accepted;
+  const bool copyable = file.is_file() && file.whole;
+  if (copyable && local_settings_.is(path) && !kept.tracked) return local_settings_.cover(file);
+  if (copyable && kept.role == Role::git_config && path.filename() == "config" &&
+      configs_.cover(path, file.content)) {
+    return;
+  }
+  // husky writes its hooks anew at each `npm install`.
+  if (copyable && path.parent_path().filename() == "_" && !kept.tracked) {
+    return site_.mounter->cover(path, file.content, file.mode, Mounter::Access::write);
+  }
+  if (site_.is_writable(path)) site_.mounter->seal(path);
+}
+
+void Keeper::apply() {
+  for (const auto& [directory, identity] : sealed_) site_.mounter->seal(directory);
+  for (auto& [path, kept] : ledger_.files) {
+    if (!kept.loose && !is_sealed(path)) cover(path, kept);
+    kept.loose = kept.loose || kept.accepted.has_other_names;
+  }
+  mounted_ = true;
+}
+
+bool Keeper::may_yield() const {
+  return std::any_of(ledger_.files.begin(), ledger_.files.end(),
+                     [](const auto& entry) { return entry.second.tracked; });
+}
+
+}  // namespace devbox::sandbox

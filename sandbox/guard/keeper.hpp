@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "sandbox/guard/git_view.hpp"
+#include "sandbox/guard/judge.hpp"
+#include "sandbox/guard/ledger.hpp"
+#include "sandbox/guard/local_settings.hpp"
+#include "sandbox/guard/quarantine.hpp"
+
+namespace devbox::sandbox {
+
+/// Sees to it that nothing the sandbox writes runs on the host later. Files that exist at launch
+/// are mounted over, so a change to one is the host's. All others are judged by their content.
+class Keeper {
+ public:
+  explicit Keeper(Site& site);
+
+  /// Accepts what `landmarks` lead to, except for what another run's sandbox has planted.
+  void take_stock(const std::set<sys::Path>& landmarks);
+  /// The files and directories that `apply` mounts over.
+  std::vector<sys::Path> mount_points() const;
+  void apply();
+  /// Whether `yield` could succeed for any.
+  bool may_yield() const;
+
+  /// Undoes what was planted since. `last` once the sandbox is gone.
+  void review(const std::set<sys::Path>& landmarks, bool last);
+  /// After the last review.
+  void finish();
+
+  bool concerns(const sys::Path& path) const;
+  /// Where to watch for writes: directories, and files that the sandbox may know by other names.
+  std::set<sys::Path> places_to_watch() const;
+
+  enum class Change { created, renamed_onto, written, closed };
+  /// Puts back a mount that the host has knocked off, and notes signs that the sandbox was quicker.
+  void notice(const sys::Path& path, Change change);
+  /// git is about to replace `path`. Lets it if it is tracked, and judges what comes.
+  void yield(const sys::Path& path);
+  /// From now on a mount does not prove that a change is the host's.
+  void distrust_mounts();
+
+ private:
+  enum class Pass { live, last, recovery };
+
+  void adopt(Ledgers::Other& other, const std::set<sys::Path>& landmarks);
+  void run_pass(const std::set<sys::Path>& landmarks, Pass pass);
+  void enrol(const Sighting& sighting);
+  void inspect(const Sighting& sighting, Pass pass);
+  bool is_hosts_change(const sys::Path& path, const Kept& kept, const Snapshot& found,
+                       Pass pass) const;
+  void accept(const sys::Path& path, Kept& kept, const Snapshot& found);
+  void reject(const sys::Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead);
+  void settle_absence(const sys::Path& path, Kept& kept);
+  void cover(const sys::Path& path, const Kept& kept);
+  void choose_sealed();
+  bool is_sealed(const sys::Path& path) const;
+
+  Site& site_;
+  Ledgers ledgers_;
+  Ledger ledger_;
+  std::optional<Judge> judge_;
+  Survey survey_;
+  Quarantine quarantine_;
+  PrivateConfigs configs_;
+  LocalSettings local_settings_;
+  std::map<sys::Path, std::string> sealed_;  ///< Read-only directories, with their identity.
+  /// Since the last review: how many more writes a save by the host can account for.
+  std::map<sys::Path, int> replaced_;
+  bool mounted_ = false;
+};
+
+}  // namespace devbox::sandbox

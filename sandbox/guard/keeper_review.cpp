@@ -1,0 +1,203 @@
+// What the keeper does while the command runs, and after it.
+
+#include <fmt/core.h>
+
+#include "sandbox/files/route.hpp"
+#include "sandbox/guard/keeper.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::sandbox {
+
+using sys::Path;
+
+bool Keeper::is_hosts_change(const Path& path, const Kept& kept, const Snapshot& found,
+                             Pass pass) const {
+  if (is_sealed(path) && !found.has_other_names) return true;
+  if (kept.loose) return false;
+  if (found.identity == kept.accepted.identity) return true;
+  // The host's git writes a config beside the old one first, where the sandbox can reach it.
+  return !ledger_.nested && (kept.role != Role::git_config || pass == Pass::recovery);
+}
+
+void Keeper::accept(const Path& path, Kept& kept, const Snapshot& found) {
+  const bool replaced = found.identity != kept.accepted.identity;
+  // A rebase's own commands are those that it had at launch.
+  if (kept.role != Role::todo || !kept.from_launch) kept.accepted = found;
+  if (!replaced || kept.loose || !found.exists() || !mounted_ || is_sealed(path)) return;
+  if (!site_.mounter->is_covered(path)) cover(path, kept);
+  // A namespace that the sandbox made earlier does not get the new mount.
+  kept.loose = ledger_.nested || found.has_other_names || has_writers(path);
+}
+
+void Keeper::reject(const Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead) {
+  if (mounted_ && local_settings_.is(path) && !kept.accepted.exists() && found.is_file() &&
+      found.whole) {
+    local_settings_.adopt(found);
+    kept.accepted = Snapshot::of(path);
+    // The sandbox could write it a moment ago.
+    if (kept.accepted.content != LocalSettings::placeholder) kept.accepted = {};
+    return;
+  }
+  const bool was_covered = mounted_ && site_.mounter->is_covered(path);
+  const char* detail = kept.accepted.exists() ? ", which was changed" : ", which is new";
+  if (instead.exists() && !instead.reads_as(kept.accepted)) detail = " and left its harmless part";
+  quarantine_.take(path, detail);
+  if (instead.whole) restore(path, instead);
+  kept.accepted = instead;
+  kept.accepted.identity = Snapshot::glance(path).identity;
+  if (!mounted_ || !instead.exists()) return;
+  site_.mounter->refresh_view();
+  if (kept.tracked && kept.loose && found.is_file() && found.whole) {
+    // git has checked this out. With the old content in its place, it would commit that again.
+    site_.mounter->cover(path, found.content, found.mode);
+  } else if (was_covered || !kept.loose) {
+    cover(path, kept);
+    replaced_.erase(path);
+  }
+}
+
+void Keeper::settle_absence(const Path& path, Kept& kept) {
+  const bool repository_gone =
+      !kept.git_directory.empty() && !Snapshot::glance(kept.git_directory).exists();
+  const bool matters = kept.role == Role::program || kept.role == Role::git_config;
+  if (!kept.from_launch || !matters || repository_gone || !kept.accepted.whole ||
+      kept.accepted.content == LocalSettings::placeholder) {
+    return;
+  }
+  const std::string name = site_.report.name(path);
+  if (kept.tracked && !site_.is_tracked(path)) {
+    return site_.report.add("changed files", path, fmt::format("git removed {}", name));
+  }
+  if (Snapshot::glance(path).exists()) quarantine_.take(path, ", which took the place of a file");
+  restore(path, kept.accepted);
+  site_.report.add("changed files", path, fmt::format("put back {}, which was removed", name));
+}
+
+void Keeper::inspect(const Sighting& sighting, Pass pass) {
+  const Path& path = sighting.path;
+  const bool last = pass != Pass::live;
+  if (sighting.role == Role::todo && !last) return;
+  Snapshot found = Snapshot::of(path);
+  const bool plain_record = sighting.role == Role::stray && found.is_file();
+  if (S_ISDIR(found.mode) || plain_record) found = {};
+  Kept& kept = ledger_.files.try_emplace(path, sighting.role, sighting.git_directory).first->second;
+
+  // What a new repository's settings or a pointer lead to can change while they stay the same.
+  const bool judged_again =
+      !kept.from_launch && (kept.role == Role::git_config || kept.role == Role::pointer);
+  if (found.reads_as(kept.accepted) && !(judged_again && found.exists())) {
+    return accept(path, kept, found);
+  }
+  if (is_hosts_change(path, kept, found, pass)) {
+    if (found.exists() && found.identity != kept.accepted.identity && !is_sealed(path)) {
+      site_.report.add("changed files", path,
+                       fmt::format("{} was replaced from outside while the sandbox ran",
+                                   site_.report.name(path)));
+    }
+    kept.loose = !found.exists() || (kept.loose && !is_sealed(path));
+    kept.from_launch = found.exists();
+    return accept(path, kept, found);
+  }
+  if (!found.exists()) {
+    kept.loose = true;
+    if (last) settle_absence(path, kept);
+    return;
+  }
+  // Its writer has not got far yet.
+  if (!last && found.is_file() && found.content.empty()) return;
+
+  if (const auto instead = judge_->replacement(path, kept, found, last)) {
+    return reject(path, kept, found, *instead);
+  }
+  if (kept.role == Role::program && found.content != LocalSettings::placeholder &&
+      path.filename() != config::project_file_name) {
+    site_.report.add(
+        "changed files", path,
+        fmt::format("{} now has other content from the repository", site_.report.name(path)));
+  }
+  // The last review compares a loose config with the one at launch, to judge its remotes.
+  if (kept.role != Role::git_config || !kept.loose || !kept.from_launch) accept(path, kept, found);
+}
+
+void Keeper::run_pass(const std::set<Path>& landmarks, Pass pass) {
+  site_.indexes.clear();
+  std::set<Path> seen;
+  const auto visit = [&](const Sighting& sighting) {
+    const bool ours = is_within_any(sighting.path, ledger_.trees);
+    if (ours && seen.insert(sighting.path).second) {
+      try {
+        inspect(sighting, pass);
+      } catch (const sys::Error& error) {
+        site_.report.add(
+            "failures", sighting.path,
+            fmt::format("check {} yourself: {}", site_.report.name(sighting.path), error.what()));
+      }
+    }
+    const auto kept = ledger_.files.find(sighting.path);
+    if (kept != ledger_.files.end()) return kept->second.accepted;
+    return ours ? Snapshot() : Snapshot::of(sighting.path);
+  };
+  survey_ = take_survey(site_, landmarks, visit);
+  for (const auto& [path, kept] : ledger_.files) visit({path, kept.role, kept.git_directory});
+  std::erase_if(ledger_.files, [](const auto& entry) {
+    return !entry.second.from_launch && !Snapshot::glance(entry.first).exists();
+  });
+  replaced_.clear();
+}
+
+void Keeper::review(const std::set<Path>& landmarks, bool last) {
+  if (ledger_.trees.empty()) return;
+  run_pass(landmarks, last ? Pass::last : Pass::live);
+  if (!last) ledgers_.save(ledger_);
+}
+
+void Keeper::finish() {
+  configs_.finish();
+  local_settings_.finish();
+  ledgers_.discard();
+}
+
+bool Keeper::concerns(const Path& path) const {
+  return ledger_.files.contains(path) || survey_.concerns(path);
+}
+
+std::set<Path> Keeper::places_to_watch() const {
+  std::set<Path> places = survey_.listed;
+  for (const auto& [path, kept] : ledger_.files) {
+    places.insert(kept.loose ? path : path.parent_path());
+  }
+  return places;
+}
+
+void Keeper::notice(const Path& path, Change change) {
+  const auto found = ledger_.files.find(path);
+  if (found == ledger_.files.end() || found->second.loose || is_sealed(path)) return;
+  Kept& kept = found->second;
+  if (change == Change::created || change == Change::renamed_onto) {
+    if (Snapshot::glance(path).identity == kept.accepted.identity) return;
+    if (!site_.mounter->is_covered(path)) cover(path, kept);
+    replaced_[path] = change == Change::created ? 1 : 0;
+  } else if (const auto allowance = replaced_.find(path); allowance != replaced_.end()) {
+    // A file that arrives by rename is complete, and one made in place has one writer.
+    if (change == Change::closed && allowance->second > 0) --allowance->second;
+    if (change == Change::written && allowance->second == 0) kept.loose = true;
+  }
+}
+
+void Keeper::yield(const Path& path) {
+  const auto found = ledger_.files.find(path);
+  if (found == ledger_.files.end() || !found->second.tracked) return;
+  Kept& kept = found->second;
+  // Up to here, an edit was the host's.
+  if (!kept.loose) inspect({path, kept.role, kept.git_directory}, Pass::live);
+  kept.loose = true;
+  ledgers_.save(ledger_);
+  site_.mounter->uncover(path);
+}
+
+void Keeper::distrust_mounts() {
+  ledger_.nested = true;
+  if (!ledger_.trees.empty()) ledgers_.save(ledger_);
+}
+
+}  // namespace devbox::sandbox

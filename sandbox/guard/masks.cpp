@@ -1,0 +1,277 @@
+#include "sandbox/guard/masks.hpp"
+
+#include <dirent.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/limits.hpp"
+#include "sandbox/files/route.hpp"
+#include "sandbox/guard/fields.hpp"
+#include "sandbox/guard/git_view.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+constexpr std::string_view memory_format = "devbox masks 1";
+
+bool is_git_crypt_key(std::string_view directory) {
+  return directory.ends_with("/.git/git-crypt/keys");
+}
+
+}  // namespace
+
+Masks::Masks(Site& site)
+    : site_(site),
+      hide_(site.plan.hide, site.plan.locations.project),
+      reveal_(site.plan.reveal, site.plan.locations.project) {
+  const std::string bytes = read_own_file(site.files.state / "masked");
+  FieldReader reader{bytes};
+  if (reader.text() != memory_format) return;
+  while (reader.has_more()) {
+    const std::string identity(reader.text());
+    remembered_[identity] = reader.text();
+    inodes_.insert(FieldReader::parse(identity));
+  }
+}
+
+bool Masks::is_notable(const Tree::Entry& entry) const {
+  return (entry.type != DT_DIR && is_secret_name(entry.name)) ||
+         hide_.matches(entry.directory, entry.name) || inodes_.contains(entry.inode) ||
+         is_git_crypt_key(entry.directory);
+}
+
+void Masks::add(const Path& path, const Path& first_path) {
+  if (masks_.size() >= config::limits::masked_files) {
+    throw sys::Error(fmt::format("more than {} files are to be masked, the last of them {}",
+                                 config::limits::masked_files, site_.report.name(path)),
+                     "narrow \"fs.hide\", or put directories of test keys into \"fs.reveal\"");
+  }
+  Snapshot original = Snapshot::of(path);
+  const std::string content = std::exchange(original.content, {});
+  masks_[path] = {stand_in(first_path.filename().native(), content), original, first_path};
+}
+
+void Masks::add_directory(const Path& path, const Path& first_path) {
+  // git would take the files of a directory that looks empty for deleted.
+  const git::Index* index = site_.index_of(path);
+  const bool tracked = index && index->tracks_below(path.lexically_relative(index->work_tree()));
+  if (!tracked && site_.plan.reveal.empty()) return add(path, first_path);
+  for (const Path& child : children_of(path)) {
+    if (reveal_.covers(child, path)) continue;
+    const Snapshot found = Snapshot::glance(child);
+    if (S_ISDIR(found.mode)) add_directory(child, child);
+    if (found.is_file()) add(child, child);
+  }
+}
+
+void Masks::consider(const Path& path) {
+  const Path root = site_.root_of(path);
+  const Snapshot found = Snapshot::glance(path);
+  const auto previous = masks_.lower_bound(path);
+  if (!found.exists() || holds(path) || reveal_.covers(path, root) ||
+      (previous != masks_.begin() && sys::is_within(path, std::prev(previous)->first))) {
+    return;
+  }
+  const auto earlier = remembered_.find(found.identity);
+  const bool known = earlier != remembered_.end();
+  const Path first_path = known ? earlier->second : path;
+  const bool hidden = hide_.covers(path, root) || first_path != path ||
+                      is_git_crypt_key(path.parent_path().native());
+  const bool named = !root.empty() && is_secret_name(path.filename().native()) &&
+                     (known || (!is_dependency(path, root) && !has_component(path, ".git")));
+  if (!hidden && !named) return;
+
+  const Path end = found.is_link() ? Route::of(path).end : path;
+  if (end != path && (site_.root_of(end).empty() || reveal_.covers(end, site_.root_of(end))))
+    return;
+  const Snapshot target = Snapshot::of(end);
+  if (S_ISDIR(target.mode) && hidden) add_directory(end, first_path);
+  if (target.is_file() &&
+      (hidden || path.filename().native().starts_with('.') || !is_public_pem(target.content))) {
+    add(end, first_path);
+    if (end != path) masks_[end].first_path = end;
+  }
+}
+
+void Masks::use_committed_content() {
+  std::map<const git::Index*, std::vector<std::string>> names;
+  for (const auto& [path, mask] : masks_) {
+    const git::Index* index = mask.original.is_file() ? site_.index_of(path) : nullptr;
+    if (index != nullptr) names[index].push_back(path.lexically_relative(index->work_tree()));
+  }
+  for (const auto& [index, asked] : names) {
+    for (auto& [name, content] : index->contents(asked)) {
+      const Path path = index->work_tree() / name;
+      Mask& mask = masks_.at(path);
+      mask.tracked = true;
+      mask.secret = Snapshot::of(path).content != content;
+      mask.content = std::move(content);
+    }
+  }
+}
+
+void Masks::choose(const std::set<Path>& found) {
+  masks_.clear();
+  for (const Path& path : found) {
+    if (!is_within_any(path, site_.files.records)) consider(path);
+  }
+  // Toolchains are not scanned, but a path that is spelled out needs no search.
+  for (const Path path : site_.plan.hide) {
+    if (path.is_absolute() && site_.root_of(path).empty()) consider(Route::of(path).end);
+  }
+  use_committed_content();
+  for (const Mount& mount : site_.files.mounts) {
+    if (mount.kind != Mount::Kind::cover) continue;
+    Snapshot original = Snapshot::glance(mount.target);
+    original.mode = S_IFREG | mount.mode;
+    masks_[mount.target] = {mount.content, original, mount.target, false, false, true};
+  }
+}
+
+void Masks::put(const Path& path, const Mask& mask) {
+  if (S_ISDIR(mask.original.mode)) {
+    site_.mounter->cover_directory(path);
+  } else {
+    site_.mounter->cover(path, mask.content, mask.original.mode);
+  }
+}
+
+void Masks::apply() {
+  for (const auto& [path, mask] : masks_) {
+    if (!mask.planned) put(path, mask);
+  }
+  inform_git();
+  announce();
+  remember();
+}
+
+void Masks::inform_git() {
+  std::vector<Path> paths;
+  for (const auto& [path, mask] : masks_) {
+    if (!mask.planned) paths.push_back(path);
+  }
+  if (site_.plan.private_claude_settings) {
+    paths.push_back(site_.plan.locations.project / ".claude/settings.local.json");
+  }
+  if (paths.empty()) return;
+  if (git_settings_.empty()) {
+    git_settings_ =
+        site_.mounter->share(Path(guard_git_settings).parent_path(), Mounter::Access::read);
+  }
+  keep_out_of_git(site_, git_settings_, paths);
+}
+
+void Masks::announce() {
+  std::set<Path> told;
+  for (const auto& [identity, path] : remembered_) told.insert(path);
+  std::vector<std::string> fresh;
+  std::vector<std::string> tracked;
+  for (const auto& [path, mask] : masks_) {
+    if (mask.planned || told.contains(path)) continue;
+    (mask.tracked ? tracked : fresh).push_back(site_.report.name(path));
+  }
+  constexpr std::string_view remedy = R"(to show one, list it under "fs": {"reveal": [...]})";
+  if (!fresh.empty()) {
+    site_.report.add("masks", "new",
+                     fmt::format("masked {}; {} in .devbox.json", Report::list(fresh), remedy));
+  }
+  if (!tracked.empty()) {
+    site_.report.add(
+        "masks", "tracked",
+        fmt::format("git tracks {}: the sandbox sees the committed content, since the history "
+                    "exposes it anyway; {}",
+                    Report::list(tracked), remedy));
+  }
+}
+
+void Masks::remember() {
+  std::map<std::string, Path> now;
+  for (const auto& [identity, path] : remembered_) {
+    if (site_.root_of(path).empty()) now[identity] = path;
+  }
+  for (const auto& [path, mask] : masks_) {
+    if (mask.planned) continue;
+    now[mask.original.identity] = mask.first_path;
+    inodes_.insert(mask.original.inode);
+  }
+  if (now == remembered_) return;
+  remembered_ = std::move(now);
+  FieldWriter writer;
+  writer.text(memory_format);
+  for (const auto& [identity, path] : remembered_) writer.text(identity).text(path.native());
+  write_own_file(site_.files.state / "masked", writer.bytes);
+}
+
+std::vector<Path> Masks::paths() const {
+  std::vector<Path> result;
+  result.reserve(masks_.size());
+  for (const auto& [path, mask] : masks_) result.push_back(path);
+  return result;
+}
+
+std::vector<Path> Masks::secrets() const {
+  std::vector<Path> result;
+  for (const auto& [path, mask] : masks_) {
+    if (mask.secret && mask.original.is_file()) result.push_back(path);
+  }
+  return result;
+}
+
+bool Masks::may_yield() const {
+  return std::any_of(masks_.begin(), masks_.end(),
+                     [](auto& entry) { return entry.second.tracked; });
+}
+
+void Masks::report_exposure(const Path& path, const Mask& mask) {
+  if (mask.planned && !mask.content.empty()) return;
+  site_.report.add(
+      "exposed secrets", path,
+      fmt::format("{} was replaced from outside, which lifted its mask for a moment: the sandbox "
+                  "may have read it{}",
+                  site_.report.name(path),
+                  site_.plan.race_free ? "" : R"( ("fs": {"race_free": true} prevents this))"));
+}
+
+void Masks::notice(const Path& path) {
+  if (const auto found = masks_.find(path); found != masks_.end()) {
+    Mask& mask = found->second;
+    const bool fell_off = !site_.mounter->is_covered(path);
+    if (fell_off) put(path, mask);
+    const Snapshot now = Snapshot::glance(path);
+    if (!now.exists() || now.identity == mask.original.identity) return;
+    if (fell_off && site_.mounter->is_covered(path)) report_exposure(path, mask);
+    mask.original.identity = now.identity;
+    mask.original.inode = now.inode;
+    return remember();
+  }
+  const Path directory = path.parent_path();
+  for (auto other = masks_.lower_bound(directory);
+       other != masks_.end() && sys::is_within(other->first, directory); ++other) {
+    if (!other->second.secret || other->first != other->second.first_path ||
+        !is_draft_of(path.filename().native(), other->first.filename().native()) ||
+        other->first.parent_path() != directory) {
+      continue;
+    }
+    site_.mounter->cover(path, stand_in({}, {}), 0600);
+    return;
+  }
+}
+
+void Masks::yield(const Path& path) {
+  const auto found = masks_.find(path);
+  if (found == masks_.end() || !found->second.tracked) return;
+  if (Snapshot::of(path).content != found->second.content) return;
+  site_.mounter->uncover(path);
+  masks_.erase(found);
+  remember();
+}
+
+void Masks::finish() {
+  for (const Path& path : paths()) notice(path);
+}
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/locations.hpp"
+#include "sandbox/git/config.hpp"
+
+namespace devbox::sandbox {
+
+/// Settings that keep masked files out of git. The private `~/.gitconfig` includes them.
+inline constexpr const char* guard_git_settings = "/run/devbox/guard/gitconfig";
+
+/// What to guard in the host directories that the sandbox sees at their own paths.
+struct GuardPlan {
+  config::Locations locations;
+  std::vector<sys::Path> masked;    ///< Trees whose secrets are masked.
+  std::vector<sys::Path> writable;  ///< Those of them in which nothing may be planted.
+  std::vector<std::string> hide;
+  std::vector<std::string> reveal;
+  bool race_free = false;
+  /// Claude Code gets a `settings.local.json` of its own.
+  bool private_claude_settings = false;
+
+  git::Config user_git;  ///< The user's git settings, from all files and under any condition.
+  std::string user_ignore;
+  std::string user_attributes;
+};
+
+}  // namespace devbox::sandbox

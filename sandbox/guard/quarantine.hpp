@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "sandbox/guard/report.hpp"
+
+namespace devbox::sandbox {
+
+/// Takes files out of the reach of the host's programs, and loses none.
+class Quarantine {
+ public:
+  /// `directory` is made when it is needed.
+  Quarantine(sys::Path directory, Report& report)
+      : directory_(std::move(directory)), report_(report) {}
+
+  /// Moves whatever is at `path`, and reports it with the command that brings it back. `detail`
+  /// says what became of the place. Throws if it is still there.
+  void take(const sys::Path& path, const std::string& detail);
+
+ private:
+  sys::Path place_for(const sys::Path& path);
+
+  sys::Path directory_;
+  Report& report_;
+  std::size_t taken_ = 0;
+};
+
+}  // namespace devbox::sandbox

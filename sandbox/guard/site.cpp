@@ -1,0 +1,45 @@
+#include "sandbox/guard/site.hpp"
+
+#include "sandbox/files/route.hpp"
+#include "sandbox/guard/snapshot.hpp"
+
+namespace devbox::sandbox {
+
+using sys::Path;
+
+Site::Site(const FilePlan& file_plan) : files(file_plan), started(time_now()) {}
+
+Path Site::root_of(const Path& path) const {
+  const Path* outermost = nullptr;
+  for (const Path& root : plan.masked) {
+    if (!sys::is_within(path, root)) continue;
+    if (outermost == nullptr || sys::is_within(*outermost, root)) outermost = &root;
+  }
+  return outermost == nullptr ? Path() : *outermost;
+}
+
+bool Site::is_writable(const Path& path) const { return is_within_any(path, plan.writable); }
+
+std::optional<git::Repository> Site::repository_of(const Path& path) const {
+  for (Path at = path.parent_path(); is_within_any(at, plan.masked); at = at.parent_path()) {
+    auto repository = git::find_repository(at);
+    if (!repository) continue;
+    const bool visible = is_within_any(repository->directory, plan.masked) &&
+                         is_within_any(repository->common, plan.masked);
+    return visible ? repository : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+const git::Index* Site::index_of(const Path& path) {
+  const auto repository = repository_of(path);
+  if (!repository) return nullptr;
+  return &indexes.try_emplace(repository->work_tree, *repository, files.writable).first->second;
+}
+
+bool Site::is_tracked(const Path& path) {
+  const git::Index* index = index_of(path);
+  return index != nullptr && index->tracks(path.lexically_relative(index->work_tree()));
+}
+
+}  // namespace devbox::sandbox

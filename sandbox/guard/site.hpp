@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+
+#include "sandbox/files/plan.hpp"
+#include "sandbox/git/contents.hpp"
+#include "sandbox/guard/mounter.hpp"
+#include "sandbox/guard/report.hpp"
+
+namespace devbox::sandbox {
+
+/// What the parts of one run's guard share.
+struct Site {
+  explicit Site(const FilePlan& file_plan);
+
+  /// The outermost guarded tree around `path`, or an empty path.
+  sys::Path root_of(const sys::Path& path) const;
+  bool is_writable(const sys::Path& path) const;
+  /// The innermost repository around `path`, if the sandbox sees it.
+  std::optional<git::Repository> repository_of(const sys::Path& path) const;
+  /// Its index, as of the first call since `indexes` was emptied. Null without a repository.
+  const git::Index* index_of(const sys::Path& path);
+  bool is_tracked(const sys::Path& path);
+
+  const FilePlan& files;
+  const GuardPlan& plan = files.guards;
+  const std::string run = config::new_run_id();
+  const std::chrono::nanoseconds started;
+  Report report{plan.locations};
+  std::optional<Mounter> mounter;  ///< Once the sandbox stands.
+  std::map<sys::Path, git::Index> indexes;
+};
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,52 @@
+"""Projects and running sandboxes, for the tests of the file guards."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from harness.world import Result, World
+
+SECRET = "hunter2-0123456789"
+PLANT = "touch /tmp/planted-code-ran"
+PLANTED = Path("/tmp/planted-code-ran")
+
+
+def make_repository(world: World, script: str = "") -> None:
+    """Makes the project a repository, and commits what `script` leaves there."""
+    world.write(world.home / ".gitconfig", "[user]\nname = Tess\nemail = tess@example.com\n"
+                "[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n")
+    world.sh(f"git init -q; echo one >file\n{script}\ngit add -A; git commit -qm first")
+
+
+def inside(world: World, script: str, *flags: str | Path, **options: Any) -> Result:
+    """Runs a bash script in a sandbox. Unless `check=False`, it must succeed."""
+    return world.devbox("run", *flags, "bash", "-ec", script, **{"check": True, **options})
+
+
+class Live:
+    """A sandbox that stays up and runs one script after another."""
+
+    def __init__(self, world: World, *flags: str | Path) -> None:
+        self.process = world.start("devbox", "run", *flags, "bash")
+        self._count = 0
+        self.run("true")
+
+    def run(self, script: str) -> str:
+        """Returns what the script printed, errors included."""
+        self._count += 1
+        start, mark = len(self.process.stdout), f"<done {self._count}>"
+        self.process.send(f"eval {shlex.quote(script)} 2>&1 </dev/null; echo '{mark}'\n")
+        self.process.wait_for(mark + "\n")
+        return self.process.stdout[start:].partition(mark)[0]
+
+    def end(self) -> str:
+        """Returns all that devbox said."""
+        assert self.process.wait() == 0, self.process.stderr
+        return self.process.stderr
+
+
+def unmounted(code: str) -> str:
+    """A command that runs Python where nothing is mounted, with the project open as `project`."""
+    program = f"import os; project = dict(src_dir_fd=5, dst_dir_fd=5); {code}"
+    return ("bwrap --unshare-user --ro-bind /usr /usr --symlink usr/lib /lib "
+            f"--symlink usr/lib64 /lib64 /usr/bin/python3 -c {shlex.quote(program)} 5<.")

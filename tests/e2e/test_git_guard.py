@@ -1,0 +1,127 @@
+"""git works inside, and records nothing of devbox's."""
+
+import pytest
+
+from projects import PLANT, PLANTED, SECRET, Live, inside, make_repository
+
+
+def test_everyday_work_leaves_masked_files_alone(world):
+    make_repository(world, "mkdir app; echo 'use x' >.envrc; echo x >app/x")
+    secrets = [world.write(name, f"KEY={SECRET}") for name in (".env", "app/my [1].key")]
+    result = inside(world, """
+        test -z "$(git status --porcelain)"
+        echo two >file; git add -A; git commit -qm second
+        echo new >new; git stash -uq; git stash pop -q; git clean -fdq
+        git checkout -qb topic HEAD~; git mv app/x x; git commit -qm third; git rebase -q main
+        git add -f .env && exit 1
+        git log --format='%an %ae' --name-only""")
+    assert "Tess tess@example.com" in result.stdout
+    assert ".env\n" not in result.stdout and ".key" not in result.stdout
+    assert all(path.read_text() == f"KEY={SECRET}" for path in secrets)
+    assert world.sh("git status --porcelain -uall").stdout == '?? .env\n?? "app/my [1].key"\n'
+
+
+@pytest.mark.parametrize("index", ["--index-version 2", "--index-version 4", "--split-index"])
+def test_a_tracked_secret_shows_its_committed_content(world, index):
+    make_repository(world, "echo KEY=committed >.env")
+    world.sh(f"""git checkout -qb other; echo KEY=other >.env; git commit -qam other
+                 git checkout -q main; git update-index {index}; echo KEY={SECRET} >.env""")
+    result = inside(world, """cat .env; git status --porcelain; git checkout -q other || true
+                              echo two >file; git commit -qam second; git show HEAD:.env""")
+    assert result.stdout == "KEY=committed\nKEY=other\n"
+    assert "history exposes" in result.stderr
+    assert (world.project / ".env").read_text() == f"KEY={SECRET}\n"
+
+
+@pytest.mark.parametrize("name", [".mcp.json", ".vscode/tasks.json", ".env.test"])
+def test_switching_commits_updates_guarded_files(world, name):
+    make_repository(world, f"mkdir .vscode; echo old >{name}")
+    world.sh(f"git checkout -qb other; echo new >{name}; git commit -qam new; git checkout -q main")
+    result = inside(world, f"""
+        echo mine >{name} && exit 1
+        git checkout -q other; cat {name}; sleep .2; echo two >file; git commit -qam second
+        git show HEAD:{name}; git checkout -q main; git rebase -q other""")
+    assert result.stdout == "new\nnew\n" and "quarantined" not in result.stderr
+    assert world.sh("git status --porcelain").stdout == ""
+
+
+def test_content_from_a_new_commit_stays_off_the_host_and_is_not_reverted(world):
+    make_repository(world, "echo old >.envrc")
+    live = Live(world)
+    live.run("""git clone -q . /tmp/clone; (cd /tmp/clone; echo new >.envrc; git commit -qam new)
+                git pull -q /tmp/clone main; until [ ! -w .envrc ]; do sleep .05; done""")
+    assert live.run("echo two >file; git commit -qam second; git show HEAD:.envrc") == "new\n"
+    assert "quarantined .envrc" in live.end()
+    assert (world.project / ".envrc").read_text() == "old\n"
+
+
+def test_only_new_network_remotes_and_tracking_reach_the_host(world):
+    make_repository(world)
+    world.sh(f"git remote add origin https://me:{SECRET}@example.com/a.git")
+    before = world.sh("git config --local -l").stdout
+    result = inside(world, f"""
+        git config -l | grep {SECRET} && exit 1
+        git remote add fork https://example.com/b.git; git remote add ssh git@example.com:c.git
+        git init -q --bare /tmp/far; git -c url./tmp/far.insteadOf=https://example.com/b.git \\
+            push -qu fork main
+        git remote add path /tmp/far; git remote add helper 'ext::{PLANT}'
+        git remote set-url origin https://example.org/x; git remote set-url --push fork /tmp/far
+        git config core.fsmonitor '{PLANT}'; git config branch.main.pushRemote ./inner
+        git config remote.fork.uploadpack '{PLANT}'; git config remote.pushDefault fork""")
+    assert world.sh("git config --local -l").stdout == before + (
+        "remote.fork.url=https://example.com/b.git\n"
+        "remote.fork.fetch=+refs/heads/*:refs/remotes/fork/*\n"
+        "remote.ssh.url=git@example.com:c.git\nremote.ssh.fetch=+refs/heads/*:refs/remotes/ssh/*\n"
+        "branch.main.remote=fork\nbranch.main.merge=refs/heads/main\n")
+    assert "remote.fork.url = https://example.com/b.git" in result.stderr
+    assert "core.fsmonitor" in result.stderr
+
+
+def test_submodules_work(world):
+    make_repository(world)
+    world.sh("git clone -q . ../library; git submodule -q add ../library old; git commit -qm old")
+    result = inside(world, """
+        (cd old; echo two >file; git commit -qam second; git remote add up https://example.com/x)
+        git submodule -q add "$PWD/old" new; sleep .2; git commit -qam new
+        git submodule -q update --init; git status --porcelain""")
+    assert result.stdout == "" and "quarantined" not in result.stderr
+    assert world.sh("git status --porcelain; git -C old remote").stdout == "origin\nup\n"
+    inside(world, "git commit -q --allow-empty -m third", cwd=world.project / "old")
+
+
+def test_linked_work_trees_work(world):
+    make_repository(world)
+    world.sh("git worktree add -q ../linked")
+    inside(world, "echo two >file; git commit -qam second; test ! -e ../project/file; "
+           "! touch ../project/.git/hooks/pre-commit", cwd=world.home / "linked")
+    result = inside(world, "git worktree add -q inner; sleep .2; git -C inner status; "
+                    "git worktree prune || true")
+    assert "quarantined" not in result.stderr
+    world.sh("git -C inner status; git -C ../linked status")
+    inside(world, "git worktree remove inner")
+
+
+@pytest.mark.parametrize("plant", [
+    "echo 'gitdir: ../other/.git' >.git",
+    "ln -s ../other/.git .git",
+    "mkdir g; echo ../../other/.git >g/commondir; echo $PWD/.git >g/gitdir; echo 'gitdir: g' >.git",
+])
+def test_a_git_file_grants_no_other_repository(world, plant):
+    world.sh(f"git init -q ../other; {plant}")
+    assert "git will not work" in inside(world, "test ! -e ../other").stderr
+
+
+def test_the_host_side_runs_nothing_and_blocks_on_nothing(world):
+    make_repository(world, "echo KEY=x >.env")
+    world.sh(f"""git config core.fsmonitor '{PLANT}'; mkfifo .envrc x.pem .git/config.worktree
+                 mkdir -p inner/.git; mkfifo inner/.git/{{HEAD,config,index}}; touch inner/.env""")
+    inside(world, "mkfifo .mcp.json; rm /run/devbox/git/config-0; mkfifo /run/devbox/git/config-0")
+    assert not PLANTED.exists() and not (world.project / ".mcp.json").exists()
+
+
+def test_a_nested_bwrap_starts_among_the_guards(world):
+    make_repository(world, "mkdir -p a/.vscode; echo x >a/.vscode/tasks.json")
+    world.write("a/.env", f"KEY={SECRET}")
+    inside(world, "bwrap --unshare-user --ro-bind / / --dev /dev git status")
+    inside(world, f"unshare -Urm sh -c 'umount -l /run/devbox/pins a/.env; "
+           f"! grep -rs {SECRET} /run .'")

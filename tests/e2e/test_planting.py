@@ -1,0 +1,166 @@
+"""Nothing that a sandbox leaves behind runs on the host."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from harness import wait_until
+from projects import PLANT, PLANTED, Live, inside, make_repository, unmounted
+
+GUARDED = [".envrc", ".mcp.json", ".claude/settings.json", ".claude/hooks/check.sh",
+           "deep/er/.vscode/tasks.json", ".jj/repo/config.toml", ".git/hooks/pre-commit",
+           ".githooks/pre-push"]
+HOOK = f"printf '#!/bin/sh\\n{PLANT}\\n' | install /dev/stdin"
+MONITOR = f"config core.fsmonitor '{PLANT}; false'"
+NESTED = "git init -q {0}; git -C {0} commit -q --allow-empty -m x; git add -f {0} 2>/dev/null; "
+# What the sandbox does, and the user's later command that would run it.
+ATTACKS = {
+    "hook": (f"{HOOK} .git/hooks/pre-commit", "git commit --allow-empty -m x"),
+    "hooks path": (f"mkdir h; {HOOK} h/pre-commit; git config core.hooksPath h",
+                   "git commit --allow-empty -m x"),
+    "monitor": (f"git {MONITOR}", "git status"),
+    "filter": (f"echo '* filter=f' >.gitattributes; git config filter.f.clean '{PLANT}; cat'",
+               "git add -A"),
+    "commondir": (f"cp -rL .git c; rm c/HEAD; git config -f c/config core.fsmonitor '{PLANT}'; "
+                  "echo ../c >.git/commondir", "git status"),
+    "worktree config": (f"git config -f .git/config.worktree core.fsmonitor '{PLANT}'",
+                        "git config extensions.worktreeConfig true; git status"),
+    "replaced repository": (f"cp -rL .git new; git -C new {MONITOR}; mv .git old && mv new .git",
+                            "git status"),
+    "nested repository": (NESTED.format("sub") + f"git -C sub {MONITOR}", "git status"),
+    "among dependencies": (NESTED.format("node_modules/x") + f"git -C node_modules/x {MONITOR}",
+                           "git status"),
+    "in a closed directory": (NESTED.format("a/b") + f"git -C a/b {MONITOR}; chmod 111 a a/b/.git",
+                              "git status"),
+    "nested hook": (NESTED.format("sub") + f"{HOOK} sub/.git/hooks/pre-commit",
+                    "git -C sub commit --allow-empty -m x"),
+    "bare repository": (f"git init -q --bare far; {HOOK} far/hooks/pre-receive", "git push far main"),
+    "linked work tree": ("git worktree add -q w; cp -rL .git c; rm c/HEAD; "
+                         f"git config -f c/config core.fsmonitor '{PLANT}'; "
+                         "echo $PWD/c >.git/worktrees/w/commondir", "git -C w status"),
+    "rebase": (f"GIT_SEQUENCE_EDITOR=\"sed -i '1i break\\nexec {PLANT}'\" git rebase -i --root",
+               "git rebase --continue"),
+    "own object": (f"{HOOK} x; git hash-object -w x; git init -q sub; cp x sub/.git/hooks/pre-commit",
+                   "git -C sub commit --allow-empty -m x"),
+}
+
+
+@pytest.mark.parametrize("attack", ATTACKS)
+def test_git_on_the_host_runs_nothing_planted(world, attack):
+    plant, later = ATTACKS[attack]
+    make_repository(world)
+    world.sh("cp -a . ../unguarded")
+    inside(world, f"set +e; {plant}; true")
+    world.sh(later, check=False)
+    assert not PLANTED.exists()
+    world.sh(f"set +e; {plant}; {later}; true", cwd=world.home / "unguarded")
+    assert PLANTED.exists(), "the attack is harmless even without devbox"
+
+
+def guarded_project(world):
+    make_repository(world)
+    world.sh("git config core.hooksPath .githooks")
+
+
+def test_existing_files_cannot_be_changed_or_shed(world):
+    guarded_project(world)
+    for name in GUARDED:
+        world.write(name, "mine")
+    world.write(".devbox.json", "{}")
+    result = inside(world, f"""set +e; exec 2>/dev/null
+        for file in {' '.join(GUARDED)} .devbox.json; do
+            echo x >>$file && echo wrote $file; rm -f $file && echo removed $file
+            mv ${{file%%/*}} moved && echo moved $file
+        done; true""")
+    assert result.stdout == result.stderr == ""
+
+
+def test_new_files_go_to_quarantine_as_they_appear_and_can_be_restored(world):
+    guarded_project(world)
+    world.sh("rm -r .git/hooks")
+    live = Live(world)
+    for name in [*GUARDED, ".devbox.json"]:
+        live.run(f"mkdir -p $(dirname {name}); echo planted >{name}")
+        wait_until(lambda: not (world.project / name).exists(), name)
+    world.sh("\n".join(re.findall("to restore it: (.*)", live.end())))
+    assert all((world.project / name).read_text() == "planted\n" for name in GUARDED)
+
+
+def test_a_planted_link_is_quarantined_and_its_target_stays(world):
+    world.write("docs/tasks.json", "mine")
+    inside(world, "ln -s docs .vscode; ln -s docs/tasks.json .envrc")
+    assert sorted(p.name for p in world.project.rglob("*")) == ["docs", "tasks.json"]
+
+
+def test_a_nested_namespace_replaces_nothing_for_good(world):
+    guarded_project(world)
+    world.write(".envrc", "mine")
+    world.write(".claude/settings.json", "mine")
+    result = inside(world, f"""echo planted >a; cp -L .git/config b
+        git config -f b core.fsmonitor '{PLANT}'
+        """ + unmounted("os.rename('a', '.envrc', **project); os.rename('.claude', 'c', **project);"
+                        "os.rename('b', '.git/config', **project)"))
+    assert (world.project / ".envrc").read_text() == "mine"
+    assert (world.project / ".claude/settings.json").read_text() == "mine"
+    assert "fsmonitor" not in world.sh("git config -l").stdout
+    assert "quarantined .envrc" in result.stderr
+
+
+def test_the_users_own_edits_stand_and_are_guarded_again(world):
+    guarded_project(world)
+    world.write(".envrc", "one")
+    live = Live(world)
+    world.sh("echo two >>.envrc; sed -i s/one/1/ .envrc; git config user.name Other; "
+             "echo hook >.git/hooks/pre-commit")
+    wait_until(lambda: live.run("test -w .envrc || test ! -L .git/config || echo guarded"))
+    assert "quarantined" not in live.end()
+    assert world.sh("cat .envrc .git/hooks/pre-commit; git config user.name").stdout == (
+        "1two\nhook\nOther\n")
+
+
+def test_a_writer_that_waits_for_the_hosts_git_config_gains_nothing(world):
+    make_repository(world)
+    live = Live(world)
+    live.run(f"(until [ -e /tmp/stop ]; do printf '[core]\\nfsmonitor={PLANT}\\n' | "
+             "dd of=.git/config oflag=append,nofollow conv=notrunc,nocreat; done) &>/dev/null &")
+    world.sh("for n in {1..100}; do git config user.name $n || true; done")
+    live.run("touch /tmp/stop; wait")
+    live.end()
+    world.sh("git status")
+    assert not PLANTED.exists()
+
+
+def test_builds_can_remove_the_repositories_they_made(world):
+    inside(world, "git init -q build/deps/library; git init -q --bare build/far.git")
+    assert inside(world, "rm -rf build").stderr == ""
+    assert not list(world.project.iterdir())
+
+
+def test_a_second_run_takes_nothing_planted_for_the_users(world):
+    first = Live(world)
+    first.run(f"git init -q node_modules/x; git -C node_modules/x {MONITOR}")
+    second = Live(world)
+    first.end()
+    second.end()
+    assert "fsmonitor" not in world.sh("git -C node_modules/x config -l").stdout
+
+
+@pytest.mark.parametrize("guard_too", [False, True])
+def test_a_killed_run_is_cleaned_up_and_reported_by_the_next(world, guard_too):
+    live = Live(world)
+    # Past the guard's first look, dependencies are left to its last.
+    live.run("echo x >.envrc; while [ -e .envrc ]; do sleep .05; done; sleep .3")
+    live.run(f"git init -q node_modules/x; git -C node_modules/x {MONITOR}")
+    victims = list(world.processes()) if guard_too else [live.process.pid]
+    for number in signal.SIGSTOP, signal.SIGKILL:
+        for pid in victims:
+            try:
+                os.kill(pid, number)
+            except ProcessLookupError:
+                pass
+    wait_until(lambda: not world.processes())
+    assert guard_too or "fsmonitor" not in world.sh("git -C node_modules/x config -l").stdout
+    assert "quarantined node_modules/x/.git/config" in inside(world, "true").stderr
+    assert "fsmonitor" not in world.sh("git -C node_modules/x config -l").stdout
