@@ -123,10 +123,13 @@ Config without_credentials(Config config) {
            entry.key.ends_with("password") || entry.key.ends_with("pass");
   });
   for (Entry& entry : config) {
-    while (entry.value && has_url_credentials(*entry.value)) {
-      std::string& value = *entry.value;
-      const std::size_t start = value.find("://") + 3;
-      value.erase(start, value.rfind('@', value.find('/', value.find('@', start))) + 1 - start);
+    if (!entry.value || !has_url_credentials(*entry.value)) continue;
+    std::string& value = *entry.value;
+    for (auto at = value.find("://"); at != std::string::npos; at = value.find("://", at)) {
+      at += 3;
+      const std::size_t user_end =
+          value.substr(at, value.find_first_of("/ \n", at) - at).rfind('@');
+      if (user_end != std::string::npos) value.erase(at, user_end + 1);
     }
   }
   return config;

@@ -25,6 +25,16 @@ std::string pattern_for(const Path& relative) {
   return pattern;
 }
 
+std::vector<std::string> patterns_for(const Site& site, const std::vector<Path>& paths) {
+  std::vector<std::string> patterns;
+  for (const Path& path : paths) {
+    const auto repository = site.repository_of(path);
+    const Path base = repository ? repository->work_tree : site.root_of(path);
+    if (!base.empty()) patterns.push_back(pattern_for(path.lexically_relative(base)));
+  }
+  return patterns;
+}
+
 /// Holds git's own lock on a config file.
 class ConfigLock {
  public:
@@ -45,19 +55,17 @@ class ConfigLock {
 
 }  // namespace
 
-void keep_out_of_git(Site& site, const Path& directory, const std::vector<Path>& paths) {
-  std::string ignore = site.plan.user_ignore + '\n';
+void keep_out_of_git(Site& site, const std::vector<Path>& masked,
+                     const std::vector<Path>& untracked) {
+  std::string ignore;
   std::string attributes = site.plan.user_attributes + '\n';
-  for (const Path& path : paths) {
-    const auto repository = site.repository_of(path);
-    const Path base = repository ? repository->work_tree : site.root_of(path);
-    if (base.empty()) continue;
-    const std::string pattern = pattern_for(path.lexically_relative(base));
-    ignore += pattern + '\n';
-    attributes += pattern + " filter=devbox-mask\n";
+  for (const std::string& pattern : patterns_for(site, untracked)) ignore += pattern + '\n';
+  for (const std::string& pattern : patterns_for(site, masked)) {
     // An editor's drafts are masked as they appear.
-    for (const char* ending : {"~", ".sw[a-p]"}) ignore += pattern + ending + '\n';
+    for (const char* ending : {"", "~", ".sw[a-p]", ".tmp*"}) ignore += pattern + ending + '\n';
+    attributes += pattern + " filter=devbox-mask\n";
   }
+  if (ignore.empty()) return;
   // A mask is read-only. git reads it as what the index holds, and fails to add it if that is
   // nothing, so neither `add --force` nor a failed checkout can record it.
   const Path inside = Path(guard_git_settings).parent_path();
@@ -68,7 +76,8 @@ void keep_out_of_git(Site& site, const Path& directory, const std::vector<Path>&
        "if [ -w %f ] || [ ! -e %f ]; then cat; else git cat-file blob :0:%f; fi"},
       {"filter", "devbox-mask", "smudge", "cat"},
       {"filter", "devbox-mask", "required", "true"}};
-  write_own_file(directory / "ignore", ignore);
+  const Path directory = site.mounter->share(inside, Mounter::Access::read);
+  write_own_file(directory / "ignore", site.plan.user_ignore + '\n' + ignore);
   write_own_file(directory / "attributes", attributes);
   write_own_file(directory / Path(guard_git_settings).filename(), git::write_config(settings));
 }
@@ -92,7 +101,8 @@ bool PrivateConfigs::cover(const Path& path, std::string_view content) {
 
 void PrivateConfigs::carry(const Path& path, const Copy& copy) {
   const auto inside = git::parse_config(Snapshot::of(directory_ / copy.name).content);
-  if (!inside || *inside == copy.start || !site_.is_writable(path)) return;
+  if (!inside || *inside == copy.start) return;
+  if (!site_.is_writable(path)) throw sys::Error("it is read-only");
   const ConfigLock lock(path);
   Snapshot file = Snapshot::of(path);
   auto host = git::parse_config(file.content);

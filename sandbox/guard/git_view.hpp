@@ -8,8 +8,10 @@
 /// What git sees inside the sandbox in place of the host's settings.
 namespace devbox::sandbox {
 
-/// Writes to `directory` the settings that keep git from recording anything at `paths`.
-void keep_out_of_git(Site& site, const sys::Path& directory, const std::vector<sys::Path>& paths);
+/// Keeps git from recording anything at `masked`, and from trying to stash or clean those and the
+/// `untracked` files, which it could not remove.
+void keep_out_of_git(Site& site, const std::vector<sys::Path>& masked,
+                     const std::vector<sys::Path>& untracked);
 
 /// Gives each repository a private copy of its config, without credentials.
 class PrivateConfigs {

@@ -40,7 +40,7 @@ Guard::Guard(const FilePlan& plan)
   for (const std::string& glob : plan.guards.hide) edition.text(glob);
   edition_ = edition.bytes;
   tree_.load(plan.state / "tree", edition_);
-  found_ = scan(roots_);
+  found_ = scan(tree_, roots_);
   memories_ = memories();
   sockets_.choose(found_.notable);
   if (found_.denied) return;
@@ -49,18 +49,25 @@ Guard::Guard(const FilePlan& plan)
 }
 
 bool Guard::is_notable(const Tree::Entry& entry) const {
-  if (entry.type == DT_SOCK || is_landmark(entry.name) || masks_.is_notable(entry)) return true;
+  if (entry.type == DT_SOCK || !landmark_name(entry.name).empty() || masks_.is_notable(entry))
+    return true;
   return !is_plain(entry.type) && !site_.files.records.empty() &&
          is_within_any(entry.directory, site_.files.records);
 }
 
-Tree::Findings Guard::scan(const std::vector<Path>& roots) {
-  Tree::Findings findings = tree_.scan(roots);
-  for (const Path& path : findings.notable) {
-    if (is_landmark(path.filename().native()) || is_within_any(path, site_.files.records)) {
-      landmarks_.insert(path);
-    }
+bool Guard::note(const Path& path) {
+  const std::string name = path.filename();
+  if (is_within_any(path, site_.files.records)) {
+    const mode_t mode = Snapshot::glance(path).mode;
+    return mode != 0 && !is_plain(IFTODT(mode)) && landmarks_.insert(path).second;
   }
+  const std::string_view landmark = landmark_name(name);
+  return !landmark.empty() && landmarks_.insert(path.parent_path() / landmark).second;
+}
+
+Tree::Findings Guard::scan(Tree& tree, const std::vector<Path>& roots) {
+  Tree::Findings findings = tree.scan(roots);
+  for (const Path& path : findings.notable) note(path);
   return findings;
 }
 
@@ -97,7 +104,7 @@ void Guard::install(pid_t inside) {
   site_.mounter.emplace(inside, site_.files.state / "masks");
   if (found_.denied) {
     // In the sandbox's user namespace, no permission keeps this process from its user's files.
-    found_ = scan(roots_);
+    found_ = scan(tree_, roots_);
     sockets_.choose(found_.notable);
     masks_.choose(found_.notable);
     keeper_.take_stock(landmarks_);
@@ -107,6 +114,7 @@ void Guard::install(pid_t inside) {
   keeper_.apply();
   masks_.apply();
   sockets_.apply();
+  keep_out_of_git(site_, masks_.paths(), keeper_.untracked());
 }
 
 bool Guard::deserves_watch(const Path& directory) const {
@@ -118,14 +126,14 @@ bool Guard::deserves_watch(const Path& directory) const {
   return !is_dependency(directory, site_.root_of(directory));
 }
 
-void Guard::explore(const std::vector<Path>& roots) {
+void Guard::explore(Tree& tree, const std::vector<Path>& roots) {
   // What appears between reading a directory and watching it shows in the next round. A sandbox
   // can make directories faster than that, and is left to the last review.
   constexpr int most_rounds = 4;
   bool more = true;
   for (int round = 0; more && round < most_rounds; ++round) {
     const std::size_t known = landmarks_.size();
-    const Tree::Findings findings = scan(roots);
+    const Tree::Findings findings = scan(tree, roots);
     const auto count =
         std::min(findings.directories.size(), 4 * config::limits::watched_directories);
     more = false;
@@ -147,7 +155,7 @@ void Guard::catch_up() {
     watcher_->watch_closely(path.parent_path());
     masks_.notice(path);
   }
-  explore(roots_);
+  explore(tree_, roots_);
   behind_ = watcher_->descriptor() < 0;
 }
 
@@ -155,6 +163,7 @@ void Guard::review() {
   if (behind_) catch_up();
   due_.reset();
   if (behind_) due_ = Clock::now() + look_without_inotify;
+  std::erase_if(landmarks_, [](const Path& path) { return !Snapshot::glance(path).exists(); });
   keeper_.review(landmarks_, false);
   site_.mounter->refresh_view();
   for (const Path& place : keeper_.places_to_watch()) {
@@ -177,15 +186,14 @@ void Guard::on_change(const Path& path, std::uint32_t events) {
   if ((events & IN_CLOSE_WRITE) != 0) keeper_.notice(path, closed);
   if (site_.plan.race_free || keeper_.concerns(path)) schedule();
   if (!arrived) return;
-  const bool directory = (events & IN_ISDIR) != 0;
-  if (is_landmark(path.filename().native()) ||
-      (!directory && is_within_any(path, site_.files.records) &&
-       !Snapshot::glance(path).is_file())) {
-    landmarks_.insert(path);
-    schedule();
+  if (note(path)) schedule();
+  if ((events & IN_ISDIR) == 0) {
+    sockets_.notice(path);
+  } else if (deserves_watch(path)) {
+    // The run's own index would keep every directory that comes and goes.
+    Tree passing([this](const Tree::Entry& entry) { return is_notable(entry); });
+    explore(passing, {path});
   }
-  if (directory && deserves_watch(path)) explore({path});
-  if (!directory) sockets_.notice(path);
 }
 
 void Guard::on_trip(const Trip& trip) {
@@ -258,10 +266,11 @@ void Guard::report_memories() {
 }
 
 void Guard::finish() {
-  masks_.finish();
-  scan(roots_);
+  const Tree::Findings findings = scan(tree_, roots_);
   keeper_.review(landmarks_, true);
+  keeper_.remove_unreachable(findings.directories);
   keeper_.finish();
+  masks_.finish();
   report_memories();
   std::error_code ignored;
   if (site_.plan.race_free) {

@@ -39,11 +39,13 @@ class Guard {
   using Clock = std::chrono::steady_clock;
 
   bool is_notable(const Tree::Entry& entry) const;
-  Tree::Findings scan(const std::vector<sys::Path>& roots);
+  /// Adds `path` to the landmarks if it is a new one, and says so.
+  bool note(const sys::Path& path);
+  Tree::Findings scan(Tree& tree, const std::vector<sys::Path>& roots);
   void interpose();
   void pin_parents();
   bool deserves_watch(const sys::Path& directory) const;
-  void explore(const std::vector<sys::Path>& roots);
+  void explore(Tree& tree, const std::vector<sys::Path>& roots);
   void catch_up();
   void review();
   void on_change(const sys::Path& path, std::uint32_t events);

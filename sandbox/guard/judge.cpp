@@ -25,9 +25,11 @@ bool is_trusted_policy(const Site& site, const Path& path, const std::string& co
 }  // namespace
 
 Judge::Judge(const Site& site, const Ledger& ledger) : site_(site), started_(ledger.started) {
-  for (const auto& [path, kept] : ledger.files) {
-    if (kept.role == Role::program && kept.accepted.whole) known_.insert(kept.accepted.content);
-  }
+  for (const auto& [path, kept] : ledger.files) learn(kept.role, kept.accepted);
+}
+
+void Judge::learn(Role role, const Snapshot& file) {
+  if (role == Role::program && file.exists() && file.whole) known_.insert(file.content);
 }
 
 bool Judge::is_known(const Path& path, const Snapshot& found) const {
@@ -79,6 +81,9 @@ std::optional<Snapshot> Judge::replacement(const Path& path, const Kept& kept,
 
   std::optional<std::string> content;
   if (kept.role == Role::program) return unless(is_known(path, found));
+  // A repository may be committed to another, as a test's fixture.
+  if (kept.role == Role::git_config && !has_component(path, ".git") && is_known(path, found))
+    return std::nullopt;
   if (kept.role == Role::pointer) return unless(is_sound_pointer(path, found));
   if (kept.role == Role::git_config) content = vetted_config(kept, found, last);
   if (kept.role == Role::todo) {

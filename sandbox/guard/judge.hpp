@@ -14,6 +14,9 @@ class Judge {
   /// What `ledger` holds now counts as known from then on.
   Judge(const Site& site, const Ledger& ledger);
 
+  /// Counts what the host has written as known.
+  void learn(Role role, const Snapshot& file);
+
   /// Nothing if `found` may stay at `path`. Otherwise what is to stand there instead, which may
   /// be no file. Some risks arise only once the sandbox is gone, and are judged if `last`.
   std::optional<Snapshot> replacement(const sys::Path& path, const Kept& kept,

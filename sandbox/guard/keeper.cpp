@@ -24,6 +24,10 @@ bool is_lasting(const Site& site, const Path& git_directory) {
          !is_dependency(git_directory, root);
 }
 
+bool in_writable_work_tree(const Site& site, const Path& path) {
+  return site.is_writable(path) && !has_component(path, ".git");
+}
+
 bool needs_mount(const Site& site, const Sighting& sighting) {
   if (sighting.role == Role::todo || sighting.role == Role::stray) return false;
   // `git worktree remove` and `git submodule deinit` remove the others.
@@ -46,7 +50,7 @@ void Keeper::enrol(const Sighting& sighting) {
       inherited == ledger_.files.end() ? Snapshot::of(sighting.path) : inherited->second.accepted;
   if (!found.exists() || S_ISDIR(found.mode)) return;
   if (sighting.role == Role::stray && found.is_file()) return;
-  const bool in_work_tree = sighting.git_directory.empty() && sighting.role == Role::program;
+  const bool in_work_tree = in_writable_work_tree(site_, sighting.path);
   ledger_.files[sighting.path] = {.role = sighting.role,
                                   .git_directory = sighting.git_directory,
                                   .accepted = std::move(found),
@@ -124,6 +128,15 @@ std::vector<Path> Keeper::mount_points() const {
   for (const auto& [directory, identity] : sealed_) paths.push_back(directory);
   for (const auto& [path, kept] : ledger_.files) {
     if (!kept.loose && !is_sealed(path)) paths.push_back(path);
+  }
+  return paths;
+}
+
+std::vector<Path> Keeper::untracked() const {
+  std::vector<Path> paths;
+  if (site_.plan.private_claude_settings) paths.push_back(local_settings_.path());
+  for (const auto& [path, kept] : ledger_.files) {
+    if (!kept.loose && !kept.tracked && in_writable_work_tree(site_, path)) paths.push_back(path);
   }
   return paths;
 }

@@ -22,12 +22,16 @@ class Keeper {
   void take_stock(const std::set<sys::Path>& landmarks);
   /// The files and directories that `apply` mounts over.
   std::vector<sys::Path> mount_points() const;
+  /// Those of them in a work tree that git does not track, and the placeholder for one.
+  std::vector<sys::Path> untracked() const;
   void apply();
   /// Whether `yield` could succeed for any.
   bool may_yield() const;
 
   /// Undoes what was planted since. `last` once the sandbox is gone.
   void review(const std::set<sys::Path>& landmarks, bool last);
+  /// Quarantines those of `directories` that lie so deep that no review could look into them.
+  void remove_unreachable(const std::vector<std::string>& directories);
   /// After the last review.
   void finish();
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <climits>
+
 #include "sandbox/files/route.hpp"
 #include "sandbox/guard/keeper.hpp"
 #include "sys/error.hpp"
@@ -96,6 +98,7 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
     }
     kept.loose = !found.exists() || (kept.loose && !is_sealed(path));
     kept.from_launch = found.exists();
+    judge_->learn(kept.role, found);
     return accept(path, kept, found);
   }
   if (!found.exists()) {
@@ -111,9 +114,9 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
   }
   if (kept.role == Role::program && found.content != LocalSettings::placeholder &&
       path.filename() != config::project_file_name) {
-    site_.report.add(
-        "changed files", path,
-        fmt::format("{} now has other content from the repository", site_.report.name(path)));
+    site_.report.add("changed files", path,
+                     fmt::format("{} was written, with content that the repository had before",
+                                 site_.report.name(path)));
   }
   // The last review compares a loose config with the one at launch, to judge its remotes.
   if (kept.role != Role::git_config || !kept.loose || !kept.from_launch) accept(path, kept, found);
@@ -149,6 +152,17 @@ void Keeper::review(const std::set<Path>& landmarks, bool last) {
   if (ledger_.trees.empty()) return;
   run_pass(landmarks, last ? Pass::last : Pass::live);
   if (!last) ledgers_.save(ledger_);
+}
+
+void Keeper::remove_unreachable(const std::vector<std::string>& directories) {
+  // git works with relative paths, and so reaches further than absolute ones can.
+  constexpr std::size_t deepest = PATH_MAX - 2 * NAME_MAX;
+  for (const std::string& directory : directories) {
+    if (directory.size() > deepest && directory.rfind('/') <= deepest &&
+        site_.is_writable(directory)) {
+      quarantine_.take(directory, ", which lies too deep to be checked");
+    }
+  }
 }
 
 void Keeper::finish() {

@@ -15,6 +15,7 @@ class LocalSettings {
   /// Puts the placeholder there if an earlier run left a copy.
   explicit LocalSettings(Site& site);
 
+  const sys::Path& path() const { return path_; }
   bool is(const sys::Path& path) const { return active_ && path == path_; }
   /// Mounts the copy, which starts as `host` less its secrets.
   void cover(const Snapshot& host);

@@ -8,7 +8,6 @@
 #include "config/limits.hpp"
 #include "sandbox/files/route.hpp"
 #include "sandbox/guard/fields.hpp"
-#include "sandbox/guard/git_view.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::sandbox {
@@ -144,25 +143,8 @@ void Masks::apply() {
   for (const auto& [path, mask] : masks_) {
     if (!mask.planned) put(path, mask);
   }
-  inform_git();
   announce();
   remember();
-}
-
-void Masks::inform_git() {
-  std::vector<Path> paths;
-  for (const auto& [path, mask] : masks_) {
-    if (!mask.planned) paths.push_back(path);
-  }
-  if (site_.plan.private_claude_settings) {
-    paths.push_back(site_.plan.locations.project / ".claude/settings.local.json");
-  }
-  if (paths.empty()) return;
-  if (git_settings_.empty()) {
-    git_settings_ =
-        site_.mounter->share(Path(guard_git_settings).parent_path(), Mounter::Access::read);
-  }
-  keep_out_of_git(site_, git_settings_, paths);
 }
 
 void Masks::announce() {
@@ -227,7 +209,7 @@ bool Masks::may_yield() const {
 }
 
 void Masks::report_exposure(const Path& path, const Mask& mask) {
-  if (mask.planned && !mask.content.empty()) return;
+  if (mask.planned && (!mask.content.empty() || !site_.mounter->is_covered(path))) return;
   site_.report.add(
       "exposed secrets", path,
       fmt::format("{} was replaced from outside, which lifted its mask for a moment: the sandbox "
@@ -243,7 +225,8 @@ void Masks::notice(const Path& path) {
     if (fell_off) put(path, mask);
     const Snapshot now = Snapshot::glance(path);
     if (!now.exists() || now.identity == mask.original.identity) return;
-    if (fell_off && site_.mounter->is_covered(path)) report_exposure(path, mask);
+    // A draft brings its own mask along, but was readable before it had one.
+    if (fell_off || (!site_.plan.race_free && !mask.planned)) report_exposure(path, mask);
     mask.original.identity = now.identity;
     mask.original.inode = now.inode;
     return remember();

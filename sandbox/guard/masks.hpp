@@ -11,7 +11,7 @@
 
 namespace devbox::sandbox {
 
-/// Keeps secrets unreadable, and out of what git records.
+/// Keeps secrets unreadable.
 class Masks {
  public:
   explicit Masks(Site& site);
@@ -55,7 +55,6 @@ class Masks {
   void report_exposure(const sys::Path& path, const Mask& mask);
   void announce();
   void remember();
-  void inform_git();
 
   Site& site_;
   PathGlobs hide_;
@@ -64,7 +63,6 @@ class Masks {
   /// What earlier runs masked, by identity, so that no rename unmasks a file.
   std::map<std::string, sys::Path> remembered_;
   std::unordered_set<ino_t> inodes_;
-  sys::Path git_settings_;
 };
 
 }  // namespace devbox::sandbox

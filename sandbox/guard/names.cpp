@@ -96,7 +96,7 @@ bool is_draft_of(std::string_view name, std::string_view original) {
   const std::string_view rest = name.substr(at + original.size());
   return rest == "~" || rest == "#" || rest.starts_with("___jb_") ||
          (rest.find("tmp") != npos && !rest.ends_with("tmpl")) ||
-         is_one_of(rest, {".swp", ".swo", ".swx", ".new", ".bak", ".orig", ".old", ".save"});
+         is_one_of(rest, {".swp", ".swo", ".swx", ".save"});
 }
 
 bool is_public_pem(std::string_view content) {

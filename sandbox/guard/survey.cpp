@@ -175,11 +175,14 @@ class Surveyor {
 
 }  // namespace
 
-bool is_landmark(std::string_view name) {
-  if (name.ends_with(workspace_ending) || name == "HEAD") return true;
-  return name.starts_with('.') &&
-         (name == ".git" || std::any_of(work_tree_files.begin(), work_tree_files.end(),
-                                        [&](const auto& file) { return file.first == name; }));
+std::string_view landmark_name(std::string_view name) {
+  if (name.ends_with(workspace_ending)) return name;
+  if (sys::equals_ignoring_case(name, "HEAD")) return "HEAD";
+  if (!name.starts_with('.')) return {};
+  for (const auto& [known, below] : work_tree_files) {
+    if (sys::equals_ignoring_case(name, known)) return known;
+  }
+  return sys::equals_ignoring_case(name, ".git") ? ".git" : "";
 }
 
 bool Survey::concerns(const Path& path) const {

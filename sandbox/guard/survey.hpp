@@ -25,8 +25,9 @@ struct Sighting {
   sys::Path git_directory;  ///< That it belongs to, if any.
 };
 
-/// Whether an entry with this name can lead to such a file.
-bool is_landmark(std::string_view name);
+/// If an entry with this name can lead to such a file, the name as programs spell it, which differs
+/// on a file system that ignores case. Otherwise empty.
+std::string_view landmark_name(std::string_view name);
 
 /// The paths that a survey depends on.
 struct Survey {

@@ -112,14 +112,19 @@ void serve(const FilePlan& plan) {
   try {
     guard.watch(tripwire.get(), std::array{channel_number, sandbox.get()});
   } catch (const std::exception& error) {
-    guard.report().add("failures", {},
+    guard.report().add("failures", "watch",
                        std::string("ended the sandbox, whose guard failed: ") + error.what());
   }
   // The first process of a pid namespace is the last to end.
   end_process(sandbox);
   for (pollfd ended{sandbox.get(), POLLIN, 0}; ::poll(&ended, 1, -1) < 0;) {
   }
-  guard.finish();
+  try {
+    guard.finish();
+  } catch (const std::exception& error) {
+    guard.report().add("failures", "finish",
+                       std::string("the file guard could not finish: ") + error.what());
+  }
   lines = guard.report().take();
   tell(with_lines(lines), lines);
   // Freeing a large tree's index would only delay devbox.

@@ -8,6 +8,7 @@ from projects import PLANT, PLANTED, SECRET, Live, inside, make_repository
 def test_everyday_work_leaves_masked_files_alone(world):
     make_repository(world, "mkdir app; echo 'use x' >.envrc; echo x >app/x")
     secrets = [world.write(name, f"KEY={SECRET}") for name in (".env", "app/my [1].key")]
+    world.write(".vscode/tasks.json", "untracked")
     result = inside(world, """
         test -z "$(git status --porcelain)"
         echo two >file; git add -A; git commit -qm second
@@ -18,7 +19,7 @@ def test_everyday_work_leaves_masked_files_alone(world):
     assert "Tess tess@example.com" in result.stdout
     assert ".env\n" not in result.stdout and ".key" not in result.stdout
     assert all(path.read_text() == f"KEY={SECRET}" for path in secrets)
-    assert world.sh("git status --porcelain -uall").stdout == '?? .env\n?? "app/my [1].key"\n'
+    assert world.sh("git status --porcelain").stdout == "?? .env\n?? .vscode/\n?? app/\n"
 
 
 @pytest.mark.parametrize("index", ["--index-version 2", "--index-version 4", "--split-index"])
@@ -43,6 +44,24 @@ def test_switching_commits_updates_guarded_files(world, name):
         git show HEAD:{name}; git checkout -q main; git rebase -q other""")
     assert result.stdout == "new\nnew\n" and "quarantined" not in result.stderr
     assert world.sh("git status --porcelain").stdout == ""
+
+
+def test_the_users_uncommitted_edit_survives_a_stash(world):
+    make_repository(world, "echo old >.envrc")
+    live = Live(world)
+    world.sh("echo mine >.envrc")
+    assert live.run("git stash -q; cat .envrc; sleep .2; git stash pop -q") == "old\n"
+    assert "quarantined" not in live.end()
+    assert (world.project / ".envrc").read_text() == "mine\n"
+
+
+def test_husky_can_install_its_hooks_again(world):
+    make_repository(world, "mkdir .husky; echo 'npm test' >.husky/pre-commit")
+    world.write(".husky/_/h", "mine")
+    world.sh("git config core.hooksPath .husky/_")
+    inside(world, "git config core.hooksPath .husky/_; echo new >.husky/_/h; "
+           "! echo new >.husky/pre-commit")
+    assert (world.project / ".husky/_/h").read_text() == "mine"
 
 
 def test_content_from_a_new_commit_stays_off_the_host_and_is_not_reverted(world):

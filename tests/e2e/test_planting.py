@@ -3,10 +3,12 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import linux, wait_until
+from harness.process import TIMEOUT
 from projects import PLANT, PLANTED, Live, inside, make_repository, unmounted
 
 GUARDED = [".envrc", ".mcp.json", ".claude/settings.json", ".claude/hooks/check.sh",
@@ -130,6 +132,22 @@ def test_a_writer_that_waits_for_the_hosts_git_config_gains_nothing(world):
     live.end()
     world.sh("git status")
     assert not PLANTED.exists()
+
+
+def test_nothing_hides_past_the_longest_path(world):
+    result = inside(world, f"for n in {{1..17}}; do mkdir {'d' * 250}; cd d*; done; echo x >.envrc")
+    assert "too deep" in result.stderr
+    assert world.sh("find -name .envrc").stdout == ""
+
+
+def test_the_sandbox_ends_with_its_guard(world):
+    live = Live(world)
+    linux.create_files_as(os.getuid(), os.getgid())
+    (guard,) = (pid for pid in world.processes()
+                if "/masks " in Path(f"/proc/{pid}/mounts").read_text())
+    os.kill(guard, signal.SIGKILL)
+    assert live.process.popen.wait(TIMEOUT) == 125
+    live.process.wait_for("the file guard has died")
 
 
 def test_builds_can_remove_the_repositories_they_made(world):
