@@ -40,6 +40,14 @@ inline constexpr std::size_t summary_bytes = 16 << 20;
 inline constexpr std::size_t logged_flows_per_second = 50;
 inline constexpr std::size_t logged_flows_burst = 500;
 
+inline constexpr std::size_t masked_files = 20'000;
+/// A larger file is guarded too, but cannot be put back or shown as a copy.
+inline constexpr std::size_t guarded_file_bytes = 4 << 20;
+/// In further directories, planted files are found when the run ends.
+inline constexpr std::size_t watched_directories = 4096;
+inline constexpr std::size_t git_answer_bytes = 512 << 20;
+inline constexpr seconds git_answer_time{20};
+
 inline constexpr seconds pasta_start_time{30};
 
 inline constexpr std::size_t secret_bytes = 16 << 10;

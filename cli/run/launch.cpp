@@ -93,7 +93,9 @@ class Launch {
     workspace_.emplace(files_);
     sandbox_.emplace(helper_, find_bwrap(files_.writable), files_.mounts);
     const sys::Descriptor filter = sandbox::seccomp_filter(plan_.settings.ptrace);
-    const auto notices = workspace_->guard(sandbox_->await_init());
+    const auto notices = workspace_->guard(
+        sandbox_->await_init(),
+        [&](const sys::Descriptor& tripwire) { return sandbox_->listen(tripwire); });
     sandbox_->confine(filter);
     if (options_.quiet) return;
     say_all(plan_.settings.notes);

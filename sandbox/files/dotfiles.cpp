@@ -114,8 +114,6 @@ void share(Layout& layout, const Path& source, const Path& relative) {
   }
 }
 
-void add_dotfiles(Layout& layout, const Environment& host) {
-  add_git_settings(layout, host);
-}
+void add_dotfiles(Layout& layout, const Environment& host) { add_git_settings(layout, host); }
 
 }  // namespace devbox::sandbox
