@@ -111,10 +111,10 @@ def test_the_github_preset_fetches_but_does_not_push(world, sandboxed):
 
     output = sandboxed(["@github"], f"""
         git clone -q https://github.com/owner/repo.git; cd repo; cat README
-        {servers.GIT} commit -qm Second --allow-empty; git push 2>&1 || echo refused""")
+        {servers.GIT} commit -qm Second --allow-empty; git push || echo refused""")
 
-    assert output.startswith("hello\n") and output.endswith("refused\n")
-    assert "devbox allow" in output
+    assert output == "hello\nrefused\n"
+    assert [r["path"] for r in world.logs("--denied")] == ["/owner/repo.git/git-receive-pack"]
     assert not [r for r in origin.requests if r.path.endswith("git-receive-pack")]
 
 
