@@ -24,15 +24,18 @@ inline constexpr std::array system_bundle_paths = {
 enum class Store {
   bundle,     ///< The authority and the host's roots, as PEM.
   authority,  ///< The authority alone, as PEM.
+  java,       ///< The authority and the host's roots, as a Java key store.
+  nss,        ///< The authority alone, as the database that Chromium reads.
 };
 
-/// A read-only file inside the sandbox.
+/// A file inside the sandbox.
 struct TrustFile {
-  std::string path;  ///< Under /run/devbox, or a file of the host with its links resolved.
+  /// Under /run/devbox or the home directory, or a file of the host with its links resolved.
+  std::string path;
   Store store;
 };
 
-std::vector<TrustFile> trust_files();
+std::vector<TrustFile> trust_files(const std::string& home);
 
 /// The variables, by name and value, that point clients at those files.
 std::vector<std::pair<std::string, std::string>> trust_variables();

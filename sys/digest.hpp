@@ -8,4 +8,7 @@ namespace devbox::sys {
 /// The SHA-256 of `bytes`, as 64 lower-case hex digits.
 std::string sha256_hex(std::string_view bytes);
 
+/// The 20 bytes of the SHA-1 of `bytes`. Only for file formats that demand it.
+std::string sha1(std::string_view bytes);
+
 }  // namespace devbox::sys
