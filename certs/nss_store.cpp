@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <openssl/asn1.h>
 
+#include <array>
 #include <map>
 
 #include "certs/big_endian.hpp"
@@ -26,7 +27,6 @@ enum Attribute : std::uint32_t {
   subject = 0x101,
   key_id = 0x102,
   modifiable = 0x170,
-  email = 0xCE534352,
   trust_for_servers = 0xCE536358,
   trust_for_clients = 0xCE536359,
   trust_for_code = 0xCE53635A,
@@ -41,7 +41,7 @@ constexpr std::uint32_t x509_type = 0;
 constexpr std::uint32_t trusted_delegator = 0xCE534352;
 constexpr std::uint32_t must_verify = 0xCE534353;
 
-using Object = std::map<Attribute, std::string>;
+using Object = std::map<std::uint32_t, std::string>;
 
 std::string number(std::uint32_t value) { return big_endian(value, 4); }
 std::string flag(bool value) { return big_endian(value ? 1 : 0, 1); }
@@ -67,23 +67,43 @@ std::vector<std::string> elements(const std::string& sequence) {
   return found;
 }
 
-std::string database_of(const std::vector<Object>& objects) {
-  // NSS asks for a certificate's e-mail address, so that column exists even though it is empty.
-  Object columns{{email, {}}};
-  for (const Object& object : objects) columns.insert(object.begin(), object.end());
-  std::string names = "id";
-  for (const auto& column : columns) names += fmt::format(", a{:x}", std::uint32_t{column.first});
+/// The attributes of certificates, public keys and trust. NSS needs a column for each one that it
+/// asks for, and for each that a program in the sandbox adds.
+std::vector<std::uint32_t> columns() {
+  constexpr std::array<std::pair<std::uint32_t, std::uint32_t>, 12> ranges{{
+      {0x0, 0x3},
+      {0x10, 0x12},
+      {0x80, 0x8B},
+      {0x90, 0x90},
+      {0x100, 0x10C},
+      {0x110, 0x111},
+      {0x120, 0x134},
+      {0x160, 0x170},
+      {0x180, 0x181},
+      {0xCE534351, 0xCE534358},
+      {0xCE536351, 0xCE536360},
+      {0xCE5363B4, 0xCE5363B5},
+  }};
+  std::vector<std::uint32_t> all;
+  for (const auto& [first, last] : ranges) {
+    for (std::uint32_t attribute = first; attribute <= last; ++attribute) all.push_back(attribute);
+  }
+  return all;
+}
 
+std::string database_of(const std::vector<Object>& objects) {
+  const auto attributes = columns();
   std::vector<sqlite::Row> rows;
   for (const Object& object : objects) {
     sqlite::Row row{static_cast<std::int8_t>(rows.size() + 1)};
-    for (const auto& column : columns) {
-      const auto found = object.find(column.first);
+    for (const std::uint32_t attribute : attributes) {
+      const auto found = object.find(attribute);
       row.push_back(found != object.end() ? sqlite::Value(found->second) : sqlite::Value());
     }
     rows.push_back(std::move(row));
   }
-  return sqlite::database("nssPublic", names, rows);
+  return sqlite::database("nssPublic", fmt::format("id, a{:x}", fmt::join(attributes, ", a")),
+                          rows);
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 namespace devbox::cli {
 namespace {
 
-void add_trust(sandbox::FileRequest& request, const Provisions& provisions) {
-  for (const auto& [path, store] : certs::trust_files()) {
+void add_trust(sandbox::FileRequest& request, const sys::Path& home, const Provisions& provisions) {
+  for (const auto& [path, store] : certs::trust_files(home)) {
     auto& file = request.files.emplace_back(sandbox::ProvidedFile{path});
     if (provisions.authority == nullptr) continue;
     file.content = certs::store_content(store, *provisions.authority, *provisions.roots);
@@ -37,7 +37,7 @@ sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisio
                                .directory = plan.locations.directory,
                                .host = sandbox::host_environment()};
   request.files.push_back({Enclosure::path, Enclosure::describe(plan.settings)});
-  if (plan.network.egress) add_trust(request, provisions);
+  if (plan.network.egress) add_trust(request, plan.locations.real_home, provisions);
   return sandbox::plan_files(plan.settings, plan.locations, request);
 }
 

@@ -4,8 +4,9 @@ from pathlib import Path
 
 RUN = ("run", "--proxy", "--allow", "example.com")
 NSS = "-d sql:$HOME/.pki/nssdb"
-NSS_HOLDS_THIS_RUN = f"""certutil {NSS} -L -n devbox -r >/tmp/stored
-                         openssl x509 -in $NODE_EXTRA_CA_CERTS -outform DER | cmp - /tmp/stored"""
+NSS_HOLDS_THIS_RUN = """
+    sqlite3 ~/.pki/nssdb/cert9.db "select writefile('/tmp/stored', a11) from nssPublic limit 1"
+    openssl x509 -in $NODE_EXTRA_CA_CERTS -outform DER | cmp - /tmp/stored"""
 
 
 def test_keytool_reads_the_java_store_with_the_usual_password(world):
