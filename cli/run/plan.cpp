@@ -10,6 +10,8 @@ namespace {
 
 void add_trust(sandbox::FileRequest& request, const sys::Path& home, const Provisions& provisions) {
   for (const auto& [path, store] : certs::trust_files(home)) {
+    // Runs share a private home, but not an authority, and NSS writes beside its database.
+    if (store == certs::Store::nss) request.files.push_back({sys::Path(path).remove_filename()});
     auto& file = request.files.emplace_back(sandbox::ProvidedFile{path});
     if (provisions.authority == nullptr) continue;
     file.content = certs::store_content(store, *provisions.authority, *provisions.roots);

@@ -60,7 +60,11 @@ void Layout::provide(const Path& path, std::string content) {
     add_links(route);
     target = route.end;
   }
-  add({Kind::file, target, {}, std::move(content), mode});
+  if (target.has_filename()) {
+    add({Kind::file, target, {}, std::move(content), mode});
+  } else {
+    add({Kind::scratch, target.parent_path(), {}, {}, 0700});
+  }
 }
 
 void Layout::provide_head(const Path& relative, const std::string& content) {

@@ -25,7 +25,7 @@ class Layout {
   void add(Mount mount);
   /// An empty directory that takes nothing but the mounts below it.
   void add_sealed(const sys::Path& target);
-  /// Puts a file at `path`, as the host spells it, in place of whatever is there.
+  /// Puts a ProvidedFile at `path`, as the host spells it, in place of whatever is there.
   void provide(const sys::Path& path, std::string content);
   /// Starts a file of the private home with `content`, and keeps what the sandbox appended to it.
   /// The format must take `#` comments.

@@ -20,6 +20,7 @@ Environment host_environment();
 
 /// A file that devbox makes for one run. It replaces what the sandbox would otherwise find at
 /// `path`, which is absolute. Below the home directory it is an ordinary file of the private home.
+/// A path that ends in a slash is an empty directory in memory, which no other run shares.
 struct ProvidedFile {
   sys::Path path;
   std::string content;
