@@ -109,15 +109,14 @@ void Command::option(const std::string& names, const std::string& value_name,
 
 void Command::words(const std::string& name, std::vector<std::string>& target, int least, int most,
                     const std::string& help) {
-  // One option for each word: an option that takes several reads "[::1]" as a list.
-  const auto add = [&target](const std::string& word) { target.push_back(word); };
-  for (int at = 0; at < most; ++at) {
-    app_.add_option_function<std::string>(at == 0 ? name : fmt::format("{}{}", name, at + 1), add,
-                                          help)
-        ->type_name("")
-        ->group(at == 0 ? "Positionals" : "")
-        ->required(at < least);
-  }
+  // With extra arguments allowed, CLI11 reads "[::1]" as a list and drops the brackets. Without, it
+  // takes as many words as the minimum, which TakeAll then does not enforce.
+  app_.add_option(name, target, help)
+      ->option_text(" ")
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->expected(most, most > 1 ? CLI::detail::expected_max_vector_size : 1)
+      ->allow_extra_args(false)
+      ->required(least > 0);
 }
 
 void Command::rest(const std::string& name, std::vector<std::string>& target,

@@ -64,8 +64,9 @@ bool names_subcommand(Text names, const std::string& given) {
 /// Walks one layer. Without a selection it walks every section.
 class Walker {
  public:
-  Walker(Draft& draft, const Layer& layer, const Selection* selection, std::vector<Entry>* entries)
-      : draft_(draft), layer_(layer), selection_(selection), entries_(entries) {}
+  Walker(Draft& draft, const Layer& layer, const Selection* selection, std::vector<Entry>* entries,
+         Rules rules = Rules::surveyed)
+      : draft_(draft), layer_(layer), selection_(selection), entries_(entries), rules_(rules) {}
 
   /// `written` leads to `object` from the root; `within` is the section that holds it.
   void walk_section(const Json& object, const std::string& written, Text within) {
@@ -153,6 +154,8 @@ class Walker {
         fail_unknown(member, group, sections);
     }
     const std::string written = joined(parent, member.name);
+    if (rules_ == Rules::skipped && (written == "network.allow" || written == "network.deny"))
+      return;
     const Value value = value_of(member, written, name);
     const Key* key = find_key(path);
     const bool has_members = is_group(path);
@@ -230,6 +233,7 @@ class Walker {
   const Layer& layer_;
   const Selection* selection_;
   std::vector<Entry>* entries_;
+  Rules rules_;
 };
 
 }  // namespace
@@ -250,11 +254,11 @@ void merge_layer(Draft& draft, const Layer& layer, const Selection& selection,
   Walker(draft, layer, &selection, entries).walk_section(layer.document.root(), "", "");
 }
 
-Survey survey_layer(const Layer& layer) {
+Survey survey_layer(const Layer& layer, Rules rules) {
   Survey survey;
   Draft draft;
   draft.checking = true;
-  Walker(draft, layer, nullptr, &survey.entries).walk_section(layer.document.root(), "", "");
+  Walker(draft, layer, nullptr, &survey.entries, rules).walk_section(layer.document.root(), "", "");
   for (const auto* paths : {&draft.fs.read, &draft.fs.write, &draft.env.path}) {
     survey.targets.insert(survey.targets.end(), paths->begin(), paths->end());
   }

@@ -27,8 +27,10 @@ struct Survey {
   std::vector<sys::Path> targets;  ///< The real paths that it would show inside.
 };
 
-/// Throws for a mistake anywhere in the layer.
-Survey survey_layer(const Layer& layer);
+/// Throws for a mistake anywhere in the layer. Rules are most of a large file, and can be left out
+/// of one that has been checked before.
+enum class Rules { surveyed, skipped };
+Survey survey_layer(const Layer& layer, Rules rules = Rules::surveyed);
 
 /// Whether a layer of `origin` may set `key`.
 bool may_set(Origin origin, const Key& key);

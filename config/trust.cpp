@@ -34,31 +34,37 @@ std::optional<Json> read_record(const sys::Path& path) {
   }
 }
 
+/// Whether `record` was made for the directory and repository that hold `file` now.
+bool is_about(const Json& record, const sys::Path& file) {
+  const DirectoryIdentity identity = DirectoryIdentity::of(file.parent_path());
+  const std::string repository = member(record, "repository");
+  return member(record, "version") == "1" && member(record, "directory") == identity.directory &&
+         (repository.empty() || repository == identity.repository);
+}
+
 }  // namespace
 
 ProjectFile::ProjectFile(const Locations& locations, sys::Path path, std::string content)
     : path_(std::move(path)), document_(name_of(path_, locations), std::move(content)) {
-  Survey survey = survey_layer({Origin::project, document_, locations, path_.parent_path()});
+  const Layer layer{Origin::project, document_, locations, path_.parent_path()};
+  const auto record = read_record(trust_record(locations, path_));
+  if (record && is_about(*record, path_)) {
+    const bool same = member(*record, "sha256") == sys::sha256_hex(document_.source());
+    standing_ = same ? Standing::moved_links : Standing::changed;
+    if (same) take_stock(survey_layer(layer, Rules::skipped));
+    if (same && member(*record, "targets") == targets_) standing_ = Standing::trusted;
+  }
+  if (!is_trusted()) take_stock(survey_layer(layer));
+}
+
+void ProjectFile::take_stock(Survey survey) {
   std::erase_if(survey.entries, [](const Entry& entry) { return !entry.grant; });
   grants_ = std::move(survey.entries);
   Json targets{Json::Kind::array};
-  for (const sys::Path& target : survey.targets)
+  for (const sys::Path& target : survey.targets) {
     targets.items.push_back({Json::Kind::string, target});
-  targets_ = targets.dump();
-  standing_ = look_up(locations);
-}
-
-ProjectFile::Standing ProjectFile::look_up(const Locations& locations) const {
-  const auto record = read_record(trust_record(locations, path_));
-  if (!record || member(*record, "version") != "1") return Standing::unknown;
-  const DirectoryIdentity identity = DirectoryIdentity::of(path_.parent_path());
-  const std::string repository = member(*record, "repository");
-  if (member(*record, "directory") != identity.directory ||
-      (!repository.empty() && repository != identity.repository)) {
-    return Standing::unknown;
   }
-  if (member(*record, "sha256") != sys::sha256_hex(document_.source())) return Standing::changed;
-  return member(*record, "targets") == targets_ ? Standing::trusted : Standing::moved_links;
+  targets_ = targets.dump();
 }
 
 std::string_view ProjectFile::distrust() const {

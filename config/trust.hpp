@@ -9,6 +9,8 @@
 
 namespace devbox::config {
 
+struct Survey;
+
 /// A `.devbox.json` with a given content, checked and compared with what the user has trusted.
 class ProjectFile {
  public:
@@ -17,7 +19,8 @@ class ProjectFile {
 
   const sys::Path& path() const { return path_; }
   const Document& document() const { return document_; }
-  /// What it says that could widen the sandbox.
+  /// What it says that could widen the sandbox. Of a file that was trusted before, less
+  /// `network.allow`.
   const std::vector<Entry>& grants() const { return grants_; }
 
   /// Whether the user has trusted this content, with these link targets, in this very directory.
@@ -31,13 +34,13 @@ class ProjectFile {
  private:
   enum class Standing { unknown, changed, moved_links, trusted };
 
-  Standing look_up(const Locations& locations) const;
+  void take_stock(Survey survey);
 
   sys::Path path_;
   Document document_;
   std::vector<Entry> grants_;
   std::string targets_;  ///< As a JSON list.
-  Standing standing_;
+  Standing standing_ = Standing::unknown;
 };
 
 /// The user's project files from the root down to the current directory. Files of other users are

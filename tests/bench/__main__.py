@@ -18,7 +18,7 @@ from .peers import SRT_MODULES, Bench, Options
 
 DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connections, proxying.first,
            proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
-           launching.launch]
+           launching.launch, launching.shims]
 SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
         reviewing.logs]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}

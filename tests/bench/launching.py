@@ -54,6 +54,20 @@ def launch(bench: Bench) -> None:
         "bare bwrap": [*_BWRAP, "--unshare-net", "true"]}))
 
 
+def shims(bench: Bench) -> None:
+    world, project = bench.world, bench.world.home / "shims"
+    world.write(project / ".devbox.json", "{}")
+    world.write(project / "tools/go", "#!/bin/sh\n", 0o755)
+    path = f"PATH={project}/tools:{world.env['PATH']}"
+    world.run("env", path, "devbox", "setup", "--yes", check=True)
+    lines = {"devbox run": "devbox run go", "devbox auto": "devbox auto go",
+             "a shim": f"{world.home}/.local/state/devbox/shims/go"}
+    show("Launch through a shim or auto", "under 3 ms more than devbox run", interleave(
+        {name: functools.partial(time_command, bench, ["env", path, *line.split()], project)
+         for name, line in lines.items()}, bench.options.rounds))
+    world.devbox("setup", "--undo", "--yes", check=True)
+
+
 def _project(bench: Bench, name: str, rules: int = 0, files: int = 0, runs: int = 0) -> Path:
     """A trusted project with one run behind it, and as many more things as asked."""
     world, project = bench.world, bench.world.home / name

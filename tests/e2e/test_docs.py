@@ -1,0 +1,59 @@
+"""The README and the docs stay true: their sessions run, and their commands and links exist."""
+
+import re
+import shlex
+
+import pytest
+
+from harness.machine import REPOSITORY
+
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")],
+                         ids=lambda page: page.name)
+def test_a_session_goes_as_printed(world, page):
+    """Each `$` line must succeed and print the lines below it, where `...` stands for anything."""
+    world.https("example.com")
+    world.https("example.org")
+    for step in re.split(r"(?m)^\$ ", "".join(blocks(page, "console")))[1:]:
+        command, *expected = step.splitlines()
+        output = world.sh("exec 2>&1; " + command.replace("scripts/devbox", "devbox")).stdout
+        for line in expected:
+            pattern = ".*".join(map(re.escape, " ".join(line.split()).split("...")))
+            assert re.search(pattern, re.sub(" +", " ", output)), f"$ {command}\n{output}"
+
+
+def test_every_example_names_real_commands_and_flags(world):
+    def offered(*words):
+        return world.devbox("complete", "--", *words, check=True).stdout.split()
+
+    lines = {line for page in PAGES for block in blocks(page, "sh")
+             for line in re.findall(r"(?m)^(?:scripts/)?devbox (.*?)\\?$", block)}
+    assert len(lines) > 20
+    for line in sorted(lines):
+        words = shlex.split(line, comments=True)
+        assert words[0] in offered("") or words[0].startswith("-"), line
+        for at, word in enumerate(words):
+            if word in ("|", "&&"):
+                break
+            if at > 0 and re.match(r"--\w", word) and (flags := offered(*words[:at], "-")):
+                assert word.partition("=")[0] in [*flags, "--help"], line
+
+
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken
