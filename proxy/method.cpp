@@ -9,6 +9,7 @@ namespace devbox::proxy {
 namespace {
 
 bool replaces_method(std::string_view name) {
+  if (name.empty() || sys::to_lower(name[0]) != 'x') return false;
   static constexpr auto names = std::to_array<std::string_view>(
       {"x-http-method-override", "x-http-method", "x-method-override"});
   // CGI and its heirs read an underscore as a hyphen.

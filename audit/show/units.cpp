@@ -36,7 +36,9 @@ std::string counted(std::uint64_t count, std::string_view noun) {
 }
 
 std::string local_time_text(Time time) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  // to_time_t goes through nanoseconds, which overflow in the year 2262.
+  const std::time_t seconds =
+      std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
   std::tm fields{};
   std::array<char, 32> text{};
   ::localtime_r(&seconds, &fields);
