@@ -57,7 +57,7 @@ class ConfigLock {
 
 void keep_out_of_git(Site& site, const std::vector<Path>& masked,
                      const std::vector<Path>& untracked) {
-  std::string ignore;
+  std::string ignore = site.excludes;
   std::string attributes = site.plan.user_attributes + '\n';
   for (const std::string& pattern : patterns_for(site, untracked)) ignore += pattern + '\n';
   for (const std::string& pattern : patterns_for(site, masked)) {
@@ -89,7 +89,12 @@ bool PrivateConfigs::cover(const Path& path, std::string_view content) {
     if (directory_.empty())
       directory_ = site_.mounter->share(copies_inside, Mounter::Access::write);
     Copy copy{fmt::format("config-{}", copies_.size()), git::without_credentials(*config)};
-    // It would displace the file that keeps masked files out of git.
+    // It would displace the file that keeps masked files out of git, which takes its rules over.
+    if (const auto named = git::last_value(copy.start, "core.excludesfile")) {
+      const Path file = config::expand_path(*named, site_.plan.locations.real_home,
+                                            path.parent_path().parent_path());
+      site_.excludes += git::read_plain(file).value_or("") + '\n';
+    }
     std::erase_if(copy.start, [](auto& entry) { return entry.is_one_of("core.excludesfile"); });
     restore(directory_ / copy.name, {S_IFREG | 0644, git::write_config(copy.start)});
     copies_[path] = std::move(copy);

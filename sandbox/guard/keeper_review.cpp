@@ -91,7 +91,8 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
     return accept(path, kept, found);
   }
   if (is_hosts_change(path, kept, found, pass)) {
-    if (found.exists() && found.identity != kept.accepted.identity && !is_sealed(path)) {
+    if (found.exists() && found.identity != kept.accepted.identity && !is_sealed(path) &&
+        judge_->replacement(path, kept, found, last)) {
       site_.report.add("changed files", path,
                        fmt::format("{} was replaced from outside while the sandbox ran",
                                    site_.report.name(path)));

@@ -31,6 +31,8 @@ struct Site {
   Report report{plan.locations};
   std::optional<Mounter> mounter;  ///< Once the sandbox stands.
   std::map<sys::Path, git::Index> indexes;
+  /// The rules of the files that repositories name as `core.excludesFile`.
+  std::string excludes;
 };
 
 }  // namespace devbox::sandbox

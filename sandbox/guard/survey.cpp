@@ -41,6 +41,7 @@ class Surveyor {
   void follow(const Path& landmark) {
     const std::string name = landmark.filename();
     if (is_within_any(landmark, site_.files.records)) {
+      result.probed.insert(landmark);
       inspect_({landmark, Role::stray});
     } else if (name == ".git") {
       follow_marker(landmark);

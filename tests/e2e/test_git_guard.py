@@ -46,6 +46,26 @@ def test_switching_commits_updates_guarded_files(world, name):
     assert world.sh("git status --porcelain").stdout == ""
 
 
+def test_switching_commits_adds_and_removes_guarded_files(world):
+    make_repository(world)
+    world.sh("git checkout -qb other; mkdir .vscode; echo x >.vscode/tasks.json; git add -A; "
+             "git commit -qm tasks; git gc -q")
+    assert "git removed .vscode/tasks.json" in inside(world, "git checkout -q main").stderr
+    assert world.sh("git status --porcelain").stdout == ""
+    assert "quarantined" not in inside(world, "git checkout -q other").stderr
+    assert world.sh("git status --porcelain").stdout == ""
+
+
+def test_the_users_ignore_rules_hold_beside_the_masks(world):
+    make_repository(world)
+    world.write(world.home / ".config/git/ignore", "global")
+    world.write(world.home / "rules", "local")
+    world.sh("touch global .env")
+    assert inside(world, "git status --porcelain").stdout == ""
+    world.sh("git config core.excludesFile '~/rules'; mv global local")
+    assert inside(world, "git status --porcelain").stdout == ""
+
+
 def test_the_users_uncommitted_edit_survives_a_stash(world):
     make_repository(world, "echo old >.envrc")
     live = Live(world)
