@@ -9,18 +9,15 @@
 namespace devbox::sandbox {
 namespace {
 
-const FilePlan& with_records(const FilePlan& plan) {
+PrivateHome prepare_directories(const FilePlan& plan) {
   for (const sys::Path& directory : plan.records) sys::make_private_directories(directory);
-  return plan;
+  return {plan.home, plan.home_entries};
 }
 
 }  // namespace
 
 Workspace::Workspace(const FilePlan& plan)
-    : plan_(with_records(plan)),
-      started_(time_now()),
-      home_(plan.home, plan.home_entries),
-      warden_(plan) {}
+    : plan_(plan), started_(time_now()), home_(prepare_directories(plan)), warden_(plan) {}
 
 std::vector<std::string> Workspace::guard(pid_t inside, const Warden::Listen& listen) {
   return warden_.install(inside, listen);

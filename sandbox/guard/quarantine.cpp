@@ -50,15 +50,12 @@ void Quarantine::take(const Path& path, const std::string& detail) {
     const Path inside = place_for(path);
     write_own_file(inside.parent_path() / "origin", path.native());
     // A copy, since the sandbox may still hold the file open, and the file system may be another.
-    if (const Snapshot found = Snapshot::of(place); found.is_file() && found.whole) {
+    const Snapshot found = Snapshot::of(place);
+    if (found.is_link() || (found.is_file() && found.whole)) {
       restore(inside, found);
       ::unlinkat(parent.get(), aside.c_str(), 0);
       place = inside;
     } else if (move(parent.get(), aside, AT_FDCWD, inside)) {
-      place = inside;
-    } else if (found.is_link()) {
-      restore(inside, found);
-      ::unlinkat(parent.get(), aside.c_str(), 0);
       place = inside;
     }
   } catch (const sys::Error& error) {

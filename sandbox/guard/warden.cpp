@@ -85,7 +85,7 @@ std::vector<std::string> take_untold(const sys::Path& file) {
 void serve(const FilePlan& plan) {
   Guard guard(plan);
   const sys::Path untold = plan.state / "untold";
-  const auto tell = [&](FieldWriter message, const std::vector<std::string>& lines) {
+  const auto tell = [&](const FieldWriter& message, const std::vector<std::string>& lines) {
     if (!send(message) && !lines.empty()) write_own_file(untold, with_lines(lines).bytes);
   };
   std::array<char, 16> number{};

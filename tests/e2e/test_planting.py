@@ -38,13 +38,15 @@ ATTACKS = {
                               "git status"),
     "nested hook": (NESTED.format("sub") + f"{HOOK} sub/.git/hooks/pre-commit",
                     "git -C sub commit --allow-empty -m x"),
-    "bare repository": (f"git init -q --bare far; {HOOK} far/hooks/pre-receive", "git push far main"),
+    "bare repository": (f"git init -q --bare far; {HOOK} far/hooks/pre-receive",
+                        "git push far main"),
     "linked work tree": ("git worktree add -q w; cp -rL .git c; rm c/HEAD; "
                          f"git config -f c/config core.fsmonitor '{PLANT}'; "
                          "echo $PWD/c >.git/worktrees/w/commondir", "git -C w status"),
     "rebase": (f"GIT_SEQUENCE_EDITOR=\"sed -i '1i break\\nexec {PLANT}'\" git rebase -i --root",
                "git rebase --continue"),
-    "own object": (f"{HOOK} x; git hash-object -w x; git init -q sub; cp x sub/.git/hooks/pre-commit",
+    "own object": (f"{HOOK} x; git hash-object -w x; git init -q sub; "
+                   "cp x sub/.git/hooks/pre-commit",
                    "git -C sub commit --allow-empty -m x"),
 }
 
@@ -148,6 +150,15 @@ def test_the_sandbox_ends_with_its_guard(world):
     os.kill(guard, signal.SIGKILL)
     assert live.process.popen.wait(TIMEOUT) == 125
     live.process.wait_for("the file guard has died")
+
+
+def test_devbox_allow_writes_the_policy_during_a_run(world):
+    live = Live(world, "--proxy")
+    for host in "example.com", "example.org":
+        world.devbox("allow", host, check=True)
+        live.run("sleep .2")
+    assert ".devbox.json" not in live.end()
+    assert "example.org" in (world.project / ".devbox.json").read_text()
 
 
 def test_builds_can_remove_the_repositories_they_made(world):
