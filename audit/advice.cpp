@@ -26,6 +26,7 @@ bool is_notice(const Record& record) { return record.reason == "published"; }
 
 std::optional<PastAccess> PastAccess::of(const Record& record) {
   if (is_notice(record) || !(record.allowed || is_about_destination(record.reason))) return {};
+  if (record.reason == "host_port") return {};  // No rule decides it.
   auto host = config::Host::parse(record.host);
   for (const Protocol protocol :
        {Protocol::https, Protocol::http, Protocol::tcp, Protocol::udp, Protocol::dns}) {

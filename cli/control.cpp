@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/un.h>
 
 #include <algorithm>
 
@@ -11,6 +10,7 @@
 #include "sys/error.hpp"
 #include "sys/message.hpp"
 #include "sys/text.hpp"
+#include "sys/unix_socket.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -25,20 +25,8 @@ std::string project_suffix(const config::Locations& locations) {
   return "." + sys::sha256_hex(locations.project.native()).substr(0, 16);
 }
 
-/// Binds or connects a new socket. An address holds only 107 bytes, so it names the directory by a
-/// descriptor. Empty, with errno set, on failure.
 sys::Descriptor socket_at(const sys::Path& path, decltype(::connect) attach) {
-  const sys::Descriptor directory =
-      sys::open_at(AT_FDCWD, path.parent_path(), O_PATH | O_DIRECTORY, sys::Links::follow);
-  if (!directory) return {};
-  sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to_n(address.sun_path, sizeof address.sun_path - 1, "/proc/self/fd/{}/{}",
-                   directory.get(), path.filename().native());
-  sys::Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (socket && attach(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) < 0) {
-    socket.reset();
-  }
-  return socket;
+  return sys::unix_socket_at(path, SOCK_SEQPACKET | SOCK_NONBLOCK, attach);
 }
 
 bool is_readable_within(int socket, std::chrono::milliseconds time) {

@@ -54,13 +54,19 @@ std::string as_json(const std::vector<Check>& checks, bool ok) {
 
 struct Flags {
   bool json = false;
+  bool self_test = false;
 };
 
 int doctor(const Flags& flags) {
   std::vector<Check> checks = check_launch();
   const auto host = check_host(checks.front().status == Status::ok);
   checks.insert(checks.end(), host.begin(), host.end());
-  const bool ok = std::ranges::count(checks, Status::failed, &Check::status) == 0;
+  const auto none_failed = [&] {
+    return std::ranges::count(checks, Status::failed, &Check::status) == 0;
+  };
+  if (flags.self_test && none_failed())
+    std::ranges::copy(check_promises(), std::back_inserter(checks));
+  const bool ok = none_failed();
   fmt::print("{}", flags.json ? as_json(checks, ok) : as_table(checks));
   return ok ? 0 : 1;
 }
@@ -68,7 +74,10 @@ int doctor(const Flags& flags) {
 void declare(Command& command) {
   const auto flags = std::make_shared<Flags>();
   command.flag("--json", flags->json, "Print one JSON object");
+  command.flag("--self-test", flags->self_test,
+               "Also prove each promise in a real sandbox for this project");
   command.example("devbox doctor");
+  command.example("devbox doctor --self-test");
   command.action([flags] { return doctor(*flags); });
 }
 

@@ -39,6 +39,11 @@ inline constexpr std::size_t summary_bytes = 16 << 20;
 /// Flows that the firewall logs by itself. Past this, it refuses them without a record.
 inline constexpr std::size_t logged_flows_per_second = 50;
 inline constexpr std::size_t logged_flows_burst = 500;
+/// Published ports of one run, and its connections through those and through host ports.
+inline constexpr std::size_t published_ports = 256;
+inline constexpr std::size_t forwarded_connections = 4096;
+/// Connections to each of the ssh agent, the gpg agent and Docker.
+inline constexpr std::size_t channel_connections = 64;
 
 inline constexpr std::size_t masked_files = 20'000;
 /// A larger file is guarded too, but cannot be put back or shown as a copy.

@@ -41,6 +41,8 @@ struct NetworkSettings {
   std::vector<std::uint16_t> host_ports;
   std::vector<std::uint16_t> publish;
   bool publish_auto = false;
+  /// Published while something listens there, for a browser to finish a login.
+  std::vector<std::uint16_t> login_ports;
 
   Unknown unknown = Unknown::deny;
   std::vector<std::string> judge_command;

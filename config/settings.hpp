@@ -50,6 +50,7 @@ struct Settings {
   EnvSettings env;
   std::vector<std::string> with;
   bool ptrace = false;
+  bool strict_sockets = false;
   std::vector<Secret> secrets;
   std::vector<Login> logins;
   /// The agent's own API. A secret value on its way there is blanked, not refused.

@@ -41,7 +41,7 @@ void Helper::start_bwrap(const sys::Path& program, const std::vector<std::string
   call({Kind::start_bwrap}, rest);
 }
 
-void Helper::await_pasta() { call({Kind::await_pasta}); }
+void Helper::await_network() { call({Kind::await_network}); }
 
 void Helper::apply(const netfw::NetworkPlan& plan) {
   const sys::Descriptor file = sys::memory_file(netfw::ruleset(plan));

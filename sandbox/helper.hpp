@@ -23,8 +23,8 @@ class Helper {
   /// Starts bwrap in the network namespace, with `descriptors` as its descriptors from 2 on.
   void start_bwrap(const sys::Path& program, const std::vector<std::string>& arguments,
                    std::span<const int> descriptors);
-  /// Returns once pasta is attached.
-  void await_pasta();
+  /// Returns once the ruleset is in force and pasta, if there is one, is attached.
+  void await_network();
   /// Replaces the ruleset.
   void apply(const netfw::NetworkPlan& plan);
   /// socket(2) in the network namespace.

@@ -151,7 +151,7 @@ class HelperProcess {
       using enum HelperRequest::Kind;
       case keep: break;
       case start_bwrap: spawn_bwrap(); break;
-      case await_pasta: wait_for_pasta(); break;
+      case await_network: wait_for_pasta(); break;
       case load_ruleset:
         step_ = Step::firewall;
         netfw::load_ruleset(take_text());

@@ -21,7 +21,7 @@ struct HelperRequest {
   enum class Kind {
     keep,
     start_bwrap,  ///< The last descriptor holds the program and its arguments, NUL between them.
-    await_pasta,
+    await_network,
     load_ruleset,  ///< The last descriptor holds the script.
     socket,
   };

@@ -9,6 +9,7 @@
 #include <array>
 #include <vector>
 
+#include "config/limits.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -32,7 +33,7 @@ bool is_interpreter(std::string_view program) {
 /// word could be code or a secret, so there is none.
 std::string_view script_of(std::span<const std::string_view> arguments) {
   for (const std::string_view word : arguments) {
-    if (is_among(word, {"-m", "-jar", "-u", "-B", "-I", "-s", "-x", "-w", "--", "run"})) continue;
+    if (is_among(word, {"-m", "-jar", "-u", "-B", "-I", "-x", "-w", "--", "run"})) continue;
     if (word.starts_with("--") && word.find('=') != std::string_view::npos) continue;
     if (word.starts_with("--no-") || word.starts_with("--enable-")) continue;
     return word.starts_with('-') || word.find("://") != std::string_view::npos ? "" : word;
@@ -144,11 +145,14 @@ std::optional<std::uint32_t> Owners::inode_at(Holder holder) const {
 }
 
 bool Owners::scan(int pid, std::uint32_t inode) {
-  seen_.clear();
+  if (seen_.size() > 4 * config::limits::connections) seen_.clear();
+  bool met = false;
   for (const int fd : numbers_in(processes_, fmt::format("{}/fdinfo", pid))) {
-    if (const auto found = inode_at({pid, fd})) seen_[*found] = {pid, fd};
+    const auto found = inode_at({pid, fd});
+    if (found) seen_[*found] = {pid, fd};
+    met = met || found == inode;
   }
-  return seen_.contains(inode);
+  return met;
 }
 
 }  // namespace devbox::sandbox

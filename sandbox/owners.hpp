@@ -43,7 +43,7 @@ class Owners {
   int processes_;
   std::mutex mutex_;
   Holder last_;
-  /// The sockets of the process scanned last, since connections come in bursts.
+  /// The sockets that scans have met, since connections come in bursts.
   std::unordered_map<std::uint32_t, Holder> seen_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "sandbox/bwrap.hpp"
 #include "sandbox/init/protocol.hpp"
+#include "sandbox/landlock.hpp"
 #include "sandbox/step.hpp"
 
 namespace devbox::sandbox {
@@ -33,16 +34,19 @@ pid_t Sandbox::await_init() {
   socklen_t size = sizeof peer;
   sys::checked(::getsockopt(made_by_init.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size),
                "cannot identify the sandbox's init");
+  root_ = fmt::format("/proc/{}/root", peer.pid);
   return peer.pid;
 }
 
-void Sandbox::confine(const sys::Descriptor& filter) {
+void Sandbox::confine(const sys::Descriptor& filter, bool strict_sockets) {
+  const sys::Descriptor ruleset = landlock_ruleset(strict_sockets, root_);
+  const std::array given{filter.get(), ruleset.get()};
   init::Message reply{init::Kind::failed, EPIPE};
-  init::send(socket_.get(), {init::Kind::confine}, std::array{filter.get()});
+  init::send(socket_.get(), {init::Kind::confine}, std::span(given).first(ruleset ? 2 : 1));
   init::receive(socket_.get(), reply);
   if (reply.kind != init::Kind::done) {
     throw StepError(Step::seccomp,
-                    fmt::format("cannot load the seccomp filter: {}", ::strerror(reply.value)));
+                    fmt::format("cannot apply seccomp and Landlock: {}", ::strerror(reply.value)));
   }
 }
 
@@ -54,12 +58,10 @@ sys::Descriptor Sandbox::listen(const sys::Descriptor& filter) {
   return sys::Descriptor(listener[0]);
 }
 
-sys::Descriptor Sandbox::new_session() const {
-  auto [ours, theirs] = sys::make_socket_pair();
-  if (!init::send(socket_.get(), {init::Kind::join}, std::array{theirs.get()})) {
+void Sandbox::add_session(const sys::Descriptor& socket) const {
+  if (!init::send(socket_.get(), {init::Kind::join}, std::array{socket.get()})) {
     sys::throw_errno("cannot reach the sandbox");
   }
-  return std::move(ours);
 }
 
 }  // namespace devbox::sandbox

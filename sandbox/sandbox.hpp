@@ -15,23 +15,26 @@ class Sandbox {
 
   /// Waits until the mounts stand. Returns the init's process number on the host.
   pid_t await_init();
-  /// Puts the init, and so all that it starts, under a seccomp filter.
-  void confine(const sys::Descriptor& filter);
-  /// The same, and returns the filter's listener. Empty, with nothing done, where devbox itself
+  /// Puts the init, and so all that it starts, under a seccomp filter and Landlock.
+  void confine(const sys::Descriptor& filter, bool strict_sockets);
+  /// Adds a seccomp filter, and returns its listener. Empty, with nothing done, where devbox itself
   /// runs under a filter that has one.
   sys::Descriptor listen(const sys::Descriptor& filter);
 
   /// The sandbox's /proc, after `await_init`.
   int processes() const { return processes_.get(); }
-  /// The socket for the `Session` of the first command, whose end is the sandbox's end.
+  /// Leads to the sandbox's root, after `await_init`. Once a command runs, it may hold traps.
+  const sys::Path& root() const { return root_; }
+  /// The socket for the session of the first command, whose end is the sandbox's end.
   int first_session() const { return socket_.get(); }
-  /// The socket for one more `Session`. Any thread may call it.
-  sys::Descriptor new_session() const;
+  /// Has the init serve one more session, on the other end of `socket`. Any thread may call it.
+  void add_session(const sys::Descriptor& socket) const;
 
  private:
   sys::Descriptor socket_;
   sys::Descriptor errors_;
   sys::Descriptor processes_;
+  sys::Path root_;
 };
 
 }  // namespace devbox::sandbox

@@ -165,6 +165,7 @@ class Session {
 
   void hang_up() {
     init::send(socket_, {Kind::signal_job, SIGHUP});
+    terminal_->release();
     terminal_.reset();
   }
 

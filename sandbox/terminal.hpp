@@ -31,7 +31,7 @@ class Terminal {
 
   /// Fills in what to wait for. Returns for how many milliseconds, or -1.
   int prepare(std::span<pollfd, 2> watched);
-  /// Moves what is ready. False once the user's terminal has hung up.
+  /// Moves what is ready. False once the user's terminal or the pty has hung up.
   bool transfer(std::span<const pollfd, 2> watched);
   /// Shows all that the command has written, and gives the terminal its modes back until the next
   /// `prepare`.

@@ -141,7 +141,9 @@ Child spawn(const Spawn& request) {
   sigset_t none;
   ::sigemptyset(&none);
   ::posix_spawnattr_setsigmask(&attributes, &none);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  ::posix_spawnattr_setflags(
+      &attributes,
+      static_cast<short>(POSIX_SPAWN_SETSIGMASK | (request.own_session ? POSIX_SPAWN_SETSID : 0)));
 
   pid_t pid = -1;
   int error = arrange(actions, request.descriptors);

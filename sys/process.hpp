@@ -46,6 +46,7 @@ struct Spawn {
   /// The child's descriptor N is `descriptors[N]`. Negative or missing standard ones are /dev/null.
   std::vector<int> descriptors;
   Path directory = "/";
+  bool own_session = false;  ///< Keeps the terminal's signals from it.
 };
 
 /// Safe beside threads. Throws if the program cannot be started.

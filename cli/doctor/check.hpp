@@ -26,4 +26,8 @@ std::vector<Check> check_launch();
 /// The host's settings that bear on a launch, and the configuration for the current directory.
 std::vector<Check> check_host(bool namespaces_work);
 
+/// Launches a sandbox with this project's settings, and tries each promise from inside, against
+/// files and listeners of its own. It forks.
+std::vector<Check> check_promises();
+
 }  // namespace devbox::cli

@@ -86,7 +86,7 @@ class Trial {
     pass(Step::bwrap, bwrap);
 
     step_ = Step::seccomp;
-    box.confine(sandbox::seccomp_filter(false));
+    box.confine(sandbox::seccomp_filter(false), false);
     const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
     sandbox::Remarks remarks;
     const auto ending = sandbox::run_session(
@@ -102,7 +102,7 @@ class Trial {
   void attach_pasta() {
     step_ = Step::pasta;
     const sys::Path pasta = find_pasta(writable_);
-    sandbox::Helper({.pasta = true}, pasta).await_pasta();
+    sandbox::Helper({.pasta = true}, pasta).await_network();
     pass(Step::tun, "/dev/net/tun");
     pass(Step::pasta, pasta);
   }

@@ -11,24 +11,20 @@
 #include "cli/review/review.hpp"
 #include "cli/run/credentials.hpp"
 #include "cli/run/network.hpp"
+#include "cli/run/verbs.hpp"
+#include "sandbox/cgroup.hpp"
+#include "sandbox/channels/channels.hpp"
 #include "sandbox/files/workspace.hpp"
 #include "sandbox/sandbox.hpp"
 #include "sandbox/seccomp.hpp"
 #include "sandbox/session.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::cli {
 namespace {
 
 void say_all(const std::vector<std::string>& lines) {
   for (const auto& line : lines) say(line);
-}
-
-/// A closed standard stream would be taken by one of devbox's own files, and passed inside.
-void fill_standard_streams() {
-  for (int fd = 0; fd < 3; ++fd) {
-    if (::fcntl(fd, F_GETFD) < 0)
-      sys::checked(::open("/dev/null", O_RDWR), "cannot open /dev/null");
-  }
 }
 
 /// What is writable as far as the settings say; pasta starts before the files are planned.
@@ -56,6 +52,7 @@ class Launch {
   Launch(const RunPlan& plan, const LaunchOptions& options)
       : plan_(plan),
         options_(options),
+        cgroup_(plan.settings.limits),
         helper_(plan.network, plan.network.pasta ? find_pasta(writable_by_settings(plan)) : "") {}
 
   ~Launch() { stop_review(); }
@@ -93,10 +90,11 @@ class Launch {
     workspace_.emplace(files_);
     sandbox_.emplace(helper_, find_bwrap(files_.writable), files_.mounts);
     const sys::Descriptor filter = sandbox::seccomp_filter(plan_.settings.ptrace);
+    const pid_t init = sandbox_->await_init();
+    cgroup_.add(init);
     const auto notices = workspace_->guard(
-        sandbox_->await_init(),
-        [&](const sys::Descriptor& tripwire) { return sandbox_->listen(tripwire); });
-    sandbox_->confine(filter);
+        init, [&](const sys::Descriptor& tripwire) { return sandbox_->listen(tripwire); });
+    sandbox_->confine(filter, plan_.settings.strict_sockets);
     if (options_.quiet) return;
     say_all(plan_.settings.notes);
     say_all(files_.notices);
@@ -114,10 +112,17 @@ class Launch {
     const auto enforce = [this](const auto& settings) { network_->reload(settings); };
     review_.emplace(plan_, files_.writable, enforce, control_.emplace(plan_.locations, id_), setup);
     if (const auto hint = review_->hint(); !hint.empty() && !options_.quiet) say(hint);
-    network_.emplace(plan_, id_, helper_, sandbox_->processes(), std::move(setup));
+    network_.emplace(plan_, id_, helper_, sandbox_->processes(), std::move(setup),
+                     std::bind_front(&Launch::remark, this));
+    offer_run_verbs(*control_, plan_, files_, *sandbox_, network_->ports());
+    channels_.emplace(plan_.settings, files_.writable, sandbox_->root());
     keeper_.emplace(plan_, id_);
-    if (plan_.network.pasta) helper_.await_pasta();
+    helper_.await_network();
     control_->start();
+  }
+
+  void remark(const std::string& text) {
+    if (!options_.quiet) remarks_.add("devbox: " + sys::printable(text));
   }
 
   /// Both act on the network, which they must not outlive.
@@ -130,6 +135,7 @@ class Launch {
   void finish() {
     stop_review();
     network_.reset();
+    say_all(cgroup_.notices());
     if (!options_.quiet) say_all(keeper_->summarise(review_->settings()));
     say_all(keeper_->finish());
     say_all(credentials_->finish());
@@ -139,6 +145,7 @@ class Launch {
   const RunPlan& plan_;
   const LaunchOptions& options_;
   const std::string id_ = config::new_run_id();
+  sandbox::Cgroup cgroup_;
   sandbox::Helper helper_;
   sandbox::Remarks remarks_;
   std::optional<certs::Authority> authority_;
@@ -147,6 +154,7 @@ class Launch {
   std::optional<RunCredentials> credentials_;
   std::optional<sandbox::Workspace> workspace_;
   std::optional<sandbox::Sandbox> sandbox_;
+  std::optional<sandbox::Channels> channels_;
   std::optional<ControlServer> control_;
   std::optional<Review> review_;
   std::optional<LogKeeper> keeper_;
@@ -154,6 +162,13 @@ class Launch {
 };
 
 }  // namespace
+
+void fill_standard_streams() {
+  for (int fd = 0; fd < 3; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0)
+      sys::checked(::open("/dev/null", O_RDWR), "cannot open /dev/null");
+  }
+}
 
 int launch(const RunPlan& plan, const LaunchOptions& options) {
   fill_standard_streams();

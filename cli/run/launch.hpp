@@ -20,6 +20,10 @@ struct LaunchOptions {
 /// fails, and then the command has not run. It forks, so the caller must have no thread.
 int launch(const RunPlan& plan, const LaunchOptions& options);
 
+/// Opens /dev/null on a closed standard stream, which one of devbox's own files would otherwise
+/// take and carry inside.
+void fill_standard_streams();
+
 /// Tells the user why a command did not start, if so, and returns the status to exit with.
 int conclude(const sandbox::Ending& ending);
 

@@ -4,11 +4,13 @@
 
 #include "cli/log_selection.hpp"
 #include "cli/review/log_keeper.hpp"
+#include "cli/run/port_events.hpp"
 
 namespace devbox::cli {
 
 RunNetwork::RunNetwork(const RunPlan& plan, const std::string& run, sandbox::Helper& helper,
-                       int processes, proxy::Setup setup)
+                       int processes, proxy::Setup setup,
+                       std::function<void(const std::string&)> remark)
     : plan_(plan),
       helper_(helper),
       inside_(std::bind_front(&sandbox::Helper::socket, &helper)),
@@ -16,7 +18,10 @@ RunNetwork::RunNetwork(const RunPlan& plan, const std::string& run, sandbox::Hel
       owners_(processes),
       log_(log_directory(plan.locations), run, run_info(plan)),
       proxy_(complete(std::move(setup))),
-      packets_(inside_, std::bind_front(&RunNetwork::record, this)) {}
+      packets_(inside_, std::bind_front(&RunNetwork::record, this)),
+      ports_(plan.settings.network, inside_, sockets_,
+             logged_port_events(proxy_, std::bind_front(&RunNetwork::owner_of, this),
+                                std::move(remark))) {}
 
 void RunNetwork::reload(const config::NetworkSettings& settings) {
   auto policy = std::make_shared<const config::NetworkPolicy>(settings);

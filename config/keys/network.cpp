@@ -79,6 +79,10 @@ void add_host_port(Draft& draft, const Value& value) {
   imply_mode(draft, value, Mode::loopback);
 }
 
+void add_login_port(Draft& draft, const Value& value) {
+  add_port(draft.network.login_ports, value);
+}
+
 void add_publish(Draft& draft, const Value& value) {
   const bool word = value.json.kind == Json::Kind::string;
   if (word) {
@@ -137,6 +141,10 @@ std::vector<Key> network_keys() {
             "items": {"type": "integer", "minimum": 1, "maximum": 65535}}]})",
         add_publish},
        "Ports of the sandbox to publish on the host's 127.0.0.1, or \"auto\" for all of them."},
+      {"network.login_ports",
+       Who::trusted,
+       {port_schema, add_login_port, true},
+       "Ports to publish while the sandbox listens on them, for a login's callback."},
       {"network.unknown",
        Who::trusted,
        {R"({"enum": ["deny", "ask", "learn", "judge"]})", set_unknown},

@@ -89,6 +89,8 @@ std::vector<Key> sandbox_keys() {
        "Channels to the host to open."},
       {"ptrace", Who::trusted, replaced(DEVBOX_FIELD(ptrace), types::boolean),
        "Let strace and gdb work."},
+      {"strict_sockets", Who::trusted, replaced(DEVBOX_FIELD(strict_sockets), types::boolean),
+       "Refuse every socket file of the host, at the cost of nested sandboxes that mount."},
       {"limits.memory", Who::trusted, replaced(DEVBOX_FIELD(limits.memory_bytes), types::size),
        "The most memory for the whole sandbox, such as \"4G\". 0 is no limit."},
       {"limits.processes", Who::trusted, replaced(DEVBOX_FIELD(limits.processes), types::count),

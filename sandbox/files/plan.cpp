@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sandbox/channels/plan.hpp"
 #include "sandbox/files/claude.hpp"
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/environment.hpp"
@@ -52,6 +53,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   add_profile(layout, settings.profile, request.host);
   add_dotfiles(layout, request.host);
   add_registry_settings(layout, request.host);
+  add_channels(layout, settings, request.host);
   seal_surroundings(layout);
   adapt_etc(layout);
   for (const ProvidedFile& file : request.files) layout.provide(file.path, file.content);

@@ -43,6 +43,10 @@ int confine(int filter_file, unsigned flags) {
   return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
 }
 
+bool enter_landlock(int ruleset) {
+  return ruleset < 0 || ::syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+}
+
 /// Takes `count` words from the front of `words`, or all that are left, as execve wants them.
 char** take(std::span<char>& words, std::size_t count) {
   if (count > words.size()) count = words.size();
@@ -92,7 +96,7 @@ class Session {
  private:
   void obey(Message message, const Descriptors& given) {
     switch (message.kind) {
-      case Kind::confine: answer(confine(given[0], 0) == 0); break;
+      case Kind::confine: answer(confine(given[0], 0) == 0 && enter_landlock(given[1])); break;
       case Kind::listen: listen(given[0]); break;
       case Kind::terminal: open_terminal(); break;
       case Kind::run: start(given, message.value); break;

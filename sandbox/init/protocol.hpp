@@ -23,8 +23,8 @@ enum class Kind : std::int32_t {
   ended,        ///< The value is the wait status.
 
   // To the init.
-  confine,   ///< With the seccomp filter.
-  listen,    ///< With another, whose listener comes with the answer.
+  confine,   ///< With the seccomp filter, and the Landlock ruleset if there is one.
+  listen,    ///< With another filter, whose listener comes with the answer.
   terminal,  ///< Makes a pty the session's controlling terminal.
   /// With the three standard streams and a file of NUL-terminated words: directory, program, as
   /// many arguments as the value says, and the environment.

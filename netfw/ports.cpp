@@ -1,0 +1,190 @@
+#include "netfw/ports.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "config/limits.hpp"
+#include "config/network_settings.hpp"
+#include "netfw/plan.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::netfw {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+/// Ports from here on are picked by the kernel, mostly for tests, and not worth a remark.
+constexpr std::uint16_t first_ephemeral_port = 32768;
+constexpr std::size_t most_remarks = 8;
+
+config::Address address(std::string_view text) { return *config::Address::parse(text); }
+
+bool holds(const std::vector<std::uint16_t>& ports, std::uint16_t port) {
+  return std::ranges::find(ports, port) != ports.end();
+}
+
+sys::Descriptor host_socket(int domain, int type, int protocol) {
+  return sys::Descriptor(
+      sys::checked(::socket(domain, type | SOCK_CLOEXEC, protocol), "cannot open a socket"));
+}
+
+int milliseconds_until(Clock::time_point time) {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(time - Clock::now());
+  return static_cast<int>(std::max(left, 0ms).count());
+}
+
+}  // namespace
+
+Ports::Ports(const config::NetworkSettings& settings, SocketSource inside, SocketTable& sockets,
+             PortEvents events)
+    : settings_(settings),
+      inside_(std::move(inside)),
+      sockets_(sockets),
+      events_(std::move(events)) {
+  for (const std::uint16_t port :
+       std::set(settings.host_ports.begin(), settings.host_ports.end())) {
+    open_host_port(port);
+  }
+  for (const std::uint16_t port : settings.publish) publish(port, port);
+  worker_.emplace([this](int stop) { serve(stop); });
+}
+
+void Ports::publish(std::uint16_t port, std::uint16_t host_port) {
+  if (settings_.mode == config::Mode::deny) {
+    throw sys::Error("a run in mode deny publishes no port",
+                     fmt::format("start it with --publish {}", port));
+  }
+  const std::lock_guard lock(mutex_);
+  const auto before = publications_.find(port);
+  if (before != publications_.end() && before->second.host_port == host_port) {
+    before->second.follows_listener = false;
+  } else {
+    open(port, host_port, false);
+  }
+}
+
+bool Ports::withdraw(std::uint16_t port) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = publications_.extract(port);
+  if (entry.empty()) return false;
+  relay_.remove(entry.mapped().handle);
+  withdrawn_.insert(port);
+  return true;
+}
+
+std::map<std::uint16_t, std::uint16_t> Ports::published() {
+  const std::lock_guard lock(mutex_);
+  std::map<std::uint16_t, std::uint16_t> ports;
+  for (const auto& [port, publication] : publications_) ports[port] = publication.host_port;
+  return ports;
+}
+
+void Ports::open(std::uint16_t port, std::uint16_t host_port, bool follows_listener) {
+  const std::string action = fmt::format("cannot publish port {}", port);
+  if (holds(settings_.host_ports, port)) {
+    throw sys::Error(action + ": inside, it leads to the host's own",
+                     "a port is either a host port or published");
+  }
+  if (publications_.size() >= config::limits::published_ports) {
+    throw sys::Error(
+        fmt::format("{}: {} ports are published already", action, publications_.size()));
+  }
+  sys::Descriptor listener = listen_at(host_socket, {address("127.0.0.1"), host_port});
+  if (!listener) {
+    const std::string cause = errno == EADDRINUSE ? "another program uses it" : ::strerror(errno);
+    throw sys::Error(fmt::format("{} at the host's 127.0.0.1:{}: {}", action, host_port, cause),
+                     fmt::format("free that port, or choose another while the sandbox runs: "
+                                 "devbox forward {} HOST_PORT",
+                                 port));
+  }
+  if (!events_.published(port, host_port)) throw sys::Error(action + ": the log cannot be written");
+  if (publications_.contains(port)) relay_.remove(publications_[port].handle);
+  const int handle =
+      relay_.add(std::move(listener),
+                 {inside_, {address("127.0.0.1"), address("::1"), address(own_address)}, port});
+  publications_[port] = {host_port, handle, follows_listener};
+}
+
+void Ports::open_host_port(std::uint16_t port) {
+  const Relay::Route route{
+      host_socket, {address("127.0.0.1"), address("::1")}, port, events_.reached_host};
+  sys::Descriptor listener = listen_at(inside_, {address("127.0.0.1"), port});
+  if (!listener) sys::throw_errno(fmt::format("cannot open host port {} in the sandbox", port));
+  relay_.add(std::move(listener), route);
+  try {
+    listener = listen_at(inside_, {address("::1"), port});
+  } catch (const sys::Error&) {
+    return;  // The kernel has no IPv6.
+  }
+  if (listener) relay_.add(std::move(listener), route);
+}
+
+void Ports::serve(int stop) {
+  // The kernel announces no new listener, so the table is read at intervals.
+  const auto interval = settings_.publish_auto || !settings_.login_ports.empty() ? 250ms : 1000ms;
+  std::array<pollfd, 2> watched{{{stop, POLLIN}, {relay_.signal(), POLLIN}}};
+  for (auto due = Clock::now() + interval; watched[0].revents == 0;) {
+    ::poll(watched.data(), watched.size(), milliseconds_until(due));
+    const std::lock_guard lock(mutex_);
+    relay_.step();
+    if (Clock::now() < due) continue;
+    scan();
+    due = Clock::now() + interval;
+  }
+  drain();
+}
+
+/// What the command wrote just before its end is still on its way.
+void Ports::drain() {
+  const auto deadline = Clock::now() + config::limits::connect_time;
+  const std::lock_guard lock(mutex_);
+  pollfd watched{relay_.signal(), POLLIN};
+  while (Clock::now() < deadline &&
+         ::poll(&watched, 1, relay_.is_backlogged() ? milliseconds_until(deadline) : 0) > 0) {
+    relay_.step();
+  }
+}
+
+void Ports::scan() {
+  std::set<std::uint16_t> listening;
+  try {
+    listening = sockets_.listening_ports();
+  } catch (const sys::Error&) {
+    return;  // Out of descriptors; the next scan may do better.
+  }
+  std::erase_if(publications_, [&](const auto& entry) {
+    const bool over = entry.second.follows_listener && !listening.contains(entry.first);
+    if (over) relay_.remove(entry.second.handle);
+    return over;
+  });
+  for (const std::uint16_t port : listening) {
+    if (publications_.contains(port) || withdrawn_.contains(port)) continue;
+    if (!holds(settings_.host_ports, port)) offer(port);
+  }
+}
+
+void Ports::offer(std::uint16_t port) {
+  if (settings_.mode == config::Mode::deny) {
+    return tell(port, fmt::format("to reach port {0} from the host, run with --publish {0}", port));
+  }
+  if (!settings_.publish_auto && !holds(settings_.login_ports, port)) {
+    return tell(port, fmt::format("to reach port {0} from the host: devbox forward {0}", port));
+  }
+  try {
+    open(port, port, true);
+    tell(port, fmt::format("port {0} is published at 127.0.0.1:{0}", port));
+  } catch (const sys::Error& error) {
+    tell(port, error.what() + (error.remedy().empty() ? "" : "; " + error.remedy()));
+  }
+}
+
+void Ports::tell(std::uint16_t port, const std::string& remark) {
+  if (port >= first_ephemeral_port || mentioned_.size() >= most_remarks) return;
+  if (mentioned_.insert(port).second) events_.remark(remark);
+}
+
+}  // namespace devbox::netfw

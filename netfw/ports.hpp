@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "netfw/relay.hpp"
+#include "netfw/sockets.hpp"
+#include "sys/worker.hpp"
+
+namespace devbox::config {
+struct NetworkSettings;
+}
+
+namespace devbox::netfw {
+
+/// Called from any thread.
+struct PortEvents {
+  /// Puts a publication on record. False if it cannot be, and then there is none.
+  std::function<bool(std::uint16_t port, std::uint16_t host_port)> published;
+  /// The same for a connection to one of the host's ports.
+  std::function<Relay::Closed(const Flow&)> reached_host;
+  /// Something for the user.
+  std::function<void(const std::string&)> remark;
+};
+
+/// The ports that cross the sandbox's edge: the host's that it may reach, and its own that are
+/// published on the host's 127.0.0.1. devbox relays them all, since pasta can neither add one to a
+/// live run nor, in every version, reach a server that listens on loopback or on ::1 alone.
+/// It works on a thread of its own, and any thread may call it.
+class Ports {
+ public:
+  /// Opens what the settings declare, and throws if a port is taken.
+  Ports(const config::NetworkSettings& settings, SocketSource inside, SocketTable& sockets,
+        PortEvents events);
+
+  /// Throws if `host_port` is taken, or if the mode is `deny`.
+  void publish(std::uint16_t port, std::uint16_t host_port);
+  /// False if `port` was not published.
+  bool withdraw(std::uint16_t port);
+  /// The host's port for each published port.
+  std::map<std::uint16_t, std::uint16_t> published();
+
+ private:
+  struct Publication {
+    std::uint16_t host_port;
+    int handle;
+    bool follows_listener;
+  };
+
+  void open(std::uint16_t port, std::uint16_t host_port, bool follows_listener);
+  void open_host_port(std::uint16_t port);
+  void serve(int stop);
+  void drain();
+  void scan();
+  void offer(std::uint16_t port);
+  void tell(std::uint16_t port, const std::string& remark);
+
+  const config::NetworkSettings& settings_;
+  SocketSource inside_;
+  SocketTable& sockets_;
+  PortEvents events_;
+  std::mutex mutex_;
+  Relay relay_;
+  std::map<std::uint16_t, Publication> publications_;
+  std::set<std::uint16_t> withdrawn_;
+  std::set<std::uint16_t> mentioned_;
+  std::optional<sys::Worker> worker_;
+};
+
+}  // namespace devbox::netfw

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <list>
+
+#include "sandbox/channels/gateway.hpp"
+#include "sandbox/files/plan.hpp"
+#include "sys/process.hpp"
+
+namespace devbox::sandbox {
+
+/// Serves the channels that need more than a mount, for the length of a run.
+class Channels {
+ public:
+  /// `root` leads to the sandbox's root, in which no command has run yet. It starts threads, and
+  /// throws for a channel that the host lacks.
+  Channels(const config::Settings& settings, const std::vector<sys::Path>& writable,
+           const sys::Path& root);
+
+ private:
+  void open_gpg_agent();
+  void open_docker();
+  void open_notifications();
+  sys::Path find_program(const char* feature, const char* name, const char* package) const;
+  std::string ask_gnupg(const char* program, std::vector<std::string> arguments) const;
+
+  const Environment host_;
+  const std::vector<sys::Path>& writable_;
+  const sys::Path directory_;
+  std::list<Gateway> gateways_;
+  /// The bus proxy exits when this closes, even if devbox is killed.
+  sys::Descriptor bus_lifeline_;
+  sys::Child bus_proxy_;
+};
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <optional>
+#include <thread>
+
+#include "sys/file.hpp"
+#include "sys/worker.hpp"
+
+namespace devbox::sandbox {
+
+/// Serves a Unix socket inside the sandbox by talking to one on the host, with a thread for each
+/// connection. The sandbox never holds the host's socket itself.
+class Gateway {
+ public:
+  /// Both sockets block. They are shut down when it returns, and when the gateway ends.
+  using Conversation = std::function<void(int client, int service)>;
+
+  Gateway(const sys::Path& inside, sys::Path host, Conversation conversation);
+  ~Gateway();
+
+ private:
+  struct Connection {
+    void shut_down() const;
+
+    sys::Descriptor client;
+    sys::Descriptor service;
+    std::atomic<bool> over = false;
+    std::jthread thread;
+  };
+
+  void accept();
+
+  sys::Path host_;
+  Conversation conversation_;
+  sys::Descriptor listener_;
+  std::list<Connection> connections_;
+  std::optional<sys::Worker> worker_;
+};
+
+/// Copies what `service` sends to `client` until either is gone, and with `both_ways` the reverse.
+void pass_bytes(int client, int service, bool both_ways);
+
+}  // namespace devbox::sandbox

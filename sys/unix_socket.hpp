@@ -1,0 +1,13 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include "sys/file.hpp"
+
+namespace devbox::sys {
+
+/// A new Unix socket on which `attach` (`::bind` or `::connect`) was called for `path`, however
+/// long its directory is. Empty, with errno set, on failure.
+Descriptor unix_socket_at(const Path& path, int type, decltype(::connect) attach);
+
+}  // namespace devbox::sys

@@ -1,0 +1,71 @@
+"""`devbox ps` lists live runs, and `devbox exec` joins one under the same confinement."""
+
+import json
+import signal
+
+from harness import wait_until
+
+CONFINEMENT = ("readlink /proc/self/ns/*; grep -E '^(Cap|Seccomp|NoNewPrivs|Uid)' /proc/self/status;"
+               "ls /proc/$$/fd; env | sort")
+
+
+def hold(world, *flags, script="true"):
+    run = world.start("devbox", "run", *flags, "sh", "-c", f"{script}; echo ready; read x; true")
+    run.wait_for("ready")
+    return run
+
+
+def runs(world):
+    return [json.loads(line) for line in
+            world.devbox("ps", "--json", check=True).stdout.splitlines()]
+
+
+def test_exec_has_the_runs_confinement_and_rules(world):
+    world.https("example.com")
+    run = hold(world, "--allow", "example.com", script=CONFINEMENT)
+    joined = world.devbox("exec", "sh", "-c", f"{CONFINEMENT}; echo ready", env={"MINE": "1"})
+    assert joined.stdout == run.stdout
+    world.devbox("exec", "curl", "-sf", "https://example.com", check=True)
+    assert world.devbox("exec", "curl", "-sf", "https://example.org").returncode == 22
+    assert [record["process"]["command"] for record in world.logs()] == ["curl", "curl"]
+
+
+def test_exec_keeps_streams_directory_and_status(world):
+    assert world.devbox("exec", "true").returncode == 125
+    world.sh("git init -q; mkdir sub")
+    run = hold(world)
+    result = world.devbox("exec", "sh", "-c", "cat; pwd >&2; exit 3", input="in",
+                          cwd=world.project / "sub")
+    assert (result.returncode, result.stdout, result.stderr) == (3, "in", f"{world.project}/sub\n")
+    assert world.devbox("exec", "no-such-tool").returncode == 127
+    terminal = world.terminal("devbox", "exec", "sh", "-c", "tty; exec sleep 1000")
+    terminal.expect("/dev/pts/0")
+    terminal.sendintr()
+    assert terminal.wait() == 130
+    assert run.wait() == 0
+
+
+def test_a_joined_command_ends_with_its_devbox_and_with_the_run(world):
+    run = hold(world)
+    first, second = (world.start("devbox", "exec", "sh", "-c", f"echo in; exec sleep {seconds}")
+                     for seconds in (1001, 1002))
+    first.wait_for("in")
+    second.wait_for("in")
+    first.signal(signal.SIGKILL)
+    wait_until(lambda: ["sleep", "1001"] not in world.processes().values())
+    assert (run.wait(), second.wait()) == (0, 137)
+
+
+def test_several_runs_are_listed_and_told_apart(world):
+    assert runs(world) == []
+    started = {run.pid: run for run in (hold(world), hold(world, "--proxy"))}
+    listed = {run["mode"]: run for run in runs(world)}
+    assert {run["pid"] for run in listed.values()} == set(started)
+    assert listed["deny"]["run"] in world.devbox("ps").stdout
+    assert "--run" in world.devbox("exec", "true").stderr
+    world.devbox("exec", "--run", listed["allow"]["run"][-6:], "printenv", "HTTPS_PROXY",
+                 check=True)
+    for run in started.values():
+        run.signal(signal.SIGKILL)
+        run.wait()
+    wait_until(lambda: runs(world) == [])
