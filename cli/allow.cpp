@@ -35,6 +35,7 @@ std::vector<std::string> rules_in(const std::vector<std::string>& words) {
     }
     continues = is_method_list(word);
   }
+  if (continues) throw sys::Error(rules.back() + " names no host", "put one after the methods");
   return rules;
 }
 

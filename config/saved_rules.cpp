@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -12,19 +14,11 @@
 #include "config/limits.hpp"
 #include "config/merge.hpp"
 #include "config/trust.hpp"
+#include "sys/digest.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
 namespace {
-
-/// Two commands that edit at once must not lose each other's rule.
-sys::Descriptor lock_edits(const Locations& locations) {
-  sys::make_private_directories(locations.state);
-  sys::Descriptor lock = sys::open_at(AT_FDCWD, locations.state / "edit.lock", O_RDWR | O_CREAT,
-                                      sys::Links::follow, 0600);
-  if (!lock || ::flock(lock.get(), LOCK_EX) < 0) sys::throw_errno("cannot lock the policy");
-  return lock;
-}
 
 std::string spelling(std::string_view text) {
   text = sys::trim(text);
@@ -63,6 +57,56 @@ std::set<std::pair<std::string, std::string>> other_grants(const ProjectFile& fi
   return grants;
 }
 
+/// Why the file's edits are not the user's for certain. Empty if they are.
+std::string_view doubt_about(const ProjectFile& before, const ProjectFile& after,
+                             const std::vector<std::string>& in_force) {
+  if ((!before.is_trusted() && !before.grants().empty()) ||
+      other_grants(before) != other_grants(after)) {
+    return "has grants that you have not trusted";
+  }
+  const std::string digest = sys::sha256_hex(before.document().source());
+  const bool same = std::ranges::all_of(in_force, [&](const auto& seen) { return seen == digest; });
+  return same || before.is_trusted() ? "" : "was changed or removed while a sandbox ran";
+}
+
+/// Holds the digests of an untrusted file's contents, as one saved deny after another left it.
+sys::Path denies_trail(const Locations& locations, const sys::Path& file) {
+  return trust_record(locations, file).replace_extension("denies");
+}
+
+std::string read_trail(const Locations& locations, const sys::Path& file) {
+  return sys::read_file(denies_trail(locations, file), limits::config_bytes, sys::Links::follow)
+      .value_or("");
+}
+
+void extend_trail(const Locations& locations, const ProjectFile& before, const ProjectFile& after) {
+  const auto line = [](const ProjectFile& file) {
+    return sys::sha256_hex(file.document().source()) + "\n";
+  };
+  std::string trail = read_trail(locations, before.path());
+  if (!trail.ends_with(line(before)) || trail.size() > limits::config_bytes / 2)
+    trail = line(before);
+  const sys::Path path = denies_trail(locations, before.path());
+  sys::make_private_directories(path.parent_path());
+  sys::replace_file(path, trail + line(after), 0600, sys::Links::follow);
+}
+
+/// Writes longer content over a file. A sandbox sees that file through a read-only mount, which a
+/// rename would take off, and it could write to the draft. False if the file does not lend itself.
+bool overwrite(const sys::Path& path, std::string_view content) {
+  const sys::Descriptor file = sys::open_at(AT_FDCWD, path, O_WRONLY, sys::Links::refuse);
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1)
+    return false;
+  // With the room reserved, a full disk cannot leave half of it.
+  const auto size = static_cast<off_t>(content.size());
+  if (::fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, size) < 0) return false;
+  if (!sys::write_all(file.get(), content) || ::fdatasync(file.get()) < 0) {
+    sys::throw_errno("cannot write " + path.native());
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string_view name(List list) { return list == List::allow ? "allow" : "deny"; }
@@ -84,29 +128,49 @@ std::string tidy_rule(List list, const std::string& typed, const Locations& loca
   return spelling(typed);
 }
 
-Saved save_to_project(List list, const std::vector<std::string>& rules,
-                      const Locations& locations) {
+sys::Descriptor lock_edits(const Locations& locations) {
+  sys::make_private_directories(locations.state);
+  sys::Descriptor lock = sys::open_at(AT_FDCWD, locations.state / "edit.lock", O_RDWR | O_CREAT,
+                                      sys::Links::follow, 0600);
+  if (!lock || ::flock(lock.get(), LOCK_EX) < 0) sys::throw_errno("cannot lock the policy");
+  return lock;
+}
+
+std::string read_own_policy(const Locations& locations) {
+  return sys::read_file(locations.project_file(), limits::config_bytes, sys::Links::refuse)
+      .value_or("");
+}
+
+bool gained_only_denies(const Locations& locations, const sys::Path& file, std::string_view before,
+                        std::string_view after) {
+  const std::string trail = read_trail(locations, file);
+  return trail.ends_with(sys::sha256_hex(after) + "\n") &&
+         trail.find(sys::sha256_hex(before)) != trail.npos;
+}
+
+Saved save_to_project(List list, const std::vector<std::string>& rules, const Locations& locations,
+                      const std::vector<std::string>& in_force) {
   if (sys::is_within(locations.real_home, locations.project)) {
     throw sys::Error(locations.project.native() + " is no project: it holds your home directory",
                      "go to the project, or add --user to save the rule for all of them");
   }
   const sys::Descriptor lock = lock_edits(locations);
   const sys::Path path = locations.project_file();
-  ProjectFile before(locations, path,
-                     sys::read_file(path, limits::config_bytes, sys::Links::refuse).value_or(""));
+  ProjectFile before(locations, path, read_own_policy(locations));
   ProjectFile after(locations, path, with_rules(before.document(), list, rules));
-  const bool sound = (before.is_trusted() || before.grants().empty()) &&
-                     other_grants(before) == other_grants(after);
-  if (!sound && list == List::allow) {
-    throw sys::Error(
-        before.document().name() + " has grants that you have not trusted, so nothing was saved",
-        "review them first with devbox trust, or add --once or --user");
+  const std::string_view doubt = doubt_about(before, after, in_force);
+  if (!doubt.empty() && list == List::allow) {
+    throw sys::Error(before.document().name() + " " + std::string(doubt) + ", so nothing was saved",
+                     "review it first with devbox trust, or add --once or --user");
   }
-  if (after.document().source() == before.document().source()) return {path, false};
-  // A live run's guard puts a project file that is not trusted into quarantine.
-  if (sound) after.trust(locations);
+  const std::string& content = after.document().source();
+  if (content == before.document().source()) return {path, false};
+  // Either record keeps a live run's guard from taking the new content for the sandbox's.
+  doubt.empty() ? after.trust(locations) : extend_trail(locations, before, after);
   try {
-    sys::replace_file(path, after.document().source(), mode_of(path, 0644), sys::Links::refuse);
+    if (in_force.empty() || !overwrite(path, content)) {
+      sys::replace_file(path, content, mode_of(path, 0644), sys::Links::refuse);
+    }
   } catch (const sys::Error&) {
     if (before.is_trusted()) before.trust(locations);
     throw;

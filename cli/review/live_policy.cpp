@@ -1,5 +1,9 @@
 #include "cli/review/live_policy.hpp"
 
+#include "config/trust.hpp"
+#include "sys/digest.hpp"
+#include "sys/error.hpp"
+
 namespace devbox::cli {
 namespace {
 
@@ -7,9 +11,26 @@ constexpr const char* source = "added while this run was live";
 
 }  // namespace
 
-void LivePolicy::reload() {
+LivePolicy::LivePolicy(const RunPlan& plan) : plan_(plan), settings_(plan.settings.network) {
+  // The launch passes over a file of another user, which may not even be readable.
+  try {
+    digest_ = sys::sha256_hex(config::read_own_policy(plan.locations));
+  } catch (const sys::Error&) {
+    digest_ = "unreadable";
+  }
+}
+
+void LivePolicy::reload(bool reviewed) {
+  const sys::Descriptor lock = config::lock_edits(plan_.locations);
+  const config::ProjectFile file(plan_.locations, plan_.locations.project_file(),
+                                 config::read_own_policy(plan_.locations));
+  const std::string digest = sys::sha256_hex(file.document().source());
+  if (!reviewed && digest != digest_ && !file.is_trusted()) {
+    throw sys::Error(file.document().name() + " was changed or removed; review it: devbox trust");
+  }
   config::NetworkSettings loaded = config::load_settings(plan_.locations, plan_.request).network;
   for (const auto& [list, rule] : added_) add_rule(loaded, list, rule, source, plan_.locations);
+  digest_ = digest;
   const config::NetworkSettings& launched = plan_.settings.network;
   settings_.allow = std::move(loaded.allow);
   settings_.deny = std::move(loaded.deny);

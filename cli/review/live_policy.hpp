@@ -9,18 +9,23 @@ namespace devbox::cli {
 /// mode never rises above the one that it started with. For one thread.
 class LivePolicy {
  public:
-  explicit LivePolicy(const RunPlan& plan) : plan_(plan), settings_(plan.settings.network) {}
+  explicit LivePolicy(const RunPlan& plan);
 
-  /// Reads the files again. If that throws, nothing has changed.
-  void reload();
+  /// Reads the files again. Unless the user has just `reviewed` it, the project's file must be
+  /// trusted or as it was: a sandbox may have taken a deny out. If this throws, nothing has
+  /// changed.
+  void reload(bool reviewed);
   /// Adds a rule that lasts until the run ends.
   void add(config::List list, const std::string& rule);
 
   const config::NetworkSettings& settings() const { return settings_; }
+  /// The SHA-256 of the project's file as it was last read.
+  const std::string& digest() const { return digest_; }
 
  private:
   const RunPlan& plan_;
   config::NetworkSettings settings_;
+  std::string digest_;
   std::vector<std::pair<config::List, std::string>> added_;
 };
 

@@ -29,6 +29,7 @@ Review::Review(const RunPlan& plan, const std::vector<sys::Path>& writable, Enfo
     return take_rules(list, saved, std::span(request.words).subspan(2));
   });
   control.on("reload", [this](ControlRequest&) { return take_rules(List::deny, true, {}); });
+  control.on("digest", [this](ControlRequest&) { return digest(); });
   control.on("questions", [this](ControlRequest&) { return oldest_question(); });
   control.on("answer", [this](ControlRequest& request) {
     answer(sys::parse_number(request.words.at(0)).value_or(0), request.words.at(1));
@@ -112,7 +113,7 @@ Words Review::take_rules(List list, bool saved, std::span<const std::string> rul
   const std::lock_guard lock(policy_mutex_);
   Words warnings;
   try {
-    if (saved) policy_.reload();
+    if (saved) policy_.reload(rules.empty());
   } catch (const sys::Error& error) {
     warnings.push_back(fmt::format("keeps its old policy{}: {}",
                                    rules.empty() ? "" : ", with this rule added", error.what()));
@@ -126,6 +127,11 @@ Words Review::take_rules(List list, bool saved, std::span<const std::string> rul
                                    name(policy_.settings().mode)));
   }
   return warnings;
+}
+
+Words Review::digest() {
+  const std::lock_guard lock(policy_mutex_);
+  return {policy_.digest()};
 }
 
 Words Review::oldest_question() const {
@@ -149,7 +155,7 @@ void Review::answer(std::uint64_t id, std::string_view word) {
   } else if (word == answers::run) {
     questions_->settle(id, ruling(true, audit::reasons::asked), Reach::same_question);
   } else if (word == answers::always) {
-    config::save_to_project(List::allow, {question->rule}, plan_.locations);
+    config::save_to_project(List::allow, {question->rule}, plan_.locations, digest());
     take_rules(List::allow, true, std::array{question->rule});
   }
 }

@@ -14,7 +14,8 @@ namespace devbox::cli {
 /// verbs to the control socket:
 ///
 ///     rules LIST once|saved RULE...  ->  warnings
-///     reload                         ->  nothing
+///     reload                         ->  warnings; the user has reviewed the project's file
+///     digest                         ->  the SHA-256 of that file as it is in force
 ///     questions                      ->  id, rule, request and command of the oldest, and a count
 ///     answer ID ANSWER               ->  nothing
 class Review {
@@ -38,6 +39,7 @@ class Review {
   Inquiry::Program judge(const std::vector<sys::Path>& writable);
   Inquiry::Program notifier(const std::vector<sys::Path>& writable);
   Words take_rules(config::List list, bool saved, std::span<const std::string> rules);
+  Words digest();
   Words oldest_question() const;
   void answer(std::uint64_t id, std::string_view word);
   void enforce();

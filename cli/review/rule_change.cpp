@@ -6,6 +6,7 @@
 
 #include "audit/show/units.hpp"
 #include "cli/control.hpp"
+#include "config/builtin.hpp"
 #include "config/loader.hpp"
 #include "config/network_policy.hpp"
 
@@ -33,6 +34,19 @@ std::vector<LiveRun> runs_concerned(Keep keep, const config::Locations& location
   return runs;
 }
 
+/// A run that does not answer is suspended, and its sandbox with it.
+Words digests_in_force(const config::Locations& locations) {
+  Words digests;
+  for (const LiveRun& run : live_runs(locations)) {
+    try {
+      if (const auto reply = run.call({"digest"})) digests.push_back(reply->words.at(0));
+    } catch (const sys::Error&) {
+      continue;
+    }
+  }
+  return digests;
+}
+
 /// Returns how many of `runs` confirmed the call.
 std::uint64_t tell(const std::vector<LiveRun>& runs, const Words& call, RuleChange& change) {
   std::uint64_t reached = 0;
@@ -54,6 +68,9 @@ std::uint64_t tell(const std::vector<LiveRun>& runs, const Words& call, RuleChan
 /// Why an allow rule will not do what it says, if it will not.
 std::string obstacle_to(const std::string& text, const config::Locations& locations) try {
   if (text.starts_with('@')) return {};
+  if (std::ranges::count(config::builtin_names("presets"), text) > 0) {
+    return "but that is a host's name; for the preset: devbox allow @" + text;
+  }
   using Scheme = config::Rule::Scheme;
   const auto rule = config::Rule::parse(text);
   const auto host = rule.subdomains ? config::Host::parse("any." + rule.host.text()) : rule.host;
@@ -94,8 +111,10 @@ RuleChange change_rules(List list, const std::vector<std::string>& typed, Keep k
   for (const std::string& text : typed) rules.push_back(tidy_rule(list, text, locations));
   std::string done = fmt::format("{} {}: ", name(list), fmt::join(rules, ", "));
   if (keep != Keep::in_live_runs) {
-    const auto save = keep == Keep::in_project ? config::save_to_project : config::save_to_user;
-    const config::Saved saved = save(list, rules, locations);
+    const config::Saved saved =
+        keep == Keep::in_project
+            ? config::save_to_project(list, rules, locations, digests_in_force(locations))
+            : config::save_to_user(list, rules, locations);
     done += (saved.changed ? "saved to " : "already in ") + display_path(saved.file, locations);
   }
 

@@ -1,5 +1,6 @@
 #include "sandbox/guard/judge.hpp"
 
+#include "config/saved_rules.hpp"
 #include "config/trust.hpp"
 #include "sandbox/files/route.hpp"
 #include "sandbox/git/vetting.hpp"
@@ -8,21 +9,10 @@
 #include "sys/error.hpp"
 
 namespace devbox::sandbox {
-namespace {
 
 using sys::Path;
 
-/// Only the host can record trust, as `devbox allow` does before it writes.
-bool is_trusted_policy(const Site& site, const Path& path, const std::string& content) {
-  try {
-    return path.filename() == config::project_file_name &&
-           config::ProjectFile(site.plan.locations, path, content).is_trusted();
-  } catch (const sys::Error&) {
-    return false;
-  }
-}
-
-}  // namespace
+bool is_policy(const Path& path) { return path.filename() == config::project_file_name; }
 
 Judge::Judge(const Site& site, const Ledger& ledger) : site_(site), started_(ledger.started) {
   for (const auto& [path, kept] : ledger.files) learn(kept.role, kept.accepted);
@@ -32,9 +22,18 @@ void Judge::learn(Role role, const Snapshot& file) {
   if (role == Role::program && file.exists() && file.whole) known_.insert(file.content);
 }
 
+bool Judge::is_users_policy(const Path& path, const Kept& kept, const Snapshot& found) const try {
+  const config::Locations& locations = site_.plan.locations;
+  return is_policy(path) && found.is_file() && found.whole &&
+         (config::gained_only_denies(locations, path, kept.accepted.content, found.content) ||
+          config::ProjectFile(locations, path, found.content).is_trusted());
+} catch (const sys::Error&) {
+  return false;
+}
+
 bool Judge::is_known(const Path& path, const Snapshot& found) const {
-  if (known_.contains(found.content) || found.content == LocalSettings::placeholder ||
-      (found.is_file() && is_trusted_policy(site_, path, found.content))) {
+  if (known_.contains(found.content) ||
+      (found.content == LocalSettings::placeholder && !is_policy(path))) {
     return true;
   }
   for (const Path& place : {path, site_.plan.locations.project / ".git"}) {
@@ -72,12 +71,15 @@ std::optional<std::string> Judge::vetted_config(const Kept& kept, const Snapshot
 
 std::optional<Snapshot> Judge::replacement(const Path& path, const Kept& kept,
                                            const Snapshot& found, bool last) const {
-  const Snapshot undone =
-      kept.from_launch || kept.role == Role::program ? kept.accepted : Snapshot();
+  Snapshot undone = kept.from_launch || kept.role == Role::program ? kept.accepted : Snapshot();
   const auto unless = [&](bool fine) { return fine ? std::nullopt : std::optional(undone); };
   if (!found.whole || kept.role == Role::stray) return undone;
   if (found.is_link()) return unless(!has_component(path, ".git") && is_known(path, found));
   if (!found.is_file()) return undone;
+
+  if (is_users_policy(path, kept, found)) return std::nullopt;
+  // Other content would lose its denies, and only git has a reason to bring any.
+  if (is_policy(path) && kept.from_launch && !kept.tracked) return undone;
 
   std::optional<std::string> content;
   if (kept.role == Role::program) return unless(is_known(path, found));

@@ -8,6 +8,8 @@
 
 namespace devbox::sandbox {
 
+bool is_policy(const sys::Path& path);
+
 /// Decides about guarded files that the sandbox may have written.
 class Judge {
  public:
@@ -21,6 +23,10 @@ class Judge {
   /// be no file. Some risks arise only once the sandbox is gone, and are judged if `last`.
   std::optional<Snapshot> replacement(const sys::Path& path, const Kept& kept,
                                       const Snapshot& found, bool last) const;
+
+  /// Whether `found` is a `.devbox.json` that the user has trusted, or has saved a deny into. Only
+  /// the host can record either, and `devbox allow` and `deny` do so before they write.
+  bool is_users_policy(const sys::Path& path, const Kept& kept, const Snapshot& found) const;
 
  private:
   bool is_known(const sys::Path& path, const Snapshot& found) const;

@@ -57,6 +57,7 @@ class Keeper {
   bool is_hosts_change(const sys::Path& path, const Kept& kept, const Snapshot& found,
                        Pass pass) const;
   void accept(const sys::Path& path, Kept& kept, const Snapshot& found);
+  void accept_policy(const sys::Path& path, Kept& kept, const Snapshot& found);
   void reject(const sys::Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead);
   void settle_absence(const sys::Path& path, Kept& kept);
   void cover(const sys::Path& path, const Kept& kept);

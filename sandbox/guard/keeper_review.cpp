@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "config/saved_rules.hpp"
 #include "sandbox/files/route.hpp"
 #include "sandbox/guard/keeper.hpp"
 #include "sys/error.hpp"
@@ -29,6 +30,17 @@ void Keeper::accept(const Path& path, Kept& kept, const Snapshot& found) {
   if (!site_.mounter->is_covered(path)) cover(path, kept);
   // A namespace that the sandbox made earlier does not get the new mount.
   kept.loose = ledger_.nested || found.has_other_names || has_writers(path);
+}
+
+void Keeper::accept_policy(const Path& path, Kept& kept, const Snapshot& found) {
+  // One that `devbox deny` has just made gets a mount, or the sandbox could remove it.
+  if (mounted_ && !kept.from_launch) {
+    kept.from_launch = true;
+    kept.loose = false;
+  }
+  accept(path, kept, found);
+  // The sandbox could write it a moment ago.
+  if (!Snapshot::of(path).reads_as(found)) kept.loose = true;
 }
 
 void Keeper::reject(const Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead) {
@@ -79,6 +91,8 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
   const Path& path = sighting.path;
   const bool last = pass != Pass::live;
   if (sighting.role == Role::todo && !last) return;
+  sys::Descriptor no_saves;
+  if (is_policy(path)) no_saves = config::lock_edits(site_.plan.locations);
   Snapshot found = Snapshot::of(path);
   const bool plain_record = sighting.role == Role::stray && found.is_file();
   if (S_ISDIR(found.mode) || plain_record) found = {};
@@ -113,8 +127,8 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
   if (const auto instead = judge_->replacement(path, kept, found, last)) {
     return reject(path, kept, found, *instead);
   }
-  if (kept.role == Role::program && found.content != LocalSettings::placeholder &&
-      path.filename() != config::project_file_name) {
+  if (judge_->is_users_policy(path, kept, found)) return accept_policy(path, kept, found);
+  if (kept.role == Role::program && found.content != LocalSettings::placeholder) {
     site_.report.add("changed files", path,
                      fmt::format("{} was written, with content that the repository had before",
                                  site_.report.name(path)));

@@ -83,6 +83,11 @@ def test_each_word_is_a_rule_of_its_own(world):
         "intranet", "https://evil.example/a", "POST b.example"]
 
 
+def test_a_method_or_a_presets_name_is_not_quietly_taken_for_a_host(world):
+    assert "names no host" in world.devbox("allow", "GET").stderr
+    assert "devbox allow @pypi" in world.devbox("allow", "pypi").stderr
+
+
 def test_user_rules_go_through_a_link_and_reach_other_projects(world):
     world.https("example.com")
     real = world.write(world.home / "dotfiles/devbox.json", "{}\n")
