@@ -4,10 +4,15 @@ from typing import Any
 
 import pytest
 
+from harness import conda
 from harness.world import World, leave_real_machine
+
+collect_ignore = [] if conda.is_available() else ["test_otlp_receiver.py"]
 
 
 def pytest_configure() -> None:
+    if conda.is_available():
+        conda.install(conda.OTLP_RECEIVER)
     leave_real_machine()
 
 

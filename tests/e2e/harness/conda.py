@@ -1,0 +1,31 @@
+"""Programs from conda-forge that Debian lacks, installed once for each user and version."""
+
+import fcntl
+import functools
+import shutil
+import subprocess
+from pathlib import Path
+
+from .npm import CACHE
+
+OTLP_RECEIVER = "otel-tui=0.7.1"
+
+
+@functools.cache
+def is_available() -> bool:
+    return shutil.which("micromamba") is not None
+
+
+@functools.cache
+def install(package: str) -> Path:
+    """The package's program. Needs the network only the first time, and is missing without it."""
+    name, _, version = package.partition("=")
+    prefix = CACHE / f"conda-{name}-{version}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "conda.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / "bin" / name).exists():
+            subprocess.run(["micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
+                            "--channel", "conda-forge", package],
+                           stdin=subprocess.DEVNULL, umask=0o022, check=False)
+    return prefix / "bin" / name
