@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 
+#include "audit/json_text.hpp"
 #include "config/host.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -31,13 +32,36 @@ bool any_or_none(const auto& choices, const auto& matches) {
   return choices.empty() || std::ranges::any_of(choices, matches);
 }
 
+/// A unit may be cut short: "m", "min", "mins", "minutes".
+std::optional<chrono::seconds> parse_unit(std::string_view word) {
+  using Unit = std::pair<std::string_view, int>;
+  constexpr std::array units{Unit{"seconds", 1},   Unit{"secs", 1},       Unit{"minutes", 60},
+                             Unit{"mins", 60},     Unit{"hours", 3600},   Unit{"hrs", 3600},
+                             Unit{"days", 86'400}, Unit{"weeks", 604'800}};
+  for (const auto& [name, seconds] : units) {
+    if (!word.empty() && name.starts_with(word)) return chrono::seconds(seconds);
+  }
+  return std::nullopt;
+}
+
 std::optional<Time> parse_age(std::string_view text, Time present) {
-  constexpr std::string_view units = "smhdw";
-  constexpr std::array<std::int64_t, 5> seconds{1, 60, 3600, 86'400, 604'800};
-  const auto amount = sys::parse_number(sys::trim(text.substr(0, text.size() - 1)));
-  if (!amount || *amount > 1'000'000'000 || units.find(text.back()) == units.npos) return {};
-  return present -
-         chrono::seconds(static_cast<std::int64_t>(*amount) * seconds[units.find(text.back())]);
+  if (text == "now") return present;
+  if (text.ends_with(" ago")) text.remove_suffix(4);
+  if (text.starts_with('-')) text.remove_prefix(1);
+  const auto take_until = [&](std::size_t end) {
+    const std::string_view taken = text.substr(0, end);
+    text.remove_prefix(taken.size());
+    return sys::trim(taken);
+  };
+  constexpr std::string_view digits = "0123456789";
+  do {
+    const auto amount = sys::parse_number(take_until(text.find_first_not_of(digits)));
+    const auto unit = parse_unit(take_until(text.find_first_of(digits)));
+    if (!amount || !unit || *amount > 1'000'000'000) return std::nullopt;
+    // No log is older than the epoch.
+    present = std::max(Time(), present - static_cast<std::int64_t>(*amount) * *unit);
+  } while (!text.empty());
+  return present;
 }
 
 /// Consumes the start of `text` if it has this strptime(3) format.
@@ -60,8 +84,8 @@ chrono::milliseconds consume_fraction(const char*& text) {
   return chrono::milliseconds(milliseconds);
 }
 
-Time moment_flag(const char* flag, const std::string& text, Time present) {
-  const auto moment = parse_moment(text, present);
+Time moment_flag(const char* flag, const std::string& text, Time present, DayEnd end) {
+  const auto moment = parse_moment(text, present, end);
   if (!moment) reject(flag, text, "give an age (15m, 2h, 7d), 14:30, today or 2027-01-31T14:30");
   return *moment;
 }
@@ -80,7 +104,7 @@ std::string host_pattern(const std::string& typed) {
 
 std::vector<std::string> runs_named(const std::string& name, const std::vector<RunLog>& logs) {
   std::vector<std::string> runs;
-  if (name == "last" && !logs.empty()) return {last_started(logs).run};
+  if ((name == "last" || name == "latest") && !logs.empty()) return {last_started(logs).run};
   for (const RunLog& log : logs) {
     if (log.run.starts_with(name) || log.run.ends_with(name)) runs.push_back(log.run);
   }
@@ -93,7 +117,7 @@ std::vector<std::string> runs_named(const std::string& name, const std::vector<R
 
 }  // namespace
 
-std::optional<Time> parse_moment(std::string_view text, Time present) {
+std::optional<Time> parse_moment(std::string_view text, Time present, DayEnd end) {
   std::string spelling = sys::lowercase(sys::trim(text));
   if (const auto age = parse_age(spelling, present)) return age;
   const std::time_t seconds = chrono::system_clock::to_time_t(present);
@@ -101,20 +125,23 @@ std::optional<Time> parse_moment(std::string_view text, Time present) {
   ::localtime_r(&seconds, &fields);
   fields.tm_hour = fields.tm_min = fields.tm_sec = 0;
   fields.tm_isdst = -1;
-  if (spelling == "yesterday") --fields.tm_mday;
-  if (spelling == "yesterday" || spelling == "today") {
-    return Time(chrono::seconds(std::mktime(&fields)));
-  }
 
   if (spelling.ends_with('z')) spelling.back() = 'Z';
   const char* rest = spelling.c_str();
-  const bool has_date = consume(rest, "%Y-%m-%d", fields);
+  const bool is_yesterday = consume(rest, "yesterday", fields);
+  const bool has_date = is_yesterday || consume(rest, "today", fields) ||
+                        consume(rest, "%Y-%m-%d", fields) || consume(rest, "%Y/%m/%d", fields);
   const bool has_time = consume(rest, "t%H:%M", fields) || consume(rest, " %H:%M", fields);
   if (has_time) consume(rest, ":%S", fields);
   const auto fraction = consume_fraction(rest);
   const bool has_offset = has_time && consume(rest, " %z", fields);
   const auto date = chrono::year(fields.tm_year + 1900) / (fields.tm_mon + 1) / fields.tm_mday;
   if (*rest != '\0' || !(has_date || has_time) || !date.ok()) return std::nullopt;
+  if (is_yesterday) --fields.tm_mday;
+  if (!has_time && end == DayEnd::last) {
+    ++fields.tm_mday;
+    return Time(chrono::seconds(std::mktime(&fields))) - chrono::milliseconds(1);
+  }
   const long offset = fields.tm_gmtoff;
   return Time(chrono::seconds(has_offset ? ::timegm(&fields) - offset : std::mktime(&fields))) +
          fraction;
@@ -132,8 +159,8 @@ Filter::Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time p
   for (const auto& name : alternatives(flags.runs)) {
     std::ranges::move(runs_named(name, logs), std::back_inserter(runs_));
   }
-  if (!flags.since.empty()) since_ = moment_flag("--since", flags.since, present);
-  if (!flags.until.empty()) until_ = moment_flag("--until", flags.until, present);
+  if (!flags.since.empty()) since_ = moment_flag("--since", flags.since, present, DayEnd::first);
+  if (!flags.until.empty()) until_ = moment_flag("--until", flags.until, present, DayEnd::last);
   for (const auto& host : alternatives(flags.hosts)) hosts_.push_back(host_pattern(host));
   for (const auto& status : alternatives(flags.statuses)) statuses_.push_back(parse_status(status));
 
@@ -147,11 +174,22 @@ Filter::Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time p
   if (flags.denied) allowed_ = false;
 }
 
+std::string Filter::needle() const {
+  if (allowed_ == false) return "deny";
+  // An address stands in the outcome, which makes a reader go back for the attempt.
+  if (hosts_.size() == 1 && !config::Address::parse(hosts_[0])) return hosts_[0];
+  if (processes_.size() != 1 || sys::parse_number(processes_[0])) return {};
+  std::string stored;
+  append_escaped(stored, processes_[0]);
+  return stored == processes_[0] ? stored : "";
+}
+
 std::vector<RunLog> Filter::narrow(std::vector<RunLog> logs) const {
   std::erase_if(logs, [&](const RunLog& log) {
     return log.modified < since_ ||
            !any_or_none(runs_, [&](const auto& run) { return run == log.run; });
   });
+  for (RunLog& log : logs) log.needle = needle();
   return logs;
 }
 

@@ -26,7 +26,7 @@ class Filter {
   /// Throws for a value that it cannot read, and for a run that is not among `logs`.
   Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time present);
 
-  /// Those of `logs` that can hold a match.
+  /// Those of `logs` that can hold a match, set to pass over what cannot.
   std::vector<RunLog> narrow(std::vector<RunLog> logs) const;
   bool matches(const Record& record) const;
 
@@ -36,6 +36,8 @@ class Filter {
     std::uint64_t high;
   };
   static StatusRange parse_status(const std::string& text);
+  /// A text that the lines of every match hold, or nothing.
+  std::string needle() const;
 
   std::vector<std::string> runs_;
   Time since_ = Time::min();
@@ -47,8 +49,10 @@ class Filter {
   std::optional<bool> allowed_;
 };
 
-/// Reads an age ("90s", "15m", "2h", "7d", "1w"), "today", "yesterday", a time of today ("14:30"),
-/// or a date with an optional time and offset. Without an offset, it is local time.
-std::optional<Time> parse_moment(std::string_view text, Time present);
+/// Reads an age ("90s", "1h30m", "2 days ago"), "now", or a day ("today", "yesterday", a date), a
+/// time ("14:30") or both, with an optional offset. Without one, it is local time. A day alone
+/// stands for the given end of it.
+enum class DayEnd { first, last };
+std::optional<Time> parse_moment(std::string_view text, Time present, DayEnd end = DayEnd::first);
 
 }  // namespace devbox::audit

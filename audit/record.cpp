@@ -3,10 +3,8 @@
 namespace devbox::audit {
 
 void Record::clear() {
-  for (std::string* text :
-       {&rule, &reason, &detail, &protocol, &method, &host, &path, &address, &command, &capture}) {
-    text->clear();
-  }
+  const auto clear_all = [](auto&... texts) { (texts.clear(), ...); };
+  clear_all(rule, reason, detail, protocol, method, host, path, address, command, capture);
   id = port = status = bytes_up = bytes_down = pid = 0;
   allowed = false;
   duration_us.reset();

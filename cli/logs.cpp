@@ -59,13 +59,17 @@ Format format_of(const Options& options) {
 }
 
 std::vector<audit::RunLog> logs_to_read(const Options& options, const audit::Filter& filter,
-                                        const std::vector<audit::RunLog>& logs,
-                                        const audit::Warn& warn) {
-  if (options.last.empty()) return filter.narrow(logs);
+                                        std::vector<audit::RunLog> logs, const audit::Warn& warn) {
+  logs = filter.narrow(std::move(logs));
+  // A request that is open now may come to match when it ends.
+  if (options.follow) {
+    for (audit::RunLog& log : logs) log.needle.clear();
+  }
+  if (options.last.empty()) return logs;
   const auto count = sys::parse_number(sys::trim(options.last));
   if (!count) throw sys::Error("-n: cannot read \"" + options.last + "\"", "give a whole number");
   const auto wanted = [&](const Record& record) { return filter.matches(record); };
-  return audit::tails_of(filter.narrow(logs), *count, wanted, warn);
+  return audit::tails_of(std::move(logs), *count, wanted, warn);
 }
 
 /// A record is shown when it ends. The table also shows one that stays open, such as a tunnel.
@@ -152,14 +156,15 @@ int show_logs(const Options& options) {
 
 void declare(Command& command) {
   const auto options = std::make_shared<Options>();
-  command.option("-n,--last", "COUNT", options->last, "Only the last COUNT records that match");
+  command.option("-n,--last,--tail", "COUNT", options->last,
+                 "Only the last COUNT records that match");
   command.flag("-f,--follow", options->follow, "Go on printing records as they come");
   declare_filter_flags(command, options->filter);
   command.flag("--summary", options->summary, "Print totals for each host");
   command.option(
       "--by", "FIELD", options->by,
       "Print totals by process, run, rule, reason, protocol, method, status or decision");
-  command.flag("--json", options->json, "Print JSON Lines");
+  command.flag("--json,--jsonl", options->json, "Print JSON Lines");
   command.flag("--csv", options->csv, "Print CSV");
   command.flag("--send", options->send, "Send them to the collectors in your config instead");
   command.example("devbox logs --denied --since 1h");

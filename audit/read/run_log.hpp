@@ -22,6 +22,8 @@ struct RunLog {
   Time modified;  ///< No record is later.
   std::uint64_t size = 0;
   std::uint64_t start = 0;  ///< The offset of the first line to read.
+  /// If not empty, a reader may pass over a record that has this text in neither of its lines.
+  std::string needle;
 };
 
 /// The logs in `directory`, oldest run first.

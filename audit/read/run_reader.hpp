@@ -20,16 +20,23 @@ class RunReader {
 
  private:
   struct Waiting {
-    std::unique_ptr<Record> record;
+    bool is_settled() const { return record ? record->finished() : passed_over; }
+
+    std::unique_ptr<Record> record;  ///< Null until one of its lines has the needle.
     std::uint64_t id;
     std::uint64_t offset;
+    bool passed_over = false;
   };
 
+  void settle_first();
   bool read_line();
-  bool add_attempt(const Line& line);
+  bool can_pass_over(std::string_view line) const;
+  std::unique_ptr<Record> parse_attempt(const Line& line);
+  bool add_attempt(const Line& line, std::uint64_t id);
+  bool merge_outcome(const Line& line, Waiting& waiting);
   bool add_outcome(const Line& line, std::uint64_t id);
   void find_late_outcomes();
-  void fetch_late_outcome(Record& record);
+  void fetch_late_outcome(Waiting& waiting);
 
   OpenLog log_;
   LineParser& parser_;

@@ -47,6 +47,57 @@ TEST_CASE("outcomes find their attempts, however far behind they are") {
   const auto denied = [](const Record& record) { return !record.allowed; };
   const Reading tail(tails_of(list_logs(scratch.path()), 400, denied, no_warning));
   CHECK(std::ranges::count_if(tail.records, denied) == 400);
+  const auto logs = list_logs(scratch.path());
+  const Reading sieved(Filter({.denied = true}, logs, now()).narrow(logs));
+  CHECK(sieved.records.size() == (count + 6) / 7);
+  CHECK(std::ranges::all_of(sieved.records, denied));
+}
+
+TEST_CASE("passing over lines loses no match, and no report of a torn line") {
+  const tests::Scratch scratch;
+  {
+    Writer writer(scratch.path(), "run", RunInfo{"curl"});
+    const Process process{7, "node é.js"};
+    for (int i = 0; i < 60; ++i) {
+      const std::string path = "/" + std::to_string(i);
+      Attempt attempt = request(i % 5 != 0, i % 2 == 0 ? "a.example" : "b.a.example", path);
+      if (i % 3 == 0) attempt.process = &process;
+      if (!attempt.allowed) writer.whole(attempt, {});
+      const auto id = attempt.allowed ? writer.begin(attempt) : 0;
+      if (id != 0 && i % 7 != 0) writer.end(id, {.refused = i % 4 == 0, .address = "203.0.113.7"});
+    }
+  }
+  scratch.write("torn.jsonl", "{\"id\":2,\"ti\n");
+  const auto logs = list_logs(scratch.path());
+  for (const FilterFlags& flags : std::vector<FilterFlags>{{.denied = true},
+                                                           {.hosts = {"*.a.example"}},
+                                                           {.hosts = {"203.0.113.7"}},
+                                                           {.processes = {"node"}},
+                                                           {.processes = {"é"}}}) {
+    const Filter filter(flags, logs, now());
+    const auto matches_in = [&](const std::vector<RunLog>& read) {
+      Reading reading(read);
+      std::erase_if(reading.records, [&](const Record& one) { return !filter.matches(one); });
+      CHECK((!reading.records.empty() && reading.warnings.size() == 1));
+      return reading.paths();
+    };
+    CHECK(matches_in(filter.narrow(logs)) == matches_in(logs));
+  }
+}
+
+TEST_CASE("times are read as people type them") {
+  const Time present = *parse_time("2020-01-15T10:00:00.000Z");
+  for (const char* age : {"90m", "90 min", "1h30m", "-90m", "1 Hour 30 minutes ago", "5400secs"}) {
+    CHECK(parse_moment(age, present) == present - std::chrono::minutes(90));
+  }
+  CHECK(parse_moment("now", present) == present);
+  CHECK(parse_moment("2020/01/14 9:00", present) == parse_moment("2020-01-14T09:00", present));
+  const Time today = parse_moment("today", present).value_or(Time());
+  CHECK(parse_moment("yesterday 23:00", present) == today - std::chrono::hours(1));
+  CHECK(parse_moment("yesterday", present, DayEnd::last) == today - std::chrono::milliseconds(1));
+  for (const char* bad : {"2 months", "15", "h", "1.5h", "today soon"}) {
+    CHECK_FALSE(parse_moment(bad, present));
+  }
 }
 
 TEST_CASE("runs that overlap are merged by time, from either end") {
