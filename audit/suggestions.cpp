@@ -78,10 +78,9 @@ std::map<std::string, std::uint64_t> Suggestions::rules() const {
     for (const auto& [segment, branch] : branches) {
       const std::string path =
           branch.varies && !branch.path.empty() ? branch.path + "/**" : branch.path;
-      const std::string rule =
-          fmt::format("{} {}{}", fmt::join(branch.methods, ","), key.first, path);
-      rules[can_be_a_rule(rule) ? config::Rule::parse(rule).canonical() : key.first] +=
-          branch.count;
+      const std::string anywhere = fmt::format("{} {}", fmt::join(branch.methods, ","), key.first);
+      const std::string rule = can_be_a_rule(anywhere + path) ? anywhere + path : anywhere;
+      if (can_be_a_rule(rule)) rules[config::Rule::parse(rule).canonical()] += branch.count;
     }
   }
   return rules;
