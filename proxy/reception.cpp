@@ -85,8 +85,9 @@ class Reception {
       if (input == Io::ok) continue;
       if (input != Io::blocked || !in_time) co_return opening;
       Deadline deadline = silent ? for_first_byte : for_head;
-      if (!silent && in_a_hurry && may_tunnel_) {
-        deadline = std::min(deadline, after(patience_with_a_fragment));
+      if (!silent && in_a_hurry) {
+        const auto patience = may_tunnel_ ? patience_with_a_fragment : patience_before_refusal;
+        deadline = std::min(deadline, after(patience));
       }
       in_time = co_await wakeup_.until(deadline);
     }
