@@ -55,14 +55,22 @@ print(sum(connection.recv(12) == b"HTTP/1.1 200" for connection in crowd))
 
 
 def test_4000_requests_at_once(world):
-    together = threading.Barrier(4000, timeout=TIMEOUT)
-    world.http(HOST, lambda _: Response(str(together.wait())))
+    held = []
+    world.tcp(HOST, 80, lambda connection: held.append(connection.dup()))
     world.write("crowd.py", CROWD)
     shell = world.start("devbox", "run", "--allow", HOST, "bash")
-    assert tell(shell, "{ python3 crowd.py & python3 crowd.py; wait; }").split()[:2] == ["2000"] * 2
+    shell.send("python3 crowd.py & python3 crowd.py </dev/null; wait\n")
+    wait_until(lambda: len(held) == 4000)
+    for connection in held:
+        with connection:
+            assert connection.recv(4096).startswith(b"GET / ")
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+    wait_until(lambda: shell.stdout.count("2000") == 2)
     assert peak_mebibytes(shell) < 200
     assert shell.wait() == 0
-    assert collections.Counter(record["status"] for record in world.logs()) == {200: 4000}
+    records = collections.Counter(
+        (record["status"], (record["process"] or {}).get("command")) for record in world.logs())
+    assert records == {(200, "python3 crowd.py"): 4000}
 
 
 def test_process_is_named_when_two_connections_have_one_source_port(world):
