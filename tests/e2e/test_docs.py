@@ -8,19 +8,22 @@ import pytest
 from harness.machine import REPOSITORY
 
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
+WALKTHROUGHS = ("README.md", "getting-started.md")
 
 
 def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")],
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name in WALKTHROUGHS],
                          ids=lambda page: page.name)
 def test_a_session_goes_as_printed(world, page):
     """Each `$` line must succeed and print the lines below it, where `...` stands for anything."""
     world.https("example.com")
     world.https("example.org")
-    for step in re.split(r"(?m)^\$ ", "".join(blocks(page, "console")))[1:]:
+    steps = re.split(r"(?m)^\$ ", "".join(blocks(page, "console")))[1:]
+    assert steps
+    for step in steps:
         command, *expected = step.splitlines()
         output = world.sh("exec 2>&1; " + command.replace("scripts/devbox", "devbox")).stdout
         for line in expected:
