@@ -151,7 +151,8 @@ class Setup {
 
   void plan_shims(const Strings& tools) {
     const Path program = own_program();
-    own_files_ = {{posix_hook_, posix_hook(shims_, tools)}, {fish_hook_, fish_hook(shims_, tools)}};
+    own_files_ = {{posix_hook_, posix_hook(program, shims_, tools)},
+                  {fish_hook_, fish_hook(program, shims_, tools)}};
     for (const std::string& tool : tools) own_files_[shims_ / tool] = shim_script(program, tool);
     std::erase_if(own_files_,
                   [](const auto& file) { return read_startup_file(file.first) == file.second; });

@@ -10,7 +10,7 @@
 namespace devbox::cli {
 namespace {
 
-const std::vector<std::string>& named(const std::vector<std::string>& command) {
+std::vector<std::string> named(std::vector<std::string> command) {
   if (command.empty()) throw sys::Error("no command to run", "name one after the flags");
   return command;
 }

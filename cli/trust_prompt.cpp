@@ -75,6 +75,8 @@ bool offer_trust(config::ProjectFile& file, const config::Locations& locations, 
 
 config::Settings load_settings_asking(const config::Locations& locations,
                                       const config::Request& request) {
+  // From here on, the package managers' answers are kept.
+  sys::make_private_directories(locations.state);
   try {
     return config::load_settings(locations, request);
   } catch (const config::Untrusted&) {

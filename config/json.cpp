@@ -84,7 +84,7 @@ class Builder : public nlohmann::json_sax<nlohmann::json> {
   bool binary(binary_t& /*value*/) override { return false; }
   bool string(string_t& value) override {
     Json& json = add(Json::Kind::string);
-    json.text = without_nul(value, json.begin);
+    json.text = without_nul(std::move(value), json.begin);
     return true;
   }
   bool key(string_t& name) override {
@@ -122,7 +122,7 @@ class Builder : public nlohmann::json_sax<nlohmann::json> {
 
   Span next_token() { return scanned_.tokens.at(next_++); }
 
-  const std::string& without_nul(const std::string& text, std::size_t at) const {
+  std::string without_nul(std::string text, std::size_t at) const {
     if (text.find('\0') != text.npos) document_.fail(at, "a string holds \\u0000", "remove it");
     return text;
   }

@@ -88,7 +88,7 @@ Path find_project_state(const Path& state, const Path& project) {
   const auto named = [&](const std::string& mark) {
     return state / "projects" / sys::sha256_hex(project.native() + '\0' + mark).substr(0, 20);
   };
-  const Path first = named(identity.directory);
+  Path first = named(identity.directory);
   const auto repository = sys::read_file(first / "repository", 4096, sys::Links::follow);
   if (!repository || *repository == identity.repository) return first;
   return named(identity.directory + '\0' + identity.repository);

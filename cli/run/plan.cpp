@@ -37,7 +37,8 @@ RunPlan::RunPlan(config::Locations where, config::Request asked, config::Setting
 sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisions) {
   sandbox::FileRequest request{.command = plan.request.command,
                                .directory = plan.locations.directory,
-                               .host = sandbox::host_environment()};
+                               .host = sandbox::host_environment(),
+                               .shell = plan.request.listed_profiles};
   request.files.push_back({Enclosure::path, Enclosure::describe(plan.settings)});
   if (plan.network.egress) add_trust(request, plan.locations.real_home, provisions);
   return sandbox::plan_files(plan.settings, plan.locations, request);

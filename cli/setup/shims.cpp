@@ -70,8 +70,10 @@ exec "$devbox" shim {1} "$@"
 
 // Version managers put their directories first whenever they switch. The functions hold for what
 // the user types, even on the same line; the prompt's hook restores PATH for other programs.
-std::string posix_hook(const sys::Path& directory, const std::vector<std::string>& tools) {
-  std::string text = fmt::format(R"(# Written by devbox setup, for bash and zsh.
+std::string posix_hook(const sys::Path& devbox, const sys::Path& directory,
+                       const std::vector<std::string>& tools) {
+  std::string text =
+      fmt::format(R"(# Written by devbox setup, for bash and zsh.
 _devbox_shims={}
 _devbox_first() {{
   local result=$? rest=":$PATH:"
@@ -88,15 +90,17 @@ if [ -n "${{ZSH_VERSION-}}" ]; then
 elif [[ ${{PROMPT_COMMAND-}} != *_devbox_first* ]]; then
   PROMPT_COMMAND+=$'\n''declare -F _devbox_first >/dev/null && _devbox_first'
 fi
+command -v devbox >/dev/null || function devbox {{ {} "$@"; }}
 )",
-                                 sys::shell_word(directory.native()));
+                  sys::shell_word(directory.native()), sys::shell_word(devbox.native()));
   for (const std::string& tool : tools) {
     text += fmt::format("function {0} {{ _devbox_run {0} \"$@\"; }}\n", tool);
   }
   return text;
 }
 
-std::string fish_hook(const sys::Path& directory, const std::vector<std::string>& tools) {
+std::string fish_hook(const sys::Path& devbox, const sys::Path& directory,
+                      const std::vector<std::string>& tools) {
   std::string text = fmt::format(R"(# Written by devbox setup, for fish.
 set -g _devbox_shims {}
 function _devbox_first --on-event fish_prompt --on-event fish_preexec
@@ -113,8 +117,9 @@ function _devbox_run
     end
 end
 _devbox_first
+command -q devbox; or function devbox; {} $argv; end
 )",
-                                 fish_word(directory.native()));
+                                 fish_word(directory.native()), fish_word(devbox.native()));
   for (const std::string& tool : tools) {
     text += fmt::format("function {0}; _devbox_run {0} $argv; end\n", tool);
   }

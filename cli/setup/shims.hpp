@@ -21,9 +21,12 @@ sys::Path find_on_path(const std::string& name);
 /// The script that stands in for `tool`.
 std::string shim_script(const sys::Path& devbox, const std::string& tool);
 
-/// What a shell reads at start to put the shims first: one for bash and zsh, one for fish.
-std::string posix_hook(const sys::Path& directory, const std::vector<std::string>& tools);
-std::string fish_hook(const sys::Path& directory, const std::vector<std::string>& tools);
+/// What a shell reads at start to put the shims first: one for bash and zsh, one for fish. It also
+/// makes `devbox` a command, if that is not on `PATH`.
+std::string posix_hook(const sys::Path& devbox, const sys::Path& directory,
+                       const std::vector<std::string>& tools);
+std::string fish_hook(const sys::Path& devbox, const sys::Path& directory,
+                      const std::vector<std::string>& tools);
 
 /// `word` as one word of a fish command.
 std::string fish_word(std::string_view word);

@@ -10,6 +10,7 @@
 
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/environment.hpp"
+#include "sandbox/files/secret_text.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -23,34 +24,6 @@ constexpr std::size_t longest_project_name = 200;
 
 bool is_digit(char32_t c) { return c >= '0' && c <= '9'; }
 bool is_letter(char32_t c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-
-/// A long run of letters and digits, which no word, path or model name has.
-bool holds_token(std::string_view text) {
-  constexpr int shortest_token = 20;
-  int length = 0;
-  bool digits = false;
-  for (const char c : text) {
-    const bool digit = is_digit(static_cast<unsigned char>(c));
-    length = digit || is_letter(static_cast<unsigned char>(c)) ? length + 1 : 0;
-    digits = length > 0 && (digits || digit);
-    if (length >= shortest_token && digits) return true;
-  }
-  return text.find("sk-ant-") != std::string_view::npos ||
-         text.find("Bearer ") != std::string_view::npos || has_url_credentials(text);
-}
-
-/// The host's proxy and trust settings would override the sandbox's.
-bool stays_outside(const std::string& variable) {
-  const std::string name = sys::lowercase(variable);
-  const auto outside = sys::split(
-      "key apikey token secret password passwd pass pwd passphrase pat auth authorization "
-      "credential credentials cookie headers dsn proxy cert certs bundle",
-      ' ');
-  const auto words = sys::split(name, '_');
-  return std::find_first_of(words.begin(), words.end(), outside.begin(), outside.end()) !=
-             words.end() ||
-         name.ends_with("password") || name.ends_with("token") || name.ends_with("secret");
-}
 
 /// Takes the secrets out of `value`. Returns false if it has to go as a whole.
 bool remove_secrets(Json& value, bool variables = false) {

@@ -7,6 +7,7 @@
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/environment.hpp"
 #include "sandbox/files/grants.hpp"
+#include "sandbox/files/shell.hpp"
 #include "sandbox/files/system.hpp"
 #include "sandbox/files/tool_settings.hpp"
 #include "sandbox/files/toolchains.hpp"
@@ -54,6 +55,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   add_dotfiles(layout, request.host);
   add_registry_settings(layout, request.host);
   add_channels(layout, settings, request.host);
+  if (request.shell) add_shell_files(layout, request.host);
   seal_surroundings(layout);
   adapt_etc(layout);
   for (const ProvidedFile& file : request.files) layout.provide(file.path, file.content);

@@ -35,6 +35,7 @@ struct FileRequest {
   Environment variables;
   /// Host variables that stay outside even if the settings pass them.
   std::vector<std::string> withheld;
+  bool shell = false;  ///< The user will type in a shell, which gets their start-up files.
 };
 
 /// What devbox keeps in the private home. Whatever else the sandbox left at `path` makes way.

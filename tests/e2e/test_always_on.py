@@ -78,6 +78,13 @@ def test_a_shim_survives_a_move_of_devbox_and_never_runs_the_tool_bare(world):
     assert (lost.returncode, lost.stdout) == (125, "")
 
 
+@pytest.mark.parametrize("shell", SHELLS)
+def test_a_devbox_that_is_not_on_path_becomes_a_command(world, shell):
+    env = {"PATH": "/usr/bin:/bin", "SHELL": f"/usr/bin/{shell}"}
+    world.run("/usr/local/bin/devbox", "setup", "--yes", env=env, check=True)
+    assert world.run(shell, "-i", "-c", f"devbox outside {WHERE}", env=env).stdout == "host\n"
+
+
 def test_in_the_home_a_shim_says_what_to_do(world):
     world.devbox("setup", "--yes", check=True)
     result = typed(world, "bash", WHERE, cwd=world.home)

@@ -78,7 +78,8 @@ def test_the_apparmor_profile_goes_only_where_it_can_load(package, tmp_path, abi
 
 
 def test_every_command_has_an_example_in_its_help_and_the_manual(installed):
-    page = installed.sh(f"zcat {PREFIX}/share/man/man1/devbox.1.gz | groff -man -ww -Tascii -P-cbou")
+    source = PREFIX / "share/man/man1/devbox.1.gz"
+    page = installed.sh(f"zcat {source} | groff -man -ww -Tascii -P-cbou")
     assert page.stderr == ""
 
     def commands_below(*path):
