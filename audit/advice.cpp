@@ -54,6 +54,7 @@ config::Verdict PastAccess::judged_by(const config::NetworkPolicy& policy) const
 }
 
 std::string PastAccess::rule_to_allow(const config::NetworkPolicy& policy) const {
+  if (record_->reason == name(Reason::private_address)) return {};  // That takes a grant.
   const config::Verdict verdict = policy.judge(access());
   const bool helps = verdict.reason == Reason::no_rule || verdict.reason == Reason::mode ||
                      verdict.reason == Reason::telemetry;

@@ -49,7 +49,7 @@ int suggest(const Options& options) {
   std::uint64_t left_out = 0;
   read_selected(locations, options.filter, [&](const audit::Record& record) {
     const auto past = audit::PastAccess::of(record);
-    if (!past || record.reason == "telemetry" || record.reason == "private_address") return;
+    if (!past || record.reason == "telemetry") return;
     if (past->rule_to_allow(policies.of(record.run).rules).empty()) return;
     if (!record.allowed && !of_denials) {
       left_out += record.count;

@@ -127,11 +127,12 @@ class Watch {
   void answer(std::string_view word) {
     const auto question = std::exchange(board_.question, {});
     if (!question) return;
-    LiveRun::named(locations_, question->run).call({"answer", question->id, std::string(word)});
-    // The project's other runs learn of a saved rule too.
     if (word == answers::always) {
+      // The saved rule settles the question, and reaches the project's other runs too.
       board_.messages =
           change_rules(List::allow, {question->rule}, Keep::in_project, locations_).lines;
+    } else {
+      LiveRun::named(locations_, question->run).call({"answer", question->id, std::string(word)});
     }
   }
 

@@ -155,7 +155,13 @@ void Review::answer(std::uint64_t id, std::string_view word) {
   } else if (word == answers::run) {
     questions_->settle(id, ruling(true, audit::reasons::asked), Reach::same_question);
   } else if (word == answers::always) {
-    config::save_to_project(List::allow, {question->rule}, plan_.locations, digest());
+    try {
+      config::save_to_project(List::allow, {question->rule}, plan_.locations, digest());
+    } catch (const sys::Error& error) {
+      // A notification has no place for an error, so the log takes it.
+      return questions_->settle(id, ruling(true, audit::reasons::asked, error.what()),
+                                Reach::same_question);
+    }
     take_rules(List::allow, true, std::array{question->rule});
   }
 }

@@ -135,7 +135,9 @@ def click_in_notifications(bus, action, seen, done):
         bus.send(new_signal(source, "NotificationClosed", "uu", (1, 2)))
 
 
-def test_a_click_in_a_notification_answers(world):
+@pytest.mark.parametrize("answer, edited", [("run", False), ("always", False), ("always", True)])
+def test_a_click_in_a_notification_answers(world, answer, edited):
+    world.policy({}, trust=False)
     world.https("example.com")
     rules = '<allow user="*"/><allow own="*"/><allow send_type="*"/><allow receive_type="*"/>'
     address = f"unix:path={world.home}/bus"
@@ -145,14 +147,19 @@ def test_a_click_in_a_notification_answers(world):
     seen, done = [], threading.Event()
     with open_dbus_connection(address) as bus:
         bus.send_and_get_reply(message_bus.RequestName("org.freedesktop.Notifications"))
-        desktop = threading.Thread(target=click_in_notifications, args=(bus, "run", seen, done),
+        desktop = threading.Thread(target=click_in_notifications, args=(bus, answer, seen, done),
                                    daemon=True)
         desktop.start()
         run = Inside(world, "--ask", env={"DBUS_SESSION_BUS_ADDRESS": address})
+        if edited:
+            world.policy({"network": {"allow": ["untrusted.example"]}}, trust=False)
         assert run.get("example.com", r"/<b>\074?key=hunter2").status == 200
         done.set()
         desktop.join()
-        run.finish()
+        [record] = run.finish()
+    saved = "example.com" in (world.project / ".devbox.json").read_text()
+    assert saved == (answer == "always" and not edited)
+    assert ("nothing was saved" in record.get("detail", "")) == edited
     summary, body = seen[0][3:5]
     assert summary == "Allow example.com?" and body.endswith(r"GET /&lt;b&gt;\074?key=")
 

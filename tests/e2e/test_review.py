@@ -158,6 +158,7 @@ def test_learning_marks_requests_and_suggests_rules_that_allow_just_those(world)
                 curl -sf -dx https://api.example.com/v1/jobs?key=hunter2"""
     result = world.devbox("run", "--learn", "sh", "-c", script, check=True)
     assert "devbox policy suggest" in result.stderr
+    assert "devbox allow" not in result.stderr
     private.assert_untouched()
     assert [record["reason"] for record in world.logs("--decision", "allow")] == ["learned"] * 4
     curl(world, "--proxy", urls=["https://evil.example/"])
