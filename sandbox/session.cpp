@@ -60,13 +60,16 @@ class Session {
       if (::poll(watched.data(), watched.size(), terminal_ ? terminal_->prepare(relay) : -1) < 0) {
         continue;
       }
-      if (terminal_ && !terminal_->transfer(relay)) hang_up();
       if (watched[2].revents != 0) show_remarks();
       if (watched[1].revents != 0) relay_signal();
       if (watched[0].revents != 0) hear();
+      if (!ended_ && terminal_ && !terminal_->transfer(relay)) hang_up();
     }
+    const bool typed_interrupt = ending_.interrupted && terminal_->relayed_interrupt();
     if (terminal_) terminal_->release();
     terminal_.reset();
+    // A script around devbox stops only if it gets the Ctrl-C that the raw terminal kept from it.
+    if (typed_interrupt) ::kill(0, SIGINT);
     for (const auto& line : postponed_) show(line);
     show_remarks();
     // What arrived too late for the command must not end devbox before it has tidied up.

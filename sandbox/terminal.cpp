@@ -161,6 +161,8 @@ bool Terminal::read_input() {
   std::array<char, 4096> block;
   const ssize_t count = ::read(user_.get(), block.data(), block.size());
   if (count > 0) input_.append(block.data(), static_cast<std::size_t>(count));
+  if (is_raw() && input_.find(static_cast<char>(users_modes_.c_cc[VINTR])) != std::string::npos)
+    relayed_interrupt_ = true;
   if (count == 0) input_ += static_cast<char>(modes_of(master_.get()).c_cc[VEOF]);
   return count >= 0 || errno == EAGAIN || errno == EINTR;
 }

@@ -40,6 +40,8 @@ class Terminal {
 
   /// Whether keys such as Ctrl-Z bypass the user's terminal and its foreground job.
   bool is_raw() const { return changed_ && exclusive_; }
+  /// Whether the user has typed Ctrl-C while it was so.
+  bool relayed_interrupt() const { return relayed_interrupt_; }
   /// Shows a line of devbox's own, unless the command is drawing the screen.
   bool interject(const std::string& line);
 
@@ -60,6 +62,7 @@ class Terminal {
   termios first_modes_{};  ///< The pty's, before the command ran.
   bool changed_ = false;   ///< The user's terminal does not have `users_modes_`.
   bool stale_ = true;      ///< `follow_modes` is due.
+  bool relayed_interrupt_ = false;
   std::optional<Clock::time_point> offered_until_;
   std::string input_;
   std::string output_;

@@ -90,7 +90,8 @@ def test_x11_opens_one_display_and_says_what_that_means(world):
 
 def test_notifications_reach_the_portal_and_nothing_else_on_the_bus(world):
     address = f"unix:path={runtime(world, 'bus')}"
-    world.start("dbus-daemon", "--session", "--print-address", "--address", address).wait_for("unix")
+    bus = world.start("dbus-daemon", "--session", "--print-address", "--address", address)
+    bus.wait_for("unix")
     world.env["DBUS_SESSION_BUS_ADDRESS"] = address
 
     def call(name, method):

@@ -5,8 +5,8 @@ import signal
 
 from harness import wait_until
 
-CONFINEMENT = ("readlink /proc/self/ns/*; grep -E '^(Cap|Seccomp|NoNewPrivs|Uid)' /proc/self/status;"
-               "ls /proc/$$/fd; env | sort")
+CONFINEMENT = ("grep -E '^(Cap|Seccomp|NoNewPrivs|Uid)' /proc/self/status;"
+               "readlink /proc/self/ns/*; ls /proc/$$/fd; env | sort")
 
 
 def hold(world, *flags, script="true"):

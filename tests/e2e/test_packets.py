@@ -161,6 +161,25 @@ def test_a_deny_beats_a_udp_rule(world):
                     f"attempt(UDP, '{address}', 5000)") == ["EPERM"]
 
 
+def test_a_live_deny_cuts_a_udp_flow_and_leaves_the_capture(world):
+    address = world.network.new_address()
+    world.https("example.com")
+    world.write("probe.py", ATTEMPT + f"""
+import urllib.request
+s = attempt(UDP, '{address}', 5000)
+input()
+try:
+    s.send(b'late')
+except PermissionError:
+    print('cut', urllib.request.urlopen('https://example.com').status)""")
+    run = world.start("devbox", "run", "--allow", f"udp://{address}:5000", "--allow", "example.com",
+                      "python3", "-u", "probe.py")
+    run.wait_for("sent")
+    world.devbox("deny", "--once", address, check=True)
+    run.send("\n")
+    run.wait_for("cut 200")
+
+
 def test_requests_name_their_program_and_never_its_arguments(world):
     world.https("example.com")
     world.write("node_modules/x/install.js", "fetch('https://example.com/node')")

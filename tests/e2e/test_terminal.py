@@ -129,10 +129,11 @@ def test_a_shell_inside_has_job_control(shell):
     assert status(shell) == 5
 
 
-def test_an_interrupt_ends_a_loop_of_runs(world, shell):
+@pytest.mark.parametrize("wrapper", ["eval", "bash -c"])
+def test_an_interrupt_ends_a_loop_of_runs(world, shell, wrapper):
     world.write("wait.py", "import signal\nsignal.signal(2, signal.SIG_DFL)\n"
                            "print('<ready>')\nsignal.pause()")
-    start(shell, "for i in 1 2 3; do devbox run python3 wait.py; done")
+    start(shell, f"{wrapper} 'for i in 1 2 3; do devbox run python3 wait.py; done'")
     shell.sendintr()
     assert status(shell) == 130
 
