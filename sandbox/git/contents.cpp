@@ -172,11 +172,22 @@ OldObjects::OldObjects(const Repository& repository, std::chrono::nanoseconds ti
   }
 }
 
+void OldObjects::note_loose() {
+  for (const Path& directory : children_of(directory_)) {
+    const std::string start = directory.filename();
+    if (start.size() != 2) continue;
+    for (const Path& file : children_of(directory)) {
+      if (open_if_older(file, time_)) loose_.insert(start + file.filename().native());
+    }
+  }
+}
+
 bool OldObjects::has_blob(std::string_view content) const {
   const auto ids = blob_ids(content);
   return std::any_of(ids.begin(), ids.end(), [&](const Id& id) {
     const std::string hex = fmt::format("{:02x}", fmt::join(id, ""));
-    return open_if_older(directory_ / hex.substr(0, 2) / hex.substr(2), time_) ||
+    return loose_.contains(hex) ||
+           open_if_older(directory_ / hex.substr(0, 2) / hex.substr(2), time_) ||
            std::any_of(packs_.begin(), packs_.end(),
                        [&](const sys::Descriptor& pack) { return pack_holds(pack.get(), id); });
   });

@@ -2,7 +2,7 @@
 
 #include <chrono>
 #include <map>
-#include <span>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,12 +42,16 @@ class OldObjects {
  public:
   OldObjects(const Repository& repository, std::chrono::nanoseconds time);
 
+  /// git touches a loose object when it is asked to store the same content again. This makes those
+  /// that are untouched so far count from now on.
+  void note_loose();
   bool has_blob(std::string_view content) const;
 
  private:
   sys::Path directory_;
   std::chrono::nanoseconds time_;
   std::vector<sys::Descriptor> packs_;
+  std::set<std::string> loose_;
 };
 
 }  // namespace devbox::sandbox::git

@@ -156,6 +156,7 @@ void Guard::catch_up() {
     masks_.notice(path);
   }
   explore(tree_, roots_);
+  site_.note_old_objects();
   behind_ = watcher_->descriptor() < 0;
 }
 
@@ -202,6 +203,7 @@ void Guard::on_trip(const Trip& trip) {
     if (!std::exchange(nested_, true)) keeper_.review(landmarks_, false);
     return keeper_.distrust_mounts();
   }
+  if (keeper_.concerns(trip.removed)) site_.note_old_objects();
   masks_.yield(trip.removed);
   if (!masks_.holds(trip.removed)) keeper_.yield(trip.removed);
 }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "sandbox/guard/keeper.hpp"
 #include "sandbox/guard/masks.hpp"

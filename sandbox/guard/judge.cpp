@@ -36,6 +36,8 @@ bool Judge::is_known(const Path& path, const Snapshot& found) const {
       (found.content == LocalSettings::placeholder && !is_policy(path))) {
     return true;
   }
+  const bool own_run = started_ == site_.started;
+  if (own_run && site_.old_objects && site_.old_objects->has_blob(found.content)) return true;
   for (const Path& place : {path, site_.plan.locations.project / ".git"}) {
     const auto repository = site_.repository_of(place);
     if (repository && git::OldObjects(*repository, started_).has_blob(found.content)) return true;

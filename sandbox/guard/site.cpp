@@ -42,4 +42,10 @@ bool Site::is_tracked(const Path& path) {
   return index != nullptr && index->tracks(path.lexically_relative(index->work_tree()));
 }
 
+void Site::note_old_objects() {
+  if (old_objects || plan.writable.empty()) return;
+  const auto repository = repository_of(plan.locations.project / ".git");
+  if (repository) old_objects.emplace(*repository, started).note_loose();
+}
+
 }  // namespace devbox::sandbox

@@ -23,6 +23,8 @@ struct Site {
   /// Its index, as of the first call since `indexes` was emptied. Null without a repository.
   const git::Index* index_of(const sys::Path& path);
   bool is_tracked(const sys::Path& path);
+  /// Fills `old_objects` the first time, which takes too long for the launch itself.
+  void note_old_objects();
 
   const FilePlan& files;
   const GuardPlan& plan = files.guards;
@@ -31,6 +33,8 @@ struct Site {
   Report report{plan.locations};
   std::optional<Mounter> mounter;  ///< Once the sandbox stands.
   std::map<sys::Path, git::Index> indexes;
+  /// What the project's repository held at launch, whatever git has repacked or touched since.
+  std::optional<git::OldObjects> old_objects;
   /// The rules of the files that repositories name as `core.excludesFile`.
   std::string excludes;
 };

@@ -46,6 +46,15 @@ def test_switching_commits_updates_guarded_files(world, name):
     assert world.sh("git status --porcelain").stdout == ""
 
 
+@pytest.mark.parametrize("upkeep", ["find .git/objects -type f -exec touch {} +", "git gc -q"])
+def test_the_repositorys_content_stays_known_through_upkeep(world, upkeep):
+    make_repository(world, "echo old >.envrc")
+    world.sh("git checkout -qb other; echo new >.envrc; git commit -qam new; git checkout -q main")
+    result = inside(world, f"""git checkout -q other; git checkout -q main; {upkeep}
+                               sleep .2; git checkout -q other""")
+    assert "quarantined" not in result.stderr
+
+
 def test_switching_commits_adds_and_removes_guarded_files(world):
     make_repository(world)
     world.sh("git checkout -qb other; mkdir .vscode; echo x >.vscode/tasks.json; git add -A; "
