@@ -101,7 +101,7 @@ def test_the_shell_is_the_users_own_marked_and_without_secrets(world, shell, rc,
     world.write(world.home / rc, text)
     terminal = world.terminal("devbox", "shell", env={"SHELL": f"/usr/bin/{shell}"})
     terminal.expect_exact("(devbox) mine> ")
-    terminal.sendline(f"hi; env; cat ~/{rc}; sh -c 'echo x >>~/{rc}'; exit 7")
+    terminal.sendline(f"hi; env; cat ~/{rc}; chmod u+w ~/{rc}; exit 7")
     output = terminal.read()
     assert "hello" in output and "Read-only file system" in output and "hunter2" not in output
     assert terminal.wait() == 7
