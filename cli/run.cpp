@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/enclosure.hpp"
+#include "cli/fork/flags.hpp"
 #include "cli/policy_flags.hpp"
 #include "cli/run/launch.hpp"
 #include "cli/trust_prompt.hpp"
@@ -12,14 +13,17 @@ namespace {
 struct Flags {
   config::Request request;
   LaunchOptions options;
+  ForkFlags fork;
   bool dry_run = false;
 };
 
-int run(const Flags& flags) {
+int run(Flags& flags) {
+  flags.options.fork = flags.fork.request();
   if (flags.request.command.empty()) {
     throw sys::Error("no command to run", "name one after the flags: devbox run --proxy claude");
   }
   if (const auto enclosure = Enclosure::find()) {
+    if (flags.options.fork.wanted()) refuse_enclosed("--fork");
     return run_enclosed(*enclosure, flags.request, flags.options.quiet, flags.dry_run);
   }
   const auto locations = config::Locations::discover();
@@ -28,13 +32,14 @@ int run(const Flags& flags) {
                      flags.dry_run ? config::load_settings(locations, flags.request)
                                    : load_settings_asking(locations, flags.request));
   if (!flags.dry_run) return launch(plan, flags.options);
-  fmt::print("{}", describe(plan, plan_run_files(plan, {})));
+  fmt::print("{}{}", flags.fork.describe(locations), describe(plan, plan_run_files(plan, {})));
   return 0;
 }
 
 void declare(Command& command) {
   const auto flags = std::make_shared<Flags>();
   declare_policy_flags(command, flags->request.overrides);
+  flags->fork.declare(command);
   command.flag("--dry-run", flags->dry_run, "Print the plan and change nothing");
   command.flag("-q,--quiet", flags->options.quiet, "Leave out notes, hints and summaries");
   command.rest("COMMAND", flags->request.command, "The command and its arguments");

@@ -76,4 +76,11 @@ inline constexpr seconds head_time{30};
 inline constexpr seconds silence_time{15 * 60};
 inline constexpr seconds origin_idle_time{60};
 
+inline constexpr std::size_t fork_name_bytes = 64;
+/// A larger file that the host only touched counts as changed when a fork is applied.
+inline constexpr std::size_t fork_digest_bytes = 64 << 20;
+/// `fork diff` gives only the sizes of larger files, and this long to compare two.
+inline constexpr std::size_t fork_diff_bytes = 8 << 20;
+inline constexpr seconds fork_diff_time{60};
+
 }  // namespace devbox::config::limits

@@ -43,6 +43,8 @@ void Helper::start_bwrap(const sys::Path& program, const std::vector<std::string
 
 void Helper::await_network() { call({Kind::await_network}); }
 
+sys::Descriptor Helper::mount_namespace() { return call({Kind::mount_namespace}); }
+
 void Helper::apply(const netfw::NetworkPlan& plan) {
   const sys::Descriptor file = sys::memory_file(netfw::ruleset(plan));
   call({Kind::load_ruleset}, std::array{file.get()});

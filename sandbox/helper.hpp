@@ -25,6 +25,8 @@ class Helper {
                    std::span<const int> descriptors);
   /// Returns once the ruleset is in force and pasta, if there is one, is attached.
   void await_network();
+  /// The mount namespace from which bwrap takes its sources.
+  sys::Descriptor mount_namespace();
   /// Replaces the ruleset.
   void apply(const netfw::NetworkPlan& plan);
   /// socket(2) in the network namespace.

@@ -156,6 +156,10 @@ class HelperProcess {
         step_ = Step::firewall;
         netfw::load_ruleset(take_text());
         break;
+      case mount_namespace:
+        step_ = Step::namespaces;
+        return sys::Descriptor(sys::checked(::open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC),
+                                            "cannot open the helper's mount namespace"));
       case socket:
         step_ = Step::namespaces;
         return sys::Descriptor(

@@ -24,6 +24,7 @@ struct HelperRequest {
     await_network,
     load_ruleset,  ///< The last descriptor holds the script.
     socket,
+    mount_namespace,
   };
 
   Kind kind;

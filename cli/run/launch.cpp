@@ -87,7 +87,9 @@ class Launch {
   /// The last place where devbox may fork.
   void build_sandbox() {
     config::make_project_state(plan_.locations);
+    if (options_.fork.wanted()) fork_.emplace(options_.fork, plan_.locations).adapt(files_);
     workspace_.emplace(files_);
+    if (fork_) fork_->mount(files_, helper_.mount_namespace());
     sandbox_.emplace(helper_, find_bwrap(files_.writable), files_.mounts);
     const sys::Descriptor filter = sandbox::seccomp_filter(plan_.settings.ptrace);
     const pid_t init = sandbox_->await_init();
@@ -140,12 +142,14 @@ class Launch {
     say_all(keeper_->finish());
     say_all(credentials_->finish());
     say_all(workspace_->finish());
+    if (const std::string notice = fork_ ? fork_->finish() : ""; !notice.empty()) say(notice);
   }
 
   const RunPlan& plan_;
   const LaunchOptions& options_;
   const std::string id_ = config::new_run_id();
   sandbox::Cgroup cgroup_;
+  std::optional<sandbox::fork::ForkedRun> fork_;
   sandbox::Helper helper_;
   sandbox::Remarks remarks_;
   std::optional<certs::Authority> authority_;

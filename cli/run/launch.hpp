@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/run/plan.hpp"
+#include "sandbox/fork/run.hpp"
 #include "sandbox/session.hpp"
 
 namespace devbox::cli {
@@ -14,6 +15,7 @@ inline constexpr int launch_failure = 125;
 struct LaunchOptions {
   bool quiet = false;  ///< Leaves out hints and summaries, but not what the sandbox was kept from.
   std::array<int, 3> streams{0, 1, 2};
+  sandbox::fork::Request fork;
 };
 
 /// Runs the plan's command in a new sandbox, and returns its exit status. Throws if any step

@@ -68,8 +68,6 @@ void Layout::provide(const Path& path, std::string content) {
 }
 
 void Layout::provide_head(const Path& relative, const std::string& content) {
-  constexpr std::string_view divider =
-      "# devbox renews everything above this line at each launch\n";
   std::string tail;
   try {
     tail = sys::read_file(plan_.home / relative, config::limits::config_bytes, sys::Links::refuse)
@@ -77,10 +75,10 @@ void Layout::provide_head(const Path& relative, const std::string& content) {
   } catch (const sys::Error&) {
     tail.clear();  // Something other than a file is there, and will make way.
   }
-  const std::size_t end = tail.find(divider);
+  const std::size_t end = tail.find(head_divider);
   if (end == std::string::npos && content.empty()) return;
-  if (end != std::string::npos) tail.erase(0, end + divider.size());
-  provide(locations_.real_home / relative, content + std::string(divider) + tail);
+  if (end != std::string::npos) tail.erase(0, end + head_divider.size());
+  provide(locations_.real_home / relative, content + std::string(head_divider) + tail);
 }
 
 std::optional<Route> Layout::resolve(const Path& path) const {

@@ -10,6 +10,10 @@
 
 namespace devbox::sandbox {
 
+/// Ends the part of a file that `Layout::provide_head` writes.
+inline constexpr std::string_view head_divider =
+    "# devbox renews everything above this line at each launch\n";
+
 /// Collects what the sandbox is to see, in any order, and turns it into the mounts and home entries
 /// of a plan. Targets are paths without links.
 class Layout {

@@ -16,6 +16,8 @@ struct GuardPlan {
   config::Locations locations;
   std::vector<sys::Path> masked;    ///< Trees whose secrets are masked.
   std::vector<sys::Path> writable;  ///< Those of them in which nothing may be planted.
+  /// Those that the sandbox sees through a fork, which keeps their git settings itself.
+  std::vector<sys::Path> forked;
   std::vector<std::string> hide;
   std::vector<std::string> reveal;
   bool race_free = false;

@@ -32,6 +32,7 @@ Path Quarantine::place_for(const Path& path) {
   // name that made it dangerous.
   const Path own = directory_ / std::to_string(++taken_);
   sys::make_private_directories(own);
+  write_own_file(own / "origin", path.native());
   return own / (path.filename().native().substr(0, 200) + ".quarantined");
 }
 
@@ -48,7 +49,6 @@ void Quarantine::take(const Path& path, const std::string& detail) {
   Path place = path.parent_path() / aside;
   try {
     const Path inside = place_for(path);
-    write_own_file(inside.parent_path() / "origin", path.native());
     // A copy, since the sandbox may still hold the file open, and the file system may be another.
     const Snapshot found = Snapshot::of(place);
     if (found.is_link() || (found.is_file() && found.whole)) {

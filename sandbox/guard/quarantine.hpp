@@ -16,10 +16,10 @@ class Quarantine {
   /// Moves whatever is at `path`, and reports it with the command that brings it back. `detail`
   /// says what became of the place. Throws if it is still there.
   void take(const sys::Path& path, const std::string& detail);
-
- private:
+  /// A new name in the quarantine, for what is or would be at `path`.
   sys::Path place_for(const sys::Path& path);
 
+ private:
   sys::Path directory_;
   Report& report_;
   std::size_t taken_ = 0;

@@ -1,0 +1,211 @@
+"""git works in a fork, and a fork is no way around the masks and the guards."""
+
+import pytest
+
+from forks import apply, diff, forked, names, tree_of
+
+SECRET = "fake-secret-of-the-project"
+
+
+@pytest.fixture
+def repository(world):
+    world.write(world.home / ".gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n")
+    world.write("file", "base\n")
+    world.sh("git init -qb main; git add .; git commit -qm First")
+    return world
+
+
+def test_commits_and_new_remotes_reach_the_host(repository):
+    world = repository
+    before = tree_of(world.project)
+    forked(world, """echo more >> file; git commit -qam Second; git gc -q; git switch -qc topic
+                     git remote add origin https://example.com/repo.git""")
+    assert forked(world, "git remote; git status --short").stdout == "origin\n"
+    assert tree_of(world.project) == before
+    # Neither a refreshed index nor another setting is a conflict.
+    world.sh("touch -d 2001-01-01 file; git status; git config alias.own status")
+
+    assert "held back" not in apply(world).stderr
+
+    assert world.sh("""git fsck; git log --format=%s; git status --short; git branch --show-current
+                       git remote; git config alias.own""").stdout.split() == [
+        "Second", "First", "topic", "origin", "status"]
+
+
+def test_commits_on_both_sides_conflict_and_no_object_is_lost(repository):
+    world = repository
+    forked(world, """git checkout -q --orphan other; git commit -qm Other; git branch -qD main
+                     git reflog expire --expire=now --all; git gc -q --prune=now""")
+    world.sh("echo host > own; git add own; git commit -qm Host")
+    assert ".git/refs/heads/main" in world.devbox("fork", "apply").stderr
+    apply(world, "--skip-conflicts")
+    assert world.sh("git log --format=%s main").stdout.split() == ["Host", "First"]
+
+
+def test_a_linked_work_trees_repository_is_forked_too(repository):
+    world = repository
+    linked = world.home / "linked"
+    world.sh(f"git worktree add -qb topic {linked}")
+    before = tree_of(world.project)
+    forked(world, f"git commit -qm Second --allow-empty; touch {world.project}/.git/hooks/new",
+           cwd=linked)
+    assert tree_of(world.project) == before
+
+    apply(world, cwd=linked)
+
+    assert world.sh("git log -1 --format=%s topic").stdout == "Second\n"
+    assert not (world.project / ".git/hooks/new").exists()
+
+
+def test_a_new_repository_arrives_without_its_harmful_settings(repository):
+    world = repository
+    forked(world, """git clone -q --no-local . nested
+                     git -C nested config core.fsmonitor 'touch ~/ran'""")
+    assert "nested/.git/config: held back in part" in apply(world).stderr
+    assert world.sh("cd nested; git status --short; git log --format=%s").stdout == "First\n"
+    assert not (world.home / "ran").exists()
+
+
+PLANTS = {
+    "hook": ("", "echo PLANTED > .git/hooks/pre-commit", ".git/hooks/pre-commit"),
+    "changed hook": ("echo own > .git/hooks/pre-push", "echo PLANTED >> .git/hooks/pre-push",
+                     ".git/hooks/pre-push"),
+    "linked hooks": ("", "mkdir h; echo PLANTED > h/x; rm -r .git/hooks; ln -s ../h .git/hooks",
+                     ".git/hooks/x"),
+    "hooks path": ("git config core.hooksPath tools/hooks",
+                   "mkdir -p tools/hooks; echo PLANTED > tools/hooks/x", "tools/hooks/x"),
+    "hooks path, config changed": (
+        "git config core.hooksPath h",
+        "git config --unset core.hooksPath; mkdir h; echo PLANTED > h/x", "h/x"),
+    "hooks path, config deleted": ("git config core.hooksPath h",
+                                   "rm .git/config; mkdir h; echo PLANTED > h/x", "h/x"),
+    "hooks path, repository deleted": ("git config core.hooksPath h",
+                                       "rm -rf .git; mkdir h; echo PLANTED > h/x", "h/x"),
+    "included settings": ("git config include.path ../extra",
+                          "rm .git/config; echo PLANTED > extra", "extra"),
+    "setting": ("", "git config core.fsmonitor PLANTED", ".git/config"),
+    "setting beside a remote": (
+        "", "git remote add new https://example.com/x; git config core.pager PLANTED",
+        ".git/config"),
+    "common directory": ("", "cp -r .git PLANTED; echo ../PLANTED > .git/commondir",
+                         ".git/commondir"),
+    "rebase todo": ("", "mkdir .git/rebase-merge; cd $_; echo exec PLANTED > git-rebase-todo",
+                    ".git/rebase-merge/git-rebase-todo"),
+    "bare repository": ("", "git init -q --bare b; git -C b config core.pager PLANTED", "b/config"),
+    "awakened repository": (
+        "git init -q --bare b; git -C b config core.pager x; rm b/HEAD",
+        "echo ref: refs/heads/PLANTED > b/HEAD", "b/HEAD"),
+    "policy": ("", """echo '{"fs": {"hide": ["PLANTED"]}}' > .devbox.json""", ".devbox.json"),
+    "nested envrc": ("", "mkdir -p a/b; echo PLANTED > a/b/.envrc", "a/b/.envrc"),
+    "linked directory": ("", "mkdir v; echo PLANTED > v/tasks.json; ln -s v .vscode",
+                         ".vscode/tasks.json"),
+    "target of the host's link": ("echo own > rc; ln -s rc .envrc", "rm .envrc; echo PLANTED > rc",
+                                  ".envrc"),
+    "claude's settings": ("", "mkdir .claude; echo PLANTED > .claude/settings.json",
+                          ".claude/settings.json"),
+}
+
+
+@pytest.mark.parametrize("case", PLANTS)
+def test_apply_holds_back_what_would_run_on_the_host(repository, case):
+    world = repository
+    on_host, in_fork, path = PLANTS[case]
+    world.sh(on_host)
+    forked(world, "touch harmless; " + in_fork)
+    assert "held back" in diff(world)
+
+    told = apply(world).stderr
+
+    planted = world.project / path
+    assert not planted.exists() or "PLANTED" not in planted.read_text()
+    assert (world.project / "harmless").exists() and "; to take the fork's: mv -T" in told
+
+
+def test_nothing_is_planted_past_the_reach_of_absolute_paths(world):
+    forked(world, "for i in {1..408}; do mkdir directory; cd directory; done; touch .envrc")
+    assert "too deep" in apply(world).stderr
+    assert world.sh("find . -name .envrc").stdout == ""
+
+
+def test_guarded_files_are_not_removed_or_shed_with_their_directory(repository):
+    world = repository
+    world.policy({"network": {"deny": ["example.com"]}})
+    world.write(".vscode/tasks.json", "{}")
+    world.write(".git/hooks/pre-commit", "own")
+    before = tree_of(world.project)
+    forked(world, "rm .devbox.json .git/hooks/pre-commit; mv .vscode other; touch .vscode")
+    apply(world)
+    assert before.items() <= tree_of(world.project).items()
+
+
+@pytest.mark.parametrize("script", ["rm -rf .git", "rm -rf .git/objects; ln -s /tmp .git/objects",
+                                    "for d in .git/objects/??; do rm -rf $d; touch $d; done"])
+def test_the_history_is_not_removed(repository, script):
+    world = repository
+    before = tree_of(world.project)
+    forked(world, script)
+    assert "held back" in apply(world).stderr
+    assert tree_of(world.project) == before
+
+
+def test_a_guarded_file_from_the_repository_can_be_checked_out(repository):
+    world = repository
+    world.sh("""git switch -qc topic; echo own > .envrc; git add .; git commit -qm RC
+                git switch -q main""")
+    forked(world, "git switch -q topic")
+    apply(world)
+    assert (world.project / ".envrc").read_text() == "own\n"
+
+
+def test_content_that_the_fork_committed_is_not_the_repositorys_own(repository):
+    world = repository
+    forked(world, "echo PLANTED > .envrc; git add .; git commit -qm RC")
+    forked(world, "git gc -q")
+    apply(world)
+    assert not (world.project / ".envrc").exists()
+
+
+def test_secrets_are_masked_in_a_fork_and_survive_apply(repository):
+    world = repository
+    world.policy({"fs": {"hide": ["private"], "race_free": True}})
+    world.write("config/.env", f"KEY={SECRET}\n")
+    world.write("private/notes", SECRET)
+    world.write(".claude/settings.local.json", f'{{"env": {{"API_TOKEN": "{SECRET}"}}}}')
+    world.sh(f"git remote add origin https://me:{SECRET}@example.com/repo.git")
+    before = tree_of(world.project)
+
+    inside = forked(world, f"""grep -rs {SECRET} . || true; cat config/.env; touch made
+                               git config user.name Other; git add -A; git ls-files""")
+
+    assert SECRET not in inside.stdout + diff(world) and "KEY=" in inside.stdout
+    assert ".env" not in inside.stdout and tree_of(world.project) == before
+    apply(world)
+    kept = ("config/.env", "private/notes", ".git/config", ".claude/settings.local.json")
+    assert all(tree_of(world.project)[name] == before[name] for name in kept)
+
+
+def test_a_secret_that_is_renamed_below_its_mask_brings_no_content_along(world):
+    world.write(".env", f"KEY={SECRET}\n")
+    world.write("rename.py", """
+import ctypes, os
+libc = ctypes.CDLL(None)
+project = os.open(".", os.O_RDONLY)
+os.chdir("/tmp")
+assert libc.mount(b"none", b"/tmp", b"tmpfs", 0, None) == 0
+os.chdir("/tmp"); os.mkdir("old")
+assert libc.pivot_root(b".", b"old") == 0 and libc.umount2(b"old", 2) == 0
+os.rename(".env", "moved", src_dir_fd=project, dst_dir_fd=project)
+""")
+    forked(world, "unshare -Urm python3 rename.py")
+
+    assert forked(world, "cat moved").stdout == ""
+    assert "D .env  (held back, since it is masked)" in names(world) and SECRET not in diff(world)
+    apply(world)
+    assert (world.project / ".env").read_text() == f"KEY={SECRET}\n"
+
+
+def test_no_link_reaches_the_agents_records(world):
+    world.devbox("run", "--fork=try", "--profile", "claude", "bash", "-ec",
+                 "cd ~/.claude/projects/*; ln -s ~/.bashrc a.jsonl; touch b.jsonl", check=True)
+    apply(world)
+    assert [path.name for path in world.home.glob(".claude/projects/*/*")] == ["b.jsonl"]
