@@ -132,7 +132,9 @@ Words candidates(const Words& before, std::string_view partial) {
   Words words;
   if (partial.starts_with('-')) {
     for (const Outline::Option& option : command->options) {
-      if (!option.names.empty()) words.push_back(option.names.back());
+      for (const std::string& name : option.names) {
+        if (name.starts_with("--")) words.push_back(name);
+      }
     }
     return words;
   }
