@@ -133,6 +133,7 @@ Io Stream::receive(Buffer& target) {
 
 Io Stream::decrypt() {
   const std::size_t before = input_.size();
+  const std::size_t queued_before = wire_output_.size();
   while (!wire_input_.empty()) {
     // With room for a whole record and no read-ahead, OpenSSL keeps no plain text back.
     const std::span<char> room = input_.prepare(record_bytes);
@@ -149,6 +150,8 @@ Io Stream::decrypt() {
       tls_failed();
     }
   }
+  // Reading can queue answers, such as a refusal to renegotiate, for a peer that never takes them.
+  if (wire_output_.size() > std::max(queued_before, 4 * Buffer::batch)) tls_failed();
   wire_input_.shrink();
   input_.shrink();
   if (input_.size() > before) return Io::ok;
