@@ -60,3 +60,10 @@ def test_every_link_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert not broken
+
+
+def test_each_promise_names_tests_that_exist():
+    named = set(re.findall(r"`(test_\w+)`", (REPOSITORY / "docs/security.md").read_text()))
+    defined = {name for file in REPOSITORY.glob("tests/e2e/test_*.py")
+               for name in re.findall(r"(?m)^def (test_\w+)", file.read_text())}
+    assert named and named <= defined
