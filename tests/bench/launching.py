@@ -111,8 +111,8 @@ def commands(bench: Bench) -> None:
     projects = {"small": _project(bench, "commands-small", files=10),
                 "large": _project(bench, "commands-large", rules, files, runs)}
     for project in projects.values():
-        bench.world.devbox("run", "--fork=trial", "sh", "-c", "echo change >src/0/0/file0.c",
-                           cwd=project, check=True)
+        bench.world.devbox("run", "--fork=trial", "--fork-project", "sh", "-c",
+                           "echo change >src/0/0/file0.c", cwd=project, check=True)
 
     def measure(line: str) -> Sample:
         return {f"{size}, ms": time_command(bench, ["devbox", *line.split()], project)["ms"]
