@@ -56,7 +56,8 @@ from urllib.request import Request, urlopen
 login = json.load(open(os.path.expanduser("~/{path}")))
 form = "grant_type=refresh_token&refresh_token=" + login.get({entry!r}, login)["{refresh}"]
 token = json.load(urlopen("https://{token_url}", form.encode()))["access_token"]
-print(token, urlopen(Request("https://{host}/", headers=dict(Authorization="Bearer " + token))).read())
+request = Request("https://{host}/", headers=dict(Authorization="Bearer " + token))
+print(token, urlopen(request).read())
 """
     output = world.devbox("run", "--profile", agent, "--allow", host, "--allow", token_url,
                           "python3", "-c", client, check=True).stdout
