@@ -58,6 +58,9 @@ inline constexpr seconds pasta_start_time{30};
 inline constexpr std::size_t secret_bytes = 16 << 10;
 /// A shorter value cannot be told from ordinary traffic.
 inline constexpr std::size_t shortest_secret_bytes = 8;
+/// How much of the masked files the leak guard reads, and how much of that it takes as values.
+inline constexpr std::size_t masked_file_bytes = 4 << 20;
+inline constexpr std::size_t masked_value_bytes = 128 << 10;
 /// The most of a stream that waits for what follows: decoded, and still compressed.
 inline constexpr std::size_t held_back_bytes = 512;
 inline constexpr std::size_t unsearched_bytes = 1 << 20;

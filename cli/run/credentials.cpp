@@ -11,7 +11,9 @@
 
 #include "cli/run/secret_sources.hpp"
 #include "config/limits.hpp"
+#include "proxy/credentials/masked_values.hpp"
 #include "proxy/credentials/vault.hpp"
+#include "sandbox/files/workspace.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::cli {
@@ -36,11 +38,22 @@ std::string project_seed(const config::Locations& locations) {
   return seed;
 }
 
-/// What earlier runs left, unless it is a trap.
-std::string private_file(const sys::Path& path) try {
-  return sys::read_file(path, config::limits::config_bytes, sys::Links::refuse).value_or("");
+/// A file where a sandbox can write. Nothing if it is missing, too large, or a trap.
+std::optional<std::string> exposed_file(const sys::Path& path, std::size_t limit) try {
+  return sys::read_file(path, limit, sys::Links::refuse);
 } catch (const sys::Error&) {
-  return "";
+  return std::nullopt;
+}
+
+/// Smallest first, so that hidden data cannot use up the limits before a .env has had its turn.
+std::multimap<std::uintmax_t, sys::Path> by_size(const std::vector<sys::Path>& paths) {
+  std::multimap<std::uintmax_t, sys::Path> sized;
+  for (const sys::Path& path : paths) {
+    std::error_code gone;
+    const std::uintmax_t size = std::filesystem::file_size(path, gone);
+    if (!gone) sized.emplace(size, path);
+  }
+  return sized;
 }
 
 void replace_all(std::string& text, const std::string& from, const std::string& to) {
@@ -110,13 +123,49 @@ void RunCredentials::offer_logins(const SecretSources& sources, sandbox::FilePla
   }
   // The sandbox keeps more in these files, such as logins of its own to other services.
   for (const auto& [path, logins] : by_file) {
-    const std::string before = private_file(files.home / path);
+    const std::string before =
+        exposed_file(files.home / path, config::limits::config_bytes).value_or("");
     std::string content = before;
     for (const StoredLogin* login : logins) content = login->withdraw_from(content);
     for (StoredLogin* login : logins) content = login->offer_in(content);
     if (content == before) continue;
     files.home_entries.push_back({sandbox::HomeEntry::Kind::file, path, std::move(content)});
   }
+}
+
+std::vector<std::string> RunCredentials::watch_masked(const sandbox::Workspace& workspace) {
+  std::size_t file_budget = config::limits::masked_file_bytes;
+  std::size_t value_budget = config::limits::masked_value_bytes;
+  const auto spend = [](std::size_t& budget, std::size_t cost) {
+    const bool enough = cost <= budget;
+    budget -= enough ? cost : budget;
+    return enough;
+  };
+  std::vector<std::string> notices;
+  for (const auto& [size, path] : by_size(workspace.secrets())) {
+    const std::string name = sys::is_within(path, locations_.project)
+                                 ? path.lexically_relative(locations_.project).native()
+                                 : config::display_path(path, locations_);
+    // To open a small file costs about as much as to read a page.
+    bool within = spend(file_budget, std::max<std::size_t>(size, 4096));
+    const std::string content = within ? exposed_file(path, size).value_or("") : "";
+    for (const auto& [key, value] : proxy::credentials::secret_values_in(content)) {
+      within = spend(value_budget, value.size());
+      if (within)
+        opened().watchlist().add(fmt::format("{}{}in {}", key, key.empty() ? "" : " ", name),
+                                 value);
+    }
+    if (within) continue;
+    notices.push_back(fmt::format(
+        "too much is masked for the leak guard: it does not know {} and larger masked files",
+        name));
+    break;
+  }
+  if (vault_) {
+    vault_->watchlist().exempt(
+        [&workspace](const auto& visit) { workspace.visit_tracked_files(visit); });
+  }
+  return notices;
 }
 
 std::vector<std::string> RunCredentials::finish() {

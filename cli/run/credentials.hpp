@@ -12,6 +12,10 @@ namespace devbox::proxy::credentials {
 class Vault;
 }
 
+namespace devbox::sandbox {
+class Workspace;
+}
+
 namespace devbox::cli {
 
 class SecretSources;
@@ -24,6 +28,10 @@ class RunCredentials {
   RunCredentials(const config::Settings& settings, const config::Locations& locations,
                  sandbox::FilePlan& files);
   ~RunCredentials();
+
+  /// Arms the leak guard with the values in the masked files, before the sandbox can move any.
+  /// `workspace` must outlive the proxy. Returns what to tell the user.
+  std::vector<std::string> watch_masked(const sandbox::Workspace& workspace);
 
   /// For the proxy. Null if the run has nothing to guard.
   proxy::credentials::Vault* vault() const;

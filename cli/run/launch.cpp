@@ -97,6 +97,7 @@ class Launch {
     const auto notices = workspace_->guard(
         init, [&](const sys::Descriptor& tripwire) { return sandbox_->listen(tripwire); });
     sandbox_->confine(filter, plan_.settings.strict_sockets);
+    say_all(credentials_->watch_masked(*workspace_));
     if (options_.quiet) return;
     say_all(plan_.settings.notes);
     say_all(files_.notices);

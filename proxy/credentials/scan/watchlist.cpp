@@ -55,7 +55,7 @@ const Matcher& Watchlist::matcher() {
   return *matcher_;
 }
 
-bool Watchlist::is_tracked(const Entry& entry) {
+bool Watchlist::is_tracked(const Entry& entry) try {
   if (const TrackedFiles files = std::exchange(tracked_files_, nullptr)) {
     files([&](std::string_view content) {
       for (const Matcher::Match& match : matcher().find(content)) {
@@ -68,6 +68,9 @@ bool Watchlist::is_tracked(const Entry& entry) {
       }
     });
   }
+  return entry.tracked;
+} catch (const std::runtime_error&) {
+  // The sandbox can break the repository. What was not found until then stays guarded.
   return entry.tracked;
 }
 
