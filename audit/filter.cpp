@@ -176,8 +176,12 @@ Filter::Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time p
 
 std::string Filter::needle() const {
   if (allowed_ == false) return "deny";
-  // An address stands in the outcome, which makes a reader go back for the attempt.
+  // An address stands in the outcome, which makes a reader go back for the attempt. So does
+  // a status, which pays where it is a rare one.
   if (hosts_.size() == 1 && !config::Address::parse(hosts_[0])) return hosts_[0];
+  if (statuses_.size() == 1 && statuses_[0].low >= 300) {
+    return fmt::format(R"("status":{})", statuses_[0].low / 100);
+  }
   if (processes_.size() != 1 || sys::parse_number(processes_[0])) return {};
   std::string stored;
   append_escaped(stored, processes_[0]);

@@ -64,7 +64,8 @@ TEST_CASE("passing over lines loses no match, and no report of a torn line") {
       if (i % 3 == 0) attempt.process = &process;
       if (!attempt.allowed) writer.whole(attempt, {});
       const auto id = attempt.allowed ? writer.begin(attempt) : 0;
-      if (id != 0 && i % 7 != 0) writer.end(id, {.refused = i % 4 == 0, .address = "203.0.113.7"});
+      if (id == 0 || i % 7 == 0) continue;
+      writer.end(id, {.refused = i % 4 == 0, .address = "203.0.113.7", .status = 200 + i * 5});
     }
   }
   scratch.write("torn.jsonl", "{\"id\":2,\"ti\n");
@@ -72,6 +73,7 @@ TEST_CASE("passing over lines loses no match, and no report of a torn line") {
   for (const FilterFlags& flags : std::vector<FilterFlags>{{.denied = true},
                                                            {.hosts = {"*.a.example"}},
                                                            {.hosts = {"203.0.113.7"}},
+                                                           {.statuses = {"4xx"}},
                                                            {.processes = {"node"}},
                                                            {.processes = {"é"}}}) {
     const Filter filter(flags, logs, now());
