@@ -23,17 +23,31 @@ inline constexpr std::size_t idle_origin_connections = 256;
 inline constexpr std::size_t concurrent_lookups = 64;
 inline constexpr std::size_t synthetic_names = 65'000;
 
+/// A longer text in a log record, such as a path, is cut.
 inline constexpr std::size_t logged_text_bytes = 2048;
-/// In each period: records of one denial, and bytes for the denials of one protocol and reason.
-inline constexpr std::size_t logged_repeats = 100;
+/// Records of one and the same denial in each period. Further ones are only counted.
+inline constexpr std::size_t logged_repeats = 1000;
+/// Room in the log, in each period, for the denials of one protocol and reason.
 inline constexpr std::size_t denial_log_bytes = 16 << 20;
+/// The period after which the log's budgets for denials are renewed.
 inline constexpr seconds denial_log_period{3600};
+/// Requests to one host that may be refused after their admission at once. Then new ones get a 429.
+inline constexpr std::size_t late_refusals = 1000;
+/// The time in which a host's allowance of late refusals grows back by one.
+inline constexpr seconds late_refusal_time{1};
+/// The most of a message's header fields that a capture stores.
 inline constexpr std::size_t captured_head_bytes = 16 << 10;
+/// The most of a body that a capture can be set to store.
 inline constexpr std::size_t captured_body_bytes = 64 << 10;
+/// A report holds this many records, the latest that match.
 inline constexpr std::size_t report_records = 2'000'000;
+/// Questions that wait for the user or the judge in one run. Further ones are denied at once.
 inline constexpr std::size_t open_questions = 256;
+/// Answers that a run remembers. Past this, it forgets them and asks again.
 inline constexpr std::size_t remembered_answers = 4096;
+/// How long the end of a run waits for each collector.
 inline constexpr seconds shipping_exit_time{2};
+/// Memory for the groups of `devbox logs --summary`. Further groups are totalled as "(others)".
 inline constexpr std::size_t summary_bytes = 16 << 20;
 
 /// Flows that the firewall logs by itself. Past this, it refuses them without a record.
