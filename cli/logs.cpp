@@ -164,7 +164,7 @@ void declare(Command& command) {
   command.option(
       "--by", "FIELD", options->by,
       "Print totals by process, run, rule, reason, protocol, method, status or decision");
-  command.flag("--json,--jsonl", options->json, "Print JSON Lines");
+  command.flag("--json", options->json, "Print JSON Lines");
   command.flag("--csv", options->csv, "Print CSV");
   command.flag("--send", options->send, "Send them to the collectors in your config instead");
   command.example("devbox logs --denied --since 1h");
