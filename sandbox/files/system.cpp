@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <grp.h>
 #include <pwd.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -64,12 +65,27 @@ void adapt_account(Layout& layout) {
                                            ::getgid(), read_etc("/etc/group")));
 }
 
+/// The kernel's settings ask for root's uid and no capability, and `core_pattern` names a program
+/// that runs on the host. Other users get no such mounts, which keep a nested /proc from mounting.
+void protect_kernel_settings(Layout& layout) {
+  struct stat status{};
+  if (::stat("/proc/sys", &status) != 0 || status.st_uid != ::geteuid()) return;
+  for (const Path& entry : children_of("/proc")) {
+    if (sys::parse_number(entry.filename().native()) || ::lstat(entry.c_str(), &status) != 0)
+      continue;
+    if (S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && (status.st_mode & S_IWUSR) != 0)) {
+      layout.add({Kind::read_only, entry, entry});
+    }
+  }
+}
+
 }  // namespace
 
 Path runtime_directory() { return fmt::format("/run/user/{}", ::getuid()); }
 
 void add_system(Layout& layout) {
   layout.add({Kind::processes, "/proc"});
+  protect_kernel_settings(layout);
   layout.add({Kind::devices, "/dev"});
   layout.add({.kind = Kind::scratch, .target = "/tmp", .mode = 01777});
   layout.add({.kind = Kind::scratch, .target = "/var/tmp", .mode = 01777});
