@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <unordered_set>
 
+#include "config/base_urls.hpp"
 #include "config/builtin.hpp"
 #include "config/flags.hpp"
 #include "config/limits.hpp"
@@ -78,6 +79,9 @@ void merge_builtins(Draft& draft, const Locations& locations, const Choice& choi
       if (!merged.insert(document.source()).second) continue;
       merge_layer(draft, {Origin::builtin, document, locations, locations.project}, selection,
                   entries);
+      for (const Document& moved : base_url_layers(document, draft)) {
+        merge_layer(draft, {Origin::builtin, moved, locations, locations.project}, {}, entries);
+      }
     }
     if (std::ranges::count(draft.profile.active, name) == 0) draft.profile.active.push_back(name);
     if (draft.network.mode >= before) return;
@@ -132,8 +136,12 @@ bool is_in_project(const std::string& name, const Settings& settings, const Loca
     }
   }
   std::vector<sys::Path> writable = settings.fs.write;
-  if (!sys::is_within(locations.real_home, locations.project))
-    writable.push_back(locations.project);
+  // A sandbox of the repository around a submodule writes there too.
+  for (sys::Path at = locations.project; !sys::is_within(locations.real_home, at);
+       at = at.parent_path()) {
+    if (at == locations.project || ::access((at / ".git").c_str(), F_OK) == 0)
+      writable.push_back(at);
+  }
   for (const sys::Path& directory : directories) {
     const sys::Path program = directory / name;
     std::error_code error;
@@ -197,8 +205,10 @@ Settings load_settings(const Locations& locations, const Request& request,
 
   // The upper layers have a say in which built-in ones belong under them.
   const bool named = !request.command.empty() && request.overrides.profile.empty();
-  const bool impostor = named && (draft.profile.credentials || !draft.secrets.empty()) &&
-                        is_in_project(request.command[0], draft, locations);
+  const bool has_credentials =
+      draft.profile.credentials || !draft.secrets.empty() || draft.has_feature("github");
+  const bool impostor =
+      named && has_credentials && is_in_project(request.command[0], draft, locations);
   const bool loses_profile = impostor && draft.profile.credentials;
   const std::string lost = loses_profile ? std::exchange(choice.profile, {}) : "";
   if (loses_profile) choice.selection.tools.clear();

@@ -61,6 +61,13 @@ bool names_subcommand(Text names, const std::string& given) {
   });
 }
 
+/// The feature `github` is a secret by another name.
+bool binds_secrets(const Json& section) {
+  const Json* features = section.find("with");
+  return section.find("secrets") != nullptr ||
+         (features != nullptr && sys::lowercase(features->dump()).find("github") != Text::npos);
+}
+
 /// Walks one layer. Without a selection it walks every section.
 class Walker {
  public:
@@ -100,7 +107,7 @@ class Walker {
     return name == "$schema" ||
            (layer_.origin == Origin::builtin &&
             (name == "commands" || name == "extends" || name == "value_flags" ||
-             name == "registries" || name == "mirrors"));
+             name == "registries" || name == "mirrors" || name == "base_urls"));
   }
 
   std::vector<Text> sections_within(Text section) const {
@@ -124,7 +131,7 @@ class Walker {
                ::access((layer_.locations.directory / file).c_str(), F_OK) == 0;
       });
     }
-    if (selection_->program_in_project && entry.find("secrets") != nullptr) return false;
+    if (selection_->program_in_project && binds_secrets(entry)) return false;
     return std::ranges::find(selection_->tools, entry.name) != selection_->tools.end();
   }
 

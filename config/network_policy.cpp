@@ -96,6 +96,12 @@ struct NetworkPolicy::Index {
     if (mode == Mode::all && access.protocol != Protocol::udp) {
       return {true, Reason::mode_all, {}, mode_source};
     }
+    // A rule with a path marks what an agent fetches unasked from a host that has other uses.
+    if (auto unasked = find_denial(telemetry, access);
+        unasked && unasked->reason == Reason::deny_rule) {
+      unasked->reason = Reason::telemetry;
+      return *unasked;
+    }
     return permission;
   }
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <unordered_set>
 
+#include "config/base_urls.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -82,6 +83,7 @@ Settings settle(Draft draft, const Locations& locations, const Overrides& flags)
   settle_mode(draft, locations);
   settle_upstream(draft);
   note_idle_flags(draft, flags);
+  note_closed_base_urls(draft);
   drop_repeats(draft.network.host_ports);
   drop_repeats(draft.network.publish);
   drop_repeats(draft.notes);

@@ -76,7 +76,9 @@ std::string explain(const Access& access, const Verdict& verdict) {
     case Reason::allow_rule: return fmt::format("{} is allowed by {}.", host, rule);
     case Reason::mode_all: return fmt::format("{} is allowed by the mode \"all\"{}.", host, where);
     case Reason::deny_rule: return fmt::format("{} is denied by {}.", host, rule);
-    case Reason::telemetry: return fmt::format("{} is known telemetry, denied by {}.", host, rule);
+    case Reason::telemetry:
+      return fmt::format("This is telemetry or other optional traffic to {}, denied by {}.", host,
+                         rule);
     case Reason::no_rule:
       return fmt::format("No rule allows {}{}.",
                          verdict.partly_allowed ? "this method and path on " : "", host);

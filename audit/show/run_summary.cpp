@@ -90,7 +90,7 @@ std::vector<std::string> RunSummary::lines() const {
     lines.emplace_back("this run's mode had no way out: rules take effect with --proxy");
   }
   if (telemetry_ > 0) {
-    lines.push_back(fmt::format("denied telemetry, as expected ({}x): {}", telemetry_,
+    lines.push_back(fmt::format("denied optional traffic, as expected ({}x): {}", telemetry_,
                                 some_of(telemetry_hosts_)));
   }
   return lines;
