@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
+#include <tuple>
 
 #include "cli/command.hpp"
 #include "cli/enclosure.hpp"
@@ -27,6 +29,8 @@ int main(int argc, char** argv) {
     say("this is a sandbox, and `devbox " + words[0] + "` works only outside: run it on the host");
     return 2;
   }
+  // With this ignored, as some supervisors leave it, no child could be waited for.
+  std::ignore = std::signal(SIGCHLD, SIG_DFL);
   hide_shims();
   return run_command_line(std::move(words));
 }

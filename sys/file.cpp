@@ -81,7 +81,9 @@ void make_private_directories(const Path& path) {
     make_private_directories(path.parent_path());
     if (make()) return;
   }
-  throw_errno("cannot create " + path.native());
+  const bool refused = errno == EACCES || errno == EROFS;
+  throw_errno("cannot create " + path.native(),
+              refused ? "HOME and the XDG variables must name places that you can write" : "");
 }
 
 bool is_within(const Path& inner, const Path& outer) {

@@ -6,8 +6,13 @@
 #include <unistd.h>
 
 #include "cli/doctor/check.hpp"
+#include "cli/run/credentials.hpp"
 #include "cli/run/plan.hpp"
+#include "sandbox/cgroup.hpp"
+#include "sandbox/channels/channels.hpp"
+#include "sandbox/channels/plan.hpp"
 #include "sandbox/helper_process.hpp"
+#include "sandbox/landlock.hpp"
 #include "sandbox/step.hpp"
 #include "sys/process.hpp"
 
@@ -71,6 +76,21 @@ Check check_tiocsti() {
   return {"legacy_tiocsti", Status::ok, "on; the sandbox has its own pty, and seccomp refuses it"};
 }
 
+/// The steps of a launch that depend on the settings.
+void try_settings(const RunPlan& plan) {
+  sandbox::FilePlan files = plan_run_files(plan, {});
+  config::make_project_state(plan.locations);
+  const sandbox::Cgroup cgroup(plan.settings.limits);
+  const RunCredentials credentials(plan.settings, plan.locations, files);
+
+  const sys::Path root = plan.locations.project_state / "doctor";
+  std::filesystem::remove_all(root);
+  sys::make_private_directories(root / sys::Path(sandbox::channel_directory).relative_path());
+  sandbox::landlock_ruleset(plan.settings.strict_sockets, root);
+  const sandbox::Channels channels(plan.settings, files.writable, root);
+  std::filesystem::remove_all(root);
+}
+
 Check check_config() {
   try {
     const auto locations = config::Locations::discover();
@@ -80,7 +100,7 @@ Check check_config() {
       return {"config", Status::warning, "valid, but this directory cannot be a project",
               "run commands from a project's directory"};
     }
-    plan_run_files(plan, {});
+    try_settings(plan);
     return {"config", Status::ok,
             fmt::format("mode {} in {}", name(plan.settings.network.mode),
                         config::display_path(locations.project, locations))};

@@ -14,6 +14,14 @@ Words ask(const LiveRun& run, const Words& words, std::span<const int> descripto
   return std::move(reply->words);
 }
 
+/// Without a repository, each directory below a run's project is a project too.
+std::vector<LiveRun> runs_around(config::Locations locations) {
+  for (;; locations.project = locations.project.parent_path()) {
+    auto runs = live_runs(locations, Runs::of_project);
+    if (!runs.empty() || !locations.project.has_relative_path()) return runs;
+  }
+}
+
 }  // namespace
 
 void offer_run_verbs(ControlServer& control, const RunPlan& plan, const sandbox::FilePlan& files,
@@ -68,7 +76,7 @@ void forward_port(const LiveRun& run, std::uint16_t port, std::uint16_t host_por
 }
 
 LiveRun choose_live_run(const config::Locations& locations, const std::string& id) {
-  auto runs = live_runs(locations, id.empty() ? Runs::of_project : Runs::of_user);
+  auto runs = id.empty() ? runs_around(locations) : live_runs(locations, Runs::of_user);
   std::erase_if(
       runs, [&](const LiveRun& run) { return !run.id.starts_with(id) && !run.id.ends_with(id); });
   if (runs.size() == 1) return runs.front();

@@ -69,3 +69,10 @@ def test_several_runs_are_listed_and_told_apart(world):
         run.signal(signal.SIGKILL)
         run.wait()
     wait_until(lambda: runs(world) == [])
+
+
+def test_exec_finds_the_run_from_below_a_project_that_is_no_repository(world):
+    below = world.write("below/file", "").parent
+    run = hold(world)
+    assert world.devbox("exec", "pwd", cwd=below, check=True).stdout == f"{below}\n"
+    assert run.wait() == 0

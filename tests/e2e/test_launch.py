@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,19 @@ def test_ignored_signals_stay_ignored(world):
     assert world.sh(script).stdout == "alive\n"
 
 
+def test_it_starts_with_sigchld_ignored(world):
+    assert world.sh("trap '' CHLD; exec devbox run --proxy sh -c 'exit 3'", False).returncode == 3
+
+
+def test_the_kernels_settings_are_read_only_for_root_too(world):
+    """It runs as the tests' own user, which in CI is root."""
+    script = "find /proc/sys/kernel /proc/sys/vm /proc/sys/fs -type f -writable; echo end"
+    project = world.write("/tmp/project/file", "").parent
+    result = subprocess.run(["devbox", "run", "sh", "-c", script], cwd=project, input="",
+                            env={**world.env, "HOME": "/tmp/root"}, capture_output=True, text=True)
+    assert result.stdout.endswith("end\n") and "core_pattern" not in result.stdout
+
+
 def test_kill_zero_stays_inside(world):
     result = world.sh("devbox run sh -c 'kill -9 -1; kill 0' || echo $?; echo survived")
     assert result.stdout == "143\nsurvived\n"
@@ -220,6 +234,21 @@ def test_the_doctor_passes_a_sound_host_and_fails_a_broken_config(world):
     world.write(".devbox.json", '{"network": {"alow": []}}')
     assert doctor(world)["config"]["status"] == "failed"
     assert world.devbox("run", "true").returncode == 125
+
+
+@pytest.mark.parametrize("policy, env", [
+    ({"limits": {"processes": 100}}, {}),
+    ({"with": ["ssh-agent"]}, {}),
+    ({"secrets": {"ABSENT": {"hosts": ["example.com"]}}}, {}),
+    (None, {"HOME": "/nonexistent"})])
+def test_the_doctor_fails_settings_that_a_launch_would_fail(world, policy, env):
+    if policy:
+        world.policy(policy)
+    world.env.update(env)
+    row = doctor(world)["config"]
+    launch = world.devbox("run", "true")
+    assert (row["status"] == "failed") == (launch.returncode == 125)
+    assert row["status"] == "ok" or row["remedy"] and row["remedy"] in launch.stderr
 
 
 def test_a_dry_run_shows_the_plan_and_changes_nothing(world):
