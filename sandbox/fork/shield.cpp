@@ -82,12 +82,7 @@ void Stock::note(const Path& path) {
 
 std::optional<git::Config> shown_config(std::string_view content) {
   auto config = git::parse_config(content);
-  if (!config) return std::nullopt;
-  git::Config shown = git::without_credentials(*std::move(config));
-  // It would displace the file that keeps masked files out of git.
-  std::erase_if(shown,
-                [](const git::Entry& entry) { return entry.is_one_of("core.excludesfile"); });
-  return shown;
+  return config ? std::optional(git::as_shown(*config)) : std::nullopt;
 }
 
 void raise_shields(const FilePlan& plan, const std::vector<Layer>& layers) {

@@ -21,7 +21,11 @@ constexpr std::string_view harmless =
     "remote.*.gh-resolved branch.*.merge branch.*.rebase branch.*.description "
     "branch.*.vscode-merge-base branch.*.gh-merge-base branch.*.github-pr-owner-number "
     "branch.*.github-pr-base-branch submodule.active submodule.*.active submodule.*.branch "
-    "lfs.*.access receive.denycurrentbranch";
+    "lfs.*.access receive.denycurrentbranch remote.*.prune remote.*.prunetags core.abbrev "
+    "core.untrackedcache core.commentchar core.preloadindex core.compression core.longpaths "
+    "gpg.format branch.sort tag.sort log.date log.decorate format.pretty column.* status.* "
+    "diff.renames diff.colormoved commit.cleanup maintenance.strategy gui.geometry gui.wmstate "
+    "branch.autosetuprebase branch.autosetupmerge";
 constexpr std::string_view urls = "remote.*.url remote.*.pushurl submodule.*.url";
 constexpr std::string_view remote_names = "branch.*.remote branch.*.pushremote remote.pushdefault";
 /// Here even a number or a truth value lifts one of git's own defences, or is run.
@@ -84,7 +88,7 @@ bool is_harmless(const Entry& entry, const Lookup& before, const Lookup& now,
     // "helper::address" runs a remote helper.
     if (value.find("::") != std::string::npos || value.starts_with('-')) return false;
     return !vetting.remotes || is_network_url(value) || value.starts_with("http://") ||
-           (value.starts_with('/') && vetting.allows_path(value));
+           (value.starts_with('/') && (vetting.allows_path(value) || vetting.allows_origin(value)));
   }
   return is_switch(entry) && !entry.is_one_of(touchy);
 }
@@ -135,6 +139,13 @@ Config without_credentials(Config config) {
   return config;
 }
 
+Config as_shown(const Config& host) {
+  Config shown = without_credentials(host);
+  // It would displace the file that keeps masked files out of git.
+  std::erase_if(shown, [](const Entry& entry) { return entry.is_one_of("core.excludesfile"); });
+  return shown;
+}
+
 Config undo_harm(const Config& before, const Config& now, const Vetting& vetting) {
   const Lookup earlier(before);
   const Lookup present(now);
@@ -151,6 +162,16 @@ Config undo_harm(const Config& before, const Config& now, const Vetting& vetting
     if (undone.contains(entry.name()) && !present.has(entry)) kept.push_back(entry);
   }
   return kept;
+}
+
+Config merge(const Config& start, Config inside, const Config& host) {
+  const Lookup old(start);
+  const Lookup outside(host);
+  const Lookup own(inside);
+  std::erase_if(inside, [&](const Entry& entry) { return old.has(entry) && !outside.has(entry); });
+  std::copy_if(host.begin(), host.end(), std::back_inserter(inside),
+               [&](const Entry& entry) { return !old.has(entry) && !own.has(entry); });
+  return inside;
 }
 
 Carried carry_over(const Config& start, const Config& inside, const Config& host) {

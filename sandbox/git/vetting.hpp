@@ -16,6 +16,9 @@ bool is_network_url(std::string_view url);
 /// `config` without the credentials that it holds, or the means to get any.
 Config without_credentials(Config config);
 
+/// What the sandbox sees of a repository's config.
+Config as_shown(const Config& host);
+
 struct Vetting {
   /// Whether an entry may name this path, which is absolute or relative to the git directory.
   std::function<bool(const std::string&)> allows_path;
@@ -23,11 +26,16 @@ struct Vetting {
   bool remotes = false;
   /// Whether a remote that `before` has may get another URL.
   bool changed_urls = false;
+  /// Whether a remote may be this absolute path, besides those that `allows_path` allows.
+  std::function<bool(const std::string&)> allows_origin = [](const std::string&) { return false; };
 };
 
 /// `now` with every change since `before` undone that could make git run a program or write
 /// elsewhere. Equal to `now` if there is none.
 Config undo_harm(const Config& before, const Config& now, const Vetting& vetting);
+
+/// `inside` with the changes that lead from `start` to `host`.
+Config merge(const Config& start, Config inside, const Config& host);
 
 struct Carried {
   Config entries;                    ///< To append to the host's file.

@@ -77,7 +77,8 @@ void keep_out_of_git(Site& site, const std::vector<Path>& masked,
        "if [ -w %f ] || [ ! -e %f ]; then cat; else git cat-file blob :0:%f; fi"},
       {"filter", "devbox-mask", "smudge", "cat"},
       {"filter", "devbox-mask", "required", "true"}};
-  const Path directory = site.mounter->share(inside, Mounter::Access::read);
+  Path& directory = site.git_settings;
+  if (directory.empty()) directory = site.mounter->share(inside, Mounter::Access::read);
   write_own_file(directory / "ignore", site.plan.user_ignore + '\n' + ignore);
   write_own_file(directory / "attributes", attributes);
   write_own_file(directory / Path(guard_git_settings).filename(), git::write_config(settings));
@@ -89,14 +90,13 @@ bool PrivateConfigs::cover(const Path& path, std::string_view content) {
     if (!config) return false;
     if (directory_.empty())
       directory_ = site_.mounter->share(copies_inside, Mounter::Access::write);
-    Copy copy{fmt::format("config-{}", copies_.size()), git::without_credentials(*config)};
+    Copy copy{fmt::format("config-{}", copies_.size()), git::as_shown(*config)};
     // It would displace the file that keeps masked files out of git, which takes its rules over.
-    if (const auto named = git::last_value(copy.start, "core.excludesfile")) {
+    if (const auto named = git::last_value(*config, "core.excludesfile")) {
       const Path file = config::expand_path(*named, site_.plan.locations.real_home,
                                             path.parent_path().parent_path());
       site_.excludes += git::read_plain(file).value_or("") + '\n';
     }
-    std::erase_if(copy.start, [](auto& entry) { return entry.is_one_of("core.excludesfile"); });
     restore(directory_ / copy.name, {S_IFREG | 0644, git::write_config(copy.start)});
     copies_[path] = std::move(copy);
   }
@@ -104,6 +104,20 @@ bool PrivateConfigs::cover(const Path& path, std::string_view content) {
   // git replaces its config by renaming, which fails on a mount but follows a link.
   site_.mounter->redirect(path, copies_inside / copies_[path].name);
   return true;
+}
+
+void PrivateConfigs::follow(const Path& path, std::string_view content) {
+  const auto found = copies_.find(path);
+  const auto host = git::parse_config(content);
+  if (found == copies_.end() || !host) return;
+  Copy& copy = found->second;
+  const git::Config shown = git::as_shown(*host);
+  if (shown == copy.start) return;
+  const auto inside = git::parse_config(Snapshot::of(directory_ / copy.name).content);
+  if (!inside) return;
+  restore(directory_ / copy.name,
+          {S_IFREG | 0644, git::write_config(git::merge(copy.start, *inside, shown))});
+  copy.start = shown;
 }
 
 void PrivateConfigs::carry(const Path& path, const Copy& copy) {

@@ -20,6 +20,8 @@ class PrivateConfigs {
 
   /// Shows the copy at `path`, making it from `content` the first time. False if that is no config.
   bool cover(const sys::Path& path, std::string_view content);
+  /// Brings what the host has changed in `path`, which now has `content`, into the copy.
+  void follow(const sys::Path& path, std::string_view content);
   /// Adds the copies' new remotes and tracking settings to the host's files.
   void finish();
 

@@ -144,7 +144,10 @@ void Guard::explore(Tree& tree, const std::vector<Path>& roots) {
     }
     for (const Path& path : findings.notable) {
       sockets_.notice(path);
-      if (landmarks_.size() != known || keeper_.concerns(path)) schedule();
+      // A masked file may have come back with its directory, whose watch went with the old one.
+      if (masks_.has(path)) watcher_->watch_closely(path.parent_path());
+      masks_.notice(path);
+      if (masks_.is_unsettled() || landmarks_.size() != known || keeper_.concerns(path)) schedule();
     }
   }
 }
@@ -167,6 +170,8 @@ void Guard::review() {
   std::erase_if(landmarks_, [](const Path& path) { return !Snapshot::glance(path).exists(); });
   keeper_.review(landmarks_, false);
   site_.mounter->refresh_view();
+  if (masks_.settle()) keep_out_of_git(site_, masks_.paths(), keeper_.untracked());
+  if (masks_.is_unsettled()) schedule();
   for (const Path& place : keeper_.places_to_watch()) {
     // It may have been written before the watch began.
     if (watcher_->watch_closely(place)) schedule();
@@ -184,8 +189,11 @@ void Guard::on_change(const Path& path, std::uint32_t events) {
   if (arrived) masks_.notice(path);
   if (arrived) keeper_.notice(path, (events & IN_CREATE) != 0 ? created : renamed_onto);
   if ((events & IN_MODIFY) != 0) keeper_.notice(path, written);
-  if ((events & IN_CLOSE_WRITE) != 0) keeper_.notice(path, closed);
-  if (site_.plan.race_free || keeper_.concerns(path)) schedule();
+  if ((events & IN_CLOSE_WRITE) != 0) {
+    keeper_.notice(path, closed);
+    masks_.notice_write(path);
+  }
+  if (site_.plan.race_free || masks_.is_unsettled() || keeper_.concerns(path)) schedule();
   if (!arrived) return;
   if (note(path)) schedule();
   if ((events & IN_ISDIR) == 0) {
@@ -205,6 +213,7 @@ void Guard::on_trip(const Trip& trip) {
   }
   if (keeper_.concerns(trip.removed)) site_.note_old_objects();
   masks_.yield(trip.removed);
+  if (masks_.is_unsettled()) schedule();
   if (!masks_.holds(trip.removed)) keeper_.yield(trip.removed);
 }
 
@@ -272,7 +281,7 @@ void Guard::finish() {
   keeper_.review(landmarks_, true);
   keeper_.remove_unreachable(findings.directories);
   keeper_.finish();
-  masks_.finish();
+  masks_.finish(findings.notable);
   report_memories();
   std::error_code ignored;
   if (site_.plan.race_free) {

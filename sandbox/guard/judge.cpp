@@ -65,6 +65,13 @@ std::optional<std::string> Judge::vetted_config(const Kept& kept, const Snapshot
     return !route.has_link_in(site_.files.writable) && site_.is_writable(route.end) &&
            !has_component(route.end, ".git");
   };
+  // The host has cloned one of its own repositories, whose hooks and settings are the user's.
+  vetting.allows_origin = [&](const std::string& named) {
+    const Route route = Route::of(named);
+    return !kept.from_launch && S_ISDIR(route.mode) && route.links.empty() &&
+           !is_within_any(route.end, site_.files.writable) &&
+           !sys::is_within(route.end, site_.plan.locations.state);
+  };
   // All of a new repository's settings are the sandbox's, whenever it made them.
   const auto before = git::parse_config(kept.from_launch ? kept.accepted.content : "");
   const git::Config harmless = git::undo_harm(before.value_or(git::Config()), *now, vetting);

@@ -35,6 +35,15 @@ bool needs_mount(const Site& site, const Sighting& sighting) {
   return sighting.git_directory.empty() || is_lasting(site, sighting.git_directory);
 }
 
+/// The `.git` file of the work tree that has `linked` for its git directory, if the sandbox cannot
+/// see it. git would prune such a work tree.
+std::optional<Path> unseen_marker(const Site& site, const Path& linked) {
+  const auto text = git::read_plain(linked / "gitdir");
+  if (!text) return std::nullopt;
+  Path marker = git::pointer_target(*text, linked);
+  return site.root_of(marker).empty() ? std::optional(std::move(marker)) : std::nullopt;
+}
+
 }  // namespace
 
 Keeper::Keeper(Site& site)
@@ -101,16 +110,24 @@ void Keeper::choose_sealed() {
   for (const Path& directory : survey_.git_directories) {
     if (!site_.is_writable(directory) || !is_lasting(site_, directory)) continue;
     std::vector<Path> chosen = {directory / "hooks"};
-    // git would prune a linked work tree that it cannot see.
     for (const Path& linked : children_of(directory / "worktrees")) {
-      const auto marker = git::read_plain(linked / "gitdir");
-      if (marker && site_.root_of(git::pointer_target(*marker, linked)).empty()) {
-        chosen.push_back(linked);
-      }
+      if (unseen_marker(site_, linked)) chosen.push_back(linked);
     }
     for (const Path& path : chosen) {
       const Snapshot found = Snapshot::glance(path);
       if (S_ISDIR(found.mode)) sealed_[path] = found.identity;
+    }
+  }
+}
+
+void Keeper::shield_new_work_trees() {
+  for (const Path& linked : survey_.git_directories) {
+    if (linked.parent_path().filename() != "worktrees" || !site_.is_writable(linked)) continue;
+    // Only the host can have made one that is on the host and out of the sandbox's sight.
+    const auto marker = unseen_marker(site_, linked);
+    const auto repository = marker ? git::find_repository(marker->parent_path()) : std::nullopt;
+    if (repository && repository->directory == linked && !site_.mounter->is_covered(linked)) {
+      site_.mounter->seal(linked);
     }
   }
 }
@@ -142,6 +159,7 @@ std::vector<Path> Keeper::untracked() const {
 }
 
 void Keeper::cover(const Path& path, const Kept& kept) {
+  site_.mounter->renew_pins(path);
   const Snapshot& file = kept.accepted;
   const bool copyable = file.is_file() && file.whole;
   if (copyable && local_settings_.is(path) && !kept.tracked) return local_settings_.cover(file);
@@ -159,7 +177,10 @@ void Keeper::cover(const Path& path, const Kept& kept) {
 void Keeper::apply() {
   for (const auto& [directory, identity] : sealed_) site_.mounter->seal(directory);
   for (auto& [path, kept] : ledger_.files) {
-    if (!kept.loose && !is_sealed(path)) cover(path, kept);
+    if (!kept.loose && !is_sealed(path)) {
+      cover(path, kept);
+      if (kept.role == Role::program) covered_.insert(path);
+    }
     kept.loose = kept.loose || kept.accepted.has_other_names;
   }
   mounted_ = true;

@@ -57,11 +57,14 @@ class Keeper {
   bool is_hosts_change(const sys::Path& path, const Kept& kept, const Snapshot& found,
                        Pass pass) const;
   void accept(const sys::Path& path, Kept& kept, const Snapshot& found);
+  /// Mounts a loose file again that had a mount at launch, so that the host's next edit stands.
+  void tighten(const sys::Path& path, Kept& kept);
   void accept_policy(const sys::Path& path, Kept& kept, const Snapshot& found);
   void reject(const sys::Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead);
   void settle_absence(const sys::Path& path, Kept& kept);
   void cover(const sys::Path& path, const Kept& kept);
   void choose_sealed();
+  void shield_new_work_trees();
   bool is_sealed(const sys::Path& path) const;
 
   Site& site_;
@@ -73,6 +76,7 @@ class Keeper {
   PrivateConfigs configs_;
   LocalSettings local_settings_;
   std::map<sys::Path, std::string> sealed_;  ///< Read-only directories, with their identity.
+  std::set<sys::Path> covered_;              ///< The programs that `apply` mounted over.
   /// Since the last review: how many more writes a save by the host can account for.
   std::map<sys::Path, int> replaced_;
   bool mounted_ = false;

@@ -26,10 +26,23 @@ void Keeper::accept(const Path& path, Kept& kept, const Snapshot& found) {
   const bool replaced = found.identity != kept.accepted.identity;
   // A rebase's own commands are those that it had at launch.
   if (kept.role != Role::todo || !kept.from_launch) kept.accepted = found;
-  if (!replaced || kept.loose || !found.exists() || !mounted_ || is_sealed(path)) return;
+  if (replaced && mounted_ && found.is_file() && found.whole) configs_.follow(path, found.content);
+  if (!replaced || !found.exists() || !mounted_ || is_sealed(path)) return;
+  if (kept.loose) return tighten(path, kept);
   if (!site_.mounter->is_covered(path)) cover(path, kept);
   // A namespace that the sandbox made earlier does not get the new mount.
   kept.loose = ledger_.nested || found.has_other_names || has_writers(path);
+}
+
+void Keeper::tighten(const Path& path, Kept& kept) {
+  if (ledger_.nested || !covered_.contains(path) || !kept.accepted.is_file()) return;
+  if (!site_.mounter->is_covered(path)) cover(path, kept);
+  // In this order: once the mount stands and no writer is left, the content is final.
+  const bool has_writer = has_writers(path);
+  const Snapshot now = Snapshot::of(path);
+  kept.loose = has_writer || now.has_other_names || now.identity != kept.accepted.identity ||
+               !now.reads_as(kept.accepted) || !site_.mounter->is_covered(path);
+  kept.from_launch = true;
 }
 
 void Keeper::accept_policy(const Path& path, Kept& kept, const Snapshot& found) {
@@ -157,8 +170,9 @@ void Keeper::run_pass(const std::set<Path>& landmarks, Pass pass) {
   };
   survey_ = take_survey(site_, landmarks, visit);
   for (const auto& [path, kept] : ledger_.files) visit({path, kept.role, kept.git_directory});
-  std::erase_if(ledger_.files, [](const auto& entry) {
-    return !entry.second.from_launch && !Snapshot::glance(entry.first).exists();
+  std::erase_if(ledger_.files, [&](const auto& entry) {
+    return !entry.second.from_launch && !covered_.contains(entry.first) &&
+           !Snapshot::glance(entry.first).exists();
   });
   replaced_.clear();
 }
@@ -166,7 +180,9 @@ void Keeper::run_pass(const std::set<Path>& landmarks, Pass pass) {
 void Keeper::review(const std::set<Path>& landmarks, bool last) {
   if (ledger_.trees.empty()) return;
   run_pass(landmarks, last ? Pass::last : Pass::live);
-  if (!last) ledgers_.save(ledger_);
+  if (last) return;
+  ledgers_.save(ledger_);
+  shield_new_work_trees();
 }
 
 void Keeper::remove_unreachable(const std::vector<std::string>& directories) {
@@ -217,8 +233,9 @@ void Keeper::yield(const Path& path) {
   const auto found = ledger_.files.find(path);
   if (found == ledger_.files.end() || !found->second.tracked) return;
   Kept& kept = found->second;
-  // Up to here, an edit was the host's.
-  if (!kept.loose) inspect({path, kept.role, kept.git_directory}, Pass::live);
+  // Up to here, an edit under a mount was the host's. Nor may a review mount the file again
+  // before git has removed it.
+  inspect({path, kept.role, kept.git_directory}, Pass::live);
   kept.loose = true;
   ledgers_.save(ledger_);
   site_.mounter->uncover(path);

@@ -1,3 +1,5 @@
+// What is masked before the command starts. masks_review.cpp has the rest.
+
 #include "sandbox/guard/masks.hpp"
 
 #include <dirent.h>
@@ -67,14 +69,15 @@ void Masks::add_directory(const Path& path, const Path& first_path) {
   }
 }
 
+bool Masks::lies_in_mask(const Path& path) const {
+  const auto next = masks_.lower_bound(path);
+  return next != masks_.begin() && sys::is_within(path, std::prev(next)->first);
+}
+
 void Masks::consider(const Path& path) {
   const Path root = site_.root_of(path);
   const Snapshot found = Snapshot::glance(path);
-  const auto previous = masks_.lower_bound(path);
-  if (!found.exists() || holds(path) || reveal_.covers(path, root) ||
-      (previous != masks_.begin() && sys::is_within(path, std::prev(previous)->first))) {
-    return;
-  }
+  if (!found.exists() || has(path) || reveal_.covers(path, root) || lies_in_mask(path)) return;
   const auto earlier = remembered_.find(found.identity);
   const bool known = earlier != remembered_.end();
   const Path first_path = known ? earlier->second : path;
@@ -115,6 +118,7 @@ void Masks::use_committed_content() {
 
 void Masks::choose(const std::set<Path>& found) {
   masks_.clear();
+  at_launch_ = found;
   for (const Path& path : found) {
     if (!is_within_any(path, site_.files.records)) consider(path);
   }
@@ -176,7 +180,7 @@ void Masks::remember() {
     if (site_.root_of(path).empty()) now[identity] = path;
   }
   for (const auto& [path, mask] : masks_) {
-    if (mask.planned) continue;
+    if (mask.planned || mask.lifted) continue;
     now[mask.original.identity] = mask.first_path;
     inodes_.insert(mask.original.inode);
   }
@@ -203,58 +207,14 @@ std::vector<Path> Masks::secrets() const {
   return result;
 }
 
+bool Masks::holds(const Path& path) const {
+  const auto found = masks_.find(path);
+  return found != masks_.end() && !found->second.lifted;
+}
+
 bool Masks::may_yield() const {
   return std::any_of(masks_.begin(), masks_.end(),
                      [](auto& entry) { return entry.second.tracked; });
-}
-
-void Masks::report_exposure(const Path& path, const Mask& mask) {
-  if (mask.planned && (!mask.content.empty() || !site_.mounter->is_covered(path))) return;
-  site_.report.add(
-      "exposed secrets", path,
-      fmt::format("{} was replaced from outside, which lifted its mask for a moment: the sandbox "
-                  "may have read it{}",
-                  site_.report.name(path),
-                  site_.plan.race_free ? "" : R"( ("fs": {"race_free": true} prevents this))"));
-}
-
-void Masks::notice(const Path& path) {
-  if (const auto found = masks_.find(path); found != masks_.end()) {
-    Mask& mask = found->second;
-    const bool fell_off = !site_.mounter->is_covered(path);
-    if (fell_off) put(path, mask);
-    const Snapshot now = Snapshot::glance(path);
-    if (!now.exists() || now.identity == mask.original.identity) return;
-    // A draft brings its own mask along, but was readable before it had one.
-    if (fell_off || (!site_.plan.race_free && !mask.planned)) report_exposure(path, mask);
-    mask.original.identity = now.identity;
-    mask.original.inode = now.inode;
-    return remember();
-  }
-  const Path directory = path.parent_path();
-  for (auto other = masks_.lower_bound(directory);
-       other != masks_.end() && sys::is_within(other->first, directory); ++other) {
-    if (!other->second.secret || other->first != other->second.first_path ||
-        !is_draft_of(path.filename().native(), other->first.filename().native()) ||
-        other->first.parent_path() != directory) {
-      continue;
-    }
-    site_.mounter->cover(path, stand_in({}, {}), 0600);
-    return;
-  }
-}
-
-void Masks::yield(const Path& path) {
-  const auto found = masks_.find(path);
-  if (found == masks_.end() || !found->second.tracked) return;
-  if (Snapshot::of(path).content != found->second.content) return;
-  site_.mounter->uncover(path);
-  masks_.erase(found);
-  remember();
-}
-
-void Masks::finish() {
-  for (const Path& path : paths()) notice(path);
 }
 
 }  // namespace devbox::sandbox

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <set>
 #include <unordered_set>
@@ -26,18 +27,31 @@ class Masks {
   std::vector<sys::Path> paths() const;
   /// Those whose content the sandbox must not know.
   std::vector<sys::Path> secrets() const;
-  bool holds(const sys::Path& path) const { return masks_.contains(path); }
+  bool has(const sys::Path& path) const { return masks_.contains(path); }
+  /// The same, unless the mask is lifted for git.
+  bool holds(const sys::Path& path) const;
   /// Whether `yield` could succeed for any.
   bool may_yield() const;
 
   /// Something has appeared at `path`. Masks it if it replaces a masked file, or is a draft of one.
   void notice(const sys::Path& path);
+  /// `path` has been written in place.
+  void notice_write(const sys::Path& path);
+  /// Whether `settle` has work to do.
+  bool is_unsettled() const { return !unsettled_.empty(); }
+  /// Decides what needs a finished file: a tracked secret shows what git has for it now, and a
+  /// new one is masked if it must be the host's. Leaves for later what git is still at work on.
+  /// True if there are new masks.
+  bool settle();
   /// git is about to replace `path`. Lets it, if the file holds nothing but what is committed.
   void yield(const sys::Path& path);
-  /// Reports the masks that fell off too late to be put back.
-  void finish();
+  /// Reports the masks that fell off too late to be put back, and the secrets among `found` that
+  /// never had one.
+  void finish(const std::set<sys::Path>& found);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   struct Mask {
     std::string content;
     Snapshot original;  ///< Without its content.
@@ -45,9 +59,19 @@ class Masks {
     bool tracked = false;
     bool secret = true;
     bool planned = false;  ///< The file plan mounts it.
+    bool lifted = false;   ///< For git, which replaces the file.
+    bool by_git = false;   ///< What stands there next is the work of the sandbox's git.
+    bool exposed = false;  ///< The file has stood without its mask since it was last settled.
   };
 
   void consider(const sys::Path& path);
+  bool lies_in_mask(const sys::Path& path) const;
+  bool is_new_secret(const sys::Path& path) const;
+  bool mask_draft(const sys::Path& path);
+  bool is_copy(const sys::Path& path, const Snapshot& file) const;
+  void mask_if_hosts(const sys::Path& path);
+  bool is_in_flux(const sys::Path& path) const;
+  void follow_git(const sys::Path& path, Mask& mask);
   void add(const sys::Path& path, const sys::Path& first_path);
   void add_directory(const sys::Path& path, const sys::Path& first_path);
   void use_committed_content();
@@ -63,6 +87,8 @@ class Masks {
   /// What earlier runs masked, by identity, so that no rename unmasks a file.
   std::map<std::string, sys::Path> remembered_;
   std::unordered_set<ino_t> inodes_;
+  std::set<sys::Path> at_launch_;
+  std::map<sys::Path, Clock::time_point> unsettled_;  ///< Since when.
 };
 
 }  // namespace devbox::sandbox

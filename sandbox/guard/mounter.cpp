@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "sandbox/guard/snapshot.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::sandbox {
@@ -114,12 +115,38 @@ void Mounter::pin(const std::set<Path>& directories) {
   ::mkdirat(root_.get(), pins + 1, 0555);
   Descriptor top = find(pins);
   if (!top) sys::throw_errno(fmt::format("cannot create {}", pins));
+  below_pins_ = find(pins);
   for (const Path& directory : directories) {
+    pinned_[directory] = Snapshot::glance(directory).identity;
     Descriptor pinned = copy_inside(directory);
     attach(pinned, top.get(), Access::read);
     if (pinned) top = std::move(pinned);
   }
   cover_directory(pins);
+}
+
+void Mounter::renew_pins(const Path& path) {
+  for (Path at = path.parent_path(); pinned_.contains(at); at = at.parent_path()) {
+    const Snapshot found = Snapshot::glance(at);
+    const Descriptor directory = find(at);
+    if (!directory || !S_ISDIR(found.mode) || found.identity == pinned_[at]) continue;
+    pinned_[at] = found.identity;
+    // The copy lacks the covers, which it would hold in place, so it goes where no path leads.
+    const Path empty = new_name();
+    sys::make_private_directories(empty);
+    ::mkdirat(below_pins_.get(), empty.filename().c_str(), 0);
+    const Descriptor place =
+        sys::open_at(below_pins_.get(), empty.filename(), O_PATH, Links::refuse);
+    Descriptor bare;
+    {
+      const Visit visit(*this);
+      bare = opened(
+          ::open_tree(directory.get(), "", OPEN_TREE_CLOEXEC | OPEN_TREE_CLONE | AT_EMPTY_PATH),
+          "cannot guard " + at.native());
+    }
+    attach(bare, place.get(), Access::read);
+    attach(copy(AT_FDCWD, empty), bare.get(), Access::read);
+  }
 }
 
 void Mounter::interpose(const Path& directory, const Path& work, bool writable,

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -22,6 +23,8 @@ class Mounter {
 
   /// Makes it impossible to rename or remove `directories`. Comes before any cover.
   void pin(const std::set<sys::Path>& directories);
+  /// Pins again those directories above `path` that the host has replaced since.
+  void renew_pins(const sys::Path& path);
   /// Puts a view between the sandbox and the host's `directory`, whose names outlast whatever the
   /// host does to its own. Comes before all else. `mounts` are those below it, outermost first.
   void interpose(const sys::Path& directory, const sys::Path& work, bool writable,
@@ -61,6 +64,8 @@ class Mounter {
   sys::Descriptor outside_;
   sys::Descriptor root_;
   sys::Descriptor view_;
+  sys::Descriptor below_pins_;
+  std::map<sys::Path, std::string> pinned_;  ///< With their identity.
   std::size_t names_ = 0;
 };
 

@@ -37,6 +37,7 @@ struct Site {
   std::optional<git::OldObjects> old_objects;
   /// The rules of the files that repositories name as `core.excludesFile`.
   std::string excludes;
+  sys::Path git_settings;  ///< Where `keep_out_of_git` writes, once it has.
 };
 
 }  // namespace devbox::sandbox

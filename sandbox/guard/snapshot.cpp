@@ -33,7 +33,8 @@ Snapshot describe(int place) {
                                   status.stx_btime.tv_nsec),
           .inode = status.stx_ino,
           .has_other_names = S_ISREG(status.stx_mode) && status.stx_nlink > 1,
-          .changed = since_epoch({status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec})};
+          .changed = since_epoch({status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec}),
+          .size = status.stx_size};
 }
 
 Descriptor make_parents(const Path& path) {

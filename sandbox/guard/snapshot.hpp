@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,7 @@ struct Snapshot {
   ino_t inode = 0;
   bool has_other_names = false;
   std::chrono::nanoseconds changed{};
+  std::uint64_t size = 0;
 };
 
 /// Puts a file or a link at `path` in one step, with the directories above it. Throws on failure.

@@ -1,0 +1,199 @@
+// What becomes of the masks while the command runs, and after it.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/limits.hpp"
+#include "sandbox/files/route.hpp"
+#include "sandbox/guard/masks.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+/// A sandbox can hold git's lock, or a file open, for ever.
+constexpr std::chrono::seconds longest_wait(5);
+
+}  // namespace
+
+void Masks::report_exposure(const Path& path, const Mask& mask) {
+  if (mask.planned && (!mask.content.empty() || !site_.mounter->is_covered(path))) return;
+  site_.report.add(
+      "exposed secrets", path,
+      fmt::format("{} was replaced from outside, which lifted its mask for a moment: the sandbox "
+                  "may have read it{}",
+                  site_.report.name(path),
+                  site_.plan.race_free ? "" : R"( ("fs": {"race_free": true} prevents this))"));
+}
+
+bool Masks::is_new_secret(const Path& path) const {
+  const std::string name = path.filename();
+  if (!is_secret_name(name) && !hide_.matches(path.parent_path().native(), name)) return false;
+  const Path root = site_.root_of(path);
+  return !root.empty() && (has(path) ? !holds(path) : !at_launch_.contains(path)) &&
+         !lies_in_mask(path) && !reveal_.covers(path, root) && !is_dependency(path, root) &&
+         !has_component(path, ".git") && Snapshot::glance(path).is_file();
+}
+
+bool Masks::mask_draft(const Path& path) {
+  const Path directory = path.parent_path();
+  for (auto other = masks_.lower_bound(directory);
+       other != masks_.end() && sys::is_within(other->first, directory); ++other) {
+    if (!other->second.secret || other->first != other->second.first_path ||
+        !is_draft_of(path.filename().native(), other->first.filename().native()) ||
+        other->first.parent_path() != directory) {
+      continue;
+    }
+    if (!site_.mounter->is_covered(path)) site_.mounter->cover(path, stand_in({}, {}), 0600);
+    return true;
+  }
+  return false;
+}
+
+bool Masks::is_copy(const Path& path, const Snapshot& file) const {
+  const auto is_original = [&](const auto& entry) {
+    const auto& [original, mask] = entry;
+    return mask.secret && !mask.lifted && mask.original.size == file.size &&
+           Snapshot::of(original).content == file.content;
+  };
+  // The sandbox cannot write what it cannot read, unless the secret is still its template.
+  return file.size > 0 && std::any_of(masks_.begin(), masks_.end(), is_original) &&
+         !(site_.old_objects && site_.old_objects->has_blob(file.content)) &&
+         Snapshot::of(path.parent_path() / ".env.example").content != file.content;
+}
+
+void Masks::mask_if_hosts(const Path& path) {
+  if (!is_new_secret(path) || masks_.size() >= config::limits::masked_files) return;
+  const Snapshot file = Snapshot::of(path);
+  const bool out_of_reach = !site_.is_writable(path) && !site_.is_tracked(path);
+  if (is_public_pem(file.content) || !(out_of_reach || is_copy(path, file))) return;
+  add(path, path);
+  put(path, masks_[path]);
+  site_.report.add("exposed secrets", path,
+                   fmt::format("{} was made outside, and had no mask for a moment: the sandbox may "
+                               "have read it",
+                               site_.report.name(path)));
+  remember();
+}
+
+void Masks::notice(const Path& path) {
+  const auto found = masks_.find(path);
+  if (found == masks_.end()) {
+    if (!mask_draft(path)) notice_write(path);
+    return;
+  }
+  Mask& mask = found->second;
+  if (mask.lifted) return notice_write(path);
+  const bool fell_off = !site_.mounter->is_covered(path);
+  if (fell_off) put(path, mask);
+  const Snapshot now = Snapshot::glance(path);
+  if (!now.exists() || now.identity == mask.original.identity) return;
+  // A draft brings its own mask along, but was readable before it had one.
+  mask.exposed = mask.exposed || fell_off || (!site_.plan.race_free && !mask.planned);
+  if (mask.tracked) unsettled_.try_emplace(path, Clock::now());
+  if (!mask.tracked && std::exchange(mask.exposed, false)) report_exposure(path, mask);
+  mask.original.identity = now.identity;
+  mask.original.inode = now.inode;
+  mask.original.size = now.size;
+  remember();
+}
+
+void Masks::notice_write(const Path& path) {
+  const auto found = masks_.find(path);
+  if (found != masks_.end()) found->second.original.size = Snapshot::glance(path).size;
+  if (found == masks_.end() ? is_new_secret(path) : found->second.tracked) {
+    unsettled_.try_emplace(path, Clock::now());
+  }
+}
+
+bool Masks::is_in_flux(const Path& path) const {
+  const auto found = masks_.find(path);
+  // git has announced the removal, but has yet to make it.
+  if (found != masks_.end() && found->second.by_git &&
+      Snapshot::glance(path).identity == found->second.original.identity) {
+    return true;
+  }
+  const auto repository = site_.repository_of(path);
+  return (repository && Snapshot::glance(repository->directory / "index.lock").exists()) ||
+         (Snapshot::glance(path).is_file() && has_writers(path));
+}
+
+void Masks::follow_git(const Path& path, Mask& mask) {
+  const bool by_git = std::exchange(mask.by_git, false);
+  const bool exposed = std::exchange(mask.exposed, false);
+  Snapshot file = Snapshot::of(path);
+  std::map<std::string, std::string> contents;
+  // A fork has an index of its own, and this is the host's.
+  const bool comparable = file.is_file() && !is_within_any(path, site_.plan.forked);
+  if (const git::Index* index = comparable ? site_.index_of(path) : nullptr) {
+    contents = index->contents({path.lexically_relative(index->work_tree())});
+  }
+  if (contents.empty()) {
+    // It is gone, untracked or in a conflict. Under a mask, git could not record a resolution.
+    if (exposed) report_exposure(path, mask);
+    return;
+  }
+  const std::string& committed = contents.begin()->second;
+  const bool differs = std::exchange(file.content, {}) != committed;
+  // As after `git stash pop`.
+  if (differs && by_git) return;
+  const bool was_lifted = std::exchange(mask.lifted, false);
+  mask.secret = differs;
+  mask.original = std::move(file);
+  if (std::exchange(mask.content, committed) != committed || was_lifted) put(path, mask);
+  if (differs && (exposed || was_lifted)) report_exposure(path, mask);
+  remember();
+}
+
+bool Masks::settle() {
+  const std::size_t count = masks_.size();
+  site_.indexes.clear();
+  std::erase_if(unsettled_, [&](const auto& entry) {
+    const auto& [path, since] = entry;
+    if (Clock::now() < since + longest_wait && is_in_flux(path)) return false;
+    has(path) ? follow_git(path, masks_[path]) : mask_if_hosts(path);
+    return true;
+  });
+  return masks_.size() != count;
+}
+
+void Masks::yield(const Path& path) {
+  const auto found = masks_.find(path);
+  if (found == masks_.end() || !found->second.tracked) return;
+  Mask& mask = found->second;
+  if (!mask.lifted) {
+    site_.indexes.clear();
+    if (Snapshot::of(path).content != mask.content) follow_git(path, mask);
+    if (Snapshot::of(path).content != mask.content) return;
+    site_.mounter->uncover(path);
+  }
+  mask.original.identity = Snapshot::glance(path).identity;
+  mask.lifted = mask.by_git = true;
+  mask.exposed = false;
+  if (site_.is_writable(path)) unsettled_[path] = Clock::now();
+  remember();
+}
+
+void Masks::finish(const std::set<Path>& found) {
+  site_.indexes.clear();
+  for (auto& [path, mask] : masks_) {
+    if (!mask.lifted) notice(path);
+    if (mask.exposed) follow_git(path, mask);
+  }
+  std::vector<std::string> unmasked;
+  for (const Path& path : found) {
+    if (is_new_secret(path) && !site_.mounter->is_covered(path) && !site_.is_tracked(path) &&
+        !is_public_pem(Snapshot::of(path).content)) {
+      unmasked.push_back(site_.report.name(path));
+    }
+  }
+  if (unmasked.empty()) return;
+  site_.report.add(
+      "exposed secrets", "new",
+      fmt::format("new in this run, so readable until now and masked from the next: {}",
+                  Report::list(unmasked)));
+}
+
+}  // namespace devbox::sandbox
