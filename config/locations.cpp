@@ -89,9 +89,11 @@ Path find_project_state(const Path& state, const Path& project) {
     return state / "projects" / sys::sha256_hex(project.native() + '\0' + mark).substr(0, 20);
   };
   Path first = named(identity.directory);
+  Path later = named(identity.directory + '\0' + identity.repository);
+  // It must outlast the first, which `devbox clean --gone` removes.
+  if (::access(later.c_str(), F_OK) == 0) return later;
   const auto repository = sys::read_file(first / "repository", 4096, sys::Links::follow);
-  if (!repository || *repository == identity.repository) return first;
-  return named(identity.directory + '\0' + identity.repository);
+  return !repository || *repository == identity.repository ? first : later;
 }
 
 void make_project_state(const Locations& locations) {
