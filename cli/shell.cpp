@@ -37,9 +37,21 @@ int fail_in_view(const sys::Error& error) {
   return launch_failure;
 }
 
+/// A sandbox can make git remove the file, by checking out a commit without it, and must not get
+/// the next pane onto the host that way.
+bool is_under_policy(const config::Locations& locations) {
+  std::vector<std::string> foreign;
+  if (!config::find_project_files(locations, &foreign).empty() || !foreign.empty()) return true;
+  const sys::Path lost = config::find_lost_project_file(locations);
+  if (lost.empty()) return false;
+  say(config::display_path(lost, locations) +
+      " is gone, and this is still a sandbox. To end that, on the host: devbox trust --revoke");
+  return true;
+}
+
 int run_auto(std::vector<std::string> command) {
   if (command.empty()) command = {users_shell()};
-  if (config::find_project_files(config::Locations::discover()).empty()) {
+  if (!is_under_policy(config::Locations::discover())) {
     restore_shims();
     return become(command);
   }

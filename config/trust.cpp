@@ -121,6 +121,17 @@ std::vector<ProjectFile> read_project_files(const Locations& locations,
   return files;
 }
 
+sys::Path find_lost_project_file(const Locations& locations) {
+  sys::Path directory;
+  for (const sys::Path& part : locations.directory) {
+    directory /= part;
+    sys::Path file = directory / project_file_name;
+    const auto record = read_record(trust_record(locations, file));
+    if (record && is_about(*record, file) && ::access(file.c_str(), F_OK) < 0) return file;
+  }
+  return {};
+}
+
 sys::Path trust_record(const Locations& locations, const sys::Path& file) {
   return locations.state / "trust" / (sys::sha256_hex(file.native()) + ".json");
 }

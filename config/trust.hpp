@@ -53,6 +53,10 @@ std::vector<ProjectFile> read_project_files(const Locations& locations,
                                             std::vector<std::string>& notes,
                                             const sys::Path& except = {});
 
+/// The place of a project file, here or above, that the user trusted in this very directory and
+/// that is missing now. Empty if there is none.
+sys::Path find_lost_project_file(const Locations& locations);
+
 /// Where the trust in `file` is recorded. Removing the record withdraws it.
 sys::Path trust_record(const Locations& locations, const sys::Path& file);
 
