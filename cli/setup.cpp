@@ -106,10 +106,8 @@ class Setup {
     plan_shims(tools);
     const bool wired = plan_lines();
     if (!agreed()) return changes_.empty() && wired ? 0 : 1;
-    for (const auto* files : {&own_files_, &startup_files_}) {
-      for (const auto& [file, content] : *files)
-        record_.note_missing(files == &own_files_ ? file.parent_path() : file);
-    }
+    for (const auto& [file, content] : own_files_) record_.note_missing(file.parent_path());
+    for (const auto& [file, line] : startup_files_) record_.note_missing(file);
     record_.save();
     apply();
     fmt::print(
@@ -124,8 +122,7 @@ class Setup {
     for (const StartupLine& line : lines()) files.push_back(line.file);
     for (const std::string& file : files) {
       const std::string content = read_startup_file(file).value_or("");
-      const std::string restored = without_startup_line(content);
-      if (restored != content && startup_files_.emplace(file, restored).second) {
+      if (without_startup_line(content) != content && startup_files_.emplace(file, "").second) {
         changes_.push_back("remove devbox's line from " + shown(file));
       }
     }
@@ -174,15 +171,14 @@ class Setup {
                       shown(shims_)));
     for (const auto& [file, line] : wanted) {
       const auto content = read_startup_file(file);
-      std::string edited = with_startup_line(content.value_or(""), line);
-      if (content == edited) continue;
+      if (content == with_startup_line(content.value_or(""), line)) continue;
       if (content && ::access(file.c_str(), W_OK) < 0) {
         say(fmt::format("{} is read-only. Add this line to its source: {}", shown(file), line));
         wired = false;
         continue;
       }
       changes_.push_back(fmt::format("add to {}: {}", shown(file), line));
-      startup_files_[file] = std::move(edited);
+      startup_files_[file] = line;
       if (std::ranges::count(record_.edited, file.native()) == 0) record_.edited.push_back(file);
     }
     return wired;
@@ -202,9 +198,12 @@ class Setup {
                         sys::Links::follow);
     }
     for (const std::string& tool : options_.skipped) fs::remove(shims_ / tool);
-    for (const auto& [file, content] : startup_files_) {
+    for (const auto& [file, line] : startup_files_) {
       sys::make_private_directories(file.parent_path());
-      write_startup_file(file, content);
+      // Read anew: the user may have edited it while the question stood.
+      const std::string content = read_startup_file(file).value_or("");
+      write_startup_file(
+          file, options_.undo ? without_startup_line(content) : with_startup_line(content, line));
     }
   }
 
@@ -216,7 +215,7 @@ class Setup {
   Record record_{locations_};
   Strings changes_;
   std::map<Path, std::string> own_files_;
-  std::map<Path, std::string> startup_files_;
+  std::map<Path, std::string> startup_files_;  ///< With the line that each is to hold.
 };
 
 void declare(Command& command) {

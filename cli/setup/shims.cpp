@@ -90,11 +90,20 @@ if [ -n "${{ZSH_VERSION-}}" ]; then
 elif [[ ${{PROMPT_COMMAND-}} != *_devbox_first* ]]; then
   PROMPT_COMMAND+=$'\n''declare -F _devbox_first >/dev/null && _devbox_first'
 fi
-command -v devbox >/dev/null || function devbox {{ {} "$@"; }}
+_devbox_program={}
+command -v devbox >/dev/null || function devbox {{ "$_devbox_program" "$@"; }}
+# An alias to a tool's full path would go around its shim.
+_devbox_alias() {{
+  local text
+  if [ -n "${{ZSH_VERSION-}}" ]; then text=${{aliases[$1]-}}; else text=${{BASH_ALIASES[$1]-}}; fi
+  case ${{text%% *}} in
+    */"$1" | */"$1"[\"\']) alias "$1=\"\$_devbox_program\" shim $text" ;;
+  esac
+}}
 )",
                   sys::shell_word(directory.native()), sys::shell_word(devbox.native()));
   for (const std::string& tool : tools) {
-    text += fmt::format("function {0} {{ _devbox_run {0} \"$@\"; }}\n", tool);
+    text += fmt::format("function {0} {{ _devbox_run {0} \"$@\"; }}; _devbox_alias {0}\n", tool);
   }
   return text;
 }

@@ -1,6 +1,8 @@
 #include "cli/setup/startup_files.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,6 +10,8 @@
 #include "cli/enclosure.hpp"
 #include "cli/setup/shims.hpp"
 #include "sandbox/files/route.hpp"
+#include "sys/error.hpp"
+#include "sys/process.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -32,6 +36,19 @@ Path bash_login_file(const Path& home) {
   return home / ".profile";
 }
 
+/// ~/.zshenv may move it without exporting ZDOTDIR, so only zsh knows.
+Path zsh_directory(const config::Locations& locations) {
+  Path usual = variable("ZDOTDIR", locations.home);
+  const auto zsh = sys::find_host_program("zsh", {});
+  if (!zsh || !is_present(usual / ".zshenv")) return usual;
+  const std::string answer =
+      sys::capture({*zsh, {"zsh", "-c", R"(printf '\n%s' "$ZDOTDIR")"}, sys::host_environment({})},
+                   std::chrono::seconds(30), startup_file_bytes)
+          .output;
+  const Path moved = answer.substr(answer.rfind('\n') + 1);
+  return moved.is_absolute() ? moved : usual;
+}
+
 /// Where devbox's line starts, and its length without the line end.
 std::optional<std::pair<std::size_t, std::size_t>> find_line(std::string_view content) {
   const std::size_t at = content.find(mark);
@@ -52,12 +69,13 @@ std::vector<StartupLine> startup_lines(const config::Locations& locations, const
   std::vector<StartupLine> lines;
   if (shell == "bash" || is_present(home / ".bashrc")) {
     lines.push_back({home / ".bashrc", source});
+    // Even one that reads .bashrc often puts ~/.local/bin first afterwards.
     const Path login = bash_login_file(home);
-    if (read_startup_file(login).value_or("").find(".bashrc") == std::string::npos) {
-      lines.push_back({login, R"([ -z "${BASH_VERSION-}" ] || )" + source});
+    if (sandbox::Route::of(login).end != sandbox::Route::of(home / ".bashrc").end) {
+      lines.push_back({login, R"([ -z "${BASH_VERSION-}${ZSH_VERSION-}" ] || )" + source});
     }
   }
-  const Path zshrc = variable("ZDOTDIR", home) / ".zshrc";
+  const Path zshrc = zsh_directory(locations) / ".zshrc";
   if (shell == "zsh" || is_present(zshrc)) lines.push_back({zshrc, source});
   const Path fish = locations.user_config.parent_path().parent_path() / "fish";
   if (shell == "fish" || is_present(fish / "config.fish")) {
@@ -82,7 +100,10 @@ std::string without_startup_line(std::string_view content) {
   while (const auto line = find_line(result)) {
     const auto [start, size] = *line;
     const std::size_t end = result.find('\n', start + size);
-    if (end != result.npos) {
+    if (!sys::trim(std::string_view(result).substr(0, end).substr(start + size)).empty()) {
+      // What the user put after the mark is kept, and is still a comment.
+      result.replace(start, size, "#");
+    } else if (end != result.npos) {
       result.erase(start, end + 1 - start);
     } else {
       result.erase(start > 0 ? start - 1 : 0);
@@ -95,10 +116,18 @@ std::optional<std::string> read_startup_file(const Path& file) {
   return sys::read_file(file, startup_file_bytes, sys::Links::follow);
 }
 
+// Only the bytes from devbox's line on differ, and the space is claimed first, so a full disk or a
+// crash cannot take the rest.
 void write_startup_file(const Path& file, std::string_view content) {
-  const sandbox::Route route = sandbox::Route::of(file);
-  sys::replace_file(route.end, content, route.mode != 0 ? route.mode & 0777 : 0644,
-                    sys::Links::follow);
+  const sys::Descriptor out =
+      sys::open_at(AT_FDCWD, file, O_WRONLY | O_CREAT, sys::Links::follow, 0644);
+  const auto size = static_cast<off_t>(content.size());
+  if (!out ||
+      (size > 0 && ::fallocate(out.get(), FALLOC_FL_KEEP_SIZE, 0, size) < 0 &&
+       errno != EOPNOTSUPP) ||
+      !sys::write_all(out.get(), content) || ::ftruncate(out.get(), size) < 0) {
+    sys::throw_errno("cannot write " + file.native());
+  }
 }
 
 }  // namespace devbox::cli

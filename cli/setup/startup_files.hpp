@@ -26,7 +26,7 @@ std::string without_startup_line(std::string_view content);
 /// Nothing if the file is missing.
 std::optional<std::string> read_startup_file(const sys::Path& file);
 
-/// Keeps the file's mode, and writes through a link, as into a repository of dotfiles.
+/// In place, so that the file keeps its owner, mode and links, as into a repository of dotfiles.
 void write_startup_file(const sys::Path& file, std::string_view content);
 
 }  // namespace devbox::cli

@@ -66,6 +66,34 @@ def test_undo_keeps_the_users_later_edits(world):
     assert (world.home / ".bashrc").read_text() == "later\n"
 
 
+def test_setup_loses_no_text_and_no_link(world):
+    rc = world.write(world.home / ".bashrc", "first")
+    (world.home / "dotfile").hardlink_to(rc)
+    (world.home / ".bash_profile").symlink_to(".bashrc")
+    terminal = world.terminal("devbox", "setup")
+    terminal.expect("Go ahead")
+    world.sh("printf '\\nmeanwhile' >>~/.bashrc")
+    terminal.sendline("y")
+    terminal.expect("Done")
+    assert "Nothing to change" in world.devbox("setup", check=True).stdout
+    world.sh("echo glued >>~/.bashrc; devbox setup --undo --yes")
+    assert rc.read_text() == "first\nmeanwhile\n#glued\n"
+    assert rc.samefile(world.home / "dotfile")
+
+
+@pytest.mark.parametrize("shell, flags, files", [
+    ("bash", "-lic", {".profile": "# Unlike ~/.bashrc, this is for logins.\n"}),
+    ("bash", "-ic", {".bashrc": "alias node='/usr/bin/node --no-warnings'\n"}),
+    ("zsh", "-ic", {".zshrc": "alias node='\"/usr/bin/node\"'\n"}),
+    ("zsh", "-ic", {".zshenv": "echo >&2 hello; ZDOTDIR=~/zsh\n", "zsh/.zshrc": ""})])
+def test_start_up_files_do_not_lead_around_the_shims(world, shell, flags, files):
+    for name, text in files.items():
+        world.write(world.home / name, text)
+    env = {"SHELL": f"/usr/bin/{shell}"}
+    world.devbox("setup", "--yes", env=env, check=True)
+    assert world.run(shell, flags, WHERE, env=env).stdout == f"{world.project}\n"
+
+
 def test_a_skipped_tool_loses_its_shim(world):
     world.sh("devbox setup --yes; devbox setup --yes --skip node")
     assert typed(world, "bash", WHERE).stdout == "host\n"
@@ -85,9 +113,10 @@ def test_a_devbox_that_is_not_on_path_becomes_a_command(world, shell):
     assert world.run(shell, "-i", "-c", f"devbox outside {WHERE}", env=env).stdout == "host\n"
 
 
-def test_in_the_home_a_shim_says_what_to_do(world):
+@pytest.mark.parametrize("directory", ["~", "/etc"])
+def test_outside_any_project_a_shim_says_what_to_do(world, directory):
     world.devbox("setup", "--yes", check=True)
-    result = typed(world, "bash", WHERE, cwd=world.home)
+    result = typed(world, "bash", f"cd {directory}; {WHERE}")
     assert result.returncode == 125
     assert "cannot be the project" in result.stderr and "devbox outside node" in result.stderr
 
@@ -135,6 +164,20 @@ def test_auto_in_tmux_sandboxes_a_projects_panes_and_claude_works_there(world):
     world.write(".devbox.json", "{broken")
     world.run("tmux", "new-window", "-c", world.project, check=True)
     shows("press Enter")
+
+
+def test_a_sandbox_cannot_turn_auto_off_by_checking_out_another_commit(world):
+    def where():
+        return world.devbox("auto", "sh", "-c", "echo ${DEVBOX_SANDBOX-host}", check=True)
+
+    commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a"
+    world.sh(f"git init -q; {commit}; devbox init --yes; git add .; {commit}")
+    world.devbox("auto", "git", "checkout", "-q", "HEAD~", check=True)
+    assert not (world.project / ".devbox.json").exists()
+    after = where()
+    assert after.stdout == f"{world.project}\n" and "trust --revoke" in after.stderr
+    world.devbox("trust", "--revoke", check=True)
+    assert where().stdout == "host\n"
 
 
 def test_a_project_adds_wrappers_and_settings(world):
@@ -221,3 +264,9 @@ def test_clean_finds_the_projects_that_are_gone(world):
     assert unasked.returncode == 2 and "~/old (gone)" in unasked.stdout
     world.devbox(*everything, "--yes", check=True)
     assert len(list(world.home.glob(".local/state/devbox/projects/*"))) == 1
+
+
+def test_cleaning_a_replaced_repository_leaves_the_new_one_its_home(world):
+    world.sh("git init -q; devbox run true; rm -rf .git; git init -q; devbox run touch ~/.note")
+    world.devbox("clean", "--gone", "--yes", "logs", "homes", "forks", "quarantine", check=True)
+    world.devbox("run", "test", "-e", world.home / ".note", check=True)
