@@ -19,6 +19,7 @@
 #include "sandbox/seccomp.hpp"
 #include "sandbox/session.hpp"
 #include "sys/text.hpp"
+#include "sys/worker.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -43,6 +44,16 @@ void prepare_own_process() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
+  // A summary that nobody reads must not replace the command's status. Unlike ignoring the signal,
+  // a handler does not pass to the programs that devbox starts.
+  std::ignore = std::signal(SIGPIPE, [](int) {});
+}
+
+sigset_t ending_signals() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) ::sigaddset(&signals, signal);
+  return signals;
 }
 
 /// The parts of one run, in the order of their start. They end in the opposite order. The helper
@@ -63,6 +74,7 @@ class Launch {
     if (files_.program.empty()) return {127, plan_.request.command.front() + ": command not found"};
     build_sandbox();
     serve();
+    uninterrupted_.emplace(ending_signals());
     const auto ending =
         sandbox::run_session(sandbox_->first_session(),
                              {files_.directory, files_.program, plan_.request.command,
@@ -146,6 +158,8 @@ class Launch {
     if (const std::string notice = fork_ ? fork_->finish() : ""; !notice.empty()) say(notice);
   }
 
+  /// From the command's start, so that one Ctrl-C too many cannot cut off the saving of a login.
+  std::optional<sys::BlockedSignals> uninterrupted_;
   const RunPlan& plan_;
   const LaunchOptions& options_;
   const std::string id_ = config::new_run_id();

@@ -89,6 +89,13 @@ def test_a_closed_pipe_ends_the_writer(world):
     assert result.stdout == "y\n141\n"
 
 
+def test_a_summary_that_nobody_reads_keeps_the_status(world):
+    script = "curl -s https://example.com >/dev/null; yes; exit 4"
+    line = f"devbox run --proxy sh -c '{script}' 2>&1 | head -1"
+    result = world.sh(line + "; echo ${PIPESTATUS[0]}")
+    assert result.stdout == "y\n4\n"
+
+
 def test_variables_stay_off_command_lines(world):
     run = world.start("devbox", "run", "--proxy", "--env", "WORD", "sh", "-c",
                       "echo $WORD; read x", env={"WORD": "xyzzy"})
