@@ -1,10 +1,11 @@
 #include "proxy/credentials/masked_values.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <set>
 
 #include "config/limits.hpp"
 #include "proxy/credentials/scan/unescape.hpp"
+#include "proxy/credentials/secrecy.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {
@@ -12,17 +13,7 @@ namespace {
 
 constexpr auto npos = std::string_view::npos;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-bool is_alphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
 bool is_control(char c) { return static_cast<unsigned char>(c) < ' '; }
-
-/// Whether `test` holds for one of the `words`, which are separated by spaces.
-template <typename Test>
-bool any_word(std::string_view words, Test test) {
-  const auto list = sys::split(words, ' ');
-  return std::any_of(list.begin(), list.end(), test);
-}
 
 std::vector<std::string_view> words_of(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> words;
@@ -32,48 +23,6 @@ std::vector<std::string_view> words_of(std::string_view text, std::string_view s
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return words;
-}
-
-/// Whether `text` has a long run in which digits and letters of either case take turns more often
-/// than they do in names.
-bool looks_random(std::string_view text) {
-  const auto kind = [](char c) { return is_digit(c) ? 0 : 1 + static_cast<int>(is_upper(c)); };
-  std::size_t run = 0;
-  std::size_t turns = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (!is_alphanumeric(text[i])) {
-      run = turns = 0;
-      continue;
-    }
-    // From a capital to a small letter is how words begin.
-    if (run++ > 0 && kind(text[i]) != kind(text[i - 1]) && kind(text[i - 1]) != 2) ++turns;
-    if (run >= 16 && turns >= 4 && turns * 5 >= run) return true;
-  }
-  return false;
-}
-
-bool names_a_credential(std::string_view key) {
-  const std::string name = sys::lowercase(key);
-  return any_word("secret token pass pwd key credential auth salt private cookie signature",
-                  [&](std::string_view word) { return name.find(word) != npos; }) &&
-         !any_word(
-             "_file _path _dir _url _uri _host _domain _name _user _username _email _type "
-             "_mode _method _provider _header _prefix _issuer _audience _algorithm _realm "
-             "_client_id _ttl author",
-             [&](std::string_view end) { return name.ends_with(end); });
-}
-
-/// Whether a value that is named like a credential is likely to be in honest traffic anyway.
-bool is_ordinary(std::string_view value) {
-  const std::string text = sys::lowercase(value);
-  const bool one_word =
-      std::all_of(value.begin() + 1, value.end(), [](char c) { return c >= 'a' && c <= 'z'; });
-  const bool number = text.find_first_not_of("0123456789.:") == npos;
-  return ((one_word || number) && text.size() < 12) || text.find_first_not_of(text[0]) == npos ||
-         any_word("/ ./ ../ ~/ ${ < your localhost 127.0.0.1 changeme change-me change_me",
-                  [&](std::string_view start) { return text.starts_with(start); }) ||
-         any_word("password1 password123 mysecretpassword secret_key secret-key authorization",
-                  [&](std::string_view word) { return text == word; });
 }
 
 /// `text` without its quotes, or without a comment or comma after it.
@@ -98,14 +47,21 @@ class Collector {
     for (const std::string_view line : sys::split(content, '\n')) read_line(sys::trim(line));
   }
 
-  std::vector<MaskedValue> values;
+  std::vector<MaskedValue> finish() {
+    end_block();
+    // In development the password is often the name of the user or the database.
+    std::erase_if(values_, [&](const MaskedValue& found) {
+      return identifiers_.contains(found.value) && !looks_random(found.value);
+    });
+    return std::move(values_);
+  }
 
  private:
   void read_line(std::string_view line) {
     if (std::any_of(line.begin(), line.end(), [](char c) { return is_control(c) && c != '\t'; })) {
       return;
     }
-    if (line.starts_with("-----END")) block_ = Block::none;
+    if (line.starts_with("-----END")) end_block();
     if (block_ != Block::none) return read_block_line(line);
     if (line.starts_with('{') || line.starts_with("[{")) return read_compact_json(line);
     // A setting that was commented out is still a secret.
@@ -149,8 +105,21 @@ class Collector {
     // OpenSSH begins every key of a type alike, and a short last line may be a comment's padding.
     if (block_ == Block::secret && line.size() >= 24 && line.find(':') == npos &&
         !line.starts_with("b3BlbnNzaC1rZXktdjEA")) {
-      add("", line);
+      block_lines_.emplace_back(line);
     }
+  }
+
+  /// A private key holds its public key, which may travel. In DER, where base64 begins with M, that
+  /// is the first quarter of an RSA key, or the second half of an elliptic one, which is shorter.
+  void end_block() {
+    constexpr std::size_t fewest_rsa_lines = 12;
+    const std::size_t count = block_lines_.size();
+    const bool der = count > 0 && block_lines_[0].starts_with('M');
+    const std::size_t first = der && count >= fewest_rsa_lines ? count / 4 : 0;
+    const std::size_t end = der && count < fewest_rsa_lines ? (count + 1) / 2 : count;
+    for (std::size_t i = first; i < end; ++i) add("", block_lines_[i]);
+    block_lines_.clear();
+    block_ = Block::none;
   }
 
   void read_value(std::string_view key, std::string_view value) {
@@ -159,40 +128,58 @@ class Collector {
     if (begin_block(value)) {
       if (value.find("-----END") == npos) return;
       for (const std::string_view line : words_of(value, " \\")) read_block_line(line);
-      block_ = Block::none;
-      return;
+      return end_block();
     }
     const std::string name = sys::lowercase(key);
     if (name.find("public") != npos || name.find("publishable") != npos) return;
     if (value.find("://") != npos) return read_url(key, value.substr(value.find("://") + 3));
-    if (looks_random(value) || (names_a_credential(key) && !is_ordinary(value))) add(key, value);
+    if (names_an_identifier(key) && !is_secret(key, value)) identifiers_.emplace(value);
+    // A list, a connection string or "Bearer …" holds secrets that leave without the rest.
+    const std::string_view separators = value.find(';') != npos ? ";" : ", ";
+    const bool has_parts = value.find_first_of(separators) != npos;
+    const bool only_parts = has_parts && !names_a_credential(key);
+    if (!only_parts && is_secret(key, value)) add(key, value);
+    if (has_parts) read_parts(key, value, separators, key);
+  }
+
+  /// A part that is not `NAME=VALUE` goes by the name `otherwise`.
+  void read_parts(std::string_view key, std::string_view text, std::string_view separators,
+                  std::string_view otherwise) {
+    for (const std::string_view part : words_of(text, separators)) {
+      const std::size_t sign = part.find('=');
+      // Base64 ends with this sign.
+      const bool named = part.find_first_not_of('=', sign) != npos;
+      const std::string_view value = sys::trim(named ? part.substr(sign + 1) : part);
+      const bool secret = named ? is_secret(part.substr(0, sign), value)
+                                : looks_random(value) && is_secret(otherwise, value);
+      if (secret) add(key, value);
+    }
   }
 
   void read_url(std::string_view key, std::string_view rest) {
     if (const std::size_t at = rest.rfind('@', rest.find('?')); at != npos) {
       const std::size_t colon = std::min(rest.find(':'), at);
       if (looks_random(rest.substr(0, colon))) add(key, rest.substr(0, colon));
+      identifiers_.emplace(rest.substr(0, colon));
       const std::string password =
           unescape(Reading::of(rest, {std::min(colon + 1, at), at}), Escapes::percent).text;
       if (!password.empty() && !is_ordinary(password)) add(key, password);
       rest.remove_prefix(at);
     }
     const std::size_t path = std::min(rest.find_first_of("/?;"), rest.size());
-    for (const std::string_view part : words_of(rest.substr(path), "/?&;")) {
-      const std::size_t sign = part.find('=');
-      const std::string_view value = part.substr(sign == npos ? 0 : sign + 1);
-      const bool named = sign != npos && !value.empty() && names_a_credential(part.substr(0, sign));
-      if (looks_random(value) || (named && !is_ordinary(value))) add(key, value);
-    }
+    read_parts(key, rest.substr(path), "/?&;", "");
   }
 
   void add(std::string_view key, std::string_view value) {
     if (value.size() < config::limits::shortest_secret_bytes) return;
-    values.push_back({std::string(key), std::string(value)});
+    values_.push_back({std::string(key), std::string(value)});
   }
 
   enum class Block { none, open, secret };
   Block block_ = Block::none;
+  std::vector<std::string> block_lines_;
+  std::vector<MaskedValue> values_;
+  std::set<std::string> identifiers_;
 };
 
 }  // namespace
@@ -201,14 +188,15 @@ std::vector<MaskedValue> secret_values_in(std::string_view content) {
   if (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
   Collector collector;
   collector.read(content);
+  std::vector<MaskedValue> values = collector.finish();
   // A file of one word, such as master.key, is that secret.
   const std::string_view word = sys::trim(content);
-  if (collector.values.empty() && word.size() >= config::limits::shortest_secret_bytes &&
+  if (values.empty() && word.size() >= config::limits::shortest_secret_bytes &&
       word.find_first_of("=: #") == npos && std::none_of(word.begin(), word.end(), is_control) &&
       !is_ordinary(word)) {
     return {{"", std::string(word)}};
   }
-  return std::move(collector.values);
+  return values;
 }
 
 }  // namespace devbox::proxy::credentials

@@ -30,6 +30,12 @@ Vault::Vault(std::string seed, std::vector<config::Rule> model_hosts)
 std::string Vault::bind(const config::Secret& secret, std::string value) {
   std::string stand_in = stand_ins_.for_value(value);
   watchlist_.add(secret.name, value, stand_in);
+  // A gateway that the user has added to the hosts of an agent's key is its API as well.
+  if (std::any_of(secret.hosts.begin(), secret.hosts.end(), [&](const config::Rule& rule) {
+        return is_model_host({config::Protocol::https, rule.host, 443});
+      })) {
+    model_hosts_.insert(model_hosts_.end(), secret.hosts.begin(), secret.hosts.end());
+  }
   secrets_.push_back({secret, std::move(value), stand_in});
   return stand_in;
 }

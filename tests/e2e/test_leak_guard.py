@@ -139,6 +139,15 @@ def test_a_slip_to_the_model_is_blanked_and_the_conversation_goes_on(world):
     assert "secret_blanked" in [record["reason"] for record in world.logs()]
 
 
+def test_a_gateway_for_the_agents_key_counts_as_its_api(world):
+    origin = world.https(HOST)
+    entries = {"TOKEN": {"hosts": ["own.test"]}, "ANTHROPIC_API_KEY": {"hosts": [HOST]}}
+    world.write(world.home / ".config/devbox/config.json", json.dumps({"secrets": entries}))
+    run = Inside(world, "--profile", "claude", "--allow", HOST, env={"ANTHROPIC_API_KEY": FAKE_KEY})
+    assert ask(run.tls(HOST), post(VALUE.encode())).status == 200
+    assert VALUE[:8].encode() not in origin.requests[0].body
+
+
 def upload(world, *texts):
     """Which of `texts` the origin gets."""
     origin = world.https(HOST)
@@ -164,13 +173,19 @@ def test_masked_files_arm_the_guard_with_no_config(world):
     assert_kept_out(world, ["tr0ub4dor-3"])
 
 
+@pytest.mark.parametrize("make", ["genrsa -traditional", "ecparam -genkey -noout -name prime256v1"])
+def test_the_public_half_of_a_masked_key_may_leave(world, make):
+    public = world.sh(f"openssl {make} -out a.key; openssl pkey -pubout -in a.key").stdout
+    assert upload(world, public, (world.project / "a.key").read_text()) == [public]
+
+
 def test_a_value_that_git_tracks_may_leave(world):
-    world.write("settings.py", 'DEFAULT = "shared-dev-key-1"')
+    world.write("settings.py", 'DEFAULT = "shared-dev-key-1"; DB = "pg://a:dev%40pass-4@db"')
     world.write(".env.test", "A_KEY=committed-key-2\n")
     world.sh(f"git init -q; git add .; {GIT} commit -qm First")
     world.write(".env.test", "A_KEY=committed-key-2\nB_KEY=private-key-3\n")
-    world.write(".env", "C_KEY=shared-dev-key-1\n")
-    passing = ["shared-dev-key-1", "committed-key-2"]
+    world.write(".env", "C_KEY=shared-dev-key-1\nDB=pg://a:dev%40pass-4@db\n")
+    passing = ["shared-dev-key-1", "committed-key-2", "dev%40pass-4"]
     assert upload(world, *passing, "private-key-3") == passing
 
 

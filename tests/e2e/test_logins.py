@@ -121,6 +121,17 @@ def test_the_sandbox_cannot_replace_a_login_or_log_in_around_a_key(world, accoun
     assert not accounts.grants
 
 
+def test_a_login_made_inside_does_not_license_replacing_a_later_one(world, accounts):
+    run = world.start("devbox", "run", "--profile", "claude", "sh", "-c", f"""{LOG_IN}; echo first
+        until [ -e go ]; do sleep 0.05; done; {LOG_IN}; echo second""")
+    run.wait_for("first")
+    file = log_in_on_host(world, Accounts(), 3600)
+    before = file.read_text()
+    world.write("go", "")
+    run.wait_for("second")
+    assert "log in outside devbox" in run.stdout and file.read_text() == before
+
+
 def test_a_login_that_the_origin_has_voided_can_be_made_again_inside(world, accounts):
     log_in_on_host(world, Accounts())
     output = inside(world, f"{REFRESH}; {LOG_IN}").stdout
@@ -145,6 +156,13 @@ def test_a_refresh_is_saved_even_if_the_sandbox_ends_meanwhile(world, accounts):
     assert host_login(world)["refreshToken"] == accounts.refresh
     assert accounts.grants[0]["scope"] == "user:inference user:profile"
     assert not (world.home / ".claude.lock").exists()
+
+
+def test_a_save_into_a_half_written_file_keeps_the_other_logins(world, accounts):
+    file = log_in_on_host(world, accounts, mcpOAuth={"server": "kept"})
+    accounts.before_reply = lambda: file.write_text('{"claudeAi')
+    inside(world, REFRESH)
+    assert host_login(world)["refreshToken"] == accounts.refresh and "kept" in file.read_text()
 
 
 def test_no_token_is_spent_when_its_successor_cannot_be_saved(world, accounts):

@@ -86,7 +86,9 @@ class Framed final : public Filter {
     while (!failure_ && (reading_ || read_header(input)) && read_payload(input)) reading_.reset();
     if (finished_ && !failure_) search(true);
     if (failure_) return *failure_;
-    if (finished_) output_ += std::exchange(input, {});
+    // The start of a header passes as it came. That of a control frame's payload is unsearched.
+    if (finished_ && !reading_) output_ += input;
+    if (finished_) input = {};
     input_.erase(0, input_.size() - input.size());
     return std::string_view(output_);
   }

@@ -106,8 +106,7 @@ class Redemption {
       return Failure{403, "foreign_credential", std::move(detail), std::move(remedy)};
     };
     const Tokens& tokens = login_.tokens();
-    const bool in_use = !tokens.access.empty() && !login_.adopted &&
-                        (tokens.refresh.empty() || tokens.refresh != login_.void_token);
+    const bool in_use = !tokens.access.empty() && tokens.access != login_.replaceable;
     if (!settings.adopt || grant_.type != "authorization_code" || in_use) {
       return refuse(fmt::format("the request is for tokens other than those of {}", login_.name()),
                     "to change accounts, log in outside devbox and start again");
@@ -137,7 +136,9 @@ class Redemption {
       // To lose the tokens is worse than to write without the lock.
     }
     login_.save(tokens);
-    login_.adopted |= !is_refresh();
+    if (is_refresh()) co_return;
+    login_.adopted = true;
+    login_.replaceable = tokens.access;
   }
 
   Result<Message> scrubbed(Message reply) {
@@ -158,7 +159,7 @@ class Redemption {
       // An agent that takes no locks may have been quicker.
       const Tokens& now = login_.tokens();
       if (!now.access.empty() && now.refresh != before.refresh) return reply_with(now, "");
-      login_.void_token = before.refresh;
+      login_.replaceable = before.access;
     }
     return scrubbed(json_reply(reply.head.status, std::move(reply.body)));
   }

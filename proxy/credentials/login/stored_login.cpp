@@ -92,7 +92,10 @@ void StoredLogin::check_writable() const {
 
 void StoredLogin::save(const Tokens& tokens) try {
   use(tokens);
-  std::string content = file_with_tokens(settings_, read(), tokens_);
+  std::string content = read();
+  // An agent that writes in place may be halfway, and the file holds its other logins too.
+  if (!tokens_in_file(settings_, content)) content = content_;
+  content = file_with_tokens(settings_, content, tokens_);
   sys::replace_file(resolved(path()), content, 0600, sys::Links::follow);
   content_ = std::move(content);
   unsaved_.clear();

@@ -47,8 +47,9 @@ class StoredLogin {
 
   /// Set once a login made inside has become the host's.
   bool adopted = false;
-  /// A refresh token that the origin has declared void.
-  std::string void_token;
+  /// The access token of a login that one made inside may replace: the origin has declared it void,
+  /// or it was itself made inside.
+  std::string replaceable;
 
  private:
   std::string read() const;

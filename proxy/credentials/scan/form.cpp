@@ -14,7 +14,6 @@ namespace {
 constexpr std::string_view base64_digits =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-constexpr std::size_t piece_bytes = 64;
 static_assert(piece_bytes * std::string_view("\\u0000").size() < config::limits::held_back_bytes);
 
 char standard_digit(char c) {

@@ -11,6 +11,8 @@
 
 namespace devbox::proxy::credentials {
 
+inline constexpr std::size_t piece_bytes = 64;
+
 /// One piece of a secret value, in one encoding. Long values come in pieces so that the longest
 /// thing to look for has a size that depends on no secret.
 struct Form {

@@ -15,7 +15,8 @@ namespace {
 
 Failure leak(std::string_view name) {
   return {403, "secret_leak", fmt::format("the request holds the secret {}", name),
-          "to use a secret with a host, bind it to that host under \"secrets\" in the policy"};
+          "to use a secret with a host, bind it to that host under \"secrets\" in the policy; a "
+          "value that is no secret may leave once it stands in a committed file"};
 }
 
 }  // namespace
@@ -59,12 +60,13 @@ bool Watchlist::is_tracked(const Entry& entry) try {
   if (const TrackedFiles files = std::exchange(tracked_files_, nullptr)) {
     files([&](std::string_view content) {
       for (const Matcher::Match& match : matcher().find(content)) {
-        // One piece proves nothing: two keys of one kind may begin alike.
+        // One piece of several proves nothing: two keys of one kind may begin alike.
         Entry& found = entries_[entry_of_form_[match.form]];
         const std::size_t start =
             match.place.start - std::min(match.place.start, found.value.size());
         const std::string_view around = content.substr(start, 2 * found.value.size());
-        found.tracked |= around.find(found.value) != std::string_view::npos;
+        found.tracked |=
+            found.value.size() <= piece_bytes || around.find(found.value) != std::string_view::npos;
       }
     });
   }

@@ -209,6 +209,7 @@ TEST_CASE("WebSocket messages are searched across frames, which stay as they are
     CHECK(stopped.refusal == "secret_leak");
     CHECK(stopped.bytes.size() <= 6);
     CHECK(open(Treatment::stop, frame('\x89', value)).refusal == "secret_leak");
+    CHECK(pass(Treatment::stop, "\x89\x7d" + value, step, head).bytes.empty());
     CHECK(open(Treatment::stop, frame('\xc1', "packed")).refusal == "uninspectable");
   }
 }
