@@ -12,8 +12,8 @@ namespace {
 namespace limits = config::limits;
 
 /// In records for exact repeats, and in bytes for the wider groups.
-constexpr std::array<std::size_t, 4> budgets{limits::logged_repeats, limits::denial_log_bytes / 64,
-                                             limits::denial_log_bytes / 16,
+constexpr std::array<std::size_t, 4> budgets{limits::logged_repeats, limits::denial_log_bytes / 16,
+                                             limits::denial_log_bytes / 4,
                                              limits::denial_log_bytes};
 
 /// A key is these parts, each ended by a NUL. It is also all that a count's record needs.

@@ -34,6 +34,10 @@ Passage::~Passage() {
       outcome.rule = failure_->rule;
       outcome.reason = failure_->reason;
       outcome.detail = failure_->detail;
+      // A 503 is devbox's own trouble.
+      if (outcome.refused && failure_->status != 503) {
+        services().brake.note(destination_->host.text(), *failure_, Clock::now());
+      }
     }
     services().journal.write().end(*record_, outcome);
   } else if (failure_) {
@@ -115,6 +119,11 @@ Task<bool> Passage::admit(Wakeup& wakeup) {
     fail(denial(verdict));
     if (!ruling.reason.empty()) failure_->reason = ruling.reason;
     if (!ruling.detail.empty()) failure_->detail = ruling.detail;
+    co_return false;
+  }
+
+  if (auto refusal = services().brake.check(destination_->host.text(), Clock::now())) {
+    fail(std::move(*refusal));
     co_return false;
   }
 

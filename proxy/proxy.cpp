@@ -125,6 +125,7 @@ void Proxy::set_policy(std::shared_ptr<const config::NetworkPolicy> policy) {
   std::promise<void> applied;
   services.loop.mailbox()([&] {
     services.setup.policy = std::move(policy);
+    services.brake = {};
     services.loop.notify_all();
     services.loop.defer([&] { applied.set_value(); });
   });

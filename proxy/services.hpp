@@ -4,6 +4,7 @@
 #include "proxy/journal.hpp"
 #include "proxy/owners.hpp"
 #include "proxy/proxy.hpp"
+#include "proxy/refusal_brake.hpp"
 #include "proxy/route.hpp"
 #include "proxy/tls.hpp"
 #include "proxy/upstream/company_proxy.hpp"
@@ -25,6 +26,7 @@ struct Services {
   CompanyProxies company_proxies{setup.upstream};
   Resolver resolver{loop};
   Pool pool{loop};
+  RefusalBrake brake;
 
   /// The most client connections, and the most requests and tunnels, at one time.
   std::size_t capacity;

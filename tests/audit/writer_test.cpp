@@ -106,7 +106,7 @@ TEST_CASE("a full disk fails the flush, tears no line, and bounds the backlog") 
 }
 
 TEST_CASE("a flood of denials is counted in little room and hides no other denial") {
-  constexpr int flood = 12'000;
+  constexpr int flood = 40'000;
   std::string host = "a.flood.example";
   std::string path = "/";
   std::string* varied = nullptr;
@@ -128,7 +128,17 @@ TEST_CASE("a flood of denials is counted in little room and hides no other denia
   }
   CHECK(total == flood);
   CHECK(others == 1);
-  CHECK(std::filesystem::file_size(log.path()) < 1'100'000);
+  CHECK(std::filesystem::file_size(log.path()) < 4'300'000);
+}
+
+TEST_CASE("a denied install and a denied poll keep a record for each request") {
+  Log log;
+  for (int i = 0; i < 3000; ++i) {
+    log.writer->whole(request(false, "a.example", "/package-" + std::to_string(i)), {});
+    if (i % 4 == 0) log.writer->whole(request(false, "b.example", "/poll"), {});
+  }
+  log.writer.reset();
+  CHECK(log.lines().size() == 3750);
 }
 
 TEST_CASE("times are RFC 3339 and read back") {

@@ -182,3 +182,26 @@ def test_a_collector_that_hangs_holds_nothing_up_and_can_be_sent_to_later(world)
     release.set()
     world.devbox("logs", "--run", "last", "--send", check=True)
     assert paths_in(collector.requests[-1:]) == ["/1", "/2"]
+
+
+def test_a_flood_of_late_refusals_is_counted_and_the_first_thousand_are_whole(world):
+    private = world.http("a.test", address="private")
+    world.http("b.test")
+    world.devbox("run", "--allow", "a.test", "--allow", "b.test", "sh", "-c",
+                 "h2load --h1 -n20000 http://a.test/ && curl -sf http://b.test/", check=True)
+    private.assert_untouched()
+    records = world.logs("--denied")
+    assert sum(record.get("count", 1) for record in records) == 20000 and len(records) < 3000
+    assert {record["reason"] for record in records[:1000]} == {"private_address"}
+    assert records[-1]["reason"] == "too_many_refusals"
+
+
+def test_a_denied_connection_that_sends_one_word_is_refused_before_any_time_out(world):
+    run = Inside(world, "--proxy")
+    connection = run.tcp("db.example.com", 5432)
+    connection.settimeout(25)
+    connection.sendall(b"hello")
+    with pytest.raises(ConnectionError):
+        connection.recv(1)
+    assert [(record["protocol"], record["reason"]) for record in run.finish()] == [
+        ("tcp", "no_rule")]
