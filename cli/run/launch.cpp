@@ -31,7 +31,9 @@ void say_all(const std::vector<std::string>& lines) {
 /// What is writable as far as the settings say; pasta starts before the files are planned.
 std::vector<sys::Path> writable_by_settings(const RunPlan& plan) {
   std::vector<sys::Path> writable = plan.settings.fs.write;
-  writable.push_back(plan.locations.project);
+  // One that holds the home is refused with the files, whose message is the one that helps.
+  if (!sys::is_within(plan.locations.real_home, plan.locations.project))
+    writable.push_back(plan.locations.project);
   writable.push_back(plan.locations.state);
   return writable;
 }

@@ -113,7 +113,7 @@ def test_a_devbox_that_is_not_on_path_becomes_a_command(world, shell):
     assert world.run(shell, "-i", "-c", f"devbox outside {WHERE}", env=env).stdout == "host\n"
 
 
-@pytest.mark.parametrize("directory", ["~", "/etc"])
+@pytest.mark.parametrize("directory", ["~", "/", "/etc"])
 def test_outside_any_project_a_shim_says_what_to_do(world, directory):
     world.devbox("setup", "--yes", check=True)
     result = typed(world, "bash", f"cd {directory}; {WHERE}")
