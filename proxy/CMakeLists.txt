@@ -5,3 +5,5 @@ devbox_folder(proxy devbox_audit devbox_certs Boost::url OpenSSL::SSL PkgConfig:
 target_compile_definitions(devbox_proxy PUBLIC
   BOOST_ASIO_SEPARATE_COMPILATION BOOST_BEAST_SEPARATE_COMPILATION
   BOOST_ASIO_NO_DEPRECATED BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8)
+# When it inlines only one of them, g++ takes Asio's operators for coroutine frames for a mismatch.
+target_compile_options(devbox_proxy PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)

@@ -70,7 +70,7 @@ std::uint64_t tree_bytes(const Path& path) {
 void remove_tree(const Path& path) {
   const auto unlock = [](int parent, const std::string& name, const struct stat& status) {
     if (!S_ISDIR(status.st_mode) || (status.st_mode & S_IRWXU) == S_IRWXU) return;
-    ::fchmodat(parent, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
+    std::ignore = ::fchmodat(parent, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
   };
   walk(path, unlock, [&](int parent, const std::string& name, bool directory) {
     if (::unlinkat(parent, name.c_str(), directory ? AT_REMOVEDIR : 0) < 0 && errno != ENOENT) {

@@ -42,7 +42,8 @@ void make_way(int directory, const Path& name) {
 /// The sandbox may have taken the owner's permissions away.
 void regain(int directory, const Path& name, mode_t mode) {
   if ((mode & S_IRWXU) == S_IRWXU) return;
-  ::fchmodat(directory, name.c_str(), (mode & ALLPERMS) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  std::ignore =
+      ::fchmodat(directory, name.c_str(), (mode & ALLPERMS) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
 }
 
 /// Unlike `sys::replace_file` this does not wait for the disk: the next launch writes it anew.

@@ -2,6 +2,7 @@
 
 import fcntl
 import functools
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,7 +14,8 @@ OTLP_RECEIVER = "otel-tui=0.7.1"
 
 @functools.cache
 def is_available() -> bool:
-    return shutil.which("micromamba") is not None
+    """CI must run every test, so there a missing micromamba is an error."""
+    return "CI" in os.environ or shutil.which("micromamba") is not None
 
 
 @functools.cache
