@@ -212,6 +212,8 @@ void Guard::on_trip(const Trip& trip) {
     return keeper_.distrust_mounts();
   }
   if (keeper_.concerns(trip.removed)) site_.note_old_objects();
+  // git ends the name of a directory that it has emptied with a slash.
+  site_.mounter->unpin_if_empty((trip.removed / "").parent_path());
   masks_.yield(trip.removed);
   if (masks_.is_unsettled()) schedule();
   if (!masks_.holds(trip.removed)) keeper_.yield(trip.removed);

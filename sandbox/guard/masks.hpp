@@ -71,7 +71,8 @@ class Masks {
   bool is_copy(const sys::Path& path, const Snapshot& file) const;
   void mask_if_hosts(const sys::Path& path);
   bool is_in_flux(const sys::Path& path) const;
-  void follow_git(const sys::Path& path, Mask& mask);
+  /// If `patient`, false where a running git has to end first.
+  bool follow_git(const sys::Path& path, Mask& mask, bool patient = false);
   void add(const sys::Path& path, const sys::Path& first_path);
   void add_directory(const sys::Path& path, const sys::Path& first_path);
   void use_committed_content();

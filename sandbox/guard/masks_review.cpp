@@ -14,7 +14,9 @@ namespace {
 using sys::Path;
 
 /// A sandbox can hold git's lock, or a file open, for ever.
-constexpr std::chrono::seconds longest_wait(5);
+constexpr std::chrono::seconds longest_wait(30);
+/// git commands come in bursts, and one that starts just as the mask returns would fail.
+constexpr std::chrono::milliseconds pause_after_git(700);
 
 }  // namespace
 
@@ -115,12 +117,13 @@ bool Masks::is_in_flux(const Path& path) const {
       Snapshot::glance(path).identity == found->second.original.identity) {
     return true;
   }
+  if (found != masks_.end() && found->second.by_git && site_.mounter->runs("git")) return true;
   const auto repository = site_.repository_of(path);
   return (repository && Snapshot::glance(repository->directory / "index.lock").exists()) ||
          (Snapshot::glance(path).is_file() && has_writers(path));
 }
 
-void Masks::follow_git(const Path& path, Mask& mask) {
+bool Masks::follow_git(const Path& path, Mask& mask, bool patient) {
   const bool by_git = std::exchange(mask.by_git, false);
   const bool exposed = std::exchange(mask.exposed, false);
   Snapshot file = Snapshot::of(path);
@@ -133,18 +136,21 @@ void Masks::follow_git(const Path& path, Mask& mask) {
   if (contents.empty()) {
     // It is gone, untracked or in a conflict. Under a mask, git could not record a resolution.
     if (exposed) report_exposure(path, mask);
-    return;
+    return true;
   }
   const std::string& committed = contents.begin()->second;
   const bool differs = std::exchange(file.content, {}) != committed;
   // As after `git stash pop`.
-  if (differs && by_git) return;
+  if (differs && by_git) return true;
+  // A mask has other stat data than the file, which a git that has seen those takes for an edit.
+  if (patient && !differs && site_.mounter->runs("git")) return false;
   const bool was_lifted = std::exchange(mask.lifted, false);
   mask.secret = differs;
   mask.original = std::move(file);
   if (std::exchange(mask.content, committed) != committed || was_lifted) put(path, mask);
   if (differs && (exposed || was_lifted)) report_exposure(path, mask);
   remember();
+  return true;
 }
 
 bool Masks::settle() {
@@ -152,8 +158,11 @@ bool Masks::settle() {
   site_.indexes.clear();
   std::erase_if(unsettled_, [&](const auto& entry) {
     const auto& [path, since] = entry;
-    if (Clock::now() < since + longest_wait && is_in_flux(path)) return false;
-    has(path) ? follow_git(path, masks_[path]) : mask_if_hosts(path);
+    const bool patient = Clock::now() < since + longest_wait;
+    if (has(path) && !holds(path) && Clock::now() < since + pause_after_git) return false;
+    if (patient && is_in_flux(path)) return false;
+    if (has(path)) return follow_git(path, masks_[path], patient);
+    mask_if_hosts(path);
     return true;
   });
   return masks_.size() != count;

@@ -9,6 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "sandbox/files/route.hpp"
 #include "sandbox/guard/snapshot.hpp"
 #include "sys/error.hpp"
 
@@ -108,44 +111,53 @@ void Mounter::attach(const Descriptor& mount, int place, Access access) const {
 
 Path Mounter::new_name() { return scratch_ / std::to_string(++names_); }
 
-void Mounter::pin(const std::set<Path>& directories) {
+void Mounter::add_pin(const Path& directory, const Descriptor& copied) {
   // A directory cannot be renamed while anything in the namespace is mounted on it, by whatever
-  // path. Stacked out of the way, the pins put no mount boundary into the project.
+  // path. Out of the way, the pins put no mount boundary into the project.
+  const Path slot = new_name().filename();
+  ::mkdirat(below_pins_.get(), slot.c_str(), 0);
+  const Descriptor place = sys::open_at(below_pins_.get(), slot, O_PATH, Links::refuse);
+  if (!place) sys::throw_errno("cannot guard " + directory.native());
+  attach(copied, place.get(), Access::read);
+  attach(copy(AT_FDCWD, empty_), copied.get(), Access::read);
+  pinned_[directory] = {Snapshot::glance(directory).identity, slot};
+}
+
+void Mounter::pin(const std::set<Path>& directories) {
   if (directories.empty()) return;
   ::mkdirat(root_.get(), pins + 1, 0555);
-  Descriptor top = find(pins);
-  if (!top) sys::throw_errno(fmt::format("cannot create {}", pins));
   below_pins_ = find(pins);
-  for (const Path& directory : directories) {
-    pinned_[directory] = Snapshot::glance(directory).identity;
-    Descriptor pinned = copy_inside(directory);
-    attach(pinned, top.get(), Access::read);
-    if (pinned) top = std::move(pinned);
-  }
-  cover_directory(pins);
+  if (!below_pins_) sys::throw_errno(fmt::format("cannot create {}", pins));
+  empty_ = new_name();
+  sys::make_private_directories(empty_);
+  for (const Path& directory : directories) add_pin(directory, copy_inside(directory));
+  bind(empty_, pins, Access::read);
+}
+
+void Mounter::unpin_if_empty(const Path& directory) {
+  const auto found = pinned_.find(directory);
+  std::error_code error;
+  if (found == pinned_.end() || !std::filesystem::is_empty(directory, error)) return;
+  found->second.identity.clear();
+  unmount(below_pins_, found->second.slot);
 }
 
 void Mounter::renew_pins(const Path& path) {
   for (Path at = path.parent_path(); pinned_.contains(at); at = at.parent_path()) {
     const Snapshot found = Snapshot::glance(at);
+    if (!S_ISDIR(found.mode) || found.identity == pinned_[at].identity) continue;
     const Descriptor directory = find(at);
-    if (!directory || !S_ISDIR(found.mode) || found.identity == pinned_[at]) continue;
-    pinned_[at] = found.identity;
-    // The copy lacks the covers, which it would hold in place, so it goes where no path leads.
-    const Path empty = new_name();
-    sys::make_private_directories(empty);
-    ::mkdirat(below_pins_.get(), empty.filename().c_str(), 0);
-    const Descriptor place =
-        sys::open_at(below_pins_.get(), empty.filename(), O_PATH, Links::refuse);
+    if (!directory) continue;
     Descriptor bare;
     {
+      // Without the covers, which a copy would hold in place.
       const Visit visit(*this);
       bare = opened(
           ::open_tree(directory.get(), "", OPEN_TREE_CLOEXEC | OPEN_TREE_CLONE | AT_EMPTY_PATH),
           "cannot guard " + at.native());
     }
-    attach(bare, place.get(), Access::read);
-    attach(copy(AT_FDCWD, empty), bare.get(), Access::read);
+    unmount(below_pins_, pinned_[at].slot);
+    add_pin(at, bare);
   }
 }
 
@@ -232,10 +244,13 @@ void Mounter::seal(const Path& target) {
 }
 
 void Mounter::uncover(const Path& target) {
-  const Descriptor parent = find(target.parent_path());
+  unmount(find(target.parent_path()), target.filename());
+}
+
+void Mounter::unmount(const Descriptor& parent, const Path& name) const {
   const Visit visit(*this);
   if (::fchdir(parent.get()) < 0) return;
-  while (::umount2(target.filename().c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
+  while (::umount2(name.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
   }
 }
 
@@ -243,6 +258,16 @@ bool Mounter::is_covered(const Path& target) const {
   struct statx status{};
   return ::statx(find(target).get(), "", AT_EMPTY_PATH, 0, &status) == 0 &&
          (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+bool Mounter::runs(const std::string& program) const {
+  const Descriptor processes = find("/proc");
+  const auto entries = children_of(fmt::format("/proc/self/fd/{}", processes.get()));
+  return std::any_of(entries.begin(), entries.end(), [&](const Path& entry) {
+    const Descriptor name =
+        sys::open_at(processes.get(), entry.filename() / "comm", O_RDONLY, Links::refuse);
+    return name && sys::read_all(name.get(), 64) == program + '\n';
+  });
 }
 
 Path Mounter::share(const Path& target, Access access) {

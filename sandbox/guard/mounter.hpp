@@ -23,7 +23,9 @@ class Mounter {
 
   /// Makes it impossible to rename or remove `directories`. Comes before any cover.
   void pin(const std::set<sys::Path>& directories);
-  /// Pins again those directories above `path` that the host has replaced since.
+  /// Lets a pinned directory go that has nothing left to keep in place.
+  void unpin_if_empty(const sys::Path& directory);
+  /// Pins again those directories above `path` that were let go or replaced since.
   void renew_pins(const sys::Path& path);
   /// Puts a view between the sandbox and the host's `directory`, whose names outlast whatever the
   /// host does to its own. Comes before all else. `mounts` are those below it, outermost first.
@@ -47,13 +49,22 @@ class Mounter {
   /// Whether the sandbox sees a mount at `target`.
   bool is_covered(const sys::Path& target) const;
 
+  /// Whether one of the sandbox's processes has this name.
+  bool runs(const std::string& program) const;
+
   /// A new directory in memory, which the sandbox sees at `target`, below its own /run. Returns
   /// the path that it has for this process.
   sys::Path share(const sys::Path& target, Access access);
 
  private:
   class Visit;
+  struct Pin {
+    std::string identity;
+    sys::Path slot;  ///< Its name in `below_pins_`.
+  };
 
+  void add_pin(const sys::Path& directory, const sys::Descriptor& copied);
+  void unmount(const sys::Descriptor& parent, const sys::Path& name) const;
   sys::Descriptor find(const sys::Path& target) const;
   sys::Descriptor copy_inside(const sys::Path& target) const;
   void attach(const sys::Descriptor& mount, int place, Access access) const;
@@ -64,8 +75,9 @@ class Mounter {
   sys::Descriptor outside_;
   sys::Descriptor root_;
   sys::Descriptor view_;
-  sys::Descriptor below_pins_;
-  std::map<sys::Path, std::string> pinned_;  ///< With their identity.
+  sys::Descriptor below_pins_;  ///< A directory to which no path in the sandbox leads.
+  sys::Path empty_;
+  std::map<sys::Path, Pin> pinned_;
   std::size_t names_ = 0;
 };
 

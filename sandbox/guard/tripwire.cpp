@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <memory>
@@ -18,10 +19,10 @@ namespace devbox::sandbox {
 namespace {
 
 #ifdef SYS_unlink
-constexpr int removal = SYS_unlink;
+constexpr std::array removal_calls{SYS_unlink, SYS_rmdir};
 constexpr int path_argument = 0;
 #else
-constexpr int removal = SYS_unlinkat;
+constexpr std::array removal_calls{SYS_unlinkat};
 constexpr int path_argument = 1;
 #endif
 
@@ -59,7 +60,9 @@ sys::Descriptor tripwire_filter(bool removals) {
   check(::seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
   if (removals) {
     const scmp_arg_cmp relative{0, SCMP_CMP_MASKED_EQ, 0xffffffff, static_cast<unsigned>(AT_FDCWD)};
-    check(::seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, removal, path_argument, &relative));
+    for (const int call : removal_calls) {
+      check(::seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, call, path_argument, &relative));
+    }
   }
   if (::seccomp_arch_native() == SCMP_ARCH_X86_64) check(::seccomp_arch_add(filter, SCMP_ARCH_X86));
   const scmp_arg_cmp nests{0, SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER};
@@ -74,7 +77,8 @@ sys::Descriptor tripwire_filter(bool removals) {
 void answer_tripwire(int listener, const std::function<void(const Trip&)>& handle) {
   seccomp_notif call{};
   if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) return;
-  const bool removes = call.data.arch == ::seccomp_arch_native() && call.data.nr == removal;
+  const bool removes = call.data.arch == ::seccomp_arch_native() &&
+                       std::count(removal_calls.begin(), removal_calls.end(), call.data.nr) > 0;
   handle(removes ? Trip{.removed = removed_by(call)} : Trip{.nests = true});
   seccomp_notif_resp reply{.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
   ::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);

@@ -7,7 +7,8 @@
 namespace devbox::sandbox {
 
 /// A seccomp program that holds two kinds of call until the guard has seen them: the making of a
-/// user namespace and, if `removals`, the unlinking of a file as git does it. It refuses nothing.
+/// user namespace and, if `removals`, the removal of a file or a directory as git does it.
+/// It refuses nothing.
 sys::Descriptor tripwire_filter(bool removals);
 
 struct Trip {

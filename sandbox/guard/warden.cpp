@@ -126,7 +126,10 @@ void serve(const FilePlan& plan) {
                        std::string("the file guard could not finish: ") + error.what());
   }
   lines = guard.report().take();
-  tell(with_lines(lines), lines);
+  // A message to a devbox that is being killed can be sent and yet be lost, so it has to ask.
+  const bool asked = sys::receive_message(channel_number, number) > 0;
+  if (asked) tell(with_lines(lines), lines);
+  if (!asked && !lines.empty()) write_own_file(untold, with_lines(lines).bytes);
   // Freeing a large tree's index would only delay devbox.
   ::_exit(0);
 }
@@ -181,7 +184,7 @@ std::vector<std::string> Warden::install(pid_t inside, const Listen& listen) {
 }
 
 std::vector<std::string> Warden::finish() {
-  ::shutdown(channel_.get(), SHUT_WR);
+  std::ignore = sys::send_message(channel_.get(), "f");
   const std::string bytes = receive(channel_.get());
   FieldReader reader{bytes};
   return read_lines(reader);

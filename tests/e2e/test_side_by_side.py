@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wait_until
-from projects import SECRET, Live, make_repository
+from projects import SECRET, Live, inside, make_repository
 
 TASKS = ".vscode/tasks.json"
 
@@ -45,7 +45,7 @@ def test_a_conflict_in_a_tracked_secret_can_be_resolved(world):
     branches(world, ".env.test")
     world.sh("echo third >.env.test; git commit -qam third")
     live = Live(world)
-    live.run("git merge other; sleep .3")
+    live.run("git merge other; sleep 1")
     assert live.run("echo both >.env.test; git commit -qam merge; git show HEAD:.env.test") == (
         "both\n")
 
@@ -67,8 +67,8 @@ def test_switching_back_and_forth_never_meets_a_mount(world):
     make_repository(world, "echo 0 | tee .envrc .env.test")
     world.sh("for n in {1..5}; do echo $n | tee .envrc .env.test; git commit -qam $n; done")
     live = Live(world)
-    assert live.run("""for n in {0..29}; do git checkout -q main~$((n % 6)); sleep .0$((n % 4))
-                       done; git checkout -q main; git status --porcelain""") == ""
+    assert live.run("""for n in {0..29}; do git checkout -q main~$((n % 5 + 1)); sleep .0$((n % 4))
+                       git rebase -q main; done; git status --porcelain""") == ""
     assert "quarantined" not in live.end()
 
 
@@ -129,3 +129,12 @@ def test_a_work_tree_that_the_host_adds_is_not_pruned(world):
     assert live.run("git worktree add -q /tmp/own; sleep .3; git worktree remove /tmp/own") == ""
     world.sh("git -C ../linked commit -q --allow-empty -m second")
     assert "quarantined" not in live.end()
+
+
+def test_git_removes_an_earlier_runs_work_tree_with_its_guarded_files(world):
+    make_repository(world, f"mkdir .vscode; echo x | tee {TASKS} .env.test")
+    inside(world, "git worktree add -q trees/one")
+    inside(world, f"bwrap --unshare-user --ro-bind / / true; git worktree remove trees/one; "
+           f"test -z \"$(ls -A /run/devbox/pins)\"; ! rm {TASKS}")
+    assert not list((world.project / "trees").iterdir())
+    assert world.sh("git status --porcelain").stdout == ""
