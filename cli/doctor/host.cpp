@@ -8,6 +8,7 @@
 #include "cli/doctor/check.hpp"
 #include "cli/run/credentials.hpp"
 #include "cli/run/plan.hpp"
+#include "proxy/credentials/scan/literals.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/channels/channels.hpp"
 #include "sandbox/channels/plan.hpp"
@@ -109,11 +110,26 @@ Check check_config() {
   }
 }
 
+Check check_leak_guard() {
+  try {
+    const proxy::credentials::Literals probe({"probe"});
+    return {"leak guard", Status::ok, "its matcher loads"};
+  } catch (const sys::Error& error) {
+    return {"leak guard", Status::warning,
+            fmt::format("runs with a secret get a 503 for each request: {}", error.what()),
+            error.remedy()};
+  }
+}
+
 }  // namespace
 
 std::vector<Check> check_host(bool namespaces_work) {
-  return {check_apparmor(namespaces_work), check_selinux(namespaces_work), check_overlay(),
-          check_tiocsti(), check_config()};
+  return {check_apparmor(namespaces_work),
+          check_selinux(namespaces_work),
+          check_overlay(),
+          check_tiocsti(),
+          check_leak_guard(),
+          check_config()};
 }
 
 }  // namespace devbox::cli

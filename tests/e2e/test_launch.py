@@ -222,6 +222,18 @@ def test_a_failed_step_stops_the_launch_and_the_doctor_names_it(world, breakage)
     wait_until(lambda: not world.processes(), "every process to end")
 
 
+def test_without_its_matcher_the_leak_guard_lets_nothing_out_and_the_doctor_says_so(world):
+    origin = world.https("example.com")
+    world.write(".env", "API_TOKEN=q8Zr41XkVw72LmTp95Bd\n")
+    matcher = next(Path("/usr/lib").glob("*/libhs.so.5")).resolve()
+    machine.bind(world.write("/tmp/empty", ""), matcher)
+    assert doctor(world)["leak guard"]["status"] == "warning"
+    result = world.devbox("run", "--allow", "example.com", "curl", "-s", "-o/dev/null",
+                          "-w%{http_code}", "https://example.com/some/long/path")
+    assert result.stdout == "503"
+    origin.assert_untouched()
+
+
 def test_mode_deny_needs_no_pasta(world):
     replace_program(world, "pasta", "exit 1")
     world.devbox("run", "true", check=True)

@@ -38,7 +38,7 @@ class Inside:
         self._control.settimeout(TIMEOUT)
         command = as_user(*wrapper, "devbox", "run", *flags, "python3", "-Sc", _CONNECTOR)
         with theirs:
-            self.process = subprocess.Popen(command, stdin=theirs, cwd=world.project,
+            self.process = subprocess.Popen(command, stdin=theirs.fileno(), cwd=world.project,
                                             env={**world.env, **env}, start_new_session=True)
         self.authority = self._control.recv(65536).decode()
         assert self.authority, "the run did not start"
