@@ -58,7 +58,8 @@ class Trial {
       if (error.step() == Step::firewall) pass(Step::namespaces, "user, mount, pid and network");
       fail(error.step(), error);
     } catch (const sys::Error& error) {
-      fail(step_, error.remedy().empty() ? sandbox::StepError(step_, error.what()) : error);
+      if (!error.remedy().empty()) return fail(step_, error);
+      fail(step_, sandbox::StepError(step_, error.what()));
     }
   }
 

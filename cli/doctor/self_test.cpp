@@ -35,7 +35,7 @@ class Canary {
  public:
   Canary(const Path& directory, std::string_view suffix, bool exists)
       : path_(directory / fmt::format("devbox-self-test-{}{}", config::new_run_id(), suffix)) {
-    if (exists && !(std::ofstream(path_) << secret << std::endl)) {
+    if (exists && !(std::ofstream(path_) << secret << '\n' << std::flush)) {
       sys::throw_errno("cannot write the self-test's canary " + path_.native());
     }
   }

@@ -1,4 +1,5 @@
 import contextlib
+import signal
 from collections.abc import Generator, Iterator
 from typing import Any
 
@@ -11,6 +12,10 @@ collect_ignore = [] if conda.is_available() else ["test_otlp_receiver.py"]
 
 
 def pytest_configure() -> None:
+    # A suite started in the background ignores these, and its commands would inherit that.
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     if conda.is_available():
         conda.install(conda.OTLP_RECEIVER)
     leave_real_machine()
