@@ -41,23 +41,24 @@ def small(bench: Bench) -> None:
         print(f"- {name}: {bench.route(name).load('kept-alive', 1)['tls']}")
 
 
-def _transfer(bench: Bench, direction: str) -> None:
+def _transfer(bench: Bench, direction: str, size: int) -> None:
     def measure(route: Route) -> Sample:
-        figures = route.load(direction, bench.large)
+        figures = route.load(direction, size)
         if direction == "upload":
-            assert (FILES / "upload").stat().st_size == bench.large
+            assert (FILES / "upload").stat().st_size == size
             (FILES / "upload").unlink()
-        return _throughput(bench.large, figures["seconds"], figures["cpu"])
-    show(f"One {direction} of {bench.large >> 20:,} MiB", "2x Squid and mitmproxy, by CPU",
+        return _throughput(size, figures["seconds"], figures["cpu"])
+    show(f"One {direction} of {size >> 20:,} MiB", "2x Squid and mitmproxy, by CPU",
          _sample(bench, HTTP1, measure))
 
 
 def download(bench: Bench) -> None:
-    _transfer(bench, "download")
+    _transfer(bench, "download", bench.large)
 
 
 def upload(bench: Bench) -> None:
-    _transfer(bench, "upload")
+    # Squid 5.7 breaks off an upload of 1 GiB.
+    _transfer(bench, "upload", bench.large // 4)
 
 
 def connections(bench: Bench) -> None:
