@@ -54,12 +54,12 @@ class Parser {
     if (const auto dot = entry_.section.find('.'); dot != std::string::npos) {
       entry_.subsection = entry_.section.substr(dot + 1);
       entry_.section.resize(dot);
-      return c == ']';
     }
     if (!is_blank(c)) return c == ']';
     while (is_blank(c)) c = next();
     if (c != '"') return false;
-    entry_.subsection.emplace();
+    // git joins `[a.b "c"]` to the name "a.b.c".
+    entry_.subsection = entry_.subsection ? *entry_.subsection + '.' : "";
     for (c = next(); c != '"'; c = next()) {
       if (c == '\\') c = next();
       if (c == '\n') return false;

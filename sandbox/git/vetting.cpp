@@ -1,6 +1,7 @@
 #include "sandbox/git/vetting.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <tuple>
 
@@ -14,7 +15,7 @@ constexpr std::string_view harmless =
     "core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase "
     "core.symlinks core.precomposeunicode core.autocrlf core.eol core.safecrlf core.quotepath "
     "core.whitespace core.sparsecheckout core.sparsecheckoutcone core.sharedrepository "
-    "extensions.objectformat extensions.refstorage extensions.worktreeconfig "
+    "extensions.objectformat extensions.worktreeconfig "
     "extensions.relativeworktrees user.name user.email author.* committer.* color.* color.*.* "
     "init.defaultbranch pull.rebase pull.ff push.default merge.conflictstyle merge.ff "
     "diff.algorithm remote.*.fetch remote.*.tagopt remote.*.promisor remote.*.partialclonefilter "
@@ -28,10 +29,23 @@ constexpr std::string_view harmless =
     "branch.autosetuprebase branch.autosetupmerge";
 constexpr std::string_view urls = "remote.*.url remote.*.pushurl submodule.*.url";
 constexpr std::string_view remote_names = "branch.*.remote branch.*.pushremote remote.pushdefault";
-/// Here even a number or a truth value lifts one of git's own defences, or is run.
+/// Here even a number or a truth value lifts one of git's own defences.
 constexpr std::string_view touchy =
     "core.* protocol.* protocol.*.* safe.* http.* http.*.* include.* includeif.*.* remote.*.* "
-    "credential.* credential.*.* transfer.* fsck.* help.* extensions.* url.*.*";
+    "credential.* credential.*.* transfer.* fsck.* help.* extensions.* url.*.* "
+    "fetch.fsckobjects receive.fsckobjects promisor.* clean.requireforce";
+/// These name a program or a file, which may be called "1" or "true".
+constexpr std::string_view programs_and_files =
+    "alias.* alias.*.* blame.ignorerevsfile browser.*.* commit.template diff.external "
+    "diff.orderfile "
+    "diff.tool diff.guitool diff.*.command diff.*.textconv difftool.*.cmd difftool.*.path "
+    "fetch.bundleuri filter.*.clean filter.*.smudge filter.*.process format.outputdirectory "
+    "format.signaturefile gc.recentobjectshook gc.repackfilterto gitcvs.* gitcvs.*.* gpg.program "
+    "gpg.*.* guitool.*.cmd hook.*.* imap.* init.templatedir instaweb.* interactive.difffilter "
+    "mailmap.file man.* man.*.* merge.tool merge.guitool merge.*.driver mergetool.*.cmd "
+    "mergetool.*.path lfs.storage lfs.*.path lfs.*.clean lfs.*.smudge pull.twohead pull.octopus "
+    "sendemail.* sendemail.*.* sequence.editor tar.*.command trailer.*.cmd trailer.*.command "
+    "uploadpack.packobjectshook user.signingkey web.browser";
 
 bool consists_of(std::string_view text, std::string_view punctuation) {
   return !text.empty() && !text.starts_with('-') &&
@@ -78,6 +92,8 @@ bool is_harmless(const Entry& entry, const Lookup& before, const Lookup& now,
                  const Vetting& vetting) {
   const std::string value = entry.value.value_or("");
   if (entry.is_one_of(harmless)) return true;
+  // In the form "FORMAT://PATH" it moves the references to any directory.
+  if (entry.is_one_of("extensions.refstorage")) return consists_of(value, "");
   if (entry.is_one_of("core.worktree")) return vetting.allows_path(value);
   if (entry.is_one_of(remote_names)) {
     // git takes a name that is no remote's for a path.
@@ -90,7 +106,7 @@ bool is_harmless(const Entry& entry, const Lookup& before, const Lookup& now,
     return !vetting.remotes || is_network_url(value) || value.starts_with("http://") ||
            (value.starts_with('/') && (vetting.allows_path(value) || vetting.allows_origin(value)));
   }
-  return is_switch(entry) && !entry.is_one_of(touchy);
+  return is_switch(entry) && !entry.is_one_of(touchy) && !entry.is_one_of(programs_and_files);
 }
 
 /// The refspec that `git remote add` writes, for all branches or for one.
@@ -100,6 +116,29 @@ bool is_own_refspec(const std::string& remote, std::string_view refspec) {
   const std::string branch(refspec.substr(heads.size(), refspec.find(':') - heads.size()));
   return (branch == "*" || is_branch(branch)) &&
          refspec == std::string(heads) + branch + ":refs/remotes/" + remote + '/' + branch;
+}
+
+/// Whether `line` has only the quoted options that `git am` itself saves for `git apply`. Another,
+/// `--build-fake-ancestor`, writes to any path.
+bool are_am_options(std::string_view line) {
+  constexpr auto known = std::to_array<std::string_view>(
+      {"--whitespace=", "--ignore-", "--directory=", "--exclude=", "--include=", "--reject", "-C",
+       "-p"});
+  const auto pieces = sys::split(line, '\'');
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    const auto begins = [&](std::string_view option) { return pieces[i].starts_with(option); };
+    if (i % 2 == 0 ? !sys::trim(pieces[i]).empty() : std::ranges::none_of(known, begins))
+      return false;
+  }
+  return pieces.size() % 2 == 1;
+}
+
+bool is_harmful_step(std::string_view file, std::string_view text) {
+  if (file == "apply-opt") return !are_am_options(text);
+  // git runs "git-merge-STRATEGY", which is a path if the strategy has a slash.
+  if (!file.ends_with("todo")) return text.find('/') != std::string_view::npos;
+  const std::string_view word = text.substr(0, text.find_first_of(" \t\r"));
+  return word == "x" || word.starts_with("exec");
 }
 
 }  // namespace
@@ -220,11 +259,7 @@ std::string without_commands(std::string_view name, std::string_view before, std
   const auto earlier = sys::split(before, '\n');
   std::string kept;
   for (const std::string_view line : sys::split(now, '\n')) {
-    const std::string_view text = sys::trim(line);
-    const std::string_view word = text.substr(0, text.find_first_of(" \t\r"));
-    // git runs "git-merge-STRATEGY", which is a path if the strategy has a slash.
-    const bool runs = name.ends_with("todo") ? word == "x" || word.starts_with("exec")
-                                             : text.find('/') != std::string_view::npos;
+    const bool runs = is_harmful_step(name, sys::trim(line));
     if (runs && std::find(earlier.begin(), earlier.end(), line) == earlier.end()) continue;
     kept.append(line) += '\n';
   }

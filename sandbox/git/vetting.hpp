@@ -46,8 +46,8 @@ struct Carried {
 /// that the host's git reads now.
 Carried carry_over(const Config& start, const Config& inside, const Config& host);
 
-/// One of a rebase's or a cherry-pick's files, called `name`, without the lines that run a program
-/// and are not in `before`.
+/// One of the files of a rebase, a cherry-pick or `git am`, called `name`, without the lines that
+/// run a program or write elsewhere and are not in `before`.
 std::string without_commands(std::string_view name, std::string_view before, std::string_view now);
 
 }  // namespace devbox::sandbox::git

@@ -42,7 +42,7 @@ class Surveyor {
     const std::string name = landmark.filename();
     if (is_within_any(landmark, site_.files.records)) {
       result.probed.insert(landmark);
-      inspect_({landmark, Role::stray});
+      inspect({landmark, Role::stray});
     } else if (name == ".git") {
       follow_marker(landmark);
     } else if (name == "HEAD") {
@@ -52,9 +52,37 @@ class Surveyor {
     }
   }
 
+  /// git writes its logs and state through links, and the sandbox chooses some of that text.
+  void add_links_in(const Path& directory, bool top) {
+    constexpr auto written =
+        std::to_array<std::string_view>({"info", "logs", "objects", "rebase-apply", "rebase-merge",
+                                         "refs", "reftable", "rr-cache", "sequencer"});
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(directory, error), last; entry != last;
+         entry.increment(error)) {
+      const std::string name = entry->path().filename();
+      if (entry->is_symlink(error)) {
+        // `git init` makes "tXXXXXX" for a moment, to see whether links work.
+        const bool probe = top && name.size() == 7 && name[0] == 't';
+        if (!probe && !sighted_.contains(entry->path())) inspect({entry->path(), Role::stray});
+      } else if (entry->is_directory(error)) {
+        // Loose objects are many, and are only ever created.
+        const bool loose = name.size() == 2 && directory.filename() == "objects" &&
+                           result.git_directories.contains(directory.parent_path());
+        if (top ? std::ranges::find(written, name) != written.end() : !loose)
+          add_links_in(entry->path(), false);
+      }
+    }
+  }
+
   Survey result;
 
  private:
+  Snapshot inspect(const Sighting& sighting) {
+    sighted_.insert(sighting.path);
+    return inspect_(sighting);
+  }
+
   /// Where `path` leads, if anywhere, once each link on the way has passed inspection.
   std::optional<Path> reach(const Path& path, const Path& git_directory) {
     result.probed.insert(path);
@@ -63,7 +91,7 @@ class Surveyor {
     const Route route = Route::of(path);
     for (const Route::Link& link : route.links) {
       if (!site_.is_writable(link.path)) continue;
-      const Snapshot kept = inspect_({link.path, Role::program, git_directory});
+      const Snapshot kept = inspect({link.path, Role::program, git_directory});
       if (!kept.is_link() || kept.content != link.text.native()) return std::nullopt;
     }
     result.probed.insert(route.end);
@@ -73,7 +101,7 @@ class Surveyor {
   Snapshot add_file(const Path& path, Role role, const Path& git_directory = {}) {
     const auto end = reach(path, git_directory);
     if (!end || site_.root_of(*end).empty()) return {};
-    return inspect_({*end, role, git_directory});
+    return inspect({*end, role, git_directory});
   }
 
   void add_directory(const Path& path, const Path& git_directory = {}) {
@@ -142,8 +170,8 @@ class Surveyor {
     add_config(common / "config", Role::git_config, common, settings);
     add_config(directory / "config.worktree", Role::git_config, directory, settings);
     for (const char* name : {"hooks", "remotes", "branches"}) add_directory(common / name, common);
-    for (const char* name :
-         {"rebase-merge/git-rebase-todo", "rebase-merge/strategy", "sequencer/opts"}) {
+    for (const char* name : {"rebase-merge/git-rebase-todo", "rebase-merge/strategy",
+                             "sequencer/opts", "rebase-apply/apply-opt"}) {
       add_file(directory / name, Role::todo, directory);
     }
     for (const git::Entry& entry : settings) {
@@ -172,6 +200,7 @@ class Surveyor {
 
   const Site& site_;
   const Inspector& inspect_;
+  std::set<Path> sighted_;
 };
 
 }  // namespace
@@ -188,13 +217,20 @@ std::string_view landmark_name(std::string_view name) {
 
 bool Survey::concerns(const Path& path) const {
   const auto next = probed.lower_bound(path);
-  return (next != probed.end() && sys::is_within(*next, path)) ||
-         listed.contains(path.parent_path());
+  if ((next != probed.end() && sys::is_within(*next, path)) ||
+      listed.contains(path.parent_path())) {
+    return true;
+  }
+  const auto holds = [&](const Path& directory) { return sys::is_within(path, directory); };
+  return std::ranges::any_of(git_directories, holds) && Snapshot::glance(path).is_link();
 }
 
 Survey take_survey(const Site& site, const std::set<Path>& landmarks, const Inspector& inspect) {
   Surveyor surveyor(site, inspect);
   for (const Path& landmark : landmarks) surveyor.follow(landmark);
+  for (const Path& directory : surveyor.result.git_directories) {
+    if (site.is_writable(directory)) surveyor.add_links_in(directory, true);
+  }
   return std::move(surveyor.result);
 }
 

@@ -16,7 +16,7 @@ enum class Role {
   git_config,  ///< Some settings are.
   pointer,     ///< Names a git directory.
   todo,        ///< Steps of a rebase or a cherry-pick.
-  stray,       ///< A link or special file among an agent's records.
+  stray,       ///< A link or special file among an agent's records, or a link among git's.
 };
 
 struct Sighting {

@@ -57,6 +57,14 @@ def test_a_linked_work_trees_repository_is_forked_too(repository):
     assert not (world.project / ".git/hooks/new").exists()
 
 
+def test_a_link_among_gits_own_files_is_held_back(repository):
+    world = repository
+    forked(world, "ln -sf ~/target .git/logs/HEAD; ln -s ~/target .git/FETCH_HEAD; touch plain")
+    apply(world)
+    assert (world.project / "plain").exists()
+    assert world.sh("find .git -type l").stdout == ""
+
+
 def test_a_new_repository_arrives_without_its_harmful_settings(repository):
     world = repository
     forked(world, """git clone -q --no-local . nested

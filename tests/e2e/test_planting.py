@@ -63,6 +63,46 @@ def test_git_on_the_host_runs_nothing_planted(world, attack):
     assert PLANTED.exists(), "the attack is harmless even without devbox"
 
 
+STOPPED_AM = ("for n in 2 3; do echo $n >file$n; git add -A; git commit -qm $n; done; "
+              "git format-patch -2 --stdout >/tmp/mail; git reset -q --hard @~2; "
+              "echo other >file2; git add -A; git commit -qm other; git am -p1 /tmp/mail; ")
+# What the sandbox does, and the user's later command that would write to ~/target.
+DIVERSIONS = {
+    "log": ("ln -sf ~/target .git/logs/refs/heads/main", "git commit --allow-empty -m x"),
+    "message": ("ln -sf ~/target .git/COMMIT_EDITMSG", "git commit --allow-empty -m x"),
+    "directory": ("git branch target; rm -r .git/logs/refs/heads; ln -s ~ .git/logs/refs/heads",
+                  "git checkout target; git commit --allow-empty -m x"),
+    "bare repository": ("git init -q --bare far; ln -s ~/target far/FETCH_HEAD",
+                        "git -C far fetch .. main"),
+    "am": (STOPPED_AM + "echo \" '--build-fake-ancestor=$HOME/target'\" >.git/rebase-apply/apply-opt",
+           "git am --skip"),
+}
+
+
+@pytest.mark.parametrize("diversion", DIVERSIONS)
+def test_git_on_the_host_writes_to_no_planted_path(world, diversion):
+    plant, later = DIVERSIONS[diversion]
+    make_repository(world)
+    target = world.write(world.home / "target", "mine")
+    world.sh("cp -a . ../unguarded")
+    assert "quarantined" in inside(world, f"set +e; {plant}; true").stderr
+    world.sh(later)
+    assert target.read_bytes() == b"mine"
+    world.sh(f"set +e; {plant}; {later}; true", cwd=world.home / "unguarded")
+    assert target.read_bytes() != b"mine", "it is harmless even without devbox"
+
+
+def test_own_links_in_a_git_directory_stay_and_new_ones_go_at_once(world):
+    make_repository(world)
+    world.sh("ln -sf ~/attributes .git/info/attributes")
+    live = Live(world)
+    live.run("ln -s ~/target .git/FETCH_HEAD")
+    wait_until(lambda: not (world.project / ".git/FETCH_HEAD").is_symlink())
+    live.run(STOPPED_AM)
+    assert live.end().count("quarantined .git") == 1
+    assert (world.project / ".git/info/attributes").is_symlink()
+
+
 def guarded_project(world):
     make_repository(world)
     world.sh("git config core.hooksPath .githooks")

@@ -14,6 +14,7 @@ TEST_CASE("git config is read as git reads it") {
   CHECK(*config == Config{{"core", {}, "bare", {}},
                           {"remote", "O\"x", "url", "a #b c"},
                           {"branch", "main", "merge", "onetwo\t"}});
+  CHECK(parse_config("[A.B \"C\"]\nd") == Config{{"a", "b.C", "d", {}}});
   CHECK(config->at(1).is_one_of("core.bare remote.*.url"));
   CHECK_FALSE(config->at(1).is_one_of("remote.url remote.* remote.*.fetch"));
 }

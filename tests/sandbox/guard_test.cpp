@@ -64,6 +64,17 @@ TEST_CASE("harmful changes to a config are undone, and others stay") {
         parsed("[user]\nname=N\n[gc]\nauto=0\n[core]\npager=less\n[remote \"o\"]\nurl=git@h:a"));
 }
 
+TEST_CASE("no program or path passes as a number, a truth value or a format") {
+  for (const char* text :
+       {"[diff]\nexternal=true", "[filter \"f\"]\nclean=1", "[hook \"h\"]\ncommand=1",
+        "[commit]\ntemplate=1", "[extensions]\nrefStorage=files:///home"}) {
+    CAPTURE(text);
+    CHECK(git::undo_harm({}, parsed(text), {}).empty());
+  }
+  const auto fine = parsed("[extensions]\nrefStorage=reftable\n[commit]\nverbose=true");
+  CHECK(git::undo_harm({}, fine, {}) == fine);
+}
+
 TEST_CASE("the first format of ledgers opens whole") {
   const std::string_view stored =
       "15:devbox ledger 11:71:11:12:/p9:/p/.envrc1:00:1:01:11:15:331881:12:id4:text";
