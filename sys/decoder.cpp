@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include <new>
+#include <utility>
 
 #include "sys/library.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 
 class Zlib final : public Decoder {
  public:
-  Zlib() {
+  explicit Zlib(bool may_be_bare) : may_be_bare_(may_be_bare) {
     constexpr int either_header = 32;
     if (inflateInit2_(&stream_, MAX_WBITS + either_header, ZLIB_VERSION, sizeof stream_) != Z_OK) {
       throw std::bad_alloc();
@@ -24,6 +25,11 @@ class Zlib final : public Decoder {
 
   bool step(std::string_view& input, std::span<char>& output) override {
     if (complete_ && input.empty()) return true;
+    if (std::exchange(may_be_bare_, false) && !begins_header(input.front())) {
+      bare_ = inflateReset2(&stream_, -MAX_WBITS) == Z_OK;
+    } else if (complete_ && bare_) {
+      return false;
+    }
     // A gzip file may have several members (RFC 1952, 2.2).
     if (complete_) inflateReset(&stream_);
     stream_.next_in = reinterpret_cast<const Bytef*>(input.data());
@@ -38,10 +44,17 @@ class Zlib final : public Decoder {
   }
 
  private:
+  /// As the start of bare data, gzip's first byte is a reserved kind of block, and zlib's a stored
+  /// one with padding that no encoder writes (RFC 1951, 3.2.3).
+  static bool begins_header(char byte) { return byte == '\x1f' || (byte & 0x0f) == Z_DEFLATED; }
+
+  bool may_be_bare_;
+  bool bare_ = false;
   Library library_{"libz.so.1", "zlib"};
   DEVBOX_FUNCTION(library_, inflateInit2_);
   DEVBOX_FUNCTION(library_, inflate);
   DEVBOX_FUNCTION(library_, inflateReset);
+  DEVBOX_FUNCTION(library_, inflateReset2);
   DEVBOX_FUNCTION(library_, inflateEnd);
   z_stream stream_{};
 };
@@ -106,14 +119,17 @@ class Zstd final : public Decoder {
 }  // namespace
 
 std::optional<Coding> coding_named(std::string_view name) {
-  if (name == "gzip" || name == "x-gzip" || name == "deflate") return Coding::zlib;
+  if (name == "gzip" || name == "x-gzip") return Coding::zlib;
+  if (name == "deflate") return Coding::deflate;
   if (name == "br") return Coding::brotli;
   if (name == "zstd") return Coding::zstd;
   return std::nullopt;
 }
 
 std::unique_ptr<Decoder> Decoder::make(Coding coding) {
-  if (coding == Coding::zlib) return std::make_unique<Zlib>();
+  if (coding == Coding::zlib || coding == Coding::deflate) {
+    return std::make_unique<Zlib>(coding == Coding::deflate);
+  }
   if (coding == Coding::brotli) return std::make_unique<Brotli>();
   return std::make_unique<Zstd>();
 }

@@ -7,8 +7,8 @@
 
 namespace devbox::sys {
 
-/// `zlib` is both gzip and deflate, which it tells apart by their headers.
-enum class Coding { zlib, brotli, zstd };
+/// `zlib` has a gzip or a zlib header. `deflate` may also have none (RFC 9110, 8.4.1.2).
+enum class Coding { zlib, deflate, brotli, zstd };
 
 /// For the lower-case name of a content coding.
 std::optional<Coding> coding_named(std::string_view name);

@@ -78,7 +78,10 @@ Task<bool> Guard::prepare(Passage& passage) {
     drop_cookies(request_, bindings);
     ask_for_readable_reply(request_);
     // The dialer gives an exchange with this protocol no connection but a verified one.
-    if (passage.destination().protocol == config::Protocol::https) inject(request_, bindings);
+    // TRACE asks for the request to be sent back (RFC 9110, 9.3.8).
+    if (passage.destination().protocol == config::Protocol::https && request_.method != "TRACE") {
+      inject(request_, bindings);
+    }
   }
   const bool watched = !vault_.watchlist().empty();
   if (watched || scrubs_) request_.fields.erase("Sec-WebSocket-Extensions");

@@ -6,13 +6,14 @@ import gzip
 import json
 import os
 import queue
+import zlib
 from urllib.parse import quote
 
 import pytest
 from harness.messages_api import FAKE_KEY, FINAL_TEXT, MessagesApi
 from harness.servers import GIT
 from oauth import assert_kept_out
-from wire import Inside, Reply, ask, read_head, read_rest, request
+from wire import Inside, Reply, ask, read_head, read_rest, read_until, request
 
 VALUE = "Zq7Lm2Xw/Rt5Yb8+Nc3Vd6Hf0Jg4Ps9K"
 NAME_LIKE = "k9zq7lm2xw4rt5yb8nc3"
@@ -204,3 +205,27 @@ def test_masked_data_past_the_limit_is_named_and_leaves_small_files_armed(world)
     world.write(".env.dump", "".join(f"K{i}={os.urandom(20).hex()}\n" for i in range(9000)))
     assert "does not know .env.dump" in world.devbox("run", "true", check=True).stderr
     assert upload(world, "private-key-3") == []
+
+
+def test_deflate_without_its_header_is_searched(world):
+    origin = world.https(HOST)
+    inside = Inside(world, "--allow", HOST)
+    clean, leaking = (zlib.compress(text.encode() * 9, wbits=-15) for text in ("nothing", VALUE))
+    coding = "Content-Encoding: deflate\r\n"
+    assert ask(inside.tls(HOST), post(clean, coding)).status == 200
+    assert ask(inside.tls(HOST), post(leaking, coding)).reason == "secret_leak"
+    assert [seen.body for seen in origin.requests if seen.body] == [clean]
+
+
+def test_json_messages_flow_both_ways_without_line_breaks(world):
+    def serve(connection):
+        read_head(connection)
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n")
+        while True:
+            connection.sendall(read_until(connection, b"}"))
+    world.tcp("own.test", 443, serve, tls=world.authority.server_context("own.test"))
+    connection = Inside(world, "--allow", "own.test").tls("own.test")
+    connection.sendall(request("own.test", "/", "POST", "Content-Length: 99\r\n"))
+    for message in b'{"turn": 1}', b'{"turn": 2}':
+        connection.sendall(message)
+        read_until(connection, message)

@@ -46,6 +46,14 @@ def test_the_value_goes_to_its_host_in_its_header_over_tls_and_nowhere_else(worl
     assert len(plain.requests) == len(other.requests) == 1
 
 
+def test_trace_keeps_the_stand_in(world):
+    bind(world)
+    origin = world.https(HOST)
+    inside(world, f"{BEARER} -X TRACE https://{HOST}")
+    (seen,) = origin.requests
+    assert seen.headers["authorization"].startswith("Bearer ghp_") and VALUE not in repr(seen)
+
+
 def test_nothing_is_sent_past_a_denial_or_to_an_unverified_origin(world):
     bind(world)
     origin = world.https(HOST, tls=world.authority.server_context("wrong.test"))

@@ -40,6 +40,8 @@ TEST_CASE("each coding decodes whole data, and neither cut data nor data with mo
   const std::pair<const char*, std::string> samples[] = {
       {"gzip", gzip},
       {"deflate", "\x78\x9c\xcb\x48\xcd\xc9\xc9\x07\0\x06\x2c\x02\x15"s},
+      {"deflate", "\xcb\x48\xcd\xc9\xc9\x07\0"s},
+      {"deflate", "\0\x05\0\xfa\xffhello\x03\0"s},
       {"br", "\x0b\x02\x80hello\x03"s},
       {"zstd", "\x28\xb5\x2f\xfd\x20\x05\x29\0\0hello"s}};
   for (const auto& sample : samples) {
@@ -52,6 +54,10 @@ TEST_CASE("each coding decodes whole data, and neither cut data nor data with mo
 }
 
 TEST_CASE("gzip may have several members") { CHECK(decode("gzip", gzip + gzip) == "hellohello"); }
+
+TEST_CASE("only deflate may lack its header") {
+  CHECK_FALSE(decode("gzip", "\xcb\x48\xcd\xc9\xc9\x07\0"s));
+}
 
 TEST_CASE("a missing library is an error") {
   CHECK_THROWS_AS(Library("libdevbox-absent.so", "it"), Error);

@@ -25,7 +25,7 @@ class Decoding final : public Filter {
   bool busy() const override { return has_input() || finishing_; }
 
   Result<std::string_view> take() override try {
-    if (coding_ != sys::Coding::zlib && !window_) {
+    if ((coding_ == sys::Coding::brotli || coding_ == sys::Coding::zstd) && !window_) {
       window_ = inspection_.watchlist.reserve_memory();
       if (!window_) return Failure{503, "too_many_requests", "too many bodies are being decoded"};
     }

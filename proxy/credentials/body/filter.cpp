@@ -24,10 +24,13 @@ std::string content_codings(const Head& head) {
   return codings;
 }
 
-bool has_envelopes(const Head& head) {
+std::optional<Framing> framing_of(const Head& head) {
   const std::string type = sys::lowercase(head.fields.find("Content-Type").value_or(""));
-  return type.starts_with("application/connect+") ||
-         (type.starts_with("application/grpc") && !type.starts_with("application/grpc-web-text"));
+  if (type.starts_with("application/vnd.amazon.eventstream")) return Framing::amazon_events;
+  const bool grpc =
+      type.starts_with("application/connect+") ||
+      (type.starts_with("application/grpc") && !type.starts_with("application/grpc-web-text"));
+  return grpc ? std::optional(Framing::grpc) : std::nullopt;
 }
 
 }  // namespace
@@ -64,7 +67,7 @@ Result<std::unique_ptr<Filter>> filter_for(Head& head, Inspection& inspection) {
   if (inspection.treatment == Treatment::scrub ? !codings.empty() : stacked) {
     return inspection.unreadable("its Content-Encoding is not one of gzip, deflate, br and zstd");
   }
-  if (has_envelopes(head)) return framed_filter(Framing::grpc, inspection);
+  if (const auto framing = framing_of(head)) return framed_filter(*framing, inspection);
   if (inspection.treatment == Treatment::scrub) return std::make_unique<Sieve>(inspection);
   return watching_filter(std::nullopt, inspection);
 }

@@ -67,6 +67,18 @@ std::optional<Frame> grpc_header(std::string_view input) {
                .compressed = (input[0] & 1) != 0};
 }
 
+// Four bytes of length, which counts them too.
+std::optional<Frame> amazon_header(std::string_view input) {
+  if (input.size() < 4) return std::nullopt;
+  return Frame{.header = std::string(input.substr(0, 4)),
+               .left = std::max<std::uint64_t>(big_endian(input.substr(0, 4)), 4) - 4};
+}
+
+std::optional<Frame> header_of(Framing framing, std::string_view input) {
+  if (framing == Framing::websocket) return websocket_header(input);
+  return framing == Framing::grpc ? grpc_header(input) : amazon_header(input);
+}
+
 class Framed final : public Filter {
  public:
   Framed(Framing framing, Inspection& inspection)
@@ -95,7 +107,7 @@ class Framed final : public Filter {
 
  private:
   bool read_header(std::string_view& input) {
-    auto frame = framing_ == Framing::websocket ? websocket_header(input) : grpc_header(input);
+    auto frame = header_of(framing_, input);
     if (!frame) return false;
     // A gRPC client compresses without asking the origin, and would not work at all.
     const bool excused = framing_ == Framing::grpc && inspection_.treatment != Treatment::scrub;

@@ -4,7 +4,7 @@
 
 namespace devbox::proxy::credentials {
 
-enum class Framing { websocket, grpc };
+enum class Framing { websocket, grpc, amazon_events };
 
 /// Searches the messages of a stream one by one, across their frames, and keeps the frames as they
 /// are. Nothing is held back past the end of a message, since its sender may wait for an answer.

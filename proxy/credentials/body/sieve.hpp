@@ -5,9 +5,9 @@
 namespace devbox::proxy::credentials {
 
 /// How many bytes at the end of `traffic` could begin any value: its unfinished line, up to a fixed
-/// limit. It takes no secret, so the flow of a stream cannot confirm a guess at one. Event streams
-/// end their messages with a line break and are not delayed.
-std::size_t held_back(std::string_view traffic);
+/// limit. It takes no secret, so the flow of a stream cannot confirm a guess at one. Messages that
+/// end with a line break are not delayed, nor are JSON objects unless a value could hold their `}`.
+std::size_t held_back(std::string_view traffic, bool braces_in_values);
 
 /// The filter for bytes that are neither compressed nor framed. Their number never changes.
 class Sieve final : public Filter {

@@ -36,6 +36,8 @@ class Watchlist {
   /// Values that stand in `files` may leave. The files are read once, when a value first tries to.
   void exempt(TrackedFiles files) { tracked_files_ = std::move(files); }
   bool empty() const { return entries_.empty(); }
+  /// Whether any value holds a `}`. No encoded form does otherwise.
+  bool has_closing_brace() const { return has_closing_brace_; }
 
   /// Treats the values in `traffic`, and returns the name of one, or nothing if there is none. With
   /// `more`, a value at the very end may be left for a call that sees what follows.
@@ -66,6 +68,7 @@ class Watchlist {
   bool is_tracked(const Entry& entry);
 
   std::vector<Entry> entries_;
+  bool has_closing_brace_ = false;
   std::vector<std::size_t> entry_of_form_;
   std::unique_ptr<Matcher> matcher_;
   TrackedFiles tracked_files_;

@@ -169,8 +169,8 @@ TEST_CASE("what is held back does not depend on a secret") {
   };
   CHECK(early("line\n" + value.substr(0, 20)) == "line\n");
   CHECK(early("line\n" + std::string(20, '?')) == "line\n");
-  CHECK(held_back("data: {}\n\n") == 0);
-  CHECK(held_back(std::string(5000, 'x')) == 512);
+  CHECK(held_back("data: {}\n\n", true) == 0);
+  CHECK(held_back(std::string(5000, 'x'), true) == 512);
 }
 
 TEST_CASE("a compressed request leaves as it came, or not at all") {
@@ -219,6 +219,24 @@ TEST_CASE("a gRPC message is not held back for the next") {
   const std::string message = "\0\0\0\0\x05hello"s;
   CHECK(pass(Treatment::stop, message, 3, head, watchlist(), false).bytes == message);
   CHECK(pass(Treatment::stop, "\0\0\0\0\x1e"s + value, 3, head).refusal == "secret_leak");
+}
+
+TEST_CASE("nor is a message of Amazon's event streams") {
+  const Head head = with_field("Content-Type", "application/vnd.amazon.eventstream");
+  const std::string message = "\0\0\0\x15\0\0\0\0"s + "sum1hellosum2";
+  CHECK(pass(Treatment::scrub, message + message, 3, head, watchlist(), false).bytes ==
+        message + message);
+  CHECK(pass(Treatment::stop, "\0\0\0\x22"s + value, 3, head).refusal == "secret_leak");
+}
+
+TEST_CASE("nor is a JSON object, unless a value could hold its end") {
+  const std::string message = R"({"ask": {"n": 1}})";
+  CHECK(pass(Treatment::stop, message + "{", 3, {}, watchlist(), false).bytes == message);
+  Watchlist list;
+  list.add("BRACED", "Zq7Lm2Xw}Rt5Yb8");
+  const Passed passed = pass(Treatment::stop, "Zq7Lm2Xw}Rt5Yb8", 1, {}, list);
+  CHECK(passed.refusal == "secret_leak");
+  CHECK(passed.bytes.empty());
 }
 
 TEST_CASE("a value in a tracked file may leave, and none stays in a text for the log") {
