@@ -7,6 +7,7 @@
 #include "cli/policy.hpp"
 #include "cli/policy_flags.hpp"
 #include "config/network_policy.hpp"
+#include "proxy/overrides.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -77,7 +78,10 @@ int check(Options options) {
   const auto settings = config::load_settings(config::Locations::discover(), options.request);
   for (const std::string& note : settings.notes) say(note);
   const config::NetworkPolicy policy(settings.network);
-  const config::Access access{url.protocol, url.host, url.port, method, url.target};
+  config::Access access{url.protocol, url.host, url.port, method, url.target};
+  // Without fields there is nothing to refuse.
+  const auto other = std::get<0>(proxy::worst_override(access, {}, policy));
+  if (other) access.method = other->method;
   const config::Verdict verdict = policy.judge(access);
 
   const config::Unknown unknown =

@@ -5,7 +5,7 @@
 #include "proxy/credentials/guard.hpp"
 #include "proxy/credentials/login/broker.hpp"
 #include "proxy/http2/channel.hpp"
-#include "proxy/method.hpp"
+#include "proxy/overrides.hpp"
 #include "proxy/refusal.hpp"
 #include "proxy/relay.hpp"
 #include "proxy/upstream/dialer.hpp"
@@ -48,6 +48,9 @@ class Exchange {
         channel.attach(wakeup_);
         failure = co_await relay(channel);
       } else {
+        // Only an HTTP/1.1 client inside TLS can be shown a close that lacks the alert.
+        const bool hides_close = client_.http2 || !client_.approach.dialled;
+        link->connection->require_closing_alert(hides_close && !request_.websocket);
         failure = co_await relay(*link->connection);
         if (!failure) pool.put(passage_.destination(), std::move(*link));
       }
@@ -164,8 +167,8 @@ Task<> answer_failure(Client& client, Passage& passage, Leg& downstream, const H
                       Wakeup& wakeup) {
   const Failure& failure = *passage.failure();
   if (failure.status == 0 || passage.status != 0) co_return;
-  if (client.http2 && failure.unprocessed) {
-    // The client still has the body, and sends a refused stream again by itself (RFC 9113, 8.7).
+  if (client.http2 && (failure.unprocessed || failure.reset_code == http2::http1_required)) {
+    // The client still has the body, and sends the request again by itself (RFC 9113, 7 and 8.7).
     downstream.send({.kind = Part::failed, .failure = &failure});
     co_return;
   }
@@ -211,18 +214,22 @@ Task<std::optional<Destination>> exchange(Client& client, Leg& client_leg, Part 
     refusal = guard->screen(*destination);
   }
 
-  std::string_view method = request.method;
+  std::optional<Override> other;
   if (!refusal) {
-    auto judged = method_to_judge(request, *destination, *client.services.setup.policy);
+    auto judged = worst_override({destination->protocol, destination->host, destination->port,
+                                  request.method, request.target},
+                                 request.fields, *client.services.setup.policy);
     if (auto* failure = std::get_if<Failure>(&judged)) refusal = std::move(*failure);
-    if (!refusal) method = std::get<std::string_view>(judged);
+    if (!refusal) other = std::get<0>(std::move(judged));
   }
+  const std::string_view method = other ? other->method : request.method;
+  const std::string_view target = other ? other->target : request.target;
 
   // A target that is not a path may be a URL with a password, and stays out of the log.
   const bool is_path = destination != nullptr || request.target.starts_with('/');
   Passage passage(client,
                   destination != nullptr ? std::move(*destination) : client.approach.dialled,
-                  method, is_path ? request.target : std::string_view());
+                  method, is_path ? target : std::string_view());
   bool admitted = false;
   if (refusal) {
     co_await passage.refuse(std::move(*refusal), wakeup);

@@ -33,12 +33,19 @@ Result<Destination> split_absolute(Head& request) {
   auto authority = Authority::parse(text);
   if (!authority) return bad_request("the request's URL has no valid host and port");
 
-  if (!request.authority) request.authority = text;
-  request.target.erase(0, end);
-  if (!request.target.starts_with('/')) request.target.insert(0, "/");
+  // The URL overrides Host. One that names another host stays, to be refused.
   const bool secure = scheme == "https";
-  return Destination{secure ? Protocol::https : Protocol::http, std::move(authority->host),
-                     authority->port.value_or(secure ? 443 : 80)};
+  Destination destination{secure ? Protocol::https : Protocol::http, std::move(authority->host),
+                          authority->port.value_or(secure ? 443 : 80)};
+  if (!request.authority || names(*request.authority, destination)) request.authority = text;
+  request.target.erase(0, end);
+  // RFC 9112, 3.2.4.
+  if (request.target.empty() && request.method == "OPTIONS") {
+    request.target = "*";
+  } else if (!request.target.starts_with('/')) {
+    request.target.insert(0, "/");
+  }
+  return destination;
 }
 
 Result<Destination> connect_target(const Head& request, const Approach& approach) {
@@ -77,10 +84,13 @@ Failure name_mismatch(const Destination& dialled, std::string_view place, std::s
           "connect to the host by the name that the request uses"};
 }
 
+bool is_one_target(std::string_view target) {
+  return std::ranges::none_of(target,
+                              [](unsigned char c) { return c <= ' ' || c == 0x7f || c == '#'; });
+}
+
 Result<Destination> route(Head& request, const Approach& approach) {
-  // Origins cut a target at these, or do not, and would then serve a path that was not judged.
-  const auto splits = [](unsigned char c) { return c <= ' ' || c == 0x7f || c == '#'; };
-  if (std::ranges::any_of(request.target, splits)) {
+  if (!is_one_target(request.target)) {
     return bad_request("the request target holds a space, a control character or a fragment");
   }
   Result<Destination> result = named_by_target(request, approach);

@@ -31,6 +31,10 @@ bool server_name_agrees(std::string_view server_name, const config::Host& host);
 /// The refusal for a client that reached `dialled` and names `named` in `place`.
 Failure name_mismatch(const Destination& dialled, std::string_view place, std::string_view named);
 
+/// Whether `target` lacks the characters at which some origins cut it and others do not, and which
+/// would have them serve a path that was not judged.
+bool is_one_target(std::string_view target);
+
 /// The one destination that the connection, the request's target and its Host all name. Puts the
 /// target in origin form. For CONNECT the destination's protocol is `tcp`.
 Result<Destination> route(Head& request, const Approach& approach);

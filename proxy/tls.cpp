@@ -120,7 +120,9 @@ Tls TlsFactory::connect(const config::Host& host, Offer offer) {
   }
   Tls tls = make_connection(upstream_, nullptr);
   X509_VERIFY_PARAM* checks = SSL_get0_param(tls.get());
-  X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  // A common name does not name a server (RFC 9110, 4.3.4).
+  X509_VERIFY_PARAM_set_hostflags(
+      checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
   const char* text = host.text().c_str();
   if (host.address()) {
     require(X509_VERIFY_PARAM_set1_ip_asc(checks, text) == 1);

@@ -150,9 +150,14 @@ Part Upstream::lost(Io how) {
   if (how == Io::closed || reader_.done()) {
     Part part = reader_.at_close();
     part.abrupt = stream_->closed_abruptly();
-    return part;
+    if (part.kind != Part::end || !part.abrupt || !requires_alert_) return part;
+    // RFC 9112, 9.8.
+    failure_ = {
+        502, "origin_closed",
+        "the reply has no length and TLS ended without its closing alert, so it may be cut"};
+  } else {
+    failure_ = {502, "origin_closed", "the connection to the origin broke: " + stream_->error()};
   }
-  failure_ = {502, "origin_closed", "the connection to the origin broke: " + stream_->error()};
   return {.kind = Part::failed, .failure = &failure_};
 }
 

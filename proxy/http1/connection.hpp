@@ -68,6 +68,8 @@ class Upstream final : public Connection {
 
   /// Puts `url_prefix` before each path, and sends `authorization` unless it is empty.
   void address_proxy(std::string url_prefix, std::string authorization);
+  /// Whether a body that ends with a TLS connection counts as cut without that alert.
+  void require_closing_alert(bool required) { requires_alert_ = required; }
   /// How long after the latest reply a request is safe from crossing with the origin's close.
   std::chrono::milliseconds idle_time() const;
 
@@ -77,6 +79,7 @@ class Upstream final : public Connection {
 
   std::string url_prefix_;
   std::string authorization_;
+  bool requires_alert_ = false;
 };
 
 }  // namespace devbox::proxy::http1

@@ -30,6 +30,30 @@ std::optional<std::uint64_t> announced_timeout(std::string_view value) {
   return sys::parse_number(value.substr(0, value.find_first_of(", ")));
 }
 
+/// What Connection names belongs to one connection, in a head and in trailers (RFC 9110, 7.6.1).
+void erase_named(Fields& fields, std::string_view options) {
+  if (options.empty()) return;
+  for (const auto name : sys::split(options, ',')) fields.erase(sys::trim(name));
+}
+
+/// Mends what clients accept of an origin and Beast does not: no space before an empty phrase, and
+/// spaces after a field's name, which a proxy has to remove (RFC 9112, 5.1).
+std::string mended(std::string_view response) {
+  std::string text;
+  for (std::size_t end = 0; (end = response.find('\n')) != response.npos;) {
+    std::string line(response.substr(0, end + 1));
+    response.remove_prefix(end + 1);
+    if (text.empty()) {
+      if (line.size() == sizeof "HTTP/1.1 200\r") line.insert(line.size() - 2, " ");
+    } else if (const std::size_t colon = line.find(':'); colon != line.npos && colon > 0) {
+      const std::size_t name_end = line.find_last_not_of(" \t", colon - 1) + 1;
+      line.erase(name_end, colon - name_end);
+    }
+    text += line;
+  }
+  return text;
+}
+
 /// Takes Beast's tokens and keeps the decisions on framing to itself.
 template <bool IsRequest>
 class Parser final : public http::basic_parser<IsRequest> {
@@ -58,13 +82,12 @@ class Parser final : public http::basic_parser<IsRequest> {
 
  private:
   void apply_connection_options() {
+    const std::string& options = framing_.options;
     framing_.keep_alive =
-        !has_token(options_, "close") && (!framing_.http10 || has_token(options_, "keep-alive"));
+        !has_token(options, "close") && (!framing_.http10 || has_token(options, "keep-alive"));
     // Any other upgrade, h2c above all, would carry requests past the judge.
-    head_.websocket = offers_websocket_ && has_token(options_, "upgrade");
-    if (!options_.empty()) {
-      for (const auto name : sys::split(options_, ',')) head_.fields.erase(sys::trim(name));
-    }
+    head_.websocket = offers_websocket_ && has_token(options, "upgrade");
+    erase_named(head_.fields, options);
     // Trailers do pass, and gRPC servers ask to be told.
     if (IsRequest && wants_trailers_) head_.fields.add("TE", "trailers");
   }
@@ -100,13 +123,13 @@ class Parser final : public http::basic_parser<IsRequest> {
       }
       framing_.chunked = true;
     } else if (field == http::field::connection) {
-      options_.append(options_.empty() ? "" : ",").append(value);
+      framing_.options.append(framing_.options.empty() ? "" : ",").append(value);
     } else if (field == http::field::keep_alive) {
       framing_.idle_seconds = announced_timeout(value);
     } else if (field == http::field::upgrade) {
-      offers_websocket_ = has_token(value, "websocket");
+      offers_websocket_ |= has_token(value, "websocket");
     } else if (field == http::field::te) {
-      wants_trailers_ = has_token(value, "trailers");
+      wants_trailers_ |= has_token(value, "trailers");
     }
   }
 
@@ -119,7 +142,6 @@ class Parser final : public http::basic_parser<IsRequest> {
 
   Head& head_;
   Framing& framing_;
-  std::string options_;
   const char* problem_ = nullptr;
   bool offers_websocket_ = false;
   bool wants_trailers_ = false;
@@ -131,17 +153,31 @@ std::optional<Failure> parse_request(std::string_view text, Head& head, Framing&
   auto failure = Parser<true>(head, framing).parse(text);
   head.has_body = framing.chunked || head.length.value_or(0) > 0;
   head.websocket = head.websocket && head.method == "GET" && !head.has_body && !framing.http10;
+  if (framing.http10) {
+    // Passed on in HTTP/1.1, it would count (RFC 9110, 10.1.1).
+    head.fields.erase("Expect");
+    // Such a client may not mean the keep-alive for its proxy (RFC 9112, 9.3).
+    framing.keep_alive = framing.keep_alive && head.target.starts_with('/');
+  }
   return failure;
 }
 
 std::optional<Failure> parse_response(std::string_view text, Head& head, Framing& framing) {
-  // Some origins leave out the space before an empty phrase. Clients accept that; Beast does not.
-  constexpr std::size_t code_end = sizeof "HTTP/1.1 200" - 1;
-  if (text.size() > code_end && text[code_end] == '\r') {
-    return parse_response(std::string(text).insert(code_end, " "), head, framing);
-  }
   auto failure = Parser<false>(head, framing).parse(text);
+  if (failure) {
+    head.clear();
+    failure = Parser<false>(head, framing).parse(mended(text));
+  }
   head.websocket = head.websocket && head.status == 101;
+  return failure;
+}
+
+std::optional<Failure> parse_trailers(std::string_view text, const Framing& framing,
+                                      Head& trailers) {
+  // Behind a status line they are a head, and lose their connection fields in the same way.
+  Framing ignored;
+  auto failure = Parser<false>(trailers, ignored).parse("HTTP/1.1 200 \r\n" + std::string(text));
+  erase_named(trailers.fields, framing.options);
   return failure;
 }
 

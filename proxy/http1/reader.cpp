@@ -82,7 +82,10 @@ std::string_view Reader::take_lines(std::string_view& input) {
   }
   scanned_ = window.size();
   if (lines_ > limits::head_fields + 1 || scanned_ == limits::head_bytes) {
-    fail(head_too_large());
+    Failure failure = head_too_large();
+    // RFC 9112, 3.
+    if (state_ == State::head && lines_ == 0) failure.status = 414;
+    fail(std::move(failure));
   }
   return {};
 }
@@ -102,7 +105,8 @@ Part Reader::read_head(std::string_view& input) {
 
 // RFC 9112, 6.3.
 Part Reader::start_response() {
-  if (head_.status < 200) {
+  // HTTP/2 clients refuse these with a length (RFC 9110, 8.6).
+  if (head_.status < 200 || head_.status == 204) {
     head_.length.reset();
     framing_.chunked = false;
   }
@@ -172,12 +176,8 @@ Part Reader::read_trailers(std::string_view& input) {
   if (text.empty()) return stalled();
   state_ = State::done;
   if (text == "\r\n") return {.kind = Part::end};
-  // Behind a status line they are a head, and lose their connection fields in the same way.
   trailers_.clear();
-  Framing ignored;
-  if (auto failure = parse_response("HTTP/1.1 200 \r\n" + std::string(text), trailers_, ignored)) {
-    return fail(std::move(*failure));
-  }
+  if (auto failure = parse_trailers(text, framing_, trailers_)) return fail(std::move(*failure));
   return {.kind = Part::end, .trailers = &trailers_.fields};
 }
 

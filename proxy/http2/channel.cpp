@@ -103,6 +103,10 @@ void Channel::end_fields(bool ends_stream) {
   wake();
   if (has_final_head_ || failure_) return;
   Head& head = heads_.back();
+  if (!session_->is_server_ && head.status < 100) {
+    failure_ = bad_response("the status code is below 100");
+    return;
+  }
   ++complete_heads_;
   if (head.is_interim()) return;
   has_final_head_ = true;

@@ -8,6 +8,9 @@
 
 namespace devbox::proxy::http2 {
 
+/// The code of a reset with which an origin asks for HTTP/1.1.
+inline constexpr std::uint32_t http1_required = 0xd;
+
 /// One HTTP/2 stream as a leg. The peer's window reopens only as data is passed on, so the slower
 /// side of an exchange sets the pace.
 class Channel final : public Leg {

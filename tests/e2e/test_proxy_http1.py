@@ -94,6 +94,7 @@ def test_head_limits(world):
     for fields, status in [(f"X: {'a' * 60000}\r\n", 200), (f"X: {'a' * 66000}\r\n", 431),
                            ("X: 1\r\n" * 255, 200), ("X: 1\r\n" * 256, 431)]:
         assert ask(inside.tls(HOST), request(HOST, fields=fields)).status == status
+    assert inside.get(HOST, "/" + "a" * 66000).status == 414
     assert len(origin.requests) == 2
     assert "head_too_large" in [record["reason"] for record in inside.finish()]
 
@@ -108,6 +109,22 @@ def test_connection_fields_stay_behind(world):
     (seen,) = origin.requests
     assert seen.headers == {"host": HOST, "x-kept": "1", "content-length": "2"}
     assert (seen.target, seen.body) == ("/?q", b"hi")
+
+
+def test_full_url_becomes_the_target_and_host_that_it_means(world):
+    origin = world.http(HOST, port=8080)
+    connection = Inside(world, "--allow", f"{HOST}:8080").tcp(*PROXY)
+    assert ask(connection, request(HOST, f"http://{HOST}:8080", "OPTIONS")).status == 200
+    assert [(seen.target, seen.headers["host"]) for seen in origin.requests] == [
+        ("*", f"{HOST}:8080")]
+
+
+def test_old_client_keeps_its_connection_to_an_origin_but_not_to_a_proxy(world):
+    world.http(HOST)
+    inside = Inside(world, "--allow", HOST)
+    rest = b" HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"
+    assert ask(inside.tcp(HOST, 80), b"GET /" + rest).headers["Connection"] == "keep-alive"
+    assert ask(inside.tcp(*PROXY), b"GET http://a.test/" + rest).headers["Connection"] == "close"
 
 
 def test_upload_with_continue_chunks_and_trailers(world):
@@ -232,6 +249,11 @@ def test_body_that_ends_with_its_connection_keeps_the_manner_of_the_close(world)
     assert inside.get(HOST, "/announced").body == b"body"
     with pytest.raises(ssl.SSLError):
         inside.get(HOST, "/silent")
+
+    # A client that leaves TLS to the proxy would take a plain close for the end.
+    assert ask(inside.tcp(*PROXY), request(HOST, f"https://{HOST}/announced")).body == b"body"
+    with pytest.raises(ConnectionResetError):
+        ask(inside.tcp(*PROXY), request(HOST, f"https://{HOST}/silent"))
 
 
 def test_malformed_replies_become_502(world):
@@ -366,6 +388,39 @@ def test_method_that_a_field_puts_in_place_is_judged_too(world):
                           ("X-HTTP-Method-Override: GET", None)]:
         assert ask(inside.tls(HOST), request(HOST, "/", "POST", field + "\r\n")).reason == reason
     assert [seen.headers["x-http-method-override"] for seen in origin.requests] == ["GET"]
+
+
+def test_method_that_a_query_puts_in_place_is_judged_too(world):
+    origin = world.https(HOST)
+    world.policy({"network": {"allow": [f"GET,POST {HOST}"], "deny": [f"DELETE {HOST}"]}})
+    inside = Inside(world)
+    passing = ["/?_method=get", "/?_method=search", "/?pay_method=DELETE", "/?a=_method=DELETE"]
+    for target, reason in [("/?_method=DELETE", "deny_rule"), ("/?a&_method=put", "no_rule"),
+                           ("/?_method=PUT;%5Fmetho%64=%44elete", "deny_rule"),
+                           ("/?+.method=DELETE", "deny_rule"), ("/?_method[]=DELETE", "deny_rule"),
+                           *((target, None) for target in passing)]:
+        assert ask(inside.tls(HOST), request(HOST, target, "POST")).reason == reason, target
+        check = world.devbox("policy", "check", "POST", f"https://{HOST}{target}")
+        assert check.returncode == (1 if reason else 0), target
+    assert [seen.target for seen in origin.requests] == passing
+
+
+def test_path_that_a_field_puts_in_place_is_judged_too(world):
+    origin = world.https(HOST)
+    inside = Inside(world, "--allow", f"{HOST}/app/**", "--deny", f"{HOST}/app/admin/**",
+                    "--deny", f"DELETE {HOST}/app/kept")
+    for field, reason in [("X-Original-URL: /app/admin/x", "deny_rule"),
+                          ("x_rewrite_url: app/%61dmin", "deny_rule"),
+                          (f"X-Original-URL: https://{HOST}/app/admin?x", "deny_rule"),
+                          ("X-Original-URL: /app/kept\r\nX-HTTP-Method: DELETE", "deny_rule"),
+                          ("X-Original-URL: /app/kept?_method=DELETE", "deny_rule"),
+                          ("X-Rewrite-URL: /other", "no_rule"),
+                          ("X-Original-URL: /app/admin#x", "bad_request"),
+                          ("X-Original-URL: /app/a\r\nX-Rewrite-URL: /app/b", "bad_request"),
+                          ("X-Original-URL: /app/kept", None)]:
+        reply = ask(inside.tls(HOST), request(HOST, "/app/", "POST", field + "\r\n"))
+        assert reply.reason == reason, field
+    assert [seen.headers["x-original-url"] for seen in origin.requests] == ["/app/kept"]
 
 
 def test_origin_connection_is_given_up_before_the_time_out_that_it_announces(world):

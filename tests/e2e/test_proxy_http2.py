@@ -275,3 +275,36 @@ def test_body_cut_within_a_tls_record_resets_the_stream(world):
     client = Client(Inside(world, "--allow", HOST))
     ending = client.wait(client.start("/"), h2.events.StreamReset, h2.events.StreamEnded)
     assert isinstance(ending, h2.events.StreamReset)
+
+
+@pytest.mark.parametrize("alert", [True, False])
+def test_body_without_a_length_is_whole_only_with_the_closing_alert(world, alert):
+    def serve(connection):
+        replying(b"HTTP/1.1 200 OK\r\n\r\nbody")(connection)
+        if alert:
+            connection.unwrap()
+    world.tcp(HOST, 443, serve, tls=world.authority.server_context(HOST))
+    client = Client(Inside(world, "--allow", HOST))
+    ending = client.wait(client.start("/"), h2.events.StreamReset, h2.events.StreamEnded)
+    assert isinstance(ending, h2.events.StreamEnded) == alert
+
+
+def test_no_content_loses_the_length_that_clients_would_refuse(world):
+    world.tcp(HOST, 443, replying(b"HTTP/1.1 204 Done\r\nContent-Length: 4\r\n\r\n"),
+              tls=world.authority.server_context(HOST))
+    world.devbox("run", "--allow", HOST, "curl", "-fsS", "--http2", f"https://{HOST}/", check=True)
+
+
+def test_status_below_100_becomes_502(world):
+    scripted_origin(world, lambda peer, stream, _: peer.send_headers(
+        stream, [(":status", "099")], end_stream=True))
+    client = Client(Inside(world, "--allow", HOST))
+    assert client.status(client.start("/")) == "502"
+
+
+def test_origin_that_asks_for_http1_is_heard_by_the_client(world):
+    required = h2.errors.ErrorCodes.HTTP_1_1_REQUIRED
+    scripted_origin(world, lambda peer, stream, _: peer.reset_stream(stream, required))
+    client = Client(Inside(world, "--allow", HOST))
+    ending = client.wait(client.start("/"), h2.events.StreamReset, h2.events.ResponseReceived)
+    assert ending.error_code == required

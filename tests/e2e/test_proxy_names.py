@@ -116,6 +116,7 @@ def test_origin_certificates_are_verified(world):
         "outside.test": constrained.server_context("outside.test"),
         "expired.test": world.authority.server_context("expired.test", days=-1),
         "misnamed.test": world.authority.server_context("other.test"),
+        "common.test": world.authority.server_context(common_name="common.test"),
         "untrusted.test": Authority("Stranger").server_context("untrusted.test"),
     }
     origins = [world.https(name, tls=context) for name, context in contexts.items()]

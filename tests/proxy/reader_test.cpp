@@ -100,6 +100,31 @@ TEST_CASE("responses") {
   expect(Reader::responses, "HTTP/1.1 101 New\r\n\r\n", "!bad_response");
 }
 
+TEST_CASE("what Connection names stays behind in trailers too") {
+  expect(
+      Reader::requests,
+      post +
+          std::string(
+              "Connection: Hop\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nhop: 1\r\nT: 2\r\n\r\n"),
+      "[/a] T=2.");
+}
+
+TEST_CASE("a list may be spread over fields") {
+  expect(Reader::requests, post + std::string("TE: trailers\r\nTE: gzip\r\n\r\n"),
+         "[/a TE=trailers].");
+}
+
+TEST_CASE("an HTTP/1.0 request has no expectation") {
+  expect(Reader::requests, "PUT /a HTTP/1.0\r\nExpect: 100-continue\r\n\r\n", "[/a].");
+}
+
+TEST_CASE("space before a colon is removed from a response, and refused in a request's trailers") {
+  expect(Reader::responses, "HTTP/1.1 200 OK\r\nX \t: a :b\r\nContent-Length : 1\r\n\r\nc",
+         "[200 X=a :b]c.");
+  expect(Reader::responses, "HTTP/1.1 200 OK\r\nX Y: 1\r\n\r\n", "!bad_response");
+  expect(Reader::requests, chunked + std::string("0\r\nT : 1\r\n\r\n"), "[/a]!bad_request");
+}
+
 TEST_CASE("damaged requests read the same however they are split") {
   std::mt19937 random(7);
   const std::string whole = chunked + std::string("3\r\nabc\r\n0\r\nT: 1\r\n\r\n") + post +

@@ -53,20 +53,21 @@ class Authority:
     def key(self) -> str:
         return _key_text(self._key)
 
-    def issue(self, *names: str, days: int = 30) -> str:
+    def issue(self, *names: str, days: int = 30, common_name: str = "Test origin") -> str:
         """A server's certificate and key as one PEM text. With `days=-1` it has expired."""
         key = ec.generate_private_key(ec.SECP256R1())
-        return self._sign(_subject("Test origin"), key, days, [
-            (x509.SubjectAlternativeName(map(_alternative_name, names)), False),
+        alternatives = x509.SubjectAlternativeName(map(_alternative_name, names))
+        return self._sign(_subject(common_name), key, days, [
+            *([(alternatives, False)] if names else []),
             (x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False),
         ]) + self._chain + _key_text(key)
 
-    def server_context(self, *names: str, days: int = 30,
+    def server_context(self, *names: str, days: int = 30, common_name: str = "Test origin",
                        alpn: Sequence[str] = ("http/1.1",)) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.set_alpn_protocols(alpn)
         with tempfile.NamedTemporaryFile() as file:
-            Path(file.name).write_text(self.issue(*names, days=days))
+            Path(file.name).write_text(self.issue(*names, days=days, common_name=common_name))
             context.load_cert_chain(file.name)
         return context
 
