@@ -60,6 +60,10 @@ void configure_namespace() {
   // IPv6 turns a unicast route to loopback into a reject route. Where IPv6 is off this fails, and
   // so does every IPv6 packet.
   add_default_route(socket.get(), AF_INET6, RTN_LOCAL);
+  // All TCP here stays on loopback, where the pacing of a host's BBR only costs timers.
+  const sys::Descriptor control(
+      ::open("/proc/sys/net/ipv4/tcp_congestion_control", O_WRONLY | O_CLOEXEC));
+  std::ignore = sys::write_all(control.get(), "reno");
 }
 
 bool make_pasta_device() {

@@ -1,12 +1,13 @@
 #include "proxy/io/loop.hpp"
 
 #include <boost/asio/co_spawn.hpp>
-#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
 #include <mutex>
+
+#include "proxy/io/poller.hpp"
 
 namespace devbox::proxy {
 namespace {
@@ -35,7 +36,7 @@ struct Wakeup::Waiter {
 };
 
 struct Loop::State {
-  asio::executor_work_guard<Executor> work;
+  Poller poller;
   asio::steady_timer timer;
   std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>();
 };
@@ -76,7 +77,7 @@ Idle::Idle(Wakeup& wakeup) : wakeup_(wakeup) { wakeup.loop().idle_.push_back(*th
 
 Loop::Loop()
     : context_(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO),
-      state_(new State{asio::make_work_guard(context_), asio::steady_timer(context_)}) {
+      state_(new State{Poller(context_), asio::steady_timer(context_)}) {
   state_->inbox->context = &context_;
   mailbox_ = [inbox = state_->inbox](std::function<void()> work) {
     const std::lock_guard lock(inbox->mutex);
@@ -88,6 +89,8 @@ Loop::~Loop() {
   const std::lock_guard lock(state_->inbox->mutex);
   state_->inbox->context = nullptr;
 }
+
+Poller& Loop::poller() { return state_->poller; }
 
 void Loop::run() { context_.run(); }
 

@@ -26,6 +26,7 @@ inline constexpr Deadline never = Deadline::max();
 inline Deadline after(Clock::duration time) { return Clock::now() + time; }
 
 class Loop;
+class Poller;
 
 /// The one thing a task waits on. Sockets, streams and promises notify it; the task then tries each
 /// of its steps again. So a task serves both directions at once, and nothing needs cancelling.
@@ -99,7 +100,7 @@ class Loop {
   bool end_idlest(Clock::duration least);
 
   const Mailbox& mailbox() const { return mailbox_; }
-  asio::io_context& context() { return context_; }
+  Poller& poller();
 
  private:
   friend Wakeup;

@@ -1,11 +1,10 @@
 #include "proxy/io/socket.hpp"
 
-#include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <netinet/in.h>
 
 #include <cstring>
 
-#include "proxy/io/loop.hpp"
+#include "proxy/io/poller.hpp"
 
 namespace devbox::proxy {
 
@@ -48,43 +47,54 @@ std::uint16_t SocketAddress::port() const {
   return ntohs(port);
 }
 
-// Shared with the pending waits, which can complete after the socket is gone.
-struct Socket::State : std::enable_shared_from_this<State> {
-  using Handle = asio::posix::basic_stream_descriptor<Executor>;
+struct Socket::State final : Poller::Watcher {
+  State(sys::Descriptor given, Wakeup& first)
+      : descriptor(std::move(given)), poller(first.loop().poller()), wakeup(&first) {
+    poller.add(descriptor.get(), *this);
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { poller.remove(descriptor.get(), *this); }
 
-  State(int descriptor, Wakeup& first)
-      : handle(first.loop().context().get_executor(), descriptor), wakeup(&first) {}
-
-  void await(Handle::wait_type event, bool& ready) {
-    if (!std::exchange(ready, false)) return;
-    handle.async_wait(event, [self = shared_from_this(), &ready](const boost::system::error_code&) {
-      ready = true;
-      if (self->wakeup != nullptr) self->wakeup->notify_now();
-    });
+  void changed(std::uint32_t events) override {
+    constexpr std::uint32_t broken = EPOLLHUP | EPOLLERR;
+    reads_stop_short |= (events & (broken | EPOLLRDHUP | EPOLLPRI)) != 0;
+    const bool to_read = (events & (broken | EPOLLIN)) != 0 && !std::exchange(readable, true);
+    const bool to_write = (events & (broken | EPOLLOUT)) != 0 && !std::exchange(writable, true);
+    if (to_read || to_write) wakeup->notify_now();
   }
 
-  Handle handle;
+  void await(bool& ready) {
+    if (std::exchange(ready, false)) poller.look_again(descriptor.get(), *this);
+  }
+
+  sys::Descriptor descriptor;
+  Poller& poller;
   Wakeup* wakeup;
   bool readable = true;
   bool writable = true;
+  /// A read stops before the end of the stream, an error or urgent data, which then get no event
+  /// of their own.
+  bool reads_stop_short = false;
 };
 
 Socket::Socket(sys::Descriptor descriptor, Wakeup& wakeup)
-    : state_(std::make_shared<State>(descriptor.get(), wakeup)) {
-  descriptor.release();
-}
+    : state_(std::make_unique<State>(std::move(descriptor), wakeup)) {}
 
-Socket::~Socket() {
-  if (!state_) return;
-  state_->wakeup = nullptr;
-  const State::Handle closing = std::move(state_->handle);
-}
+Socket::Socket(Socket&&) noexcept = default;
+Socket& Socket::operator=(Socket&&) noexcept = default;
+Socket::~Socket() = default;
 
-int Socket::fd() const { return state_->handle.native_handle(); }
+int Socket::fd() const { return state_->descriptor.get(); }
 void Socket::attach(Wakeup& wakeup) { state_->wakeup = &wakeup; }
 bool Socket::readable() const { return state_->readable; }
 bool Socket::writable() const { return state_->writable; }
-void Socket::await_readable() { state_->await(State::Handle::wait_read, state_->readable); }
-void Socket::await_writable() { state_->await(State::Handle::wait_write, state_->writable); }
+void Socket::await_readable() { state_->await(state_->readable); }
+void Socket::await_writable() { state_->await(state_->writable); }
+
+void Socket::note_short_read() {
+  if (state_->reads_stop_short) await_readable();
+  state_->readable = false;
+}
 
 }  // namespace devbox::proxy

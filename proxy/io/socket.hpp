@@ -34,11 +34,8 @@ struct SocketAddress {
 class Socket {
  public:
   Socket(sys::Descriptor descriptor, Wakeup& wakeup);
-  Socket(Socket&&) noexcept = default;
-  Socket& operator=(Socket&& other) noexcept {
-    std::swap(state_, other.state_);
-    return *this;
-  }
+  Socket(Socket&&) noexcept;
+  Socket& operator=(Socket&&) noexcept;
   ~Socket();
 
   int fd() const;
@@ -49,10 +46,12 @@ class Socket {
   /// Tell it that the kernel has nothing more to read, or takes no more.
   void await_readable();
   void await_writable();
+  /// The same as `await_readable` after a read that did not fill its buffer, and cheaper.
+  void note_short_read();
 
  private:
   struct State;
-  std::shared_ptr<State> state_;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace devbox::proxy

@@ -126,7 +126,7 @@ Io Stream::receive(Buffer& target) {
   if (count == 0 && write_failed_) return read_state_ = Io::failed;
   const Io result = after_read(count);
   if (count > 0) target.commit(static_cast<std::size_t>(count));
-  if (count > 0 && std::cmp_less(count, Buffer::batch)) socket_.await_readable();
+  if (count > 0 && std::cmp_less(count, Buffer::batch)) socket_.note_short_read();
   target.shrink();
   return result;
 }
