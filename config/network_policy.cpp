@@ -24,13 +24,6 @@ std::string_view path_of(const Access& access) {
   return path.empty() ? "/" : path;
 }
 
-std::vector<Rule> denies(const NetworkSettings& settings, bool telemetry) {
-  std::vector<Rule> rules;
-  std::ranges::copy_if(settings.deny, std::back_inserter(rules),
-                       [&](const Rule& rule) { return rule.telemetry == telemetry; });
-  return rules;
-}
-
 /// The denial that `list` has for `access`. One denied reading of the path is enough.
 std::optional<Verdict> find_denial(const RuleIndex& list, const Access& access) {
   const RuleIndex::Outlook outlook = list.look_up(access);
@@ -75,18 +68,11 @@ Verdict find_permission(const RuleIndex& list, const Access& access) {
 }  // namespace
 
 struct NetworkPolicy::Index {
-  explicit Index(const NetworkSettings& settings)
-      : mode(settings.mode),
-        mode_source(settings.mode_source),
-        unknown(settings.unknown),
-        grants(settings.private_ranges),
-        allow(settings.allow, Sense::allow),
-        deny(denies(settings, false), Sense::deny),
-        telemetry(denies(settings, true), Sense::deny) {}
+  explicit Index(std::shared_ptr<const NetworkSettings> shared) : settings(std::move(shared)) {}
 
   Verdict judge_name(const Access& access) const {
     if (mode < Mode::allow || access.protocol == Protocol::dns) {
-      return {mode >= Mode::allow, Reason::mode, {}, mode_source};
+      return {mode >= Mode::allow, Reason::mode, {}, settings->mode_source};
     }
     if (const auto denial = find_denial(deny, access)) return *denial;
     const Verdict permission = find_permission(allow, access);
@@ -94,7 +80,7 @@ struct NetworkPolicy::Index {
     if (const Rule* rule = telemetry.look_up(access).match)
       return by_rule(Reason::telemetry, *rule);
     if (mode == Mode::all && access.protocol != Protocol::udp) {
-      return {true, Reason::mode_all, {}, mode_source};
+      return {true, Reason::mode_all, {}, settings->mode_source};
     }
     // A rule with a path marks what an agent fetches unasked from a host that has other uses.
     if (auto unasked = find_denial(telemetry, access);
@@ -109,8 +95,10 @@ struct NetworkPolicy::Index {
   bool is_granted(const Access& access, const Verdict& named, const Address& address,
                   bool own) const {
     // Only the user lets an unknown name into a private range: learning and judges do not.
+    const Unknown unknown = settings->unknown;
     if (!named.allowed && (unknown == Unknown::learn || unknown == Unknown::judge)) return false;
-    if (std::ranges::any_of(grants, [&](const auto& range) { return range.contains(address); })) {
+    if (std::ranges::any_of(settings->private_ranges,
+                            [&](const auto& range) { return range.contains(address); })) {
       return true;
     }
     // A rule that spells out a LAN address is a grant. This machine and its link need a range.
@@ -119,17 +107,18 @@ struct NetworkPolicy::Index {
            (kind == "private" || kind == "carrier-grade NAT");
   }
 
-  Mode mode;
-  std::string mode_source;
-  Unknown unknown;
-  std::vector<AddressRange> grants;
-  RuleIndex allow;
-  RuleIndex deny;
-  RuleIndex telemetry;
+  std::shared_ptr<const NetworkSettings> settings;
+  Mode mode = settings->mode;
+  RuleIndex allow{settings->allow, Sense::allow};
+  RuleIndex deny{settings->deny, Sense::deny};
+  RuleIndex telemetry{settings->deny, Sense::deny, true};
 };
 
 NetworkPolicy::NetworkPolicy(const NetworkSettings& settings)
-    : index_(std::make_unique<Index>(settings)) {}
+    : NetworkPolicy(std::make_shared<const NetworkSettings>(settings)) {}
+
+NetworkPolicy::NetworkPolicy(std::shared_ptr<const NetworkSettings> settings)
+    : index_(std::make_unique<Index>(std::move(settings))) {}
 
 NetworkPolicy::~NetworkPolicy() = default;
 

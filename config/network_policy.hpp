@@ -13,6 +13,8 @@ struct NetworkSettings;
 class NetworkPolicy {
  public:
   explicit NetworkPolicy(const NetworkSettings& settings);
+  /// Spares the copy of the rules.
+  explicit NetworkPolicy(std::shared_ptr<const NetworkSettings> settings);
   ~NetworkPolicy();
 
   /// Judges by name, before anything is resolved; a host that is an address is judged as one too.

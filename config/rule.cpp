@@ -29,6 +29,7 @@ constexpr Text known_methods =
 
 /// A misspelt method in a deny would deny nothing, so only known ones pass.
 std::vector<std::string> parse_methods(Text text) {
+  if (text.empty()) return {};
   std::string list(text);
   for (char& c : list) {
     if (c == ',' || c == '\t') c = ' ';

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <memory_resource>
+#include <tuple>
 
 #include "config/path_readings.hpp"
 #include "sys/text.hpp"
@@ -38,16 +39,33 @@ std::string_view without_final_slash(std::string_view path) {
 
 }  // namespace
 
-RuleIndex::RuleIndex(std::vector<Rule> rules, Sense sense)
-    : rules_(std::move(rules)), sense_(sense) {
-  for (const Rule& rule : rules_) add(rule);
+RuleIndex::Name::Name(std::string_view text, bool wildcard)
+    : hash(std::hash<std::string_view>()(text)), subdomains(wildcard), host(text) {}
+
+RuleIndex::RuleIndex(std::span<const Rule> rules, Sense sense, bool telemetry) : sense_(sense) {
+  entries_.reserve(rules.size());
+  for (const Rule& rule : rules) {
+    if (rule.telemetry != telemetry) continue;
+    has_wildcards_ |= rule.subdomains;
+    entries_.push_back({{rule.host.text(), rule.subdomains}, &rule});
+  }
+  std::ranges::sort(entries_, {},
+                    [](const Entry& entry) { return std::tie(entry.name, entry.rule); });
 }
 
-void RuleIndex::add(const Rule& rule) {
-  has_wildcards_ |= rule.subdomains;
-  const std::string& key =
-      rule.subdomains ? wildcard_keys_.emplace_back("." + rule.host.text()) : rule.host.text();
-  Site& site = sites_[key][rule.port.value_or(0)];
+const RuleIndex::Ports* RuleIndex::ports_of(const Name& name) const {
+  const auto first = std::ranges::lower_bound(entries_, name, {}, &Entry::name);
+  if (first == entries_.end() || first->name != name) return nullptr;
+  const std::lock_guard lock(mutex_);
+  if (const auto known = compiled_.find(&*first); known != compiled_.end()) return &known->second;
+  Ports ports;
+  for (auto entry = first; entry != entries_.end() && entry->name == name; ++entry) {
+    add(ports[entry->rule->port.value_or(0)], *entry->rule);
+  }
+  return &compiled_.emplace(&*first, std::move(ports)).first->second;
+}
+
+void RuleIndex::add(Site& site, const Rule& rule) const {
   auto& list = rule.path.empty() ? site.pathless : site.with_path;
   const bool repeated = std::ranges::any_of(list, [&](const Rule* other) {
     return other->scheme == rule.scheme && (!rule.path.empty() || other->methods == rule.methods);
@@ -63,7 +81,8 @@ void RuleIndex::add(const Rule& rule) {
   }
 }
 
-void RuleIndex::add_pattern(Site& site, const Rule& rule, std::string_view path, bool as_written) {
+void RuleIndex::add_pattern(Site& site, const Rule& rule, std::string_view path,
+                            bool as_written) const {
   Patterns* rarest = nullptr;
   each_word(path, [&](std::uint64_t word) {
     Patterns& patterns = site.by_word[word];
@@ -95,15 +114,15 @@ bool RuleIndex::has_method(const Rule& rule, std::string_view method) const {
 
 template <typename Visit>
 void RuleIndex::each_site(const Access& access, Visit visit) const {
-  if (sites_.empty()) return;
+  if (entries_.empty()) return;
   const std::string_view host = access.host.text();
   const bool wildcards = has_wildcards_ && !access.host.address();
   for (std::size_t at = 0; at != host.npos; at = wildcards ? host.find('.', at + 1) : host.npos) {
-    const auto ports = sites_.find(host.substr(at));
-    if (ports == sites_.end()) continue;
+    const Ports* ports = ports_of(at == 0 ? Name(host, false) : Name(host.substr(at + 1), true));
+    if (ports == nullptr) continue;
     for (const std::uint16_t port : {access.port, std::uint16_t{0}}) {
-      const auto site = ports->second.find(port);
-      if (site != ports->second.end() && visit(site->second)) return;
+      const auto site = ports->find(port);
+      if (site != ports->end() && visit(site->second)) return;
     }
   }
 }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <map>
+#include <mutex>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -13,14 +15,16 @@
 namespace devbox::config {
 
 /// Finds the rule of one list that matches an access. The time depends on the labels of the host
-/// and the words of the path, not on the number of rules, and ordinary lookups allocate nothing.
+/// and the words of the path, hardly on the number of rules. A host's rules are compiled when it is
+/// first asked about, which keeps a long list off the launch path. Threads may share it.
 class RuleIndex {
  public:
   /// A deny is read broadly: without a port it covers them all, http:// and https:// are alike,
   /// and neither letter case nor a final slash matters.
   enum class Sense { allow, deny };
 
-  RuleIndex(std::vector<Rule> rules, Sense sense);
+  /// Indexes those of `rules` whose `telemetry` is as given. They must outlive it.
+  RuleIndex(std::span<const Rule> rules, Sense sense, bool telemetry = false);
   RuleIndex(const RuleIndex&) = delete;
   RuleIndex& operator=(const RuleIndex&) = delete;
 
@@ -52,8 +56,25 @@ class RuleIndex {
     Patterns wordless;
   };
 
-  void add(const Rule& rule);
-  void add_pattern(Site& site, const Rule& rule, std::string_view path, bool as_written);
+  /// The sites of one host or wildcard. Port 0 holds the rules that name none.
+  using Ports = std::map<std::uint16_t, Site>;
+
+  struct Name {
+    Name(std::string_view text, bool wildcard);
+    auto operator<=>(const Name&) const = default;
+
+    std::size_t hash;  ///< First, so that it settles nearly every comparison.
+    bool subdomains;
+    std::string_view host;
+  };
+  struct Entry {
+    Name name;
+    const Rule* rule;
+  };
+
+  const Ports* ports_of(const Name& name) const;
+  void add(Site& site, const Rule& rule) const;
+  void add_pattern(Site& site, const Rule& rule, std::string_view path, bool as_written) const;
   bool reaches(const Rule& rule, const Access& access) const;
   bool has_method(const Rule& rule, std::string_view method) const;
   const Rule* match_site(const Site& site, const Access& access, std::string_view path,
@@ -62,12 +83,11 @@ class RuleIndex {
   template <typename Visit>
   void each_site(const Access& access, Visit visit) const;
 
-  std::vector<Rule> rules_;
   Sense sense_;
   bool has_wildcards_ = false;
-  /// By host; a wildcard's key starts with its dot. Port 0 holds the rules that name none.
-  std::unordered_map<std::string_view, std::unordered_map<std::uint16_t, Site>> sites_;
-  std::deque<std::string> wildcard_keys_;
+  std::vector<Entry> entries_;  ///< By name, and then in the order of the list.
+  mutable std::mutex mutex_;
+  mutable std::unordered_map<const Entry*, Ports> compiled_;  ///< By a name's first entry.
 };
 
 }  // namespace devbox::config

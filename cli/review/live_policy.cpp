@@ -11,13 +11,17 @@ constexpr const char* source = "added while this run was live";
 
 }  // namespace
 
-LivePolicy::LivePolicy(const RunPlan& plan) : plan_(plan), settings_(plan.settings.network) {
+LivePolicy::LivePolicy(const RunPlan& plan) : plan_(plan) {
   // The launch passes over a file of another user, which may not even be readable.
   try {
     digest_ = sys::sha256_hex(config::read_own_policy(plan.locations));
   } catch (const sys::Error&) {
     digest_ = "unreadable";
   }
+}
+
+config::NetworkSettings& LivePolicy::change() {
+  return changed_ ? *changed_ : changed_.emplace(plan_.settings.network);
 }
 
 void LivePolicy::reload(bool reviewed) {
@@ -32,16 +36,17 @@ void LivePolicy::reload(bool reviewed) {
   for (const auto& [list, rule] : added_) add_rule(loaded, list, rule, source, plan_.locations);
   digest_ = digest;
   const config::NetworkSettings& launched = plan_.settings.network;
-  settings_.allow = std::move(loaded.allow);
-  settings_.deny = std::move(loaded.deny);
-  settings_.private_ranges = std::move(loaded.private_ranges);
+  config::NetworkSettings& current = change();
+  current.allow = std::move(loaded.allow);
+  current.deny = std::move(loaded.deny);
+  current.private_ranges = std::move(loaded.private_ranges);
   const config::NetworkSettings& lower = loaded.mode < launched.mode ? loaded : launched;
-  settings_.mode = lower.mode;
-  settings_.mode_source = lower.mode_source;
+  current.mode = lower.mode;
+  current.mode_source = lower.mode_source;
 }
 
 void LivePolicy::add(config::List list, const std::string& rule) {
-  add_rule(settings_, list, rule, source, plan_.locations);
+  add_rule(change(), list, rule, source, plan_.locations);
   added_.emplace_back(list, rule);
 }
 

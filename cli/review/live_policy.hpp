@@ -18,13 +18,17 @@ class LivePolicy {
   /// Adds a rule that lasts until the run ends.
   void add(config::List list, const std::string& rule);
 
-  const config::NetworkSettings& settings() const { return settings_; }
+  const config::NetworkSettings& settings() const {
+    return changed_ ? *changed_ : plan_.settings.network;
+  }
   /// The SHA-256 of the project's file as it was last read.
   const std::string& digest() const { return digest_; }
 
  private:
+  config::NetworkSettings& change();
+
   const RunPlan& plan_;
-  config::NetworkSettings settings_;
+  std::optional<config::NetworkSettings> changed_;
   std::string digest_;
   std::vector<std::pair<config::List, std::string>> added_;
 };

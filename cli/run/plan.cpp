@@ -30,8 +30,9 @@ sys::Path find_program(const std::string& name, sandbox::Step step,
 RunPlan::RunPlan(config::Locations where, config::Request asked, config::Settings loaded)
     : locations(std::move(where)),
       request(std::move(asked)),
-      settings(std::move(loaded)),
-      policy(std::make_shared<config::NetworkPolicy>(settings.network)),
+      shared_settings(std::make_shared<config::Settings>(std::move(loaded))),
+      policy(std::make_shared<config::NetworkPolicy>(
+          std::shared_ptr<const config::NetworkSettings>(shared_settings, &settings.network))),
       network(netfw::plan_network(settings.network, *policy)) {}
 
 sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisions) {

@@ -20,7 +20,8 @@ struct RunPlan {
 
   config::Locations locations;
   config::Request request;
-  config::Settings settings;
+  std::shared_ptr<const config::Settings> shared_settings;
+  const config::Settings& settings = *shared_settings;
   std::shared_ptr<const config::NetworkPolicy> policy;
   netfw::NetworkPlan network;
 };
