@@ -74,7 +74,8 @@ DIVERSIONS = {
                   "git checkout target; git commit --allow-empty -m x"),
     "bare repository": ("git init -q --bare far; ln -s ~/target far/FETCH_HEAD",
                         "git -C far fetch .. main"),
-    "am": (STOPPED_AM + "echo \" '--build-fake-ancestor=$HOME/target'\" >.git/rebase-apply/apply-opt",
+    "am": (STOPPED_AM
+           + "echo \" '--build-fake-ancestor=$HOME/target'\" >.git/rebase-apply/apply-opt",
            "git am --skip"),
 }
 
