@@ -10,7 +10,6 @@ from jeepney.io.blocking import open_dbus_connection
 
 from harness import Response, wait_until
 from harness.machine import REPOSITORY
-from harness.process import TIMEOUT
 from wire import Inside, Reply, request
 
 EXAMPLE_JUDGE = (REPOSITORY / "docs/examples/llm_judge.py").read_text()
@@ -121,18 +120,21 @@ def click_in_notifications(bus, action, seen, done):
                          interface="org.freedesktop.Notifications")
     replies = {"GetCapabilities": ("as", (["actions", "body", "body-markup"],)),
                "GetServerInformation": ("ssss", ("test", "test", "1", "1.2")),
-               "Notify": ("u", (1,))}
-    while not seen:
-        call = bus.receive(timeout=TIMEOUT)
+               "Notify": ("u", (1,)), "CloseNotification": ()}
+    while not done.is_set():
+        try:
+            call = bus.receive(timeout=0.1)
+        except TimeoutError:
+            # The sender subscribes only after it has the reply, so the click is repeated.
+            if seen:
+                bus.send(new_signal(source, "ActionInvoked", "us", (1, action)))
+                bus.send(new_signal(source, "NotificationClosed", "uu", (1, 2)))
+            continue
         member = call.header.fields.get(HeaderFields.member)
         if member in replies:
             bus.send(new_method_return(call, *replies[member]))
         if member == "Notify":
             seen.append(call.body)
-    # The sender subscribes only after it has the reply, so the click is repeated.
-    while not done.wait(0.1):
-        bus.send(new_signal(source, "ActionInvoked", "us", (1, action)))
-        bus.send(new_signal(source, "NotificationClosed", "uu", (1, 2)))
 
 
 @pytest.mark.parametrize("answer, edited", [("run", False), ("always", False), ("always", True)])
