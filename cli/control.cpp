@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
@@ -15,7 +16,9 @@
 namespace devbox::cli {
 namespace {
 
-constexpr std::size_t message_bytes = 192 << 10;
+/// Longer words, such as a large environment, travel in a file: the first of the descriptors.
+constexpr std::size_t message_bytes = 32 << 10;
+constexpr std::string_view words_in_file = "f";
 
 sys::Path socket_directory(const config::Locations& locations) {
   return locations.state / "control";
@@ -37,17 +40,30 @@ bool is_readable_within(int socket, std::chrono::milliseconds time) {
 bool send_words(int socket, const Words& words, std::span<const int> descriptors = {}) {
   std::string message;
   for (const std::string& word : words) message.append(word.c_str()).push_back('\0');
-  errno = EMSGSIZE;
-  return message.size() <= message_bytes && sys::send_message(socket, message, descriptors);
+  if (message.size() <= message_bytes) return sys::send_message(socket, message, descriptors);
+  const sys::Descriptor file = sys::memory_file(message);
+  std::vector<int> all{file.get()};
+  all.insert(all.end(), descriptors.begin(), descriptors.end());
+  return sys::send_message(socket, words_in_file, all);
 }
 
-/// Empty at the end of the connection.
-Words receive_words(int socket, std::span<int> descriptors = {}) {
+/// Without words at the end of the connection.
+ControlRequest receive_words(int socket) {
   std::string message(message_bytes, '\0');
-  const ssize_t size = sys::receive_message(socket, message, descriptors);
-  if (size <= 0) return {};
-  const auto parts = sys::split({message.data(), static_cast<std::size_t>(size) - 1}, '\0');
-  return {parts.begin(), parts.end()};
+  std::array<int, sys::descriptors_per_message> given{};
+  message.resize(std::max<ssize_t>(sys::receive_message(socket, message, given), 0));
+  ControlRequest received{.connection = socket};
+  for (const int fd : given) {
+    if (fd >= 0) received.descriptors.emplace_back(fd);
+  }
+  if (message == words_in_file && !received.descriptors.empty()) {
+    message = sys::read_all(received.descriptors.front().get(), SSIZE_MAX).value_or("");
+    received.descriptors.erase(received.descriptors.begin());
+  }
+  if (!message.ends_with('\0')) return received;
+  message.pop_back();
+  for (const auto word : sys::split(message, '\0')) received.words.emplace_back(word);
+  return received;
 }
 
 bool is_own_user(int connection) {
@@ -108,26 +124,25 @@ void ControlServer::serve(int stop) {
 }
 
 void ControlServer::answer(int connection) {
-  std::array<int, sys::descriptors_per_message> descriptors{};
-  ControlRequest request{.words = receive_words(connection, descriptors), .connection = connection};
-  for (const int fd : descriptors) {
-    if (fd >= 0) request.descriptors.emplace_back(fd);
-  }
+  ControlRequest request = receive_words(connection);
   if (request.words.empty()) return;
   const auto handler = handlers_.find(request.words.front());
   request.words.erase(request.words.begin());
-  Words reply;
+  // Short enough to need no file, which could fail in turn.
+  const auto fail = [&](const std::string& cause, const std::string& remedy) {
+    constexpr std::size_t most = message_bytes / 4;
+    send_words(connection, {"failed", cause.substr(0, most), remedy.substr(0, most)});
+  };
   try {
     if (handler == handlers_.end()) throw sys::Error("this run does not offer that");
-    reply = handler->second(request);
+    Words reply = handler->second(request);
     reply.insert(reply.begin(), "done");
+    send_words(connection, reply);
   } catch (const sys::Error& error) {
-    reply = {"failed", error.what(), error.remedy()};
+    fail(error.what(), error.remedy());
   } catch (const std::exception& error) {
-    reply = {"failed", error.what(), ""};
+    fail(error.what(), "");
   }
-  if (!send_words(connection, reply))
-    send_words(connection, {"failed", "the reply is too long", ""});
 }
 
 LiveRun LiveRun::named(const config::Locations& locations, const std::string& id) {
@@ -147,7 +162,7 @@ std::optional<ControlReply> LiveRun::call(const Words& verb_and_words,
   if (!is_readable_within(connection.get(), patience)) {
     throw sys::Error("run " + id + " does not answer", "if it is suspended, resume it with fg");
   }
-  Words reply = receive_words(connection.get());
+  Words reply = receive_words(connection.get()).words;
   if (reply.empty()) return std::nullopt;
   if (reply.front() != "done") throw sys::Error(reply.at(1), reply.at(2));
   reply.erase(reply.begin());
