@@ -166,7 +166,13 @@ Saved save_to_project(List list, const std::vector<std::string>& rules, const Lo
   const std::string& content = after.document().source();
   if (content == before.document().source()) return {path, false};
   // Either record keeps a live run's guard from taking the new content for the sandbox's.
-  doubt.empty() ? after.trust(locations) : extend_trail(locations, before, after);
+  if (!doubt.empty()) {
+    extend_trail(locations, before, after);
+  } else if (before.is_trusted()) {
+    after.trust_beside(locations, before);
+  } else {
+    after.trust(locations);
+  }
   try {
     if (in_force.empty() || !overwrite(path, content)) {
       sys::replace_file(path, content, mode_of(path, 0644), sys::Links::refuse);
@@ -175,6 +181,7 @@ Saved save_to_project(List list, const std::vector<std::string>& rules, const Lo
     if (before.is_trusted()) before.trust(locations);
     throw;
   }
+  if (doubt.empty() && before.is_trusted()) after.trust(locations);
   return {path, true};
 }
 

@@ -8,6 +8,7 @@
 #include "config/merge.hpp"
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
+#include "sys/shortage.hpp"
 
 namespace devbox::config {
 namespace {
@@ -29,6 +30,8 @@ std::optional<Json> read_record(const sys::Path& path) {
     auto text = sys::read_file(path, 64 * limits::config_bytes, sys::Links::follow);
     if (text) return Document(path, std::move(*text)).root();
     return std::nullopt;
+  } catch (const sys::Shortage&) {
+    throw;
   } catch (const sys::Error&) {
     return std::nullopt;
   }
@@ -49,7 +52,8 @@ ProjectFile::ProjectFile(const Locations& locations, sys::Path path, std::string
   const Layer layer{Origin::project, document_, locations, path_.parent_path()};
   const auto record = read_record(trust_record(locations, path_));
   if (record && is_about(*record, path_)) {
-    const bool same = member(*record, "sha256") == sys::sha256_hex(document_.source());
+    const std::string digest = sys::sha256_hex(document_.source());
+    const bool same = member(*record, "sha256") == digest || member(*record, "before") == digest;
     standing_ = same ? Standing::moved_links : Standing::changed;
     if (same) take_stock(survey_layer(layer, Rules::skipped));
     if (same && member(*record, "targets") == targets_) standing_ = Standing::trusted;
@@ -77,16 +81,22 @@ std::string_view ProjectFile::distrust() const {
   return {};
 }
 
-void ProjectFile::trust(const Locations& locations) {
+void ProjectFile::trust(const Locations& locations) { record(locations, {}); }
+
+void ProjectFile::trust_beside(const Locations& locations, const ProjectFile& before) {
+  record(locations, sys::sha256_hex(before.document_.source()));
+}
+
+void ProjectFile::record(const Locations& locations, const std::string& other_digest) {
   const DirectoryIdentity identity = DirectoryIdentity::of(path_.parent_path());
   const sys::Path record = trust_record(locations, path_);
   sys::make_private_directories(record.parent_path());
   sys::replace_file(record,
                     fmt::format(R"({{"version": 1, "path": {}, "sha256": "{}", "directory": "{}", )"
-                                R"("repository": "{}", "targets": {}}})"
+                                R"("repository": "{}", "targets": {}, "before": "{}"}})"
                                 "\n",
                                 json_string(path_.native()), sys::sha256_hex(document_.source()),
-                                identity.directory, identity.repository, targets_),
+                                identity.directory, identity.repository, targets_, other_digest),
                     0600, sys::Links::follow);
   standing_ = Standing::trusted;
 }

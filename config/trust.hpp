@@ -30,11 +30,15 @@ class ProjectFile {
 
   /// Records this content as trusted, in place of any other.
   void trust(const Locations& locations);
+  /// The same, but `before` stays trusted until the next `trust`: whichever of the two an edit that
+  /// is cut short leaves in the file is good. They must name the same paths.
+  void trust_beside(const Locations& locations, const ProjectFile& before);
 
  private:
   enum class Standing { unknown, changed, moved_links, trusted };
 
   void take_stock(Survey survey);
+  void record(const Locations& locations, const std::string& other_digest);
 
   sys::Path path_;
   Document document_;

@@ -59,12 +59,21 @@ void replace_file(const Path& path, const std::function<void(int)>& write, mode_
   const Descriptor parent = open_at(AT_FDCWD, path.parent_path(), O_PATH | O_DIRECTORY, links);
   if (!parent) throw_errno(action);
   const std::string draft = fmt::format(".devbox-{:08x}.tmp", std::random_device{}());
-  const Descriptor file =
-      open_at(parent.get(), draft, O_WRONLY | O_CREAT | O_EXCL, Links::refuse, 0600);
+  // Until it is whole the draft has no name, so a killed process leaves none behind. Naming it
+  // takes /proc, and some file systems, such as NFS, have no nameless files (open(2)).
+  Descriptor file = open_at(parent.get(), ".", O_WRONLY | O_TMPFILE, Links::refuse, 0600);
+  const std::string handle = fmt::format("/proc/thread-self/fd/{}", file.get());
+  const bool nameless = ::access(handle.c_str(), F_OK) == 0;
+  if (!nameless)
+    file = open_at(parent.get(), draft, O_WRONLY | O_CREAT | O_EXCL, Links::refuse, 0600);
   if (!file) throw_errno(action);
+  const auto give_name = [&] {
+    return ::linkat(AT_FDCWD, handle.c_str(), parent.get(), draft.c_str(), AT_SYMLINK_FOLLOW);
+  };
   try {
     write(file.get());
     if (::fchmod(file.get(), mode) < 0 || ::fdatasync(file.get()) < 0 ||
+        (nameless && give_name() < 0) ||
         ::renameat(parent.get(), draft.c_str(), parent.get(), path.filename().c_str()) < 0) {
       throw_errno(action);
     }
