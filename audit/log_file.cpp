@@ -22,7 +22,7 @@ LogFile::LogFile(const sys::Path& path) {
                        0600);
   if (!file_) {
     sys::throw_errno("cannot create the log " + path.native(),
-                     "make room there, or set XDG_STATE_HOME to a directory you can write");
+                     "set XDG_STATE_HOME to a directory you can write");
   }
   // The lock only tells readers that the run lives, so a file system without locks is no failure.
   const struct flock lock{.l_type = F_WRLCK};

@@ -118,7 +118,7 @@ Writer::Writer(const std::string& directory, const std::string& run, const RunIn
   header.texts("profile_rules", info.profile_rules);
   header.close_line();
   if (!flush()) {
-    sys::throw_errno("cannot write the log in " + directory, "make room on that file system");
+    sys::throw_errno("cannot write the log in " + directory);
   }
 }
 

@@ -22,4 +22,18 @@ TEST_CASE("retention removes the oldest logs, but no live one and, for size, not
   CHECK(kept(0, 11) == "a");
 }
 
+TEST_CASE("one run's flood of records costs no other run its log") {
+  const tests::Scratch scratch;
+  const auto kept_after = [&](const std::string& run, std::size_t size) {
+    scratch.write(run + ".jsonl", std::string(size, ' '));
+    enforce_retention(scratch.path(), {.keep_bytes = 1000}, now());
+    std::string runs;
+    for (const RunLog& log : list_logs(scratch.path())) runs += log.run;
+    return runs;
+  };
+  CHECK(kept_after("a", 100) == "a");
+  CHECK(kept_after("b", 5000) == "ab");
+  CHECK(kept_after("c", 100) == "ac");
+}
+
 }  // namespace devbox::audit
