@@ -7,6 +7,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <ctime>
 #include <random>
 #include <unordered_map>
 
@@ -20,8 +21,17 @@ using Key = Handle<EVP_PKEY, EVP_PKEY_free>;
 using Certificate = Handle<X509, X509_free>;
 
 constexpr std::size_t cached_leaves = 1024;
-constexpr int authority_days = 3650;
-constexpr int leaf_days = 397;  // The longest that browsers accept.
+
+/// In days from now.
+struct Validity {
+  int from;
+  int until;
+};
+/// Clients hold the authority for the whole run, wherever the clock is set meanwhile.
+constexpr Validity authority_days{-3650, 3650};
+constexpr Validity leaf_days{-1, 396};  // The longest that browsers accept.
+/// Leaves are made anew once the clock has moved this far, either way.
+constexpr std::time_t leaf_cache_seconds = 12L * 3600;
 
 void require(bool succeeded) {
   if (succeeded) return;
@@ -43,15 +53,15 @@ void add_to_subject(X509& certificate, int field, const std::string& value) {
                                      0) == 1);
 }
 
-Certificate start_certificate(const std::string& common_name, int days) {
+Certificate start_certificate(const std::string& common_name, Validity days) {
   Certificate certificate(X509_new());
   const Handle<BIGNUM, BN_free> serial(BN_new());
   X509* raw = certificate.get();
   require(certificate && serial && X509_set_version(raw, X509_VERSION_3) == 1 &&
           BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
           BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(raw)) != nullptr &&
-          X509_time_adj_ex(X509_getm_notBefore(raw), -1, 0, nullptr) != nullptr &&
-          X509_time_adj_ex(X509_getm_notAfter(raw), days - 1, 0, nullptr) != nullptr);
+          X509_time_adj_ex(X509_getm_notBefore(raw), days.from, 0, nullptr) != nullptr &&
+          X509_time_adj_ex(X509_getm_notAfter(raw), days.until, 0, nullptr) != nullptr);
   add_to_subject(*raw, NID_organizationName, "devbox");
   if (common_name.size() <= ub_common_name) add_to_subject(*raw, NID_commonName, common_name);
   return certificate;
@@ -107,6 +117,7 @@ struct Authority::State {
   std::string pem;
   Key leaf_key;
   std::unordered_map<std::string, Certificate> leaves;
+  std::time_t leaves_since = 0;
 };
 
 Certificate Authority::State::issue(const config::Host& host) {
@@ -141,6 +152,11 @@ const std::string& Authority::pem() const { return state_->pem; }
 
 bool Authority::present(ssl_st& connection, const config::Host& host) {
   auto& leaves = state_->leaves;
+  if (const auto now = std::time(nullptr);
+      std::abs(now - state_->leaves_since) > leaf_cache_seconds) {
+    leaves.clear();
+    state_->leaves_since = now;
+  }
   auto leaf = leaves.find(host.text());
   if (leaf == leaves.end()) {
     if (leaves.size() >= cached_leaves) leaves.clear();

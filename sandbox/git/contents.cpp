@@ -14,6 +14,7 @@
 
 #include "config/limits.hpp"
 #include "sandbox/files/route.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -25,6 +26,8 @@ using sys::Path;
 using Id = std::vector<unsigned char>;
 
 sys::Descriptor open_if_older(const Path& path, std::chrono::nanoseconds time) {
+  // Once the clock is set back, what the sandbox writes looks that much older.
+  time -= sys::clock_setback();
   sys::Descriptor file = sys::open_at(AT_FDCWD, path, O_RDONLY, sys::Links::refuse);
   struct stat status{};
   const bool older = ::fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) &&

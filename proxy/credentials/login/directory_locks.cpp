@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <ctime>
 
 #include "sys/error.hpp"
@@ -22,8 +23,10 @@ bool make(const sys::Path& path) {
 
 bool remove_if_stale(const sys::Path& path) {
   struct stat status{};
+  // One from the future was made before the clock was set back. Its holder would renew it.
   return ::lstat(path.c_str(), &status) == 0 &&
-         std::time(nullptr) - status.st_mtime > stale_seconds && ::rmdir(path.c_str()) == 0;
+         std::abs(std::time(nullptr) - status.st_mtime) > stale_seconds &&
+         ::rmdir(path.c_str()) == 0;
 }
 
 }  // namespace
