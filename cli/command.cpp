@@ -165,7 +165,12 @@ int run_command_line(std::vector<std::string> arguments) {
   const Command& command = root.select(arguments);
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
-    if (command.run_) return command.run_();
+    if (command.run_) {
+      const int status = command.run_();
+      // Otherwise output that a full disk has cut short would pass for whole.
+      if (std::fflush(stdout) != 0) sys::throw_errno("cannot write the output");
+      return status;
+    }
     fmt::print(stderr, "{}", app.help());
   } catch (const CLI::Success& request) {
     return app.exit(request);

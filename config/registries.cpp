@@ -13,6 +13,7 @@
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
+#include "sys/shortage.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -195,6 +196,8 @@ Strings find_registries(Text name, const Locations& locations) {
     if (!program) continue;
     try {
       return cached_answer(manager, candidate, *program, locations);
+    } catch (const sys::Shortage&) {
+      throw;
     } catch (const sys::Error&) {
       continue;  // A broken manager names no registry, which allows nothing.
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -11,9 +12,23 @@
 
 namespace devbox::sandbox {
 
+namespace {
+
+/// With fewer, the helper, pasta or bwrap fails somewhere, and is taken for broken.
+void require_descriptors() {
+  constexpr rlim_t least = 128;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= least) return;
+  errno = EMFILE;
+  sys::throw_errno(fmt::format("a sandbox needs {} descriptors, not {}", least, limit.rlim_cur));
+}
+
+}  // namespace
+
 using Kind = HelperRequest::Kind;
 
 Helper::Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta) {
+  require_descriptors();
   auto [ours, theirs] = sys::make_socket_pair();
   const HelperSetup setup{::geteuid(), ::getegid(), netfw::ruleset(plan), pasta};
   // fork() takes no flags, and after unshare() of a pid namespace no thread could be started.

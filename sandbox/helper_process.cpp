@@ -120,11 +120,12 @@ class HelperProcess {
 
   /// pasta has to start in the host's network namespace, which the helper cannot go back to.
   void enter_network_with_pasta(const sys::Path& pasta) {
-    const sys::Pipe ready = sys::make_pipe();
+    sys::Pipe ready = sys::make_pipe();
     const pid_t pid = sys::checked(::fork(), "cannot start a process");
     if (pid == 0) hold_new_network(ready.write.get());
     holder_ = sys::Child(pid);
-    HolderReport report;
+    ready.write.reset();
+    HolderReport report{.error = ESRCH};
     sys::checked(::read(ready.read.get(), &report, sizeof report), "cannot read a pipe");
     step_ = report.step;
     errno = report.error;

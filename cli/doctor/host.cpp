@@ -5,13 +5,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "certs/authority.hpp"
+#include "certs/roots.hpp"
+#include "cli/command.hpp"
+#include "cli/control.hpp"
 #include "cli/doctor/check.hpp"
+#include "cli/log_selection.hpp"
 #include "cli/run/credentials.hpp"
 #include "cli/run/plan.hpp"
 #include "proxy/credentials/scan/literals.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/channels/channels.hpp"
 #include "sandbox/channels/plan.hpp"
+#include "sandbox/files/home.hpp"
+#include "sandbox/guard/guard.hpp"
 #include "sandbox/helper_process.hpp"
 #include "sandbox/landlock.hpp"
 #include "sandbox/step.hpp"
@@ -77,12 +84,31 @@ Check check_tiocsti() {
   return {"legacy_tiocsti", Status::ok, "on; the sandbox has its own pty, and seccomp refuses it"};
 }
 
+/// What a launch keeps in the state directory, and its scan of the project.
+void try_state(const config::Locations& locations, const sandbox::FilePlan& files) {
+  sandbox::PrivateHome(files.home, files.home_entries).finish();
+  sandbox::Guard guard(files);
+  guard.abandon();
+  // It has finished the work of any run that was cut short.
+  for (const std::string& line : guard.report().take()) say(line);
+
+  const std::string run = config::new_run_id();
+  const ControlServer control(locations, run);
+  const sys::Path logs = log_directory(locations);
+  sys::make_private_directories(logs);
+  sys::replace_file(logs / run, run, 0600, sys::Links::follow);
+  std::filesystem::remove(logs / run);
+}
+
 /// The steps of a launch that depend on the settings.
 void try_settings(const RunPlan& plan) {
+  const certs::Authority authority;
+  const certs::Roots roots(plan.settings.network.upstream.ca_files);
   sandbox::FilePlan files = plan_run_files(plan, {});
   config::make_project_state(plan.locations);
   const sandbox::Cgroup cgroup(plan.settings.limits);
   const RunCredentials credentials(plan.settings, plan.locations, files);
+  try_state(plan.locations, files);
 
   const sys::Path root = plan.locations.project_state / "doctor";
   std::filesystem::remove_all(root);

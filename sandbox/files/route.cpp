@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "sys/shortage.hpp"
+
 namespace devbox::sandbox {
 namespace {
 
@@ -58,6 +60,7 @@ std::vector<Path> children_of(const Path& directory) {
        entry.increment(error)) {
     children.push_back(entry->path());
   }
+  sys::throw_if_shortage(error.value(), directory.native());
   std::sort(children.begin(), children.end());
   return children;
 }

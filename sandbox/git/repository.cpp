@@ -5,6 +5,7 @@
 #include "sandbox/files/route.hpp"
 #include "sandbox/git/config.hpp"
 #include "sys/error.hpp"
+#include "sys/shortage.hpp"
 
 namespace devbox::sandbox::git {
 
@@ -14,6 +15,8 @@ std::optional<std::string> read_plain(const Path& path) {
   constexpr std::size_t limit = 16 << 20;
   try {
     return sys::read_file(path, limit, sys::Links::refuse);
+  } catch (const sys::Shortage&) {
+    throw;
   } catch (const sys::Error&) {
     return std::nullopt;
   }

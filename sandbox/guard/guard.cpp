@@ -42,9 +42,14 @@ Guard::Guard(const FilePlan& plan)
   tree_.load(plan.state / "tree", edition_);
   found_ = scan(tree_, roots_);
   memories_ = memories();
+  if (!found_.denied) take_stock();
+}
+
+void Guard::take_stock() {
   sockets_.choose(found_.notable);
-  if (found_.denied) return;
   masks_.choose(found_.notable);
+  if (!keeper_.take_stock(landmarks_)) return;
+  found_ = scan(tree_, roots_);
   keeper_.take_stock(landmarks_);
 }
 
@@ -105,9 +110,7 @@ void Guard::install(pid_t inside) {
   if (found_.denied) {
     // In the sandbox's user namespace, no permission keeps this process from its user's files.
     found_ = scan(tree_, roots_);
-    sockets_.choose(found_.notable);
-    masks_.choose(found_.notable);
-    keeper_.take_stock(landmarks_);
+    take_stock();
   }
   if (site_.plan.race_free) interpose();
   pin_parents();
@@ -160,13 +163,23 @@ void Guard::catch_up() {
   }
   explore(tree_, roots_);
   site_.note_old_objects();
-  behind_ = watcher_->descriptor() < 0;
+  behind_ = false;
+}
+
+void Guard::make_up_for_watches() {
+  if (behind_ || !watcher_->is_starved()) return;
+  behind_ = true;
+  due_ = std::min(due_.value_or(Clock::time_point::max()), Clock::now() + look_without_inotify);
+  // Nothing shows any more whether the sandbox wrote a file whose mount the host knocked off.
+  keeper_.distrust_mounts();
+  site_.report.add("failures", "inotify",
+                   "inotify was used up, so the file guard looked only twice a second: raise the "
+                   "sysctls fs.inotify.max_user_watches and max_user_instances");
 }
 
 void Guard::review() {
   if (behind_) catch_up();
   due_.reset();
-  if (behind_) due_ = Clock::now() + look_without_inotify;
   std::erase_if(landmarks_, [](const Path& path) { return !Snapshot::glance(path).exists(); });
   keeper_.review(landmarks_, false);
   site_.mounter->refresh_view();
@@ -231,6 +244,7 @@ void Guard::watch(int tripwire, std::span<const int> ends) {
   const auto is_ready = [](const pollfd& source) { return source.revents != 0; };
   while (std::none_of(sources.begin() + 2, sources.end(), is_ready)) {
     if (due_ && *due_ <= Clock::now()) review();
+    make_up_for_watches();
     sources[0].fd = watcher_ ? watcher_->descriptor() : -1;
     const auto wait =
         due_ ? std::max(std::chrono::ceil<std::chrono::milliseconds>(*due_ - Clock::now()), 0ms)

@@ -43,11 +43,13 @@ class Guard {
   /// Adds `path` to the landmarks if it is a new one, and says so.
   bool note(const sys::Path& path);
   Tree::Findings scan(Tree& tree, const std::vector<sys::Path>& roots);
+  void take_stock();
   void interpose();
   void pin_parents();
   bool deserves_watch(const sys::Path& directory) const;
   void explore(Tree& tree, const std::vector<sys::Path>& roots);
   void catch_up();
+  void make_up_for_watches();
   void review();
   void on_change(const sys::Path& path, std::uint32_t events);
   void on_trip(const Trip& trip);

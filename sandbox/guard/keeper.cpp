@@ -68,23 +68,34 @@ void Keeper::enrol(const Sighting& sighting) {
                                   .tracked = in_work_tree && site_.is_tracked(sighting.path)};
 }
 
-void Keeper::adopt(Ledgers::Other& other, const std::set<Path>& landmarks) {
+bool Keeper::adopt(Ledgers::Other& other, const std::set<Path>& landmarks) {
   ledger_ = std::move(other.ledger);
   judge_.emplace(site_, ledger_);
   run_pass(landmarks, other.running ? Pass::live : Pass::recovery);
-  const bool complete =
-      std::all_of(ledger_.trees.begin(), ledger_.trees.end(), [&](const Path& tree) {
-        return site_.is_writable(tree) || is_within_any(tree, site_.files.records);
-      });
-  if (!other.running && complete) ledgers_.discard(other.file);
-  if (!other.running && !complete) write_own_file(other.file, ledger_.encode());
+  if (other.running) return false;
+  // What is left waits for a run that can write there. The rest is the user's again.
+  const auto is_done = [&](const Path& path) {
+    return site_.is_writable(path) || is_within_any(path, site_.files.records);
+  };
+  const bool any_done = std::erase_if(ledger_.trees, is_done) > 0;
+  std::erase_if(ledger_.files,
+                [&](const auto& entry) { return !is_within_any(entry.first, ledger_.trees); });
+  if (any_done)
+    Quarantine(site_.files.state / "quarantine" / other.file.stem(), site_.report).resume();
+  if (ledger_.trees.empty()) {
+    ledgers_.discard(other.file);
+  } else {
+    write_own_file(other.file, ledger_.encode());
+  }
+  return any_done;
 }
 
-void Keeper::take_stock(const std::set<Path>& landmarks) {
+bool Keeper::take_stock(const std::set<Path>& landmarks) {
   // While another sandbox runs, the files on disk are no baseline: its guard's is.
   Ledger inherited;
+  bool recovered = false;
   for (Ledgers::Other& other : ledgers_.others()) {
-    adopt(other, landmarks);
+    recovered |= adopt(other, landmarks);
     if (!other.running) continue;
     inherited.trees.insert(inherited.trees.end(), ledger_.trees.begin(), ledger_.trees.end());
     inherited.files.merge(ledger_.files);
@@ -104,6 +115,7 @@ void Keeper::take_stock(const std::set<Path>& landmarks) {
   judge_.emplace(site_, ledger_);
   choose_sealed();
   if (!ledger_.trees.empty()) ledgers_.save(ledger_);
+  return recovered;
 }
 
 void Keeper::choose_sealed() {

@@ -19,7 +19,8 @@ class Keeper {
   explicit Keeper(Site& site);
 
   /// Accepts what `landmarks` lead to, except for what another run's sandbox has planted.
-  void take_stock(const std::set<sys::Path>& landmarks);
+  /// True if it has finished a run that was cut short, which may have put files back.
+  bool take_stock(const std::set<sys::Path>& landmarks);
   /// The files and directories that `apply` mounts over.
   std::vector<sys::Path> mount_points() const;
   /// Those of them in a work tree that git does not track, and the placeholder for one.
@@ -50,7 +51,7 @@ class Keeper {
  private:
   enum class Pass { live, last, recovery };
 
-  void adopt(Ledgers::Other& other, const std::set<sys::Path>& landmarks);
+  bool adopt(Ledgers::Other& other, const std::set<sys::Path>& landmarks);
   void run_pass(const std::set<sys::Path>& landmarks, Pass pass);
   void enrol(const Sighting& sighting);
   void inspect(const Sighting& sighting, Pass pass);

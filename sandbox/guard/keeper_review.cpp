@@ -8,6 +8,7 @@
 #include "sandbox/files/route.hpp"
 #include "sandbox/guard/keeper.hpp"
 #include "sys/error.hpp"
+#include "sys/shortage.hpp"
 
 namespace devbox::sandbox {
 
@@ -153,11 +154,14 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
 void Keeper::run_pass(const std::set<Path>& landmarks, Pass pass) {
   site_.indexes.clear();
   std::set<Path> seen;
+  std::exception_ptr shortage;
   const auto visit = [&](const Sighting& sighting) {
     const bool ours = is_within_any(sighting.path, ledger_.trees);
     if (ours && seen.insert(sighting.path).second) {
       try {
         inspect(sighting, pass);
+      } catch (const sys::Shortage&) {
+        shortage = std::current_exception();
       } catch (const sys::Error& error) {
         site_.report.add(
             "failures", sighting.path,
@@ -170,6 +174,8 @@ void Keeper::run_pass(const std::set<Path>& landmarks, Pass pass) {
   };
   survey_ = take_survey(site_, landmarks, visit);
   for (const auto& [path, kept] : ledger_.files) visit({path, kept.role, kept.git_directory});
+  // The other files have had their turn. The ledger stays, so that a later run does the rest.
+  if (shortage) std::rethrow_exception(shortage);
   std::erase_if(ledger_.files, [&](const auto& entry) {
     return !entry.second.from_launch && !covered_.contains(entry.first) &&
            !Snapshot::glance(entry.first).exists();

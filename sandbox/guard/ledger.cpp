@@ -82,7 +82,8 @@ std::vector<Ledgers::Other> Ledgers::others() const {
 void Ledgers::save(const Ledger& ledger) {
   if (!lock_) {
     lock_ = open_lock(file_);
-    sys::checked(::flock(lock_.get(), LOCK_EX), "cannot lock " + lock_of(file_).native());
+    if (!lock_ || ::flock(lock_.get(), LOCK_EX) < 0)
+      sys::throw_errno("cannot lock " + lock_of(file_).native());
   }
   std::string bytes = ledger.encode();
   if (bytes == saved_) return;

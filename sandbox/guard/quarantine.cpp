@@ -6,6 +6,7 @@
 
 #include <cstdio>
 
+#include "sandbox/files/route.hpp"
 #include "sandbox/guard/snapshot.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -25,6 +26,26 @@ bool move(int parent, const Path& name, int to_parent, const Path& to) {
   return attempt();
 }
 
+Path place_in(const Path& own, const Path& path) {
+  return own / (path.filename().native().substr(0, 200) + ".quarantined");
+}
+
+sys::Descriptor open_parent(const Path& path) {
+  return sys::open_at(AT_FDCWD, path.parent_path(), O_PATH | O_DIRECTORY, sys::Links::refuse);
+}
+
+/// Moves `aside` to `inside` if it can, and returns where it is then.
+Path stow(int parent, const Path& aside, const Path& inside) {
+  // A copy, since the sandbox may still hold the file open, and the file system may be another.
+  const Snapshot found = Snapshot::of(aside);
+  if (found.is_link() || (found.is_file() && found.whole)) {
+    if (!Snapshot::glance(inside).exists()) restore(inside, found);
+    ::unlinkat(parent, aside.filename().c_str(), 0);
+    return inside;
+  }
+  return move(parent, aside.filename(), AT_FDCWD, inside) ? inside : aside;
+}
+
 }  // namespace
 
 Path Quarantine::place_for(const Path& path) {
@@ -33,34 +54,45 @@ Path Quarantine::place_for(const Path& path) {
   const Path own = directory_ / std::to_string(++taken_);
   sys::make_private_directories(own);
   write_own_file(own / "origin", path.native());
-  return own / (path.filename().native().substr(0, 200) + ".quarantined");
+  return place_in(own, path);
 }
 
 void Quarantine::take(const Path& path, const std::string& detail) {
-  const sys::Descriptor parent =
-      sys::open_at(AT_FDCWD, path.parent_path(), O_PATH | O_DIRECTORY, sys::Links::refuse);
-  const Path name = path.filename();
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const sys::Error& error) {
+      report_.add("failures", "quarantine", error.what());
+    }
+  };
+  const sys::Descriptor parent = open_parent(path);
   // Under this name it is harmless, whatever else fails.
-  const Path aside = fmt::format("devbox-{}.quarantined", config::new_run_id());
-  if (!move(parent.get(), name, parent.get(), aside)) {
+  Path place = path.parent_path() / fmt::format("devbox-{}.quarantined", config::new_run_id());
+  Path inside;
+  attempt([&] {
+    inside = place_for(path);
+    write_own_file(inside.parent_path() / "aside", place.native());
+  });
+  if (!move(parent.get(), path.filename(), parent.get(), place.filename())) {
     if (errno == ENOENT) return;
     sys::throw_errno("cannot quarantine " + path.native());
   }
-  Path place = path.parent_path() / aside;
-  try {
-    const Path inside = place_for(path);
-    // A copy, since the sandbox may still hold the file open, and the file system may be another.
-    const Snapshot found = Snapshot::of(place);
-    if (found.is_link() || (found.is_file() && found.whole)) {
-      restore(inside, found);
-      ::unlinkat(parent.get(), aside.c_str(), 0);
-      place = inside;
-    } else if (move(parent.get(), aside, AT_FDCWD, inside)) {
-      place = inside;
-    }
-  } catch (const sys::Error& error) {
-    report_.add("failures", "quarantine", error.what());
+  if (!inside.empty()) attempt([&] { place = stow(parent.get(), place, inside); });
+  if (place == inside) ::unlink((inside.parent_path() / "aside").c_str());
+  tell(path, place, detail);
+}
+
+void Quarantine::resume() {
+  for (const Path& own : children_of(directory_)) {
+    const Path path = read_own_file(own / "origin");
+    const Path aside = read_own_file(own / "aside");
+    Path place = place_in(own, path);
+    if (Snapshot::glance(aside).exists()) place = stow(open_parent(aside).get(), aside, place);
+    if (Snapshot::glance(place).exists()) tell(path, place, " in a run that was cut short");
   }
+}
+
+void Quarantine::tell(const Path& path, const Path& place, const std::string& detail) {
   report_.add(fmt::format("in {}", directory_.native()), path,
               fmt::format("quarantined {}{}; to restore it: mv -T {} {}", report_.name(path),
                           detail, sys::shell_word(place.native()), sys::shell_word(path.native())));

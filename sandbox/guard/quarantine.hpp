@@ -18,8 +18,13 @@ class Quarantine {
   void take(const sys::Path& path, const std::string& detail);
   /// A new name in the quarantine, for what is or would be at `path`.
   sys::Path place_for(const sys::Path& path);
+  /// For the quarantine of a run that was cut short: completes its moves, and reports what it
+  /// holds.
+  void resume();
 
  private:
+  void tell(const sys::Path& path, const sys::Path& place, const std::string& detail);
+
   sys::Path directory_;
   Report& report_;
   std::size_t taken_ = 0;

@@ -10,6 +10,7 @@
 #include "config/limits.hpp"
 #include "config/locations.hpp"
 #include "sys/error.hpp"
+#include "sys/shortage.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -19,7 +20,9 @@ using sys::Links;
 using sys::Path;
 
 Descriptor open_place(const Path& path) {
-  return sys::open_at(AT_FDCWD, path, O_PATH | O_NOFOLLOW, Links::refuse);
+  Descriptor place = sys::open_at(AT_FDCWD, path, O_PATH | O_NOFOLLOW, Links::refuse);
+  if (!place) sys::throw_if_shortage(errno, path.native());
+  return place;
 }
 
 Snapshot describe(int place) {
@@ -60,6 +63,7 @@ Snapshot Snapshot::of(const Path& path) {
   } else if (result.is_file()) {
     const Descriptor file = sys::open_at(AT_FDCWD, fmt::format("/proc/self/fd/{}", place.get()),
                                          O_RDONLY, Links::follow);
+    if (!file) sys::throw_if_shortage(errno, path.native());
     auto content = sys::read_all(file.get(), config::limits::guarded_file_bytes);
     result.whole = content.has_value();
     result.content = content ? std::move(*content)

@@ -13,6 +13,7 @@
 
 #include "sandbox/guard/fields.hpp"
 #include "sandbox/guard/snapshot.hpp"
+#include "sys/shortage.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -95,6 +96,7 @@ void Tree::refresh(Known& known) const {
   if (directory.denied && look(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW)) {
     opened = open_closed(path, status.st_mode);
   }
+  if (!opened) directory.error = errno;
   if (!opened || !look(opened.get(), "", AT_EMPTY_PATH)) return;
   directory.denied = directory.denied || (status.st_mode & S_IXUSR) == 0;
   directory.inode = status.st_ino;
@@ -139,6 +141,7 @@ Tree::Findings Tree::scan(const std::vector<sys::Path>& roots) {
     refresh_all(level);
     for (Known* known : level) {
       auto& [path, directory] = *known;
+      sys::throw_if_shortage(directory.error, path);
       entries_read_ += std::exchange(directory.entries_read, 0);
       findings.denied = findings.denied || directory.denied;
       findings.directories.push_back(path);

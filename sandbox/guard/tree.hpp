@@ -51,6 +51,7 @@ class Tree {
     std::uint64_t scan = 0;
     std::size_t entries_read = 0;
     bool denied = false;
+    int error = 0;  ///< Why it could not be opened.
   };
   using Known = std::pair<const std::string, Directory>;
 

@@ -11,8 +11,10 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstring>
 #include <memory>
 
+#include "sandbox/step.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::sandbox {
@@ -27,8 +29,9 @@ constexpr int path_argument = 1;
 #endif
 
 void check(int result) {
-  errno = -result;
-  if (result < 0) sys::throw_errno("cannot build the guard's seccomp filter");
+  if (result >= 0) return;
+  throw StepError(Step::seccomp,
+                  std::string("cannot build the guard's seccomp filter: ") + ::strerror(-result));
 }
 
 bool is_git(unsigned process) {

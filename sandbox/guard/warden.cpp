@@ -123,7 +123,8 @@ void serve(const FilePlan& plan) {
     guard.finish();
   } catch (const std::exception& error) {
     guard.report().add("failures", "finish",
-                       std::string("the file guard could not finish: ") + error.what());
+                       std::string("the file guard could not finish: ") + error.what() +
+                           "; once that is mended, run devbox here again");
   }
   lines = guard.report().take();
   // A message to a devbox that is being killed can be sent and yet be lost, so it has to ask.

@@ -19,6 +19,7 @@ Watcher::Watcher() : inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
 bool Watcher::watch(const sys::Path& place, std::uint32_t events) {
   const int id =
       ::inotify_add_watch(inotify_.get(), place.c_str(), events | IN_MASK_ADD | IN_DONT_FOLLOW);
+  if (id < 0 && (errno == ENOSPC || errno == ENOMEM)) starved_ = true;
   // A directory that has moved keeps its watch, which takes on the new path.
   return id >= 0 && places_.insert_or_assign(id, place).second;
 }

@@ -15,6 +15,8 @@ class Watcher {
   Watcher();
 
   int descriptor() const { return inotify_.get(); }
+  /// Whether the user's allowance of instances or watches has left any place unwatched.
+  bool is_starved() const { return starved_; }
 
   /// For entries that appear in `directory`. False if it is watched already, or there are too many.
   bool watch_arrivals(const sys::Path& directory);
@@ -28,6 +30,7 @@ class Watcher {
   bool watch(const sys::Path& place, std::uint32_t events);
 
   sys::Descriptor inotify_;
+  bool starved_ = !inotify_;
   std::unordered_map<int, sys::Path> places_;
 };
 

@@ -1,0 +1,81 @@
+"""Things that go wrong on a machine: a disk fills, an allowance runs out, the clock is set."""
+
+import contextlib
+import errno
+import os
+import struct
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import World, linux
+from harness.machine import GID, HOME, UID, bind
+
+STATE = HOME / ".local/state/devbox"
+SHIFTED_CLOCK = (Path(__file__).parent / "programs/shifted_clock.c").read_text()
+
+
+def project_state() -> Path:
+    [state] = (STATE / "projects").iterdir()
+    return state
+
+
+class Disk:
+    """A small file system of its own at `path`."""
+
+    def __init__(self, path: Path) -> None:
+        root = Path(tempfile.mkdtemp(dir="/tmp"))
+        linux.mount("tmpfs", root, "tmpfs", options="size=4m")
+        (root / "files").mkdir()
+        bind(root / "files", path)
+        self._ballast = root / "ballast"
+
+    def fill(self, leave: int = 0) -> None:
+        """Takes all the room but `leave` pages."""
+        with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+            self._ballast.write_bytes(bytes(5 << 20))
+        size = self._ballast.stat().st_size
+        os.truncate(self._ballast, size - leave * os.sysconf("SC_PAGESIZE"))
+
+    def free(self) -> None:
+        self._ballast.unlink()
+
+
+class Clock:
+    """The clock of the commands behind `prefix`. Files and the sandbox keep the true time."""
+
+    def __init__(self, world: World, days: float = 0) -> None:
+        source = world.write("/tmp/clock.c", SHIFTED_CLOCK)
+        world.run("cc", "-shared", "-fPIC", "-o/tmp/clock.so", source, check=True)
+        self._file = world.write("/tmp/clock", "")
+        self.set(days)
+        sanitizer = world.env.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+        # The loader would drop it from the environment of the program that changes the user.
+        self.prefix = ["env", "LD_PRELOAD=/tmp/clock.so", f"CLOCK_SHIFTS={self._file}",
+                       f"ASAN_OPTIONS={sanitizer}"]
+
+    def set(self, days: float = 0, timer_minutes: int = 0) -> None:
+        """Both count from the true time."""
+        with self._file.open("r+b") as file:
+            file.write(struct.pack("qq", int(days * 86400), timer_minutes * 60))
+
+
+def with_limit(name: str, value: int) -> list[str]:
+    """A prefix that lowers one of /proc/sys/user, in a user namespace of the command's own."""
+    return ["unshare", "-Ur", "sh", "-c", f'echo {value} > /proc/sys/user/{name} && exec "$@"',
+            "sh", "unshare", f"--map-user={UID}", f"--map-group={GID}"]
+
+
+def kill(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
+
+
+def guard_of(world: World) -> int:
+    """The file guard of the one live run."""
+    linux.create_files_as(os.getuid(), os.getgid())
+    [guard] = (pid for pid in world.processes()
+               if "/masks " in Path(f"/proc/{pid}/mounts").read_text())
+    linux.create_files_as(UID, GID)
+    return guard

@@ -1,0 +1,214 @@
+"""SIGKILL at any moment leaves no process, no way out, no unlogged request and no damaged data."""
+
+import contextlib
+import itertools
+import json
+import os
+import random
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from faults import guard_of, kill, project_state
+from harness import wait_until
+from harness.process import TIMEOUT, descendants
+from oauth import Accounts
+from projects import SECRET, Live, inside, make_repository
+
+KILLS = int(os.environ.get("DEVBOX_TEST_KILLS", 30))
+KILLS_PER_TEST = 10
+VICTIMS = "devbox", "part of devbox", "pasta", "bwrap", "init", "devbox allow"
+
+# Each turn writes a file before its requests, so the origin knows of files that must exist.
+WORK = r"""
+turn() {
+    echo $1 >notes/$1; cat .env; echo planted >deep/.envrc
+    curl -s "http://a.test/$1/[1-5]" http://denied.test --next --noproxy '*' http://$DENIED
+    token=$(grep -o 'sk-ant-ort01-[^"]*' ~/.claude/.credentials.json)
+    curl -s https://platform.claude.com/v1/oauth/token \
+        -d "{\"grant_type\": \"refresh_token\", \"refresh_token\": \"$token\"}"
+}
+for ((n = 0; ; n++)); do turn $ROUND-$n </dev/null 2>/dev/null; read -t 0 && break; done
+"""
+
+
+def pids_of(victim, run, editor):
+    if victim in ("devbox", "devbox allow"):
+        return [run.pid if victim == "devbox" else editor.pid]
+    names = {}
+    for pid in descendants(run.pid):
+        with contextlib.suppress(OSError):
+            names[pid] = Path(f"/proc/{pid}/comm").read_text()
+    prefixes = {"part of devbox": "devbox", "pasta": "pas"}.get(victim, victim)
+    return [pid for pid, name in names.items() if name.startswith(prefixes)]
+
+
+class Rounds:
+    def __init__(self, world, seed):
+        self.world, self.chance = world, random.Random(seed)
+        self.allowed, self.denied = world.http("a.test"), world.http("denied.test")
+        self.accounts = Accounts()
+        world.https("platform.claude.com", self.accounts)
+        self.login = world.home / ".claude/.credentials.json"
+        make_repository(world, "mkdir deep notes; touch deep/file notes/file")
+        world.write(".env", f"TOKEN={SECRET}\n")
+        world.policy({"network": {"allow": ["a.test"]}})
+        self.rules = {"a.test"}
+
+    def pause(self, longest):
+        """Short pauses are likelier, since a launch is dense with steps."""
+        time.sleep(longest ** self.chance.random() / 1000)
+
+    def play(self, number):
+        world, victim = self.world, VICTIMS[number % len(VICTIMS)]
+        forked = self.chance.random() < 0.3
+        world.write(self.login, self.accounts.claude_file(-1, other="kept"), 0o600)
+        flags = ["--fork=try", "--fork-project"] if forked else []
+        run = world.start("devbox", "run", "--profile", "claude", *flags, f"--env=ROUND={number}",
+                          f"--env=DENIED={self.denied.address}", "bash", "-c", WORK)
+        if self.chance.random() < 0.6:
+            wait_until(lambda: self.allowed.requests or run.popen.poll() is not None)
+        editor = world.start("devbox", "allow", f"{number}.test")
+        self.pause(20 if victim == "devbox allow" else 200)
+        while not (pids := pids_of(victim, run, editor)):
+            assert run.popen.poll() is None, run.stderr
+        kill(self.chance.choice(pids), signal.SIGKILL)
+        self.pause(100)
+        run.wait()
+        if editor.wait() == 0:
+            self.rules.add(f"{number}.test")
+        wait_until(lambda: not world.processes(), f"every process to end after {victim}")
+
+        assert SECRET not in run.stdout
+        self.check_network()
+        self.check_login()
+        after = world.devbox("run", "--profile", "claude", "true")
+        assert after.returncode == 0, after.stderr
+        if forked:
+            self.apply_fork()
+        self.check_project()
+        self.allowed.requests.clear()
+
+    def check_network(self):
+        self.denied.assert_untouched()
+        assert "denied.test" not in self.world.dns.queries
+        records = [record for record in self.world.logs() if record["decision"] == "allow"]
+        assert {seen.path for seen in self.allowed.requests} <= {each["path"] for each in records}
+        assert len(self.accounts.grants) <= sum(each["method"] == "POST" for each in records)
+
+    def check_login(self):
+        """Only a reply that was on its way can be lost."""
+        stored = json.loads(self.login.read_text())
+        pair = [stored["claudeAiOauth"][name] for name in ("accessToken", "refreshToken")]
+        assert pair in (self.accounts.issued[-2:], self.accounts.issued[-4:-2])
+        assert stored["other"] == "kept"
+        # They would hold the next round up for the minute that makes them stale.
+        for lock in self.world.home / ".claude.lock", *self.login.parent.glob("*.lock"):
+            with contextlib.suppress(FileNotFoundError):
+                os.utime(lock, (0, 0))
+
+    def apply_fork(self):
+        assert os.listdir(self.world.project / "notes") == ["file"]
+        first = self.world.start("devbox", "fork", "apply", "try")
+        self.pause(30)
+        first.signal(signal.SIGKILL)
+        first.wait()
+        second = self.world.devbox("fork", "apply", "try")
+        assert second.returncode == 0 or "no fork named" in second.stderr, second.stderr
+
+    def check_project(self):
+        project = self.world.project
+        policy = json.loads((project / ".devbox.json").read_text())
+        assert self.rules <= set(policy["network"]["allow"])
+        for note in {seen.path.split("/")[1] for seen in self.allowed.requests}:
+            assert (project / "notes" / note).read_text() == note + "\n"
+        assert os.listdir(project / "deep") == ["file"]
+        assert (project / ".env").read_text() == f"TOKEN={SECRET}\n"
+        assert not list(project_state().glob("ledgers/*.ledger"))
+        self.world.sh("git clean -qf notes; git diff --exit-code")
+
+
+@pytest.mark.parametrize("first", range(0, KILLS, KILLS_PER_TEST))
+def test_a_kill_at_a_random_moment_breaks_no_promise(world, first):
+    rounds = Rounds(world, seed=first)
+    for number in range(first, min(first + KILLS_PER_TEST, KILLS)):
+        print("round", number)
+        rounds.play(number)
+
+
+def killed_at_each(world, calls, *command):
+    """Yields after each run, which is killed one call later than the last, until one finishes."""
+    for call in calls:
+        for step in itertools.count(1):
+            result = world.run("strace", "-o/dev/null", f"-etrace={call}",
+                               f"-einject={call}:signal=KILL:when={step}", "devbox", *command)
+            yield
+            if result.returncode == 0:
+                break
+            assert result.returncode == -signal.SIGKILL, result.stderr
+
+
+@pytest.mark.parametrize("verb", ["allow", "deny"])
+def test_a_killed_edit_leaves_a_whole_and_trusted_policy(world, verb):
+    before = {"network": {"allow": ["a.test"], "deny": ["b.test"]}}
+    after = json.loads(json.dumps(before))
+    after["network"][verb].append("c.test")
+    world.policy(before)
+    for _ in killed_at_each(world, ["write", "fdatasync", "?renameat,renameat2"], verb, "c.test"):
+        assert json.loads((world.project / ".devbox.json").read_text()) in (before, after)
+        world.devbox("policy", "check", "a.test", check=True)
+        world.policy(before)
+
+
+def test_a_finished_edit_ends_the_trust_in_the_earlier_policy(world):
+    world.policy({"network": {"allow": ["a.test"]}})
+    world.devbox("deny", "a.test/admin", check=True)
+    world.policy({"network": {"allow": ["a.test"]}}, trust=False)
+    assert "has changed" in world.devbox("run", "true").stderr
+
+
+def test_a_killed_write_leaves_no_draft(world):
+    world.policy({"network": {"allow": ["a.test"]}}, trust=False)
+    for command in ("trust", "--yes"), ("allow", "b.test"), ("allow", "--user", "c.test"):
+        for _ in killed_at_each(world, ["fdatasync"], *command):
+            assert not list(world.home.rglob("*.tmp"))
+    world.devbox("policy", "check", "c.test", check=True)
+
+
+@pytest.mark.parametrize("call", ["?renameat,renameat2", "linkat", "unlinkat"])
+def test_the_next_run_finishes_and_reports_a_quarantine_that_was_cut_short(world, call):
+    live = Live(world)
+    guard = guard_of(world)
+    # The tracer is the test's own user, since the guard is closed to the world's.
+    tracer = subprocess.Popen(["strace", f"-p{guard}", "-o/dev/null", f"-etrace={call}",
+                               f"-einject={call}:signal=KILL"], stderr=subprocess.PIPE)
+    assert b"attached" in tracer.stderr.readline()
+    live.process.send("echo planted >draft; mv draft .envrc\n")
+    assert live.process.popen.wait(TIMEOUT) == 125
+    tracer.communicate()
+
+    restore = re.search("quarantined .envrc.*to restore it: (.*)", inside(world, "true").stderr)
+    assert os.listdir(world.project) == []
+    assert inside(world, "true").stderr == ""
+    world.sh(restore[1])
+    assert (world.project / ".envrc").read_text() == "planted\n"
+
+
+def test_a_killed_run_with_wider_grants_is_finished_only_once_for_the_project(world):
+    other = world.write(world.home / "other/file", "").parent
+    live = Live(world, "--rw", other)
+    guard = guard_of(world)
+    kill(guard, signal.SIGSTOP)
+    live.run(f"echo planted | tee .envrc {other}/.envrc")
+    kill(guard, signal.SIGKILL)
+    live.process.wait()
+    assert "quarantined .envrc" in inside(world, "true").stderr
+
+    own = world.write(".envrc", "# the user's own\n")
+    assert inside(world, "true").stderr == "" and own.exists()
+    assert "quarantined ~/other/.envrc" in inside(world, "true", "--rw", other).stderr
+    assert own.exists()

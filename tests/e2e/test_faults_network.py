@@ -1,0 +1,89 @@
+"""The network vanishes, or an origin stalls or resets. test_proxy_http*.py has the cut bodies."""
+
+import ssl
+import subprocess
+import threading
+
+import pytest
+
+from faults import Clock
+from harness import network, wait_until
+from harness.process import TIMEOUT
+from wire import Inside, Reply, read_head, read_until, request, reset
+
+HOST = "a.test"
+
+
+def test_a_run_outlasts_its_network(world):
+    world.https("*.a.test")
+    denied = world.https("denied.example")
+    run = Inside(world, "--allow", "*.a.test", "--allow", denied.address + ":8443")
+    assert run.get("before.a.test").status == 200
+    subprocess.run(["ip", "link", "set", "eth0", "down"], check=True)
+
+    assert run.get("during.a.test").reason == "resolve_failed"
+    assert run.get(denied.address, port=8443).reason == "connect_failed"
+    assert run.get("denied.example").status == 403
+
+    subprocess.run(f"ip link set eth0 up && ip route add default via {network.GATEWAY}",
+                   shell=True, check=True)
+    wait_until(lambda: run.get("during.a.test").status == 200)
+    assert run.get("before.a.test").status == 200
+    assert [record["status"] for record in run.finish()][:4] == [200, 502, 502, 403]
+    denied.assert_untouched()
+
+
+@pytest.mark.parametrize("stage, reason", [
+    ("handshake", "origin_tls"), ("request", "origin_closed"), ("head", "origin_closed")])
+def test_a_reset_before_the_reply_is_a_502(world, stage, reason):
+    def serve(connection):
+        connection.recv(1) if stage == "handshake" else read_head(connection)
+        if stage == "head":
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-")
+        reset(connection)
+    world.tcp(HOST, 443, serve,
+              tls=None if stage == "handshake" else world.authority.server_context(HOST))
+    run = Inside(world, "--allow", HOST)
+    reply = run.get(HOST)
+    assert (reply.status, reply.reason) == (502, reason)
+    assert [record["reason"] for record in run.finish()] == [reason]
+
+
+def test_every_stall_ends_with_its_own_reason(world):
+    stalled, tls = threading.Semaphore(0), world.authority.server_context("*.a.test")
+
+    def stall_after(answer):
+        def serve(connection):
+            connection.recv(4096)
+            connection.sendall(answer)
+            stalled.release()
+            while connection.recv(4096):
+                pass
+        return serve
+    world.tcp("handshake.a.test", 443, stall_after(b""))
+    world.tcp("head.a.test", 443, stall_after(b"HTTP/1.1 200"), tls=tls)
+    world.tcp("body.a.test", 443, stall_after(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf"),
+              tls=tls)
+    world.tcp("tunnel.a.test", 22, stall_after(b"half"))
+    clock = Clock(world)
+    run = Inside(world, "--allow", "*.a.test", "--allow", "tcp://tunnel.a.test:22",
+                 wrapper=clock.prefix)
+    clients = {name: run.tls(f"{name}.a.test") for name in ("handshake", "head", "body", "client")}
+    clients["tunnel"] = run.tcp("tunnel.a.test", 22)
+    for name, client in clients.items():
+        client.sendall(request(f"{name}.a.test")[:-2 if name == "client" else None])
+    for _ in range(4):
+        assert stalled.acquire(timeout=TIMEOUT)
+    for name in "body", "tunnel":
+        read_until(clients[name], b"half")
+
+    clock.set(timer_minutes=16)
+
+    replies = [Reply(clients[name]) for name in ("handshake", "head", "client")]
+    assert [(reply.status, reply.reason) for reply in replies] == [
+        (504, "origin_tls"), (504, "silence_timeout"), (408, "head_timeout")]
+    for name in "body", "tunnel":
+        with pytest.raises((ConnectionResetError, ssl.SSLError)):
+            clients[name].recv(1)
+    reasons = {record["host"].split(".")[0]: record["reason"] for record in run.finish()}
+    assert reasons["body"] == reasons["tunnel"] == "silence_timeout"
