@@ -80,10 +80,17 @@ Io Stream::handshake() {
     const int result = SSL_do_handshake(tls_.get());
     const bool broken = result <= 0 && SSL_get_error(tls_.get(), result) != SSL_ERROR_WANT_READ;
     if (broken) tls_failed();
+    const bool input_is_awaited = wire_input_.empty() && wire_output_.empty();
     wire_input_.shrink();
     flush();
     if (broken) return Io::failed;
-    if (result == 1) return Io::ok;
+    if (result == 1) {
+      // Nothing answers a client's last flight, and Nagle's algorithm holds its request back until
+      // that is acknowledged: for 40 ms, if the kernel delays the acknowledgement.
+      const int on = 1;
+      if (input_is_awaited) ::setsockopt(socket_.fd(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+      return Io::ok;
+    }
     if (const Io read = receive(wire_input_); read != Io::ok) return read;
   }
 }
