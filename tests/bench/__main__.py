@@ -13,14 +13,14 @@ from pathlib import Path
 from harness import World, machine, npm
 from harness.world import BINARY
 
-from . import guarding, jobs, launching, proxying, reviewing, scanning
+from . import clients, guarding, jobs, launching, proxying, reviewing, scanning
 from .peers import SRT_MODULES, Bench, Options
 
 DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connections, proxying.first,
            proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
            launching.launch, launching.shims]
 SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
-        reviewing.logs, scanning.scan, scanning.masks]
+        clients.clients, reviewing.logs, scanning.scan, scanning.masks]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}
 
 

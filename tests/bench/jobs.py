@@ -27,12 +27,18 @@ def _compare(bench: Bench, title: str, project: Path, clean: str, script: str) -
                                    "no sandbox": measure}, bench.options.rounds))
 
 
+def put_at_a_distance(bench: Bench, name: str, behind: str) -> None:
+    """Makes `name` a way to port 443 of the address `behind`, with 20 ms of round trip."""
+    world = bench.world
+    relay = world.write("/tmp/distance.py", Path(__file__).with_name("distance.py").read_text())
+    address = world.address_of(name)
+    world.serve(address, 443, "python3", relay, address, behind)
+
+
 def _distant_origin(bench: Bench, name: str, handler: Handler) -> None:
     world = bench.world
     behind = world.https(f"behind.{name}", handler, tls=world.authority.server_context(name))
-    relay = world.write("/tmp/distance.py", Path(__file__).with_name("distance.py").read_text())
-    address = world.address_of(name)
-    world.serve(address, 443, "python3", relay, address, behind.address)
+    put_at_a_distance(bench, name, behind.address)
 
 
 def npm(bench: Bench) -> None:
