@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <nghttp2/nghttp2.h>
 
+#include <algorithm>
+
 #include "config/limits.hpp"
 #include "sys/text.hpp"
 
@@ -159,18 +161,25 @@ void Channel::note_head_lost() {
   wake();
 }
 
+void Channel::widen_window(std::uint64_t wanted) {
+  const std::size_t growth =
+      std::clamp<std::uint64_t>(wanted, window_, std::min(widest_window, window_ + window_budget)) -
+      window_;
+  if (growth == 0) return;
+  window_budget -= growth;
+  window_ += growth;
+  given_in_window_ = 0;
+  nghttp2_session_set_local_window_size(engine(), NGHTTP2_FLAG_NONE, id_,
+                                        static_cast<std::int32_t>(window_));
+}
+
 void Channel::reopen_window(std::size_t count) {
   if (end_received_ || closed_) return;
   nghttp2_session_consume_stream(engine(), id_, count);
   given_in_window_ += count;
-  const std::size_t growth = std::min(3 * window_, widest_window - window_);
-  if (given_in_window_ >= window_ / 2 && growth > 0 && growth <= window_budget) {
-    window_budget -= growth;
-    window_ += growth;
-    given_in_window_ = 0;
-    nghttp2_session_set_local_window_size(engine(), NGHTTP2_FLAG_NONE, id_,
-                                          static_cast<std::int32_t>(window_));
-  }
+  if (given_in_window_ >= window_ / 2) widen_window(4 * window_);
+  // A body that says that it is large need not wait some round trips to prove it.
+  widen_window(heads_.back().length.value_or(0));
   if (nghttp2_session_want_write(engine()) != 0) session_->wakeup_.notify();
 }
 

@@ -46,6 +46,7 @@ class Channel final : public Leg {
 
   void send_head(const Head& head);
   long give_data(std::span<char> room, std::uint32_t& flags);
+  void widen_window(std::uint64_t wanted);
   void reopen_window(std::size_t count);
   void wake();
   nghttp2_session* engine() const { return session_->engine_.get(); }
