@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,11 +16,6 @@ from .table import Sample, Samples, interleave, show
 
 _BWRAP = ("bwrap --unshare-user --unshare-pid --unshare-ipc --unshare-uts --ro-bind / / "
           "--dev /dev --proc /proc --tmpfs /tmp --die-with-parent").split()
-_RULESET = """table inet filter {
-    chain capture { type nat hook output priority -100; meta l4proto tcp redirect to 3128; }
-    chain egress { type filter hook output priority 0; policy drop; oif lo accept; }
-}
-"""
 
 
 def time_command(bench: Bench, command: Sequence[Argument], cwd: Path | None = None) -> Sample:
@@ -40,18 +36,33 @@ def _time_each(bench: Bench, commands: Mapping[str, Sequence[Argument]]) -> Samp
                        for name, command in commands.items()}, bench.options.rounds)
 
 
+def _bare_tools(bench: Bench, *command: str) -> tuple[Path, list[str], list[str]]:
+    """The ruleset, and pasta's and bwrap's arguments, of a run, less what only devbox can give."""
+    plan = bench.world.devbox("run", "--dry-run", *command, check=True).stdout
+    _, ruleset, *pasta, bwrap = plan.split("\n\n")
+    needs_devbox = re.compile(r"--(file|ro-bind-data|as-pid-1)|^ *-- |/homes/")
+    lines = [line for line in bwrap.splitlines() if not needs_devbox.search(line)]
+    return (bench.world.write("/tmp/ruleset", ruleset + "\n"),
+            shlex.split(re.sub(r"--netns \S+ --no-netns-quit", "", "".join(pasta))),
+            shlex.split(" ".join(lines)))
+
+
 def launch(bench: Bench) -> None:
-    ruleset = bench.world.write("/tmp/ruleset", _RULESET)
-    bare = f"/usr/sbin/nft -f {ruleset} && exec {shlex.join(_BWRAP)} true"
+    ruleset, pasta, bwrap = _bare_tools(bench, *DEVBOX[2:], "true")
+    bare = f"/usr/sbin/nft -f {ruleset} && exec {shlex.join(bwrap)} true"
     show("Launch with a filtered network",
          "10x sandbox-runtime, 2x firejail, within 1.25x of the bare tools", _time_each(bench, {
              "devbox run --proxy true": [*DEVBOX, "true"],
              "sandbox-runtime": [*bench.sandbox_runtime, "true"],
              "firejail, no filter": ["firejail", "--quiet", "true"],
-             "bare pasta, nft and bwrap": ["pasta", "--config-net", "--", "sh", "-c", bare]}))
+             "bare pasta, nft and bwrap": [*pasta, "--", "sh", "-c", bare]}))
+    ruleset, _, bwrap = _bare_tools(bench, "true")
+    bare = f"/usr/sbin/nft -f {ruleset} && exec {shlex.join(bwrap)} true"
     show("Launch with no network", "within 2x of bare bwrap", _time_each(bench, {
         "devbox run true": ["devbox", "run", "true"],
-        "bare bwrap": [*_BWRAP, "--unshare-net", "true"]}))
+        "bare bwrap, three mounts": [*_BWRAP, "--unshare-net", "true"],
+        "bare bwrap, devbox's mounts": [*bwrap, "--unshare-net", "true"],
+        "bare unshare, nft and bwrap": ["unshare", "-Urn", "sh", "-c", bare]}))
 
 
 def shims(bench: Bench) -> None:

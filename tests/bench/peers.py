@@ -103,7 +103,9 @@ class Bench:
         return self.world.serve("127.0.0.1", port, "taskset", "-c", PROXY_CORE, *command).pid
 
     def _squid(self, directory: Path, port: int) -> Route:
-        rules = f"acl allowed dstdomain {HOSTS[1:]}\nhttp_access allow allowed"
+        # Squid 5.7 breaks off an upload whenever its buffer fills.
+        rules = (f"acl allowed dstdomain {HOSTS[1:]}\nhttp_access allow allowed\n"
+                 "client_request_buffer_max_size 200 MB")
         server = servers.squid(self.world, directory, "127.0.0.1", port, rules, intercept=True,
                                wrapper=("taskset", "-c", PROXY_CORE))
         return self._forward(server, port, directory / "ca.pem")

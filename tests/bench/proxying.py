@@ -57,8 +57,7 @@ def download(bench: Bench) -> None:
 
 
 def upload(bench: Bench) -> None:
-    # Squid 5.7 breaks off an upload of 1 GiB.
-    _transfer(bench, "upload", bench.large // 4)
+    _transfer(bench, "upload", bench.large)
 
 
 def connections(bench: Bench) -> None:
