@@ -7,8 +7,10 @@ import threading
 import pytest
 
 from faults import Clock
-from harness import network, wait_until
+from harness import Response, network, wait_until
 from harness.process import TIMEOUT
+from oauth import Accounts
+from test_logins import REFRESH, log_in_on_host
 from wire import Inside, Reply, read_head, read_until, request, reset
 
 HOST = "a.test"
@@ -87,3 +89,21 @@ def test_every_stall_ends_with_its_own_reason(world):
             clients[name].recv(1)
     reasons = {record["host"].split(".")[0]: record["reason"] for record in run.finish()}
     assert reasons["body"] == reasons["tunnel"] == "silence_timeout"
+
+
+def test_a_token_endpoint_that_stalls_leaves_the_login_as_it_was(world):
+    asked, release = threading.Event(), threading.Event()
+
+    def stall(_):
+        asked.set()
+        return Response(str(release.wait(TIMEOUT)))
+    world.https("platform.claude.com", stall)
+    file = log_in_on_host(world, Accounts())
+    before, clock = file.read_text(), Clock(world)
+    run = world.start(*clock.prefix, "devbox", "run", "--profile", "claude", "sh", "-c", REFRESH)
+    assert asked.wait(TIMEOUT)
+    clock.set(timer_minutes=2)
+    assert run.wait() == 0
+    release.set()
+    assert world.logs()[0]["status"] == 502
+    assert file.read_text() == before and not (world.home / ".claude.lock").exists()
