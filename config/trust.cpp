@@ -45,6 +45,23 @@ bool is_about(const Json& record, const sys::Path& file) {
          (repository.empty() || repository == identity.repository);
 }
 
+/// A `devbox allow` beside this one changes the file and its record one after the other. So a
+/// mistake or a lack of trust counts only if the file still reads the same afterwards.
+std::optional<ProjectFile> read_project_file(const Locations& locations, const sys::Path& path) {
+  const auto read = [&] { return sys::read_file(path, limits::config_bytes, sys::Links::refuse); };
+  for (int tries = 10;; --tries) {
+    const auto content = read();
+    if (!content) return std::nullopt;
+    const auto is_final = [&] { return tries == 0 || read() == content; };
+    try {
+      ProjectFile file(locations, path, *content);
+      if (file.is_trusted() || is_final()) return file;
+    } catch (const sys::Error&) {
+      if (is_final()) throw;
+    }
+  }
+}
+
 }  // namespace
 
 ProjectFile::ProjectFile(const Locations& locations, sys::Path path, std::string content)
@@ -125,8 +142,7 @@ std::vector<ProjectFile> read_project_files(const Locations& locations,
   std::vector<ProjectFile> files;
   for (const sys::Path& path : find_project_files(locations, &notes)) {
     if (path == except) continue;
-    auto content = sys::read_file(path, limits::config_bytes, sys::Links::refuse);
-    if (content) files.emplace_back(locations, path, std::move(*content));
+    if (auto file = read_project_file(locations, path)) files.push_back(std::move(*file));
   }
   return files;
 }

@@ -171,6 +171,18 @@ def test_a_finished_edit_ends_the_trust_in_the_earlier_policy(world):
     assert "has changed" in world.devbox("run", "true").stderr
 
 
+def test_a_launch_that_an_edit_overtakes_finds_the_policy_trusted(world):
+    world.policy({"network": {"allow": ["a.test"]}})
+    # It stops once it has read the policy, before it looks for the trust.
+    launch = world.start("strace", f"-P{world.project}/.devbox.json", "-etrace=close",
+                         "-einject=close:signal=STOP:when=1", "devbox", "run", "true")
+    launch.wait_for("stopped by SIGSTOP")
+    world.devbox("allow", "b.test", check=True)
+    [stopped] = descendants(launch.pid)
+    kill(stopped, signal.SIGCONT)
+    assert launch.wait() == 0, launch.stderr
+
+
 def test_a_killed_write_leaves_no_draft(world):
     world.policy({"network": {"allow": ["a.test"]}}, trust=False)
     for command in ("trust", "--yes"), ("allow", "b.test"), ("allow", "--user", "c.test"):
