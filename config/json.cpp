@@ -64,6 +64,9 @@ Scanned scan(const Document& document) {
       end = std::min(text.find_first_of(" \t\r\n,:[]{}\"/", end), text.size());
     }
     result.tokens.push_back({at, end});
+    // The parser stops here at the latest. What follows, as in 'a/**', may only look like a
+    // comment.
+    if (std::string_view("\"[]{}-0123456789tfn").find(c) == text.npos) break;
   }
   return result;
 }

@@ -49,8 +49,7 @@ std::vector<std::string> set_aside(const ForkReview& review, const config::Locat
         const auto directory =
             sys::open_at(AT_FDCWD, place.parent_path(), O_PATH, sys::Links::follow);
         fork::copy_out(layer.upper, change, directory.get(), place.filename().c_str());
-        line += fmt::format("; to take the fork's: mv -T {} {}", sys::shell_word(place.native()),
-                            sys::shell_word(origin.native()));
+        line += "; to take the fork's: " + sandbox::restoring_command(place, origin);
       }
       lines.push_back(std::move(line));
     }

@@ -46,7 +46,19 @@ Path stow(int parent, const Path& aside, const Path& inside) {
   return move(parent, aside.filename(), AT_FDCWD, inside) ? inside : aside;
 }
 
+/// Messages show control characters and bytes outside UTF-8 as \xNN, which only $'...' reads back.
+std::string pasteable(const std::string& word) {
+  if (sys::printable(word) == word) return sys::shell_word(word);
+  std::string escaped;
+  for (const char c : word) escaped.append(c == '\\' || c == '\'' ? "\\" : "") += c;
+  return "$'" + sys::printable(escaped) + "'";
+}
+
 }  // namespace
+
+std::string restoring_command(const Path& place, const Path& origin) {
+  return fmt::format("mv -T {} {}", pasteable(place), pasteable(origin));
+}
 
 Path Quarantine::place_for(const Path& path) {
   // A directory for each, so that nothing taken earlier lies on the way, and no file keeps the
@@ -94,8 +106,8 @@ void Quarantine::resume() {
 
 void Quarantine::tell(const Path& path, const Path& place, const std::string& detail) {
   report_.add(fmt::format("in {}", directory_.native()), path,
-              fmt::format("quarantined {}{}; to restore it: mv -T {} {}", report_.name(path),
-                          detail, sys::shell_word(place.native()), sys::shell_word(path.native())));
+              fmt::format("quarantined {}{}; to restore it: {}", report_.name(path), detail,
+                          restoring_command(place, path)));
 }
 
 }  // namespace devbox::sandbox

@@ -6,6 +6,9 @@
 
 namespace devbox::sandbox {
 
+/// The shell command that moves a file from its `place` in the quarantine to its `origin`.
+std::string restoring_command(const sys::Path& place, const sys::Path& origin);
+
 /// Takes files out of the reach of the host's programs, and loses none.
 class Quarantine {
  public:
