@@ -43,8 +43,9 @@ Helper::Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta) {
   channel_ = std::move(ours);
 }
 
-void Helper::start_bwrap(const sys::Path& program, const std::vector<std::string>& arguments,
-                         std::span<const int> descriptors) {
+sys::Descriptor Helper::start_bwrap(const sys::Path& program,
+                                    const std::vector<std::string>& arguments,
+                                    std::span<const int> descriptors) {
   std::string words = program.native();
   for (const auto& argument : arguments) words += '\0' + argument;
   const sys::Descriptor file = sys::memory_file(words);
@@ -53,7 +54,7 @@ void Helper::start_bwrap(const sys::Path& program, const std::vector<std::string
   std::span<const int> rest(given);
   constexpr std::size_t batch = sys::descriptors_per_message;
   for (; rest.size() > batch; rest = rest.subspan(batch)) call({Kind::keep}, rest.first(batch));
-  call({Kind::start_bwrap}, rest);
+  return call({Kind::start_bwrap}, rest);
 }
 
 void Helper::await_network() { call({Kind::await_network}); }

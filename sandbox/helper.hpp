@@ -21,8 +21,9 @@ class Helper {
   Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta);
 
   /// Starts bwrap in the network namespace, with `descriptors` as its descriptors from 2 on.
-  void start_bwrap(const sys::Path& program, const std::vector<std::string>& arguments,
-                   std::span<const int> descriptors);
+  /// The result becomes readable when bwrap ends.
+  sys::Descriptor start_bwrap(const sys::Path& program, const std::vector<std::string>& arguments,
+                              std::span<const int> descriptors);
   /// Returns once the ruleset is in force and pasta, if there is one, is attached.
   void await_network();
   /// The mount namespace from which bwrap takes its sources.

@@ -151,7 +151,7 @@ class HelperProcess {
     switch (request.kind) {
       using enum HelperRequest::Kind;
       case keep: break;
-      case start_bwrap: spawn_bwrap(); break;
+      case start_bwrap: return spawn_bwrap();
       case await_network: wait_for_pasta(); break;
       case load_ruleset:
         step_ = Step::firewall;
@@ -177,13 +177,16 @@ class HelperProcess {
     return *std::move(text);
   }
 
-  void spawn_bwrap() {
+  sys::Descriptor spawn_bwrap() {
     step_ = Step::bwrap;
     const std::string text = take_text();
     const auto words = sys::split(text, '\0');
     sys::Spawn bwrap{words[0], {words.begin() + 1, words.end()}, {}, {-1, -1}};
     for (const auto& descriptor : kept_) bwrap.descriptors.push_back(descriptor.get());
-    sys::spawn(bwrap).release();
+    sys::Child child = sys::spawn(bwrap);
+    sys::Descriptor end = child.watch();
+    child.release();
+    return end;
   }
 
   /// pasta goes into the background when it is ready, and its first process then exits with 0.

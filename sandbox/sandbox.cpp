@@ -1,6 +1,7 @@
 #include "sandbox/sandbox.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 
 #include "sandbox/bwrap.hpp"
 #include "sandbox/init/protocol.hpp"
@@ -19,13 +20,16 @@ Sandbox::Sandbox(Helper& helper, const sys::Path& bwrap, std::span<const Mount> 
   for (const auto content : call.contents) {
     descriptors.push_back(files.emplace_back(sys::memory_file(content)).get());
   }
-  helper.start_bwrap(bwrap, call.arguments, descriptors);
+  bwrap_end_ = helper.start_bwrap(bwrap, call.arguments, descriptors);
 }
 
 pid_t Sandbox::await_init() {
   init::Message message{};
   std::array<int, 2> given{};
-  if (!init::receive(socket_.get(), message, given)) {
+  // If bwrap is killed early, its child waits for it for ever, and keeps the socket open.
+  std::array<pollfd, 2> watched{{{socket_.get(), POLLIN}, {bwrap_end_.get(), POLLIN}}};
+  TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1));
+  if (watched[0].revents == 0 || !init::receive(socket_.get(), message, given)) {
     throw StepError(Step::bwrap, "cannot build the sandbox: " + last_words(errors_.get()));
   }
   processes_.reset(given[0]);

@@ -33,6 +33,7 @@ class Sandbox {
  private:
   sys::Descriptor socket_;
   sys::Descriptor errors_;
+  sys::Descriptor bwrap_end_;
   sys::Descriptor processes_;
   sys::Path root_;
 };

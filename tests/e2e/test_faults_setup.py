@@ -7,7 +7,7 @@ import pytest
 
 from faults import STATE, Disk, project_state, with_limit
 from harness import machine, wait_until
-from test_launch import doctor
+from test_launch import doctor, replace_program
 
 
 def hide(world, pattern):
@@ -53,6 +53,8 @@ BREAKAGES = {
     "no bwrap": ("bwrap", lambda world: hide(world, "bin/bwrap")),
     "no pasta": ("pasta", lambda world: hide(world, "bin/pasta")),
     "no libnftables": ("proxy: firewall", lambda world: hide(world, "lib/*/libnftables.so.1")),
+    "bwrap is killed and its child waits": ("bwrap", lambda world: replace_program(
+        world, "bwrap", "sleep 1000 & kill -9 $$")),
     "no seccomp": ("seccomp", lambda world: refusing("seccomp")),
     "no ECDSA": ("config", without_ecdsa),
     "no CA file": ("config", lambda world: configure(
