@@ -88,7 +88,8 @@ class Reader {
       while (at < lines.size() && (is_open(value) || continues(line, lines[at]))) {
         (value += ' ') += sys::trim(lines[at++]);
       }
-      offer(line.substr(0, end), line[end], value);
+      // One that never closes has taken in all later settings, secret ones too.
+      if (!is_open(value)) offer(line.substr(0, end), line[end], value);
     }
   }
 

@@ -171,8 +171,11 @@ class Collector {
   }
 
   void add(std::string_view key, std::string_view value) {
-    if (value.size() < config::limits::shortest_secret_bytes) return;
-    values_.push_back({std::string(key), std::string(value)});
+    // A watched line break would delay every event stream.
+    for (const std::string_view line : words_of(value, "\r\n")) {
+      if (line.size() < config::limits::shortest_secret_bytes) continue;
+      values_.push_back({std::string(key), std::string(line)});
+    }
   }
 
   enum class Block { none, open, secret };

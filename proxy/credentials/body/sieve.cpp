@@ -22,11 +22,13 @@ bool is_wrapped(std::string_view line) {
 
 }  // namespace
 
-std::size_t held_back(std::string_view traffic, bool braces_in_values) {
+std::size_t held_back(std::string_view traffic, const Watchlist& watchlist) {
   std::size_t held = 0;
   for (; held < config::limits::held_back_bytes && !traffic.empty(); ++held) {
-    if (static_cast<unsigned char>(traffic.back()) < ' ' && !is_wrapped(traffic)) break;
-    if (traffic.back() == '}' && !braces_in_values) break;
+    const char last = traffic.back();
+    const bool ends =
+        last == '}' || (static_cast<unsigned char>(last) < ' ' && !is_wrapped(traffic));
+    if (ends && !watchlist.has_byte(last)) break;
     traffic.remove_suffix(1);
   }
   return held;
@@ -47,8 +49,7 @@ Result<std::string_view> Sieve::take() {
   drop_passed();
   busy_ = false;
   // Measured first: afterwards the bytes depend on whether a secret was there.
-  const std::size_t held =
-      finished_ ? 0 : held_back(buffer_, inspection_.watchlist.has_closing_brace());
+  const std::size_t held = finished_ ? 0 : held_back(buffer_, inspection_.watchlist);
   if (auto failure = inspection_.treat(buffer_, !finished_)) return std::move(*failure);
   passed_ = buffer_.size() - held;
   return std::string_view(buffer_).substr(0, passed_);

@@ -4,10 +4,10 @@
 
 namespace devbox::proxy::credentials {
 
-/// How many bytes at the end of `traffic` could begin any value: its unfinished line, up to a fixed
-/// limit. It takes no secret, so the flow of a stream cannot confirm a guess at one. Messages that
-/// end with a line break are not delayed, nor are JSON objects unless a value could hold their `}`.
-std::size_t held_back(std::string_view traffic, bool braces_in_values);
+/// How many bytes at the end of `traffic` could begin any value: those after the last control
+/// character or `}` that no value holds, up to a fixed limit. So lines and JSON objects are not
+/// delayed, and the flow of a stream confirms no guess at a secret but that it has such a byte.
+std::size_t held_back(std::string_view traffic, const Watchlist& watchlist);
 
 /// The filter for bytes that are neither compressed nor framed. Their number never changes.
 class Sieve final : public Filter {

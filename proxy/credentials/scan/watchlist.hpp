@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -36,8 +37,8 @@ class Watchlist {
   /// Values that stand in `files` may leave. The files are read once, when a value first tries to.
   void exempt(TrackedFiles files) { tracked_files_ = std::move(files); }
   bool empty() const { return entries_.empty(); }
-  /// Whether any value holds a `}`. No encoded form does otherwise.
-  bool has_closing_brace() const { return has_closing_brace_; }
+  /// Whether any value, as it is, holds `byte`.
+  bool has_byte(char byte) const { return bytes_[static_cast<unsigned char>(byte)]; }
 
   /// Treats the values in `traffic`, and returns the name of one, or nothing if there is none. With
   /// `more`, a value at the very end may be left for a call that sees what follows.
@@ -68,7 +69,7 @@ class Watchlist {
   bool is_tracked(const Entry& entry);
 
   std::vector<Entry> entries_;
-  bool has_closing_brace_ = false;
+  std::bitset<256> bytes_;
   std::vector<std::size_t> entry_of_form_;
   std::unique_ptr<Matcher> matcher_;
   TrackedFiles tracked_files_;

@@ -169,8 +169,8 @@ TEST_CASE("what is held back does not depend on a secret") {
   };
   CHECK(early("line\n" + value.substr(0, 20)) == "line\n");
   CHECK(early("line\n" + std::string(20, '?')) == "line\n");
-  CHECK(held_back("data: {}\n\n", true) == 0);
-  CHECK(held_back(std::string(5000, 'x'), true) == 512);
+  CHECK(held_back("data: {}\n\n", watchlist()) == 0);
+  CHECK(held_back(std::string(5000, 'x'), watchlist()) == 512);
 }
 
 TEST_CASE("a compressed request leaves as it came, or not at all") {
@@ -232,11 +232,13 @@ TEST_CASE("nor is a message of Amazon's event streams") {
 TEST_CASE("nor is a JSON object, unless a value could hold its end") {
   const std::string message = R"({"ask": {"n": 1}})";
   CHECK(pass(Treatment::stop, message + "{", 3, {}, watchlist(), false).bytes == message);
-  Watchlist list;
-  list.add("BRACED", "Zq7Lm2Xw}Rt5Yb8");
-  const Passed passed = pass(Treatment::stop, "Zq7Lm2Xw}Rt5Yb8", 1, {}, list);
-  CHECK(passed.refusal == "secret_leak");
-  CHECK(passed.bytes.empty());
+  for (const char* held : {"Zq7Lm2Xw}Rt5Yb8", "Zq7Lm2Xw\tRt5Yb8"}) {
+    Watchlist list;
+    list.add("ODD", held);
+    const Passed passed = pass(Treatment::stop, held, 1, {}, list);
+    CHECK(passed.refusal == "secret_leak");
+    CHECK(passed.bytes.empty());
+  }
 }
 
 TEST_CASE("a value in a tracked file may leave, and none stays in a text for the log") {
