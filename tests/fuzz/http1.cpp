@@ -2,8 +2,10 @@
 // is passed on could end a line or a request target early.
 #include <fmt/core.h>
 
+#include "config/network_settings.hpp"
 #include "proxy/http1/reader.hpp"
 #include "proxy/opening.hpp"
+#include "proxy/overrides.hpp"
 #include "proxy/route.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -29,6 +31,18 @@ std::string describe(const Fields& fields) {
   return text;
 }
 
+void check_overrides(const Head& request, const Destination& to) {
+  static const config::NetworkPolicy policy(
+      {.mode = config::Mode::all, .deny = {config::Rule::parse("DELETE a.test/b")}});
+  const auto result = worst_override(
+      {to.protocol, to.host, to.port, request.method, request.target}, request.fields, policy);
+  const auto* other = std::get_if<0>(&result);
+  if (other == nullptr || !*other) return;
+  require(is_one_target((*other)->target));
+  require(
+      !policy.judge({to.protocol, to.host, to.port, (*other)->method, (*other)->target}).allowed);
+}
+
 void check_routes(const Head& head) {
   const Destination dialled{config::Protocol::https, *config::Host::parse("a.test"), 443};
   for (const Approach& approach : {Approach{}, Approach{dialled}}) {
@@ -42,6 +56,7 @@ void check_routes(const Head& head) {
     require(lacks(request.method + request.target + *request.authority, " \t\r\n\0"sv));
     require(lacks(request.target, "#"));
     require(config::Authority::parse(*request.authority)->host == destination->host);
+    check_overrides(request, *destination);
   }
 }
 

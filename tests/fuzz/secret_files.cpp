@@ -1,0 +1,28 @@
+// A masked file, or another tool's settings: each value taken from it is one line, and whatever
+// stands before a secret's line, the secret is in neither the file's stand-in nor an excerpt.
+#include "config/excerpt.hpp"
+#include "config/limits.hpp"
+#include "proxy/credentials/masked_values.hpp"
+#include "sandbox/guard/names.hpp"
+#include "tests/fuzz/target.hpp"
+
+namespace devbox::fuzz {
+
+void examine(std::string_view input) {
+  using config::Excerpt;
+  for (const auto& [key, value] : proxy::credentials::secret_values_in(input)) {
+    require(value.size() >= config::limits::shortest_secret_bytes);
+    require(value.find_first_of("\r\n") == value.npos);
+  }
+
+  constexpr std::string_view secret = "Zq7Lm2XwRt5Yb8Nc";
+  if (input.find(secret) != input.npos) return;
+  const std::string text = std::string(input) + "\ntoken = " + std::string(secret) + "\n";
+  require(sandbox::stand_in(".env", text).find(secret) == text.npos);
+  for (const auto syntax : {Excerpt::Syntax::sections, Excerpt::Syntax::indented}) {
+    const Excerpt excerpt = Excerpt::of(text, syntax, "registry *.index-url *.registry");
+    require(excerpt.text.find(secret) == text.npos);
+  }
+}
+
+}  // namespace devbox::fuzz
