@@ -12,6 +12,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
 endif()
 
 include(cmake/compiler.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/folders.cmake)
 
 find_package(PkgConfig REQUIRED)

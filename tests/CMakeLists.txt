@@ -12,8 +12,9 @@ foreach(folder sys config audit certs netfw proxy sandbox cli)
     # Optimising assertions takes longer than running them.
     target_compile_options(${folder}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
     add_test(NAME ${folder} COMMAND ${folder}_test)
-    set_tests_properties(${folder} PROPERTIES
-      LABELS unit TIMEOUT 600 FAIL_REGULAR_EXPRESSION "failed \\| +[1-9][0-9]* skipped")
+    # A forked child's report does not show in the exit status.
+    set_tests_properties(${folder} PROPERTIES LABELS unit TIMEOUT 600
+      FAIL_REGULAR_EXPRESSION "failed \\| +[1-9][0-9]* skipped;Sanitizer:;: runtime error: ")
   endif()
 endforeach()
 
@@ -23,9 +24,22 @@ add_executable(bench-load bench/load/connection.cpp bench/load/main.cpp)
 target_link_libraries(bench-load PRIVATE devbox_sys OpenSSL::SSL)
 set_target_properties(bench-load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+set(e2e_files ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+set(e2e_workers auto)
+if(DEVBOX_SANITIZE)
+  set(e2e_workers 2)  # Each may take gigabytes.
+endif()
+if(DEVBOX_SANITIZE STREQUAL thread)
+  # These put threads to work side by side.
+  set(e2e_files proxy_*.py load.py review.py questions.py live_rules.py ports.py packets.py logins.py
+                channels.py)
+  list(TRANSFORM e2e_files PREPEND e2e/test_)
+  file(GLOB e2e_files CONFIGURE_DEPENDS ${e2e_files})
+endif()
+
 # The distribution's Python, since that is where its packages put pytest.
 add_test(NAME e2e
-  COMMAND /usr/bin/python3 -m pytest --quiet --numprocesses=auto --durations=10
-          ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+  COMMAND /usr/bin/python3 -m pytest --quiet --numprocesses=${e2e_workers} --durations=10
+          ${e2e_files})
 set_tests_properties(e2e PROPERTIES
   LABELS e2e TIMEOUT 2700 ENVIRONMENT DEVBOX_BINARY=$<TARGET_FILE:devbox>)

@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 
 from harness import conda
-from harness.world import World, leave_real_machine
+from harness.world import SANITIZED, World, leave_real_machine
 
 collect_ignore = [] if conda.is_available() else ["test_otlp_receiver.py"]
 
@@ -19,6 +19,13 @@ def pytest_configure() -> None:
     if conda.is_available():
         conda.install(conda.OTLP_RECEIVER)
     leave_real_machine()
+
+
+def pytest_collection_modifyitems(config: Any, items: list[Any]) -> None:
+    if SANITIZED:
+        unfit = [item for item in items if item.get_closest_marker("release_only")]
+        config.hook.pytest_deselected(items=unfit)
+        items[:] = [item for item in items if item not in unfit]
 
 
 @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]

@@ -13,6 +13,7 @@ from harness.messages_api import FAKE_KEY, FINAL_TEXT, MessagesApi
 from harness.world import BINARY, World
 
 PREFIX = Path("/usr/local/installed")
+pytestmark = pytest.mark.release_only
 
 
 def run(*command, **options):

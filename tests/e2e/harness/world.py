@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import pexpect
 
-from . import linux, machine, network, npm, process
+from . import linux, machine, network, npm, process, sanitizers
 from .dns import NameServer
 from .origins import Handler, HttpOrigin, Origin, greet
 from .pki import Authority
@@ -24,6 +24,9 @@ Result = subprocess.CompletedProcess[str]
 SomeOrigin = TypeVar("SomeOrigin", bound=Origin)
 
 BINARY = Path(os.environ.get("DEVBOX_BINARY", machine.REPOSITORY / "build/devbox")).resolve()
+SANITIZED = sanitizers.is_sanitized(BINARY)
+# For a test that bounds memory by the way. One that does little else is marked release_only.
+MEMORY_FACTOR = 10 if SANITIZED else 1
 
 
 @functools.cache
@@ -63,6 +66,8 @@ class World:
             with self.network.far_side():
                 self.dns = NameServer(network.GATEWAY)
             cleanup.callback(self.dns.close)
+            if SANITIZED:
+                cleanup.callback(sanitizers.Watch().close)
             linux.create_files_as(machine.UID, machine.GID)
             self._cleanup = cleanup.pop_all()
 
@@ -74,6 +79,7 @@ class World:
             "HOME": str(self.home), "USER": machine.USER, "LOGNAME": machine.USER,
             "PATH": "/usr/local/bin:/usr/bin:/bin", "SHELL": "/bin/bash", "LANG": "C.UTF-8",
             "TERM": "xterm-256color", "XDG_RUNTIME_DIR": str(machine.RUNTIME),
+            **(sanitizers.Watch.env if SANITIZED else {}),
         }
 
     def close(self) -> None:

@@ -1,0 +1,20 @@
+# DEVBOX_SANITIZE instruments every target. tests/sanitizers.cpp has the settings for run time.
+set(DEVBOX_SANITIZE "" CACHE STRING "Sanitizers: address (ASan and UBSan), thread, or none if empty")
+
+# Linked dynamically, UBSan beside ASan ignores log_path. Its check of virtual calls needs a free
+# descriptor, and reports a sound object when there is none.
+if(DEVBOX_SANITIZE STREQUAL address)
+  set(checks -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  set(runtimes -static-libasan -static-libubsan)
+elseif(DEVBOX_SANITIZE STREQUAL thread)
+  set(checks -fsanitize=thread)
+  set(runtimes -static-libtsan)
+elseif(DEVBOX_SANITIZE)
+  message(FATAL_ERROR "DEVBOX_SANITIZE is \"${DEVBOX_SANITIZE}\": it takes address or thread")
+else()
+  return()
+endif()
+
+# -Og compiles as quickly as -O0. Warnings are the release build's to give: here they are unsound.
+add_compile_options(${checks} -Og -g1 -fno-omit-frame-pointer -w)
+add_link_options(${checks} "$<$<CXX_COMPILER_ID:GNU>:${runtimes}>")

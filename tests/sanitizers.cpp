@@ -1,0 +1,26 @@
+/// Linked into every program of a sanitized build, so that these hold in any environment.
+
+#include <unistd.h>
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the runtimes' names.
+extern "C" {
+
+/// With the defaults, a proxy under load keeps gigabytes of freed blocks and of their stack traces.
+const char* __asan_default_options() {
+  return "quarantine_size_mb=16:malloc_context_size=8:max_allocation_size_mb=1024";
+}
+
+/// The search for leaks needs ptrace, which a devbox inside a sandbox does not have.
+int __lsan_is_turned_off() { return ::access("/run/devbox/init", F_OK) == 0; }
+
+const char* __ubsan_default_options() { return "print_stacktrace=1"; }
+
+/// The default pause of a second at exit would add up to many minutes.
+const char* __tsan_default_options() { return "halt_on_error=1:atexit_sleep_ms=0"; }
+
+#ifdef __SANITIZE_THREAD__
+/// TSan's own fork starts a thread in the child, which then cannot enter a user namespace.
+pid_t fork() noexcept { return ::_Fork(); }
+#endif
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
