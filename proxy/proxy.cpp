@@ -7,7 +7,6 @@
 #include <linux/netfilter_ipv4.h>
 
 #include <csignal>
-#include <future>
 #include <thread>
 
 #include "config/limits.hpp"
@@ -94,11 +93,13 @@ struct Proxy::State {
     services.loop.spawn(dns::serve_datagrams(services, std::move(services.setup.dns_socket)));
     services.loop.run();
     std::ignore = services.setup.log->flush();
+    for (const auto& tell : on_closed) tell();
   }
 
   Services services;
   Wakeup wakeup{services.loop};
   Deadline closing_deadline = never;
+  std::vector<std::function<void()>> on_closed;
   std::thread thread;
 };
 
@@ -113,23 +114,27 @@ Proxy::Proxy(Setup setup) : state_(std::make_unique<State>(std::move(setup))) {
 }
 
 Proxy::~Proxy() {
-  state_->services.loop.mailbox()([state = state_.get()] {
-    state->closing_deadline = after(parting_time);
-    state->wakeup.notify();
-  });
+  close([] {});
   state_->thread.join();
 }
 
-void Proxy::set_policy(std::shared_ptr<const config::NetworkPolicy> policy) {
+void Proxy::close(std::function<void()> closed) {
+  state_->services.loop.mailbox()([state = state_.get(), closed = std::move(closed)] {
+    state->on_closed.push_back(closed);
+    state->closing_deadline = std::min(state->closing_deadline, after(parting_time));
+    state->wakeup.notify();
+  });
+}
+
+void Proxy::set_policy(std::shared_ptr<const config::NetworkPolicy> policy,
+                       std::function<void()> applied) {
   Services& services = state_->services;
-  std::promise<void> applied;
-  services.loop.mailbox()([&] {
-    services.setup.policy = std::move(policy);
+  services.loop.mailbox()([&services, policy = std::move(policy), applied = std::move(applied)] {
+    services.setup.policy = policy;
     services.brake = {};
     services.loop.notify_all();
-    services.loop.defer([&] { applied.set_value(); });
+    services.loop.defer(applied);
   });
-  applied.get_future().wait();
 }
 
 void Proxy::record_flow(const Flow& flow, bool allowed, std::optional<audit::Process> owner) {

@@ -11,6 +11,7 @@
 #include "certs/roots.hpp"
 #include "config/network_policy.hpp"
 #include "config/network_settings.hpp"
+#include "proxy/upstream/lookup.hpp"
 #include "sys/descriptor.hpp"
 
 namespace devbox::proxy {
@@ -58,19 +59,25 @@ struct Setup {
   std::function<void(const config::Access&, const audit::Process*, std::function<void(Ruling)>)>
       rule_on_unknown;
 
+  StartLookup look_up;
+
   /// Finds the process behind a flow. Called on one worker thread, once for each connection.
   std::function<std::optional<audit::Process>(const Flow&)> find_owner;
 };
 
 /// Serves the sandbox's connections and lookups on a thread of its own, with all signals blocked.
-/// Any thread may call it. The destructor ends open connections and completes their records.
+/// Any thread may call it, and no call waits. Callbacks run on the proxy's thread.
 class Proxy {
  public:
   explicit Proxy(Setup setup);
   ~Proxy();
 
-  /// Returns once `policy` is in force and the connections that it denies are cut.
-  void set_policy(std::shared_ptr<const config::NetworkPolicy> policy);
+  /// Ends open connections and completes their records. The destructor does so too, and waits.
+  void close(std::function<void()> closed);
+
+  /// Calls `applied` once `policy` is in force and the connections that it denies are cut.
+  void set_policy(std::shared_ptr<const config::NetworkPolicy> policy,
+                  std::function<void()> applied);
 
   /// Logs a flow that the ruleset refused or passed by itself, under the name that its
   /// destination stands for.

@@ -24,7 +24,7 @@ struct Services {
   Names names;
   TlsFactory tls{setup.authority, setup.roots};
   CompanyProxies company_proxies{setup.upstream};
-  Resolver resolver{loop};
+  Resolver resolver{loop, setup.look_up};
   Pool pool{loop};
   RefusalBrake brake;
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/landlock.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,11 +23,26 @@ struct RulesetAttributes {
 constexpr long version_with_scopes = 6;
 constexpr long version_with_socket_files = 9;
 constexpr std::uint64_t scope_abstract_sockets_and_signals = 1 << 0 | 1 << 1;
+constexpr std::uint64_t accesses_of_version_1 = (1 << 13) - 1;
 constexpr std::uint64_t access_refer = 1 << 13;
 constexpr std::uint64_t access_resolve_unix = 1 << 16;
 
-void allow(const sys::Descriptor& ruleset, const sys::Path& directory, std::uint64_t access) {
-  const sys::Descriptor place = sys::open_at(AT_FDCWD, directory, O_PATH, sys::Links::follow);
+long kernel_version() {
+  return ::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
+
+/// An older kernel takes the longer structure as long as what it does not know is zero.
+sys::Descriptor make_ruleset(const RulesetAttributes& attributes) {
+  return sys::Descriptor(static_cast<int>(
+      sys::checked(::syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0),
+                   "cannot make a Landlock ruleset")));
+}
+
+sys::Descriptor place_of(const sys::Path& path) {
+  return sys::open_at(AT_FDCWD, path, O_PATH, sys::Links::follow);
+}
+
+void allow(const sys::Descriptor& ruleset, const sys::Descriptor& place, std::uint64_t access) {
   const landlock_path_beneath_attr rule{access, place.get()};
   sys::checked(
       ::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0),
@@ -36,24 +52,31 @@ void allow(const sys::Descriptor& ruleset, const sys::Path& directory, std::uint
 }  // namespace
 
 sys::Descriptor landlock_ruleset(bool strict_sockets, const sys::Path& root) {
-  const long version =
-      ::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  const long version = kernel_version();
   if (strict_sockets && version < version_with_socket_files) {
     throw sys::Error("\"strict_sockets\" needs a kernel with Landlock ABI 9 or newer",
                      "upgrade the kernel, or remove the key");
   }
   if (version < version_with_scopes) return {};
-  const RulesetAttributes attributes{strict_sockets ? access_resolve_unix | access_refer : 0, 0,
-                                     scope_abstract_sockets_and_signals};
-  sys::Descriptor ruleset(static_cast<int>(
-      sys::checked(::syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0),
-                   "cannot make a Landlock ruleset")));
+  sys::Descriptor ruleset = make_ruleset({strict_sockets ? access_resolve_unix | access_refer : 0,
+                                          0, scope_abstract_sockets_and_signals});
   if (strict_sockets) {
     // Any ruleset for files forbids moves between directories unless it grants them.
-    allow(ruleset, root, access_refer);
-    allow(ruleset, root / sys::Path(channel_directory).relative_path(), access_resolve_unix);
+    allow(ruleset, place_of(root), access_refer);
+    allow(ruleset, place_of(root / sys::Path(channel_directory).relative_path()),
+          access_resolve_unix);
   }
   return ruleset;
+}
+
+void keep_only_reading(const std::vector<sys::Path>& paths) {
+  if (kernel_version() < 1) return;
+  const sys::Descriptor ruleset = make_ruleset({accesses_of_version_1});
+  for (const sys::Path& path : paths) {
+    if (const auto place = place_of(path)) allow(ruleset, place, LANDLOCK_ACCESS_FS_READ_FILE);
+  }
+  ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  sys::checked(::syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "cannot apply Landlock");
 }
 
 }  // namespace devbox::sandbox

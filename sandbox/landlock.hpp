@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "sys/file.hpp"
 
 namespace devbox::sandbox {
@@ -11,5 +13,9 @@ namespace devbox::sandbox {
 /// channels. The kernel then refuses mounts too, so nested sandboxes like bwrap cannot start.
 /// Throws if the kernel cannot do that.
 sys::Descriptor landlock_ruleset(bool strict_sockets, const sys::Path& root);
+
+/// Leaves the calling thread, and those that it starts, no access to files but to read those at or
+/// below `paths`, and no way into other processes. Does nothing where the kernel has no Landlock.
+void keep_only_reading(const std::vector<sys::Path>& paths);
 
 }  // namespace devbox::sandbox

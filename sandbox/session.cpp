@@ -156,10 +156,12 @@ class Session {
     // A raw terminal did not stop the rest of the job, such as a script around devbox.
     const bool whole_job = terminal_ && terminal_->is_raw();
     if (terminal_) terminal_->release();
+    if (command_.on_suspension) command_.on_suspension(true);
     ::kill(whole_job ? 0 : ::getpid(), SIGTSTP);
     const sigset_t stop = set_of({SIGTSTP});
     ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
     ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+    if (command_.on_suspension) command_.on_suspension(false);
     // The kernel does not stop an orphaned job, and then no SIGCONT is on its way.
     sigset_t pending;
     ::sigpending(&pending);

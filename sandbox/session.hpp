@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -17,6 +18,8 @@ struct Command {
   std::map<std::string, std::string> environment;
   /// Those that are terminals are replaced by a pty; the command gets the others themselves.
   std::array<int, 3> streams{0, 1, 2};
+  /// If set, told before devbox follows the command into a stop, and again when it goes on.
+  std::function<void(bool suspended)> on_suspension;
 };
 
 struct Ending {

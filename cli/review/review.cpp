@@ -21,7 +21,7 @@ Ruling ruling(bool allowed, std::string_view reason, std::string detail = {}) {
 }  // namespace
 
 Review::Review(const RunPlan& plan, const std::vector<sys::Path>& writable, Enforce enforce,
-               ControlServer& control, proxy::Setup& setup)
+               ControlServer& control)
     : plan_(plan), enforce_(std::move(enforce)), policy_(plan) {
   control.on("rules", [this](ControlRequest& request) {
     const List list = request.words.at(0) == name(List::allow) ? List::allow : List::deny;
@@ -39,13 +39,12 @@ Review::Review(const RunPlan& plan, const std::vector<sys::Path>& writable, Enfo
   const config::NetworkSettings& network = plan.settings.network;
   if (!network.has_egress() || network.unknown == Unknown::deny) return;
   if (network.unknown == Unknown::learn) {
-    setup.rule_on_unknown = [](const auto&, const auto*, const auto& reply) {
+    rule_on_unknown_ = [](const auto&, const auto*, const auto& reply) {
       reply(ruling(true, audit::reasons::learned));
     };
     return;
   }
-  setup.rule_on_unknown =
-      std::bind_front(&Questions::ask, &questions_.emplace(network, plan.policy));
+  rule_on_unknown_ = std::bind_front(&Questions::ask, &questions_.emplace(network, plan.policy));
   inquiry_.emplace(*questions_,
                    network.unknown == Unknown::judge ? judge(writable) : notifier(writable));
 }

@@ -22,10 +22,14 @@ class Review {
  public:
   /// Puts settings in force, and cuts what they deny.
   using Enforce = std::function<void(const config::NetworkSettings&)>;
+  using RuleOnUnknown = decltype(proxy::Setup::rule_on_unknown);
 
-  /// Sets `setup.rule_on_unknown`, and may start a thread. No program is taken from `writable`.
+  /// May start a thread. No program is taken from `writable`.
   Review(const RunPlan& plan, const std::vector<sys::Path>& writable, Enforce enforce,
-         ControlServer& control, proxy::Setup& setup);
+         ControlServer& control);
+
+  /// Decides the requests that no rule names. Unset if they are denied.
+  const RuleOnUnknown& rule_on_unknown() const { return rule_on_unknown_; }
 
   /// What the user should hear at launch, or nothing.
   std::string_view hint() const;
@@ -46,6 +50,7 @@ class Review {
 
   const RunPlan& plan_;
   Enforce enforce_;
+  RuleOnUnknown rule_on_unknown_;
   std::mutex policy_mutex_;
   LivePolicy policy_;
   std::optional<Questions> questions_;

@@ -19,6 +19,8 @@
 namespace devbox::cli {
 namespace {
 
+using proxy::credentials::LoginFile;
+using proxy::credentials::LoginStore;
 using proxy::credentials::StoredLogin;
 using proxy::credentials::Vault;
 
@@ -91,8 +93,6 @@ RunCredentials::RunCredentials(const config::Settings& settings, const config::L
 
 RunCredentials::~RunCredentials() = default;
 
-Vault* RunCredentials::vault() const { return vault_ && !vault_->idle() ? vault_.get() : nullptr; }
-
 Vault& RunCredentials::opened() {
   if (!vault_) vault_ = std::make_unique<Vault>(project_seed(locations_), settings_.model_hosts);
   return *vault_;
@@ -114,26 +114,27 @@ void RunCredentials::bind_secrets(const SecretSources& sources, sandbox::Environ
 }
 
 void RunCredentials::offer_logins(const SecretSources& sources, sandbox::FilePlan& files) {
-  std::map<sys::Path, std::vector<StoredLogin*>> by_file;
+  std::map<sys::Path, std::vector<std::pair<StoredLogin*, LoginFile*>>> by_file;
   for (config::Login login : settings_.logins) {
     if (!login.supplies.empty()) continue;
     login.pin = !is_unpinned(login, settings_.secrets);
-    by_file[sys::Path(login.directory) / login.file].push_back(
-        &opened().add_login(login, sources.directory_of(login)));
+    LoginFile& file = login_files_.emplace_back(login, sources.directory_of(login));
+    by_file[sys::Path(login.directory) / login.file].emplace_back(&opened().add_login(login, file),
+                                                                  &file);
   }
   // The sandbox keeps more in these files, such as logins of its own to other services.
   for (const auto& [path, logins] : by_file) {
     const std::string before =
         exposed_file(files.home / path, config::limits::config_bytes).value_or("");
     std::string content = before;
-    for (const StoredLogin* login : logins) content = login->withdraw_from(content);
-    for (StoredLogin* login : logins) content = login->offer_in(content);
+    for (const auto& [login, file] : logins) content = login->withdraw_from(content);
+    for (const auto& [login, file] : logins) content = login->offer_in(content, file->content());
     if (content == before) continue;
     files.home_entries.push_back({sandbox::HomeEntry::Kind::file, path, std::move(content)});
   }
 }
 
-std::vector<std::string> RunCredentials::watch_masked(const sandbox::Workspace& workspace) {
+std::vector<std::string> RunCredentials::read_masked(const sandbox::Workspace& workspace) {
   std::size_t file_budget = config::limits::masked_file_bytes;
   std::size_t value_budget = config::limits::masked_value_bytes;
   const auto spend = [](std::size_t& budget, std::size_t cost) {
@@ -152,8 +153,7 @@ std::vector<std::string> RunCredentials::watch_masked(const sandbox::Workspace& 
     for (const auto& [key, value] : proxy::credentials::secret_values_in(content)) {
       within = spend(value_budget, value.size());
       if (within)
-        opened().watchlist().add(fmt::format("{}{}in {}", key, key.empty() ? "" : " ", name),
-                                 value);
+        masked_.push_back({fmt::format("{}{}in {}", key, key.empty() ? "" : " ", name), value});
     }
     if (within) continue;
     notices.push_back(fmt::format(
@@ -161,25 +161,35 @@ std::vector<std::string> RunCredentials::watch_masked(const sandbox::Workspace& 
         name));
     break;
   }
-  if (vault_) {
-    vault_->watchlist().exempt(
-        [&workspace](const auto& visit) { workspace.visit_tracked_files(visit); });
-  }
   return notices;
+}
+
+std::vector<LoginStore*> RunCredentials::logins() {
+  std::vector<LoginStore*> stores;
+  stores.reserve(login_files_.size());
+  for (LoginFile& file : login_files_) stores.push_back(&file);
+  return stores;
+}
+
+Vault* RunCredentials::arm(const std::vector<MaskedValue>& masked,
+                           proxy::credentials::TrackedFiles tracked_files,
+                           const std::function<LoginStore&()>& next_login) {
+  // Masked values have no stand-ins, and so need no seed.
+  if (!vault_) vault_ = std::make_unique<Vault>("", settings_.model_hosts);
+  for (const auto& [name, value] : masked) vault_->watchlist().add(name, value);
+  vault_->watchlist().exempt(std::move(tracked_files));
+  for (StoredLogin& login : vault_->logins()) login.set_store(next_login());
+  return vault_->idle() ? nullptr : vault_.get();
 }
 
 std::vector<std::string> RunCredentials::finish() {
   std::vector<std::string> notices;
-  if (!vault_) return notices;
-  for (StoredLogin& login : vault_->logins()) {
+  for (LoginFile& login : login_files_) {
+    if (!login.unsaved().empty()) login.save(login.tokens(), false);
     if (!login.unsaved().empty()) {
-      const auto tokens = login.tokens();
-      login.save(tokens);
-    }
-    if (!login.unsaved().empty()) {
-      notices.push_back(fmt::format("the new tokens of {} are lost ({}): log in again",
-                                    login.name(), login.unsaved()));
-    } else if (login.adopted) {
+      notices.push_back(fmt::format("the new tokens of the {} login are lost ({}): log in again",
+                                    login.settings().name, login.unsaved()));
+    } else if (login.adopted()) {
       notices.push_back(fmt::format("the login made inside is saved in {}, and is used outside too",
                                     config::display_path(login.path(), locations_)));
     }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <csignal>
 
@@ -77,13 +78,13 @@ class Launch {
     build_sandbox();
     serve();
     uninterrupted_.emplace(ending_signals());
-    const auto ending =
-        sandbox::run_session(sandbox_->first_session(),
-                             {files_.directory, files_.program, plan_.request.command,
-                              files_.environment, options_.streams},
-                             remarks_);
+    const sandbox::Ending ending = sandbox::run_session(
+        sandbox_->first_session(),
+        {files_.directory, files_.program, plan_.request.command, files_.environment,
+         options_.streams, [this](bool suspended) { proxy_->suspend(suspended); }},
+        remarks_);
     finish();
-    return ending;
+    return proxy_->loss().empty() ? ending : sandbox::Ending{launch_failure, proxy_->loss()};
   }
 
  private:
@@ -105,32 +106,38 @@ class Launch {
     workspace_.emplace(files_);
     if (fork_) fork_->mount(files_, helper_.mount_namespace());
     sandbox_.emplace(helper_, find_bwrap(files_.writable), files_.mounts);
+    fork_proxy();
     const sys::Descriptor filter = sandbox::seccomp_filter(plan_.settings.ptrace);
     const pid_t init = sandbox_->await_init();
     cgroup_.add(init);
     const auto notices = workspace_->guard(
         init, [&](const sys::Descriptor& tripwire) { return sandbox_->listen(tripwire); });
     sandbox_->confine(filter, plan_.settings.strict_sockets);
-    say_all(credentials_->watch_masked(*workspace_));
+    say_all(credentials_->read_masked(*workspace_));
     if (options_.quiet) return;
     say_all(plan_.settings.notes);
     say_all(files_.notices);
     say_all(notices);
   }
 
+  void fork_proxy() {
+    const ProxyInheritance inherited{plan_, id_, *credentials_, authority_ ? &*authority_ : nullptr,
+                                     roots_ ? &*roots_ : nullptr};
+    // The end of the first session is the end of the sandbox.
+    proxy_.emplace(inherited, [this] { ::shutdown(sandbox_->first_session(), SHUT_RDWR); });
+  }
+
   /// Starts what serves the command while it runs.
   void serve() {
-    proxy::Setup setup{.policy = plan_.policy, .upstream = plan_.settings.network.upstream};
-    setup.vault = credentials_->vault();
-    if (authority_) {
-      setup.authority = &*authority_;
-      setup.roots = &*roots_;
-    }
     const auto enforce = [this](const auto& settings) { network_->reload(settings); };
-    review_.emplace(plan_, files_.writable, enforce, control_.emplace(plan_.locations, id_), setup);
+    review_.emplace(plan_, files_.writable, enforce, control_.emplace(plan_.locations, id_));
     if (const auto hint = review_->hint(); !hint.empty() && !options_.quiet) say(hint);
-    network_.emplace(plan_, id_, helper_, sandbox_->processes(), std::move(setup),
-                     std::bind_front(&Launch::remark, this));
+    Duties duties{
+        .rule_on_unknown = review_->rule_on_unknown(),
+        .tracked_files = std::bind_front(&sandbox::Workspace::visit_tracked_files, &*workspace_),
+        .logins = credentials_->logins()};
+    network_.emplace(plan_, helper_, sandbox_->processes(), *proxy_, credentials_->masked(),
+                     std::move(duties), std::bind_front(&Launch::remark, this));
     offer_run_verbs(*control_, plan_, files_, *sandbox_, network_->ports());
     channels_.emplace(plan_.settings, files_.writable, sandbox_->root());
     keeper_.emplace(plan_, id_);
@@ -175,6 +182,7 @@ class Launch {
   std::optional<RunCredentials> credentials_;
   std::optional<sandbox::Workspace> workspace_;
   std::optional<sandbox::Sandbox> sandbox_;
+  std::optional<ProxyProcess> proxy_;
   std::optional<sandbox::Channels> channels_;
   std::optional<ControlServer> control_;
   std::optional<Review> review_;

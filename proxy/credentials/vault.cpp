@@ -40,8 +40,8 @@ std::string Vault::bind(const config::Secret& secret, std::string value) {
   return stand_in;
 }
 
-StoredLogin& Vault::add_login(const config::Login& login, const sys::Path& directory) {
-  StoredLogin& added = logins_.emplace_back(login, directory, stand_ins_, watchlist_);
+StoredLogin& Vault::add_login(const config::Login& login, LoginStore& store) {
+  StoredLogin& added = logins_.emplace_back(login, store, stand_ins_, watchlist_);
   added.tokens();
   return added;
 }

@@ -25,8 +25,8 @@ class Vault {
 
   /// Returns the stand-in for `value`.
   std::string bind(const config::Secret& secret, std::string value);
-  /// `directory` is the host's.
-  StoredLogin& add_login(const config::Login& login, const sys::Path& directory);
+  /// `store` must outlive the vault.
+  StoredLogin& add_login(const config::Login& login, LoginStore& store);
 
   Watchlist& watchlist() { return watchlist_; }
   std::list<StoredLogin>& logins() { return logins_; }

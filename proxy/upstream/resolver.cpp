@@ -1,14 +1,6 @@
 #include "proxy/upstream/resolver.hpp"
 
-#include <ifaddrs.h>
-#include <netdb.h>
-
-#include <algorithm>
-#include <system_error>
-#include <thread>
-
 #include "config/limits.hpp"
-#include "proxy/io/socket.hpp"
 
 namespace devbox::proxy {
 namespace {
@@ -16,49 +8,6 @@ namespace {
 // getaddrinfo does not tell the time to live. This only spares a burst its repeated lookups.
 constexpr std::chrono::seconds success_lifetime{10};
 constexpr std::chrono::seconds failure_lifetime{1};
-
-std::optional<std::vector<config::Address>> own_addresses() {
-  ifaddrs* list = nullptr;
-  if (::getifaddrs(&list) != 0) return std::nullopt;
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(list, ::freeifaddrs);
-  std::vector<config::Address> addresses;
-  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
-    if (const auto found = SocketAddress::from(entry->ifa_addr))
-      addresses.push_back(found->address());
-  }
-  return addresses;
-}
-
-// RFC 8305, 4.
-void alternate_families(std::vector<Located>& addresses) {
-  for (auto at = addresses.begin(); at != addresses.end(); ++at) {
-    const auto other = std::find_if(at + 1, addresses.end(), [&](const Located& later) {
-      return later.address.is_v4() != at->address.is_v4();
-    });
-    if (other == addresses.end()) return;
-    std::rotate(at + 1, other, other + 1);
-  }
-}
-
-Lookup look_up(const std::string& name) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* list = nullptr;
-  if (const int error = ::getaddrinfo(name.c_str(), nullptr, &hints, &list)) {
-    return {.error = ::gai_strerror(error)};
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, ::freeaddrinfo);
-  const auto own = own_addresses();
-  if (!own) return {.error = "this machine's own addresses cannot be listed"};
-  Lookup lookup;
-  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
-    if (const auto found = SocketAddress::from(entry->ai_addr)) {
-      lookup.addresses.push_back(
-          {found->address(), std::ranges::count(*own, found->address()) > 0});
-    }
-  }
-  alternate_families(lookup.addresses);
-  return lookup;
-}
 
 }  // namespace
 
@@ -94,16 +43,10 @@ void Resolver::start_queued() {
 
 void Resolver::start(const std::string& name) {
   ++running_;
-  try {
-    // Nothing interrupts getaddrinfo, so the thread is left to itself. The mailbox drops its
-    // answer if the loop, and so this resolver, has gone.
-    std::thread([this, name, mailbox = loop_.mailbox()] {
-      mailbox([this, name, lookup = look_up(name)] { finish(name, lookup); });
-    }).detach();
-  } catch (const std::system_error&) {
-    // The sandbox shares the user's limit on processes, and can use it up.
-    loop_.defer([this, name] { finish(name, {.error = "the limit on processes is reached"}); });
-  }
+  // The mailbox drops the answer if the loop, and so this resolver, has gone.
+  look_up_(name, [this, name, mailbox = loop_.mailbox()](Lookup lookup) {
+    mailbox([this, name, lookup = std::move(lookup)] { finish(name, lookup); });
+  });
 }
 
 void Resolver::finish(const std::string& name, Lookup lookup) {

@@ -5,26 +5,14 @@
 
 #include "config/host.hpp"
 #include "proxy/io/promise.hpp"
+#include "proxy/upstream/lookup.hpp"
 
 namespace devbox::proxy {
 
-/// An address that a host stands for.
-struct Located {
-  config::Address address;
-  bool own;  ///< One of this machine's interfaces has it.
-};
-
-struct Lookup {
-  std::vector<Located> addresses;  ///< In the order to try them: the families take turns.
-  std::string error;               ///< Why there are none.
-  bool timed_out = false;
-};
-
-/// Asks the host's own resolver, which knows its split DNS, hosts file and VPNs. Each name in
-/// flight has a thread, so a slow one delays no other.
+/// Shares lookups among those who ask at about one time, and bounds how many are in flight.
 class Resolver {
  public:
-  explicit Resolver(Loop& loop) : loop_(loop) {}
+  Resolver(Loop& loop, const StartLookup& look_up) : loop_(loop), look_up_(look_up) {}
 
   Task<Lookup> resolve(const config::Host& host, Wakeup& wakeup);
 
@@ -39,6 +27,7 @@ class Resolver {
   void finish(const std::string& name, Lookup lookup);
 
   Loop& loop_;
+  const StartLookup& look_up_;
   std::unordered_map<std::string, Entry> entries_;
   std::deque<std::string> queued_;
   std::size_t running_ = 0;

@@ -3,11 +3,10 @@
 import collections
 import resource
 import threading
-from pathlib import Path
 
 import pytest
 
-from harness import Response, servers, wait_until
+from harness import MEMORY_FACTOR, Response, peak_mebibytes, servers, wait_until
 from harness.process import TIMEOUT
 
 HOST = "a.test"
@@ -27,10 +26,6 @@ def quick_origin(world):
     servers.nginx(world, world.home / "origin", address, 80, f"""
         access_log off; ssl_certificate {pem}; ssl_certificate_key {pem};
         server {{ listen {address}:80; listen {address}:443 ssl http2; return 200 ok; }}""")
-
-
-def peak_mebibytes(run):
-    return int(Path(f"/proc/{run.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def log_bytes(world):
@@ -66,7 +61,7 @@ def test_4000_requests_at_once(world):
             assert connection.recv(4096).startswith(b"GET / ")
             connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
     wait_until(lambda: shell.stdout.count("2000") == 2)
-    assert peak_mebibytes(shell) < 200
+    assert peak_mebibytes(shell.pid) < 200 * MEMORY_FACTOR
     assert shell.wait() == 0
     records = collections.Counter(
         (record["status"], (record["process"] or {}).get("command")) for record in world.logs())
@@ -90,6 +85,7 @@ for host in "a.test", "b.test":
     assert [record["process"]["command"] for record in world.logs()] == ["python3 twice.py"] * 2
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("version", ["--h1 -c16", "-c2 -m8"])
 def test_many_requests_take_flat_memory_and_each_has_a_record(world, version):
     quick_origin(world)
@@ -97,7 +93,7 @@ def test_many_requests_take_flat_memory_and_each_has_a_record(world, version):
     peaks = []
     for count in 4000, 16000:
         assert f" {count} 2xx" in tell(shell, f"h2load {version} -n{count} https://{HOST}/")
-        peaks.append(peak_mebibytes(shell))
+        peaks.append(peak_mebibytes(shell.pid))
     assert peaks[1] - peaks[0] < 0.5
     assert shell.wait() == 0
     assert collections.Counter(record["status"] for record in world.logs()) == {200: 20000}
@@ -197,7 +193,7 @@ def test_honest_client_is_served_beside_a_nuisance(world, kind):
     for _ in range(5):
         assert tell(shell, f"curl -fsS https://{HOST}/honest") == "ok(end)\n", shell.stderr
     assert "Running" in tell(shell, "jobs")
-    assert peak_mebibytes(shell) < 200
+    assert peak_mebibytes(shell.pid) < 200 * MEMORY_FACTOR
     assert shell.wait() == 0
     honest = [record for record in world.logs() if record["path"] == "/honest"]
     assert [(record["process"] or {}).get("command") for record in honest] == ["curl"] * 5

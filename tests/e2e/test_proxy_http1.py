@@ -7,11 +7,10 @@ import os
 import socket
 import ssl
 import threading
-from pathlib import Path
 
 import pytest
 
-from harness import Response, wait_until
+from harness import MEMORY_FACTOR, Response, peak_mebibytes, proxy_pid, wait_until
 from harness.process import TIMEOUT
 from wire import (PROXY, Inside, Reply, ask, meanwhile, read_head, read_rest, read_until, replying,
                   request, reset)
@@ -189,8 +188,7 @@ def test_large_bodies_stream_both_ways_in_flat_memory(world):
         while data := response.read(1 << 20):
             received.update(data)
     assert sent.digest() == received.digest()
-    status = Path(f"/proc/{inside.process.pid}/status").read_text()
-    assert int(status.split("VmHWM:")[1].split()[0]) < 64 << 10
+    assert peak_mebibytes(inside.process.pid) < 64 * MEMORY_FACTOR
     (record,) = inside.finish()
     assert record["bytes_up"] == record["bytes_down"] == count << 20
 
@@ -362,10 +360,10 @@ def test_request_that_cannot_be_logged_is_not_sent(world):
     origin = world.https(HOST)
     inside = Inside(world, "--allow", HOST)
     assert inside.get(HOST, "/first").status == 200
-    world.run("prlimit", f"--pid={inside.process.pid}", "--fsize=1:", check=True)
+    world.run("prlimit", f"--pid={proxy_pid(inside.process.pid)}", "--fsize=1:", check=True)
     refused = inside.get(HOST, "/unrecorded")
     assert (refused.status, refused.reason) == (503, "log_unwritable")
-    world.run("prlimit", f"--pid={inside.process.pid}", "--fsize=unlimited:", check=True)
+    world.run("prlimit", f"--pid={proxy_pid(inside.process.pid)}", "--fsize=unlimited:", check=True)
     assert inside.get(HOST, "/later").status == 200
     assert [seen.target for seen in origin.requests] == ["/first", "/later"]
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from harness import wait_until
+from harness import proxy_pid, wait_until
 from harness.network import OWN_PUBLIC_ADDRESS
 from harness.pki import Authority
 from wire import PROXY, Inside, Reply, ask, request
@@ -195,9 +195,12 @@ def test_names_below_localhost_are_the_sandboxs_own_loopback(world, mode):
 def test_run_outlives_the_limit_on_processes(world):
     world.https("a.test")
     inside = Inside(world, "--allow", "a.test")
-    limit = ["prlimit", f"--pid={inside.process.pid}"]
-    most = world.run(*limit, "--nproc", "--noheadings", "--output=SOFT", check=True).stdout.strip()
-    world.run(*limit, "--nproc=1:", check=True)
+    limits = [["prlimit", f"--pid={pid}"]
+              for pid in (inside.process.pid, proxy_pid(inside.process.pid))]
+    most = world.run(*limits[0], "--nproc", "--noheadings", "--output=SOFT", check=True).stdout
+    for limit in limits:
+        world.run(*limit, "--nproc=1:", check=True)
     assert inside.get("a.test").reason == "resolve_failed"
-    world.run(*limit, f"--nproc={most}:", check=True)
+    for limit in limits:
+        world.run(*limit, f"--nproc={most.strip()}:", check=True)
     wait_until(lambda: inside.get("a.test").status == 200)

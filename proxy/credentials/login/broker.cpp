@@ -22,7 +22,7 @@ Message json_reply(int status, std::string body) {
   return reply;
 }
 
-Task<bool> take(DirectoryLocks& locks, Clock::duration patience, Wakeup& wakeup) {
+Task<bool> take(LoginLock& locks, Clock::duration patience, Wakeup& wakeup) {
   const Deadline deadline = after(patience);
   // A directory gives no notice of its removal short of an inotify watch, and this is rare.
   while (!locks.try_take()) {
@@ -70,9 +70,9 @@ class Redemption {
  private:
   Task<Result<Message>> redeem() {
     if (auto failure = refusal()) co_return std::move(*failure);
-    login_.check_writable();
+    login_.store().check_writable();
     Wakeup wakeup(client_.services.loop);
-    DirectoryLocks locks(login_.lock_paths(login_.settings().refresh_locks));
+    LoginLock locks(login_.store(), LoginStore::Lock::refresh);
     const bool locked = co_await take(locks, limits::login_lock_time, wakeup);
     if (!locked)
       co_return Failure{503, "login_busy", "another program is refreshing " + login_.name()};
@@ -129,16 +129,13 @@ class Redemption {
   }
 
   Task<> save(const Tokens& tokens, Wakeup& wakeup) {
-    DirectoryLocks locks(login_.lock_paths(login_.settings().write_locks));
+    LoginLock locks(login_.store(), LoginStore::Lock::write);
     try {
       co_await take(locks, std::chrono::seconds(3), wakeup);
     } catch (const sys::Error&) {  // NOLINT(bugprone-empty-catch)
       // To lose the tokens is worse than to write without the lock.
     }
-    login_.save(tokens);
-    if (is_refresh()) co_return;
-    login_.adopted = true;
-    login_.replaceable = tokens.access;
+    login_.save(tokens, !is_refresh());
   }
 
   Result<Message> scrubbed(Message reply) {

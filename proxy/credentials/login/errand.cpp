@@ -66,7 +66,7 @@ Result<Message> decoded(Message reply) {
 
 }  // namespace
 
-Task<Result<Message>> run_errand(Client client, Message request, const DirectoryLocks& locks) {
+Task<Result<Message>> run_errand(Client client, Message request, const LoginLock& locks) {
   Services& services = client.services;
   client.is_devbox = true;
   const auto courier = std::make_shared<Courier>(std::move(client), std::move(request));

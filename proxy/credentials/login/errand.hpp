@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/credentials/login/directory_locks.hpp"
+#include "proxy/credentials/login/store.hpp"
 #include "proxy/services.hpp"
 
 namespace devbox::proxy::credentials {
@@ -12,6 +12,6 @@ struct Message {
 
 /// Sends devbox's own `request` for `client`, judged and logged like any other, and returns the
 /// reply with its body decoded. Keeps `locks` from going stale meanwhile.
-Task<Result<Message>> run_errand(Client client, Message request, const DirectoryLocks& locks);
+Task<Result<Message>> run_errand(Client client, Message request, const LoginLock& locks);
 
 }  // namespace devbox::proxy::credentials

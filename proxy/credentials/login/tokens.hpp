@@ -9,6 +9,8 @@ namespace devbox::proxy::credentials {
 
 /// The state of one login. Without `access` there is none.
 struct Tokens {
+  bool operator==(const Tokens&) const = default;
+
   std::string access;
   std::string refresh;
   std::string id;

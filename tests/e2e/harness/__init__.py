@@ -1,7 +1,8 @@
 """Runs the real devbox binary on a private, disconnected machine. Start at world.py."""
 
 from .origins import HttpOrigin, Origin, Request, Response
-from .process import Process, wait_until
-from .world import World
+from .process import Process, peak_mebibytes, proxy_pid, wait_until
+from .world import MEMORY_FACTOR, World
 
-__all__ = ["HttpOrigin", "Origin", "Process", "Request", "Response", "World", "wait_until"]
+__all__ = ["MEMORY_FACTOR", "HttpOrigin", "Origin", "Process", "Request", "Response", "World",
+           "peak_mebibytes", "proxy_pid", "wait_until"]

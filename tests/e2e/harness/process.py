@@ -104,6 +104,23 @@ def descendants(pid: int) -> dict[int, list[str]]:
     return found
 
 
+def proxy_pid(devbox: int) -> int:
+    """The proxy of the run whose process is `devbox`."""
+    def find() -> int | None:
+        for pid in _family()[devbox]:
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text() == "devbox-proxy\n":
+                    return pid
+        return None
+    return wait_until(find, "the proxy")
+
+
+def peak_mebibytes(devbox: int) -> float:
+    """The most memory that a run's devbox and its proxy have had, added up."""
+    texts = [Path(f"/proc/{pid}/status").read_text() for pid in (devbox, proxy_pid(devbox))]
+    return sum(int(text.split("VmHWM:")[1].split()[0]) for text in texts) / 1024
+
+
 def end_descendants() -> None:
     """Relies on linux.adopt_orphans: the children of each round's victims are the next round's."""
     while victims := _family()[os.getpid()]:

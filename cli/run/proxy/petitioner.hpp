@@ -1,0 +1,41 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "cli/run/proxy/link.hpp"
+#include "proxy/credentials/login/store.hpp"
+#include "proxy/credentials/scan/watchlist.hpp"
+#include "proxy/proxy.hpp"
+
+namespace devbox::cli {
+
+/// The proxy's side of its requests: what it may not do itself, it asks of devbox's `Steward`.
+class Petitioner {
+ public:
+  /// Owners have a link of their own, so that a slow /proc stalls no traffic.
+  Petitioner(Link& requests, Link& owners) : requests_(requests), owners_(owners) {}
+
+  /// Sets the functions of `setup`; `rule_on_unknown` only if devbox `rules`.
+  void provide(proxy::Setup& setup, bool rules);
+  proxy::credentials::TrackedFiles tracked_files();
+  /// The store of the next login, in the order of `Duties::logins`.
+  proxy::credentials::LoginStore& next_login();
+
+  /// Takes an `Order::answer`.
+  void hear(FieldReader& in);
+
+ private:
+  using Listener = std::function<void(FieldReader&)>;
+
+  std::uint64_t ticket_for(Listener listener);
+
+  Link& requests_;
+  Link& owners_;
+  std::list<std::unique_ptr<proxy::credentials::LoginStore>> logins_;
+  std::mutex mutex_;
+  std::uint64_t last_ticket_ = 0;
+  std::map<std::uint64_t, Listener> listeners_;
+};
+
+}  // namespace devbox::cli

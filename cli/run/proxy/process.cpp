@@ -1,0 +1,109 @@
+#include "cli/run/proxy/process.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "cli/run/proxy/protocol.hpp"
+#include "config/limits.hpp"
+#include "sandbox/step.hpp"
+#include "sys/error.hpp"
+#include "sys/worker.hpp"
+
+namespace devbox::cli {
+namespace {
+
+/// The longest honest message is a login's tokens, or a question with a request's target.
+constexpr std::size_t proxy_message_bytes = 2 * config::limits::config_bytes;
+
+}  // namespace
+
+ProxyProcess::ProxyProcess(const ProxyInheritance& inherited, std::function<void()> on_loss)
+    : on_loss_(std::move(on_loss)), errors_(sys::memory_file({})) {
+  auto orders = sys::make_socket_pair();
+  auto requests = sys::make_socket_pair();
+  auto owners = sys::make_socket_pair();
+  const pid_t parent = ::getpid();
+  // The proxy stays in devbox's job, and keeps these blocked: the job's signals are the command's.
+  const sys::BlockedSignals blocked;
+  const pid_t pid = sys::checked(::fork(), "cannot start the proxy");
+  if (pid == 0) {
+    run_proxy(inherited,
+              {errors_.get(), orders.second.get(), requests.second.get(), owners.second.get()},
+              parent);
+  }
+  process_ = sys::Child(pid);
+  orders_ = std::make_shared<Link>(std::move(orders.first), proxy_message_bytes);
+  requests_.emplace_back(std::move(requests.first), proxy_message_bytes);
+  requests_.emplace_back(std::move(owners.first), proxy_message_bytes);
+}
+
+void ProxyProcess::start(const sys::Descriptor& dns_socket, const sys::Descriptor& listener,
+                         const std::vector<MaskedValue>& masked, Duties duties) {
+  FieldWriter out = message(Order::start).number(duties.rule_on_unknown != nullptr);
+  for (const auto& [name, value] : masked) out.text(name).text(value);
+  const std::array given{dns_socket.get(), listener.get()};
+  orders_->call(out, std::span(given).first(listener ? 2 : 1));
+  serving_ = true;
+
+  steward_.emplace(std::move(duties), orders_);
+  const sys::BlockedSignals blocked;
+  for (Link& link : requests_) {
+    threads_.emplace_back([this, &link] {
+      steward_->serve(link);
+      if (!serving_) return;
+      orders_->shut_down();
+      on_loss_();
+    });
+  }
+}
+
+void ProxyProcess::stop() {
+  try {
+    if (serving_.exchange(false)) orders_->call(message(Order::stop));
+  } catch (const sys::Error&) {
+    ::kill(process_.pid(), SIGKILL);
+    const int status = process_.wait();
+    loss_ = fmt::format("the proxy died ({}), which ends the run: {}",
+                        status > 128 ? ::strsignal(status - 128) : fmt::format("status {}", status),
+                        sandbox::last_words(errors_.get()));
+  }
+  orders_->shut_down();
+  for (Link& link : requests_) link.shut_down();
+  threads_.clear();
+}
+
+void ProxyProcess::suspend(bool suspended) const {
+  if (process_) ::kill(process_.pid(), suspended ? SIGSTOP : SIGCONT);
+}
+
+void ProxyProcess::set_policy(const config::NetworkSettings& settings) {
+  FieldWriter out = message(Order::policy);
+  write_rules(out, settings);
+  orders_->call(out);
+}
+
+void ProxyProcess::record_flow(const proxy::Flow& flow, bool passed,
+                               const std::optional<audit::Process>& owner) {
+  FieldWriter out = message(Order::flow);
+  write(out, flow);
+  write(out.number(passed), owner ? &*owner : nullptr);
+  orders_->send(out);
+}
+
+std::optional<audit::Writer::Id> ProxyProcess::begin_record(const audit::Attempt& attempt) try {
+  FieldWriter out = message(Order::begin);
+  out.text(attempt.rule).text(attempt.reason).text(attempt.detail);
+  write(out.text(attempt.host).number(attempt.port), attempt.process);
+  Received reply = orders_->call(out);
+  return reply.number() != 0 ? std::optional(reply.number()) : std::nullopt;
+} catch (const sys::Error&) {
+  return std::nullopt;
+}
+
+void ProxyProcess::end_record(audit::Writer::Id id, const audit::Outcome& outcome) {
+  FieldWriter out = message(Order::end).number(id);
+  orders_->send(
+      out.number(outcome.bytes_up).number(outcome.bytes_down).number(outcome.duration_us));
+}
+
+}  // namespace devbox::cli

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "cli/run/proxy/link.hpp"
+#include "proxy/credentials/login/store.hpp"
+#include "proxy/credentials/scan/watchlist.hpp"
+#include "proxy/proxy.hpp"
+
+namespace devbox::cli {
+
+/// What devbox does for its proxy, beside looking up names.
+struct Duties {
+  decltype(proxy::Setup::find_owner) find_owner;
+  decltype(proxy::Setup::rule_on_unknown) rule_on_unknown;  ///< May be unset.
+  proxy::credentials::TrackedFiles tracked_files;
+  std::vector<proxy::credentials::LoginStore*> logins;
+};
+
+/// devbox's side of the proxy's requests. It trusts none of them: a request picks among the duties,
+/// and names no file or program.
+class Steward {
+ public:
+  /// Answers that take time go back as orders, which they may send after the steward has gone.
+  Steward(Duties duties, std::shared_ptr<Link> orders)
+      : duties_(std::move(duties)), orders_(std::move(orders)) {}
+
+  /// Returns when the proxy has gone or makes no sense. Each link takes a thread.
+  void serve(Link& link);
+
+ private:
+  void obey(Link& link, FieldReader& in);
+  void look_up(FieldReader& in);
+  void ask(FieldReader& in);
+  void send_tracked_files(Link& link);
+
+  std::mutex mutex_;  ///< For all duties but `find_owner`.
+  Duties duties_;
+  std::shared_ptr<Link> orders_;
+  std::shared_ptr<std::atomic<std::size_t>> lookups_ = std::make_shared<std::atomic<std::size_t>>();
+};
+
+}  // namespace devbox::cli

@@ -1,0 +1,151 @@
+#include "sandbox/proxy_filter.hpp"
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <vector>
+
+#include "sys/error.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+// clang-format off
+constexpr std::initializer_list<int> harmless = {
+    // Descriptors that it holds. The busiest come first, for kernels that cache no verdict.
+    SCMP_SYS(recvfrom), SCMP_SYS(sendto), SCMP_SYS(read), SCMP_SYS(write), SCMP_SYS(epoll_wait),
+    SCMP_SYS(epoll_pwait), SCMP_SYS(epoll_ctl), SCMP_SYS(recvmsg), SCMP_SYS(sendmsg),
+    SCMP_SYS(recv), SCMP_SYS(send), SCMP_SYS(readv), SCMP_SYS(writev), SCMP_SYS(splice),
+    SCMP_SYS(close), SCMP_SYS(accept4), SCMP_SYS(connect), SCMP_SYS(shutdown),
+    SCMP_SYS(getsockopt), SCMP_SYS(setsockopt), SCMP_SYS(getsockname), SCMP_SYS(getpeername),
+    SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(epoll_create1), SCMP_SYS(eventfd2), SCMP_SYS(pipe2),
+    // Time and chance.
+    SCMP_SYS(timerfd_create), SCMP_SYS(timerfd_settime), SCMP_SYS(timerfd_settime64),
+    SCMP_SYS(clock_gettime), SCMP_SYS(clock_gettime64), SCMP_SYS(gettimeofday), SCMP_SYS(time),
+    SCMP_SYS(nanosleep), SCMP_SYS(clock_nanosleep), SCMP_SYS(getrandom),
+    // Memory.
+    SCMP_SYS(brk), SCMP_SYS(mmap), SCMP_SYS(mmap2), SCMP_SYS(munmap), SCMP_SYS(mremap),
+    SCMP_SYS(mprotect), SCMP_SYS(madvise),
+    // Its own threads.
+    SCMP_SYS(futex), SCMP_SYS(futex_time64), SCMP_SYS(set_robust_list), SCMP_SYS(rseq),
+    SCMP_SYS(sched_yield), SCMP_SYS(sched_getaffinity), SCMP_SYS(getpid), SCMP_SYS(gettid),
+    SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigreturn),
+    SCMP_SYS(sigaltstack), SCMP_SYS(restart_syscall), SCMP_SYS(exit), SCMP_SYS(exit_group),
+    // What the loader and OpenSSL ask before they read a library or a certificate.
+    SCMP_SYS(pread64), SCMP_SYS(lseek), SCMP_SYS(_llseek), SCMP_SYS(stat), SCMP_SYS(fstat),
+    SCMP_SYS(newfstatat), SCMP_SYS(statx), SCMP_SYS(getuid), SCMP_SYS(geteuid), SCMP_SYS(getgid),
+    SCMP_SYS(getegid), SCMP_SYS(getrlimit), SCMP_SYS(ugetrlimit),
+};
+// clang-format on
+
+/// The lower half of an argument, which is all that the kernel reads of those tested here.
+struct Condition {
+  unsigned argument;
+  std::uint32_t value;
+  std::uint32_t mask = ~0U;
+};
+
+/// An allow-list in classic BPF. libseccomp would take longer to compile it than the rest of the
+/// proxy takes to start.
+class AllowList {
+ public:
+  AllowList() {
+    load(offsetof(seccomp_data, arch));
+    program_.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ::seccomp_arch_native(), 1, 0));
+    end_with(refusal);
+    load(offsetof(seccomp_data, nr));
+  }
+
+  void allow(int call, std::initializer_list<Condition> conditions = {}) {
+    if (call < 0) return;  // This architecture has no such call.
+    constexpr unsigned lower_half = std::endian::native == std::endian::little ? 0 : 4;
+    std::size_t rest = 3 * conditions.size() + 1;
+    skip_unless(call, rest);
+    for (const auto& [argument, value, mask] : conditions) {
+      load(offsetof(seccomp_data, args) + sizeof(std::uint64_t) * argument + lower_half);
+      program_.push_back(BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask));
+      skip_unless(value, rest -= 3);
+    }
+    end_with(SECCOMP_RET_ALLOW);
+    if (conditions.size() > 0) load(offsetof(seccomp_data, nr));
+  }
+
+  void apply() {
+    end_with(refusal);
+    const sock_fprog program{static_cast<unsigned short>(program_.size()), program_.data()};
+    // Without the second flag, kernels before 5.16 slow the process down against speculation.
+    constexpr unsigned flags = SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        ::syscall(SCMP_SYS(seccomp), SECCOMP_SET_MODE_FILTER, flags, &program) != 0) {
+      sys::throw_errno("cannot apply seccomp to the proxy", "see: devbox doctor");
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t refusal = SECCOMP_RET_ERRNO | ENOSYS;
+
+  void load(std::size_t offset) {
+    program_.push_back(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<std::uint32_t>(offset)));
+  }
+  void skip_unless(std::uint32_t value, std::size_t count) {
+    program_.push_back(
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, static_cast<std::uint8_t>(count)));
+  }
+  void end_with(std::uint32_t verdict) { program_.push_back(BPF_STMT(BPF_RET | BPF_K, verdict)); }
+
+  std::vector<sock_filter> program_;
+};
+
+}  // namespace
+
+void keep_only_proxy_calls() {
+  AllowList list;
+  for (const int call : harmless) list.allow(call);
+
+  // No Unix socket: the session bus, Docker and devbox's control socket all run programs.
+  for (const std::uint32_t family : {AF_INET, AF_INET6}) {
+    list.allow(
+        SCMP_SYS(socket),
+        {{0, family}, {1, SOCK_STREAM, ~std::uint32_t{SOCK_NONBLOCK | SOCK_CLOEXEC}}, {2, 0}});
+  }
+  // Not F_SETOWN, which aims signals at another process.
+  for (const std::uint32_t command : {F_GETFL, F_SETFL, F_SETFD, F_OFD_SETLK}) {
+    list.allow(SCMP_SYS(fcntl), {{1, command}});
+    list.allow(SCMP_SYS(fcntl64), {{1, command}});
+  }
+  for (const std::uint32_t request : {FIONBIO, FIONREAD}) {
+    list.allow(SCMP_SYS(ioctl), {{1, request}});
+  }
+
+  constexpr std::uint32_t changing = O_ACCMODE | O_CREAT | O_TRUNC;
+  list.allow(SCMP_SYS(open), {{1, O_RDONLY, changing}});
+  list.allow(SCMP_SYS(openat), {{2, O_RDONLY, changing}});
+
+  // Threads, and no process or namespace. The flags of clone3 lie where no filter can read them.
+  constexpr std::uint32_t of_threads = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND |
+                                       CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID |
+                                       CLONE_CHILD_CLEARTID;
+#ifdef __s390__
+  constexpr unsigned clone_flags = 1;
+#else
+  constexpr unsigned clone_flags = 0;
+#endif
+  list.allow(SCMP_SYS(clone), {{clone_flags, CLONE_THREAD, ~of_threads}});
+  list.allow(SCMP_SYS(tgkill), {{0, static_cast<std::uint32_t>(::getpid())}});
+  list.allow(SCMP_SYS(prlimit64), {{0, 0}});
+  list.apply();
+}
+
+}  // namespace devbox::sandbox

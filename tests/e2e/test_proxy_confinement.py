@@ -1,0 +1,144 @@
+"""The process that parses the sandbox's traffic, as the host sees it."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import proxy_pid, wait_until
+from harness.pki import Authority
+from harness.process import process_status
+from harness.sanitizers import REPORTS
+from harness.world import BINARY
+from wire import Inside
+
+HOST = "a.test"
+
+WITHOUT_LANDLOCK = ["python3", "-c", """
+import ctypes, os, sys
+seccomp = ctypes.CDLL('libseccomp.so.2')
+seccomp.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(seccomp.seccomp_init(0x7fff0000))
+call = seccomp.seccomp_syscall_resolve_name(b'landlock_create_ruleset')
+assert seccomp.seccomp_rule_add(rules, 0x50026, call, 0) == seccomp.seccomp_load(rules) == 0
+os.execvp(sys.argv[1], sys.argv[1:])
+"""]
+
+
+def filters(task):
+    return int((task / "status").read_text().split("Seccomp_filters:")[1].split()[0])
+
+
+def files_held(process):
+    """Their inodes. Sockets and the like are on no mount that a process sees."""
+    mounts = {line.split()[0] for line in (process / "mountinfo").read_text().splitlines()}
+    found = set()
+    for entry in (process / "fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            mount, inode = re.search(r"mnt_id:\t(\d+)\nino:\t(\d+)", entry.read_text()).groups()
+            found |= {int(inode)} if mount in mounts else set()
+    return found
+
+
+@pytest.mark.parametrize("wrapper", [[], WITHOUT_LANDLOCK], ids=["landlock", "no-landlock"])
+def test_every_thread_of_the_proxy_is_filtered_and_holds_no_file_but_the_log(world, wrapper):
+    world.https(HOST)
+    inside = Inside(world, "--allow", HOST, wrapper=wrapper)
+    assert inside.get(HOST).status == 200
+    proxy = Path(f"/proc/{proxy_pid(inside.process.pid)}")
+    threads = list((proxy / "task").iterdir())
+    assert len(threads) > 1
+    assert {filters(thread) for thread in threads} == {
+        filters(Path(f"/proc/{inside.process.pid}")) + 1}
+    own = [Path("/dev/null"), *world.home.glob(".local/state/**/*.jsonl"), *REPORTS.glob("*")]
+    assert files_held(proxy) == {file.stat().st_ino for file in own}
+    assert [record["status"] for record in inside.finish()] == [200]
+
+
+@pytest.mark.parametrize("place, status", [("/usr/local/share/root.pem", 200),
+                                           ("/etc/company/root.pem", 200),
+                                           ("/home/tester/root.pem", 502)])
+def test_the_proxy_reads_the_systems_files_and_not_the_home(world, place, status):
+    authority = Authority("Another CA")
+    world.https(HOST, tls=authority.server_context(HOST))
+    root = world.write(place, authority.certificate)
+    name = world.run("openssl", "x509", "-noout", "-hash", "-in", root, check=True).stdout.strip()
+    # OpenSSL opens this only when a certificate names it.
+    Path(f"/etc/ssl/certs/{name}.0").symlink_to(root)
+    assert Inside(world, "--allow", HOST).get(HOST).status == status
+
+
+def test_the_proxy_cannot_read_a_project_among_the_systems_files(world):
+    world.project = world.write("/usr/local/src/project/root.pem", "").parent
+    test_the_proxy_reads_the_systems_files_and_not_the_home(world, "root.pem", 502)
+
+
+def test_a_library_in_the_home_still_loads(world):
+    world.https(HOST)
+    cache = world.run("/sbin/ldconfig", "-p", check=True).stdout.split()
+    installed = Path(next(word for word in cache if word.endswith("/libhs.so.5"))).resolve()
+    (world.home / "lib").mkdir()
+    shutil.copy(installed, world.home / "lib/libhs.so.5")
+    world.write(world.home / ".config/devbox/config.json",
+                json.dumps({"secrets": {"TOKEN": {"hosts": ["own.test"]}}}))
+    token = "Zq7Lm2XwRt5Yb8Nc3Vd6"
+    inside = Inside(world, "--allow", HOST, env={"TOKEN": token},
+                    wrapper=["env", f"LD_LIBRARY_PATH={world.home}/lib"])
+    assert inside.get(HOST, "/" + token).reason == "secret_leak"
+    maps = Path(f"/proc/{proxy_pid(inside.process.pid)}/maps").read_text()
+    assert str(world.home / "lib/libhs.so.5") in maps
+
+
+def test_name_services_may_use_what_the_proxy_may_not(world):
+    hosts = world.write(world.home / "hosts", f"{world.address_of(HOST)} b.test\n")
+    world.http(HOST)
+    Path("/etc/hosts").unlink()
+    Path("/etc/hosts").symlink_to(hosts)
+    result = world.devbox("run", "--allow", "b.test", "curl", "-fsS", "http://b.test", check=True)
+    assert "b.test" in result.stdout
+
+
+def test_the_proxys_death_ends_the_run(world):
+    run = world.start("devbox", "run", "--proxy", "sh", "-c", "echo ready; sleep 1000")
+    run.wait_for("ready")
+    os.kill(proxy_pid(run.pid), signal.SIGKILL)
+    assert run.wait() == 125
+    assert "the proxy died (Killed)" in run.stderr
+    wait_until(lambda: not world.processes(), "every process to end")
+
+
+def test_the_proxy_is_suspended_along_with_devbox(world):
+    world.https(HOST)
+    shell = world.terminal("bash", "--norc", "--noediting")
+    shell.sendline(f"devbox run --allow {HOST} sh -c 'echo rea\"\"dy; read _; curl https://{HOST}'")
+    shell.expect_exact("ready")
+    [proxy] = (pid for pid in world.processes()
+               if Path(f"/proc/{pid}/comm").read_text() == "devbox-proxy\n")
+    shell.sendcontrol("z")
+    shell.expect_exact("Stopped")
+    wait_until(lambda: process_status(proxy)[0] == b"T")
+    shell.sendline("fg")
+    wait_until(lambda: process_status(proxy)[0] != b"T")
+    shell.sendline("")
+    shell.expect_exact(f"hello from {HOST}")
+
+
+@pytest.mark.release_only
+def test_the_binary_is_hardened():
+    facts = subprocess.check_output(
+        ["readelf", "--wide", "--program-headers", "--dynamic", "--dyn-syms", BINARY], text=True)
+    line = {words[0] if words[0].startswith("GNU_") else words[1]: words
+            for words in map(str.split, facts.splitlines()) if len(words) > 1}
+    assert {"PIE", "NOW"} <= set(line["(FLAGS_1)"])
+    assert "GNU_RELRO" in line
+    assert line["GNU_STACK"][-2] == "RW"
+    assert "__stack_chk_fail" in facts
+    assert any(f"__{name}_chk" in facts for name in ("memcpy", "read", "poll", "snprintf"))
+    # Text of the bounds check in the library's containers, wherever the handler is linked from.
+    assert b"__n < this->size()" in BINARY.read_bytes()
