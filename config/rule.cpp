@@ -94,6 +94,13 @@ std::string parse_path(Text text) {
   return path;
 }
 
+void refuse_range(Text text) {
+  if (text.find('/') != Text::npos && AddressRange::parse(text)) {
+    throw Error("this reads as an address range, which a rule cannot hold",
+                "grant ranges in \"network.private\"; for a path, write the port or the scheme");
+  }
+}
+
 void check_parts_agree(const Rule& rule) {
   const bool tunnel = rule.scheme == Scheme::tcp || rule.scheme == Scheme::udp;
   if (tunnel && (!rule.methods.empty() || !rule.path.empty())) {
@@ -116,10 +123,7 @@ Rule Rule::parse(Text text) {
   const std::size_t start = text.find_last_of(" \t") + 1;
   std::vector<std::string> methods = parse_methods(text.substr(0, start));
   Text rest = text.substr(start);
-  if (rest.find('/') != Text::npos && AddressRange::parse(rest)) {
-    throw Error("this reads as an address range, which a rule cannot hold",
-                "grant ranges in \"network.private\"; for a path, write the port or the scheme");
-  }
+  refuse_range(rest);
   const Scheme scheme = take_scheme(rest);
   const bool subdomains = rest.starts_with("*.");
   if (subdomains) rest.remove_prefix(2);
@@ -134,6 +138,9 @@ Rule Rule::parse(Text text) {
             // A pasted query may hold a token, and the text goes into the log.
             .text = std::string(text.substr(0, text.find_first_of("?#")))};
   check_parts_agree(rule);
+  // An empty port or query may have hidden it, and the rule is saved without those.
+  if (scheme == Scheme::any && !rule.port && rule.host.address())
+    refuse_range(rule.host.url_text() + rule.path);
   return rule;
 }
 
