@@ -1,11 +1,10 @@
 #pragma once
 
-#include "proxy/io/promise.hpp"
-#include "proxy/proxy.hpp"
+#include <deque>
 
-namespace boost::asio {
-class thread_pool;
-}
+#include "proxy/io/promise.hpp"
+#include "proxy/io/socket.hpp"
+#include "proxy/owner_queries.hpp"
 
 namespace devbox::proxy {
 
@@ -18,18 +17,23 @@ inline const audit::Process* process_of(const Owner& owner) {
   return found != nullptr && *found ? &**found : nullptr;
 }
 
-/// Looks owners up on a thread of their own, so that a slow /proc stalls no traffic.
+/// Has owners looked up in another process, so that a slow /proc stalls no traffic.
 class Owners {
  public:
-  Owners(Loop& loop, const decltype(Setup::find_owner)& find);
-  ~Owners();
+  Owners(Loop& loop, sys::Descriptor socket);
 
   std::shared_ptr<Owner> look_up(const Flow& flow);
+  /// Takes the answers until the loop stops.
+  Task<> tend();
 
  private:
-  Loop& loop_;
-  const decltype(Setup::find_owner)& find_;
-  std::unique_ptr<asio::thread_pool> worker_;
+  void send();
+  void receive();
+
+  Wakeup wakeup_;
+  Socket socket_;
+  std::deque<std::shared_ptr<Owner>> awaited_;
+  std::deque<OwnerQuery> unsent_;  ///< For the last of `awaited_`.
 };
 
 }  // namespace devbox::proxy

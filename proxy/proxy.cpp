@@ -89,6 +89,7 @@ struct Proxy::State {
 
   void run() {
     services.loop.spawn(listen());
+    services.loop.spawn(services.owners.tend());
     services.loop.spawn(services.pool.tend());
     services.loop.spawn(dns::serve_datagrams(services, std::move(services.setup.dns_socket)));
     services.loop.run();

@@ -61,8 +61,8 @@ struct Setup {
 
   StartLookup look_up;
 
-  /// Finds the process behind a flow. Called on one worker thread, once for each connection.
-  std::function<std::optional<audit::Process>(const Flow&)> find_owner;
+  /// Leads to `answer_owner_queries`, which is asked once for each connection.
+  sys::Descriptor owners;
 };
 
 /// Serves the sandbox's connections and lookups on a thread of its own, with all signals blocked.

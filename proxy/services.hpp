@@ -20,7 +20,7 @@ struct Services {
   Setup setup;
   Loop loop;
   Journal journal{loop, *setup.log};
-  Owners owners{loop, setup.find_owner};
+  Owners owners{loop, std::move(setup.owners)};
   Names names;
   TlsFactory tls{setup.authority, setup.roots};
   CompanyProxies company_proxies{setup.upstream};

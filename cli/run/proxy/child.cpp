@@ -41,7 +41,7 @@ class ProxyChild {
         plan_(inherited.plan),
         orders_(sys::Descriptor(given.orders), SIZE_MAX),
         requests_(sys::Descriptor(given.requests), SIZE_MAX),
-        owners_(sys::Descriptor(given.owners), SIZE_MAX) {}
+        owners_(given.owners) {}
 
   [[noreturn]] void run() {
     try {
@@ -82,7 +82,8 @@ class ProxyChild {
                        .log = &*log_,
                        .authority = inherited_.authority,
                        .roots = inherited_.roots,
-                       .upstream = plan_.settings.network.upstream};
+                       .upstream = plan_.settings.network.upstream,
+                       .owners = std::move(owners_)};
     if (!setup.dns_socket || (plan_.network.egress && !setup.tcp_listener))
       throw sys::Error("cannot start the proxy: too many open files", "raise the limit: ulimit -n");
     petitioner_.provide(setup, in.number() != 0);
@@ -144,8 +145,8 @@ class ProxyChild {
   const RunPlan& plan_;
   Link orders_;
   Link requests_;
-  Link owners_;
-  Petitioner petitioner_{requests_, owners_};
+  sys::Descriptor owners_;
+  Petitioner petitioner_{requests_};
   std::exception_ptr failure_;
   std::optional<audit::Writer> log_;
   std::optional<proxy::Proxy> proxy_;

@@ -39,12 +39,6 @@ class DistantLogin final : public LoginStore {
 }  // namespace
 
 void Petitioner::provide(proxy::Setup& setup, bool rules) {
-  setup.find_owner = [this](const proxy::Flow& flow) {
-    FieldWriter out = message(Request::owner);
-    write(out, flow);
-    Received reply = owners_.call(out);
-    return read_process(reply);
-  };
   setup.look_up = [this](const std::string& name, std::function<void(proxy::Lookup)> done) {
     const auto ticket =
         ticket_for([done = std::move(done)](FieldReader& in) { done(read_lookup(in)); });

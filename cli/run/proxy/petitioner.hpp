@@ -13,8 +13,7 @@ namespace devbox::cli {
 /// The proxy's side of its requests: what it may not do itself, it asks of devbox's `Steward`.
 class Petitioner {
  public:
-  /// Owners have a link of their own, so that a slow /proc stalls no traffic.
-  Petitioner(Link& requests, Link& owners) : requests_(requests), owners_(owners) {}
+  explicit Petitioner(Link& requests) : requests_(requests) {}
 
   /// Sets the functions of `setup`; `rule_on_unknown` only if devbox `rules`.
   void provide(proxy::Setup& setup, bool rules);
@@ -31,7 +30,6 @@ class Petitioner {
   std::uint64_t ticket_for(Listener listener);
 
   Link& requests_;
-  Link& owners_;
   std::list<std::unique_ptr<proxy::credentials::LoginStore>> logins_;
   std::mutex mutex_;
   std::uint64_t last_ticket_ = 0;

@@ -1,6 +1,7 @@
 #include "cli/run/proxy/process.hpp"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "cli/run/proxy/protocol.hpp"
@@ -33,8 +34,8 @@ ProxyProcess::ProxyProcess(const ProxyInheritance& inherited, std::function<void
   }
   process_ = sys::Child(pid);
   orders_ = std::make_shared<Link>(std::move(orders.first), proxy_message_bytes);
-  requests_.emplace_back(std::move(requests.first), proxy_message_bytes);
-  requests_.emplace_back(std::move(owners.first), proxy_message_bytes);
+  requests_.emplace(std::move(requests.first), proxy_message_bytes);
+  owners_ = std::move(owners.first);
 }
 
 void ProxyProcess::start(const sys::Descriptor& dns_socket, const sys::Descriptor& listener,
@@ -45,16 +46,18 @@ void ProxyProcess::start(const sys::Descriptor& dns_socket, const sys::Descripto
   orders_->call(out, std::span(given).first(listener ? 2 : 1));
   serving_ = true;
 
-  steward_.emplace(std::move(duties), orders_);
+  attend([this, find = duties.find_owner] { proxy::answer_owner_queries(owners_.get(), find); });
+  attend([this, duties = std::move(duties)] { Steward(duties, orders_).serve(*requests_); });
+}
+
+void ProxyProcess::attend(std::function<void()> serve) {
   const sys::BlockedSignals blocked;
-  for (Link& link : requests_) {
-    threads_.emplace_back([this, &link] {
-      steward_->serve(link);
-      if (!serving_) return;
-      orders_->shut_down();
-      on_loss_();
-    });
-  }
+  threads_.emplace_back([this, serve = std::move(serve)] {
+    serve();
+    if (!serving_) return;
+    orders_->shut_down();
+    on_loss_();
+  });
 }
 
 void ProxyProcess::stop() {
@@ -68,7 +71,8 @@ void ProxyProcess::stop() {
                         sandbox::last_words(errors_.get()));
   }
   orders_->shut_down();
-  for (Link& link : requests_) link.shut_down();
+  requests_->shut_down();
+  ::shutdown(owners_.get(), SHUT_RDWR);
   threads_.clear();
 }
 

@@ -42,12 +42,15 @@ class ProxyProcess {
   void end_record(audit::Writer::Id id, const audit::Outcome& outcome);
 
  private:
+  /// Runs `serve` on a thread. Unless the proxy is being stopped, its return is the proxy's loss.
+  void attend(std::function<void()> serve);
+
   std::function<void()> on_loss_;
   sys::Descriptor errors_;
   sys::Child process_;
   std::shared_ptr<Link> orders_;
-  std::list<Link> requests_;
-  std::optional<Steward> steward_;
+  std::optional<Link> requests_;
+  sys::Descriptor owners_;
   std::list<std::jthread> threads_;
   std::atomic<bool> serving_ = false;
   std::string loss_;

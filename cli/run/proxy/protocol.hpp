@@ -6,8 +6,8 @@
 #include "proxy/credentials/login/tokens.hpp"
 #include "proxy/proxy.hpp"
 
-/// All that devbox and its confined proxy say to each other. A message starts with its kind, and
-/// those shown with an arrow are calls.
+/// All that devbox and its confined proxy say to each other, beside proxy/owner_queries.hpp. A
+/// message starts with its kind, and those shown with an arrow are calls.
 namespace devbox::cli {
 
 /// From devbox to the proxy.
@@ -23,7 +23,6 @@ enum class Order {
 
 /// From the proxy to devbox, which must take each for the sandbox's own words.
 enum class Request {
-  owner,          ///< flow -> process
   look_up,        ///< ticket, host
   ask,            ///< ticket, protocol, host, port, method, target, process
   tracked_files,  ///< answered by a message for each file, and then an empty one

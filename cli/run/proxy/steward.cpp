@@ -41,13 +41,6 @@ void Steward::serve(Link& link) try {
 
 void Steward::obey(Link& link, FieldReader& in) {
   const Request request = read_enum(in, Request::unlock);
-  if (request == Request::owner) {
-    return link.reply([&](FieldWriter& out) {
-      const auto process = duties_.find_owner(read_flow(in));
-      write(out, process ? &*process : nullptr);
-    });
-  }
-  const std::lock_guard lock(mutex_);
   if (request == Request::look_up) return look_up(in);
   if (request == Request::ask) return ask(in);
   if (request == Request::tracked_files) return send_tracked_files(link);

@@ -8,13 +8,13 @@
 #include "cli/run/proxy/link.hpp"
 #include "proxy/credentials/login/store.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
-#include "proxy/proxy.hpp"
+#include "proxy/owner_queries.hpp"
 
 namespace devbox::cli {
 
 /// What devbox does for its proxy, beside looking up names.
 struct Duties {
-  decltype(proxy::Setup::find_owner) find_owner;
+  proxy::FindOwner find_owner;
   decltype(proxy::Setup::rule_on_unknown) rule_on_unknown;  ///< May be unset.
   proxy::credentials::TrackedFiles tracked_files;
   std::vector<proxy::credentials::LoginStore*> logins;
@@ -28,7 +28,7 @@ class Steward {
   Steward(Duties duties, std::shared_ptr<Link> orders)
       : duties_(std::move(duties)), orders_(std::move(orders)) {}
 
-  /// Returns when the proxy has gone or makes no sense. Each link takes a thread.
+  /// Returns when the proxy has gone or makes no sense.
   void serve(Link& link);
 
  private:
@@ -37,7 +37,6 @@ class Steward {
   void ask(FieldReader& in);
   void send_tracked_files(Link& link);
 
-  std::mutex mutex_;  ///< For all duties but `find_owner`.
   Duties duties_;
   std::shared_ptr<Link> orders_;
   std::shared_ptr<std::atomic<std::size_t>> lookups_ = std::make_shared<std::atomic<std::size_t>>();
