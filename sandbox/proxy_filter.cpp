@@ -121,7 +121,7 @@ void keep_only_proxy_calls() {
         {{0, family}, {1, SOCK_STREAM, ~std::uint32_t{SOCK_NONBLOCK | SOCK_CLOEXEC}}, {2, 0}});
   }
   // Not F_SETOWN, which aims signals at another process.
-  for (const std::uint32_t command : {F_GETFL, F_SETFL, F_SETFD, F_OFD_SETLK}) {
+  for (const std::uint32_t command : {F_GETFL, F_SETFL, F_SETFD, F_OFD_SETLK, F_SETPIPE_SZ}) {
     list.allow(SCMP_SYS(fcntl), {{1, command}});
     list.allow(SCMP_SYS(fcntl64), {{1, command}});
   }
