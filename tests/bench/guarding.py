@@ -4,6 +4,8 @@ import functools
 import json
 import secrets
 
+from harness.process import proxy_pid
+
 from .peers import FILES, ORIGIN, Bench
 from .proxying import mebibytes, request_rate
 from .route import Route
@@ -20,7 +22,7 @@ def guard(bench: Bench) -> None:
                 "CPU s per GiB": figures["cpu"] / bench.large * 2**30,
                 "gzip, CPU s per GiB of text": gzip_cpu / text_bytes * 2**30,
                 "requests/s": request_rate(bench, route)["requests/s"],
-                "peak MiB": mebibytes(route.pid, "status", "VmHWM")}
+                "peak MiB": mebibytes(proxy_pid(route.pid), "status", "VmHWM")}
 
     values = {f"SECRET_{number}": secrets.token_urlsafe(30) for number in range(100)}
     policy = {"secrets": {name: {"hosts": ["elsewhere.test"]} for name in values}}

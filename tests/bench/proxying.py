@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from harness.process import proxy_pid
+
 from .peers import DEVBOX, FILES, ORIGIN, PLAIN_PORT, Bench
 from .route import Route
 from .table import Sample, Samples, interleave, median, show
@@ -124,21 +126,23 @@ def memory(bench: Bench) -> None:
     def measure(name: str) -> Sample:
         route = bench.new_route(name)
         route.load("kept-alive", 1)
+        proxy = proxy_pid(route.pid) if name == "devbox" else route.pid
         sample = {
-            "idle, MiB": mebibytes(route.pid, "status", "VmRSS"),
+            "idle, MiB": mebibytes(proxy, "status", "VmRSS"),
+            "idle launcher": mebibytes(route.pid, "status", "VmRSS") if proxy != route.pid else 0,
             "idle with helpers (PSS)": sum(mebibytes(pid, "smaps_rollup", "Pss")
                                            for pid in route.processes())}
         route.load("download", bench.large)
-        sample["peak after a download"] = mebibytes(route.pid, "status", "VmHWM")
+        sample["peak after a download"] = mebibytes(proxy, "status", "VmHWM")
         route.run(f"coproc bench-load hold {count} 0; read -ru ${{COPROC[0]}}")
-        sample[f"at {count} connections"] = mebibytes(route.pid, "status", "VmRSS")
+        sample[f"at {count} connections"] = mebibytes(proxy, "status", "VmRSS")
         route.run("kill $COPROC_PID")
         route.close()
         return sample
-    show("Resident memory of a fresh process",
+    show("Resident memory of a fresh proxy",
          "under 15 MiB idle and 64 MiB at 500 connections, flat under any body size",
          interleave({name: functools.partial(measure, name)
-                     for name in bench.options.chosen(HTTP1)}, rounds=1))
+                     for name in bench.options.chosen(HTTP1)}, bench.options.rounds))
 
 
 def million(bench: Bench) -> None:
@@ -150,7 +154,7 @@ def million(bench: Bench) -> None:
     for column, share in ("after a tenth, MiB", count // 10), ("after all", count - count // 10):
         output = route.run(f"h2load --h1 -c32 -n{share} https://{ORIGIN}/small")
         assert f"status codes: {share} 2xx" in output, output
-        sample[column] = mebibytes(route.pid, "status", "VmHWM")
+        sample[column] = mebibytes(proxy_pid(route.pid), "status", "VmHWM")
     route.close()
     records = bench.world.sh("""devbox logs --json | grep -cE '"status": ?200'""", cwd=project)
     sample["records"] = int(records.stdout)
