@@ -8,6 +8,7 @@
 #include "cli/command.hpp"
 #include "cli/fork/review.hpp"
 #include "sandbox/guard/quarantine.hpp"
+#include "sandbox/guard/withheld.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -31,18 +32,24 @@ std::size_t tell_conflicts(const ForkReview& review) {
   return count;
 }
 
-/// Copies to the quarantine what the host will not get whole. Returns what to tell the user.
-std::vector<std::string> set_aside(const ForkReview& review, const config::Locations& locations) {
+struct LeftOut {
+  std::string line;   ///< What to tell the user.
+  sys::Path guarded;  ///< The file, if the guards keep the fork's version from the host.
+};
+
+/// Copies to the quarantine what the host will not get whole.
+std::vector<LeftOut> set_aside(const ForkReview& review, const config::Locations& locations) {
   sandbox::Report unused(locations);
   sandbox::Quarantine quarantine(locations.project_state / "quarantine" / config::new_run_id(),
                                  unused);
-  std::vector<std::string> lines;
+  std::vector<LeftOut> lines;
   for (const fork::Comparison& layer : review.layers) {
     for (std::size_t at = 0; at < layer.changes.size(); ++at) {
       const fork::Change& change = layer.changes[at];
       if (block_of(change).empty() || is_implied(layer.changes, at)) continue;
       std::string line = fmt::format("{}{}: {}", change.is_deletion() ? "the deletion of " : "",
                                      review.label(layer, change), block_of(change));
+      sys::Path guarded;
       if (change.ours.is_file() || change.ours.is_link()) {
         const sys::Path origin = layer.host.name(change.path);
         const sys::Path place = quarantine.place_for(origin);
@@ -50,8 +57,9 @@ std::vector<std::string> set_aside(const ForkReview& review, const config::Locat
             sys::open_at(AT_FDCWD, place.parent_path(), O_PATH, sys::Links::follow);
         fork::copy_out(layer.upper, change, directory.get(), place.filename().c_str());
         line += "; to take the fork's: " + sandbox::restoring_command(place, origin);
+        if (!change.objection.empty() && !change.secret) guarded = origin;
       }
-      lines.push_back(std::move(line));
+      lines.push_back({std::move(line), std::move(guarded)});
     }
   }
   return lines;
@@ -76,10 +84,14 @@ int apply_fork(const std::vector<std::string>& words, bool skip_conflicts) {
         fork.name()));
     return refused;
   }
-  const std::vector<std::string> left_out = set_aside(review, locations);
+  const std::vector<LeftOut> left_out = set_aside(review, locations);
   std::size_t applied = 0;
   for (const fork::Comparison& layer : review.layers) applied += fork::apply(layer);
-  for (const std::string& line : left_out) say(line);
+  sandbox::Site site(review.plan);
+  sandbox::Withheld withheld(site);
+  for (const LeftOut& each : left_out) withheld.add(each.guarded);
+  if (fork.holds_project()) withheld.finish();
+  for (const LeftOut& each : left_out) say(each.line + withheld.unmarking(each.guarded));
   if (!left_out.empty()) sys::checked(::syncfs(turn.get()), "cannot write the quarantine");
   fork.remove();
   say(fmt::format("applied {} and removed the fork {}", counted(applied, "change"), fork.name()));

@@ -12,7 +12,6 @@ namespace fork = sandbox::fork;
 
 ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& fork)
     : locations_(locations) {
-  sandbox::FilePlan plan;
   if (fork.holds_project()) {
     config::Settings settings = config::load_settings(locations, {});
     settings.fs.project_writable = true;
@@ -22,7 +21,7 @@ ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& for
   }
   fork::override_own_modes();
   for (const fork::Layer& layer : fork.layers()) layers.emplace_back(layer);
-  fork::screen(layers, std::move(plan), fork.created());
+  fork::screen(layers, plan, fork.created());
 }
 
 std::string ForkReview::label(const Comparison& layer, const Change& change) const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "config/locations.hpp"
+#include "sandbox/files/plan.hpp"
 #include "sandbox/fork/changes.hpp"
 
 namespace devbox::cli {
@@ -20,6 +21,7 @@ class ForkReview {
   /// The change's path for people: from the project's root, or from `~`. Not yet made printable.
   std::string label(const Comparison& layer, const Change& change) const;
 
+  sandbox::FilePlan plan;  ///< Of a run in the project. Empty unless the fork holds that.
   std::vector<Comparison> layers;
 
  private:

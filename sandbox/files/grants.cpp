@@ -169,6 +169,8 @@ void seal_surroundings(Layout& layout) {
   const Path parent = layout.locations().project.parent_path();
   for (const Path& area : {home, Path("/tmp"), Path("/var/tmp"), Path("/run")}) {
     if (!sys::is_within(parent, area)) continue;
+    bool& open = layout.plan().guards.open_surroundings;
+    open = !layout.shows(parent);
     if (parent == area) return;
     const std::string top = *parent.lexically_relative(area).begin();
     Path fence = area / top;
@@ -177,6 +179,7 @@ void seal_surroundings(Layout& layout) {
       if (parent == fence || parent.parent_path() == home / ".local") return;
       fence = parent;
     }
+    open = false;
     if (!layout.shows(fence)) layout.add_sealed(fence);
     return;
   }

@@ -117,7 +117,9 @@ void ForkedRun::adapt(FilePlan& plan) {
   if (!holds_project()) return;
   GuardPlan& guards = plan.guards;
   for (const Layer& layer : layers_) {
-    if (layer.is_project()) guards.forked.push_back(layer.host);
+    if (!layer.is_project()) continue;
+    guards.forked.push_back(layer.host);
+    guards.fork_changes.push_back(layer.upper());
   }
   std::erase_if(guards.writable,
                 [&](const Path& path) { return is_within_any(path, guards.forked); });

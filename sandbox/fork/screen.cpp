@@ -38,6 +38,7 @@ class Screen {
   /// Call it while the fork's view stands.
   void judge() {
     const Judge judge(site_, ledger_);
+    site_.indexes.clear();
     after_ = take_survey(site_, stock_.landmarks,
                          [&](const Sighting& sighting) { return inspect(judge, sighting); });
     const std::set<Path> secrets(stock_.secrets.begin(), stock_.secrets.end());
@@ -86,6 +87,11 @@ class Screen {
                                     .accepted = found,
                                     .from_launch = true,
                                     .tracked = in_work_tree && site_.is_tracked(sighting.path)};
+    if (const auto repository = site_.repository_of(sighting.path);
+        ledger_.files[sighting.path].tracked && repository &&
+        git::OldObjects(*repository, time_now()).has_blob(found.content)) {
+      committed_.insert(sighting.path);
+    }
     return found;
   }
 
@@ -143,7 +149,7 @@ class Screen {
 
   /// The second survey misses what the fork has deleted, and what only that leads to. The host
   /// keeps such files, so the first survey has the say.
-  bool is_refused_unseen(const Path& path, const Change& change) const {
+  bool is_refused_unseen(const Path& path, const Change& change) {
     const bool reshapes = change.is_addition() || change.is_deletion();
     if (awakens_ && (reshapes || judged_.contains(path)) &&
         (!landmark_name(leaf_of(change.path)).empty() || after_.concerns(path))) {
@@ -154,11 +160,15 @@ class Screen {
     return before_.concerns(path) ? path.extension() != ".sample" : lies_in(path, reserved_);
   }
 
-  bool must_stay(const Path& path) const {
+  bool must_stay(const Path& path) {
     const Path marker = site_.plan.locations.project / ".git";
     const Kept* kept = on_host(path);
     if (path == marker) return true;
     if (kept == nullptr || (kept->role != Role::program && kept->role != Role::git_config)) {
+      return false;
+    }
+    // git has removed it, as a checkout does, and the history still has it.
+    if (committed_.contains(path) && site_.repository_of(path) && !site_.is_tracked(path)) {
       return false;
     }
     // A nested repository may go as a whole.
@@ -176,6 +186,7 @@ class Screen {
   std::set<Path> reserved_;
   std::map<Path, Change*> changes_;
   std::set<Path> judged_;
+  std::set<Path> committed_;  ///< The tracked ones among the host's files whose content git has.
   bool awakens_ = false;
 };
 

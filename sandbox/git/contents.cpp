@@ -18,6 +18,7 @@
 #include "sys/error.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
+#include "sys/tree.hpp"
 
 namespace devbox::sandbox::git {
 namespace {
@@ -105,11 +106,11 @@ bool Index::tracks(const std::string& name) const {
 
 bool Index::tracks_below(const std::string& directory) const {
   if (names_are_whole_) return bytes_.find(directory + '/') != std::string::npos;
-  return !ask_git({"--literal-pathspecs", "ls-files", "--", directory}, {}).empty();
+  return !ask_git({"--literal-pathspecs", "ls-files", "--", directory}, {}).value_or("").empty();
 }
 
-std::string Index::ask_git(const std::vector<std::string>& arguments,
-                           std::string_view input) const {
+std::optional<std::string> Index::ask_git(const std::vector<std::string>& arguments,
+                                          std::string_view input, const Path& scratch) const {
   const auto bwrap = sys::find_host_program("bwrap", writable_);
   const auto git = sys::find_host_program("git", writable_);
   if (!bwrap || !git) return {};
@@ -124,13 +125,19 @@ std::string Index::ask_git(const std::vector<std::string>& arguments,
                                  repository_.common, repository_.directory}) {
     call.arguments.insert(call.arguments.end(), {"--ro-bind-try", path, path});
   }
+  if (!scratch.empty()) {
+    call.arguments.insert(call.arguments.end(), {"--bind", scratch, "/scratch"});
+    call.environment.emplace_back("GIT_INDEX_FILE=/scratch/index");
+  }
   call.arguments.insert(call.arguments.end(),
                         {"--", *git, "--git-dir", repository_.directory, "--work-tree", "/", "-c",
                          "core.fsmonitor=", "-c", "core.bare=false"});
   call.arguments.insert(call.arguments.end(), arguments.begin(), arguments.end());
   try {
-    return sys::capture(call, config::limits::git_answer_time, config::limits::git_answer_bytes)
-        .output;
+    sys::Captured result =
+        sys::capture(call, config::limits::git_answer_time, config::limits::git_answer_bytes);
+    if (result.status != 0 && result.output.empty()) return {};
+    return std::move(result.output);
   } catch (const sys::Error&) {
     return {};
   }
@@ -145,7 +152,8 @@ std::map<std::string, std::string> Index::contents(const std::vector<std::string
     questions += ":0:" + name + '\n';
   }
   if (asked.empty()) return {};
-  const std::string answers = ask_git({"cat-file", "--batch=%(objectsize)"}, questions);
+  const std::string answers =
+      ask_git({"cat-file", "--batch=%(objectsize)"}, questions).value_or("");
   std::map<std::string, std::string> found;
   std::size_t at = 0;
   for (const std::string& name : asked) {
@@ -162,9 +170,46 @@ std::map<std::string, std::string> Index::contents(const std::vector<std::string
 }
 
 std::vector<std::string> Index::names() const {
-  const std::string list = ask_git({"ls-files", "-z"}, {});
+  const std::string list = ask_git({"ls-files", "-z"}, {}).value_or("");
   const auto parts = sys::split(list, '\0');
   return {parts.begin(), parts.end() - 1};
+}
+
+bool Index::replace(std::string_view bytes) const {
+  const auto open = [](int base, const Path& path, int flags) {
+    return sys::open_at(base, path, flags, sys::Links::refuse, (flags & O_CREAT) != 0 ? 0600 : 0);
+  };
+  const sys::Descriptor directory = open(AT_FDCWD, repository_.directory, O_PATH);
+  const sys::Descriptor lock = open(directory.get(), "index.lock", O_WRONLY | O_CREAT | O_EXCL);
+  if (!lock) return false;
+  const sys::Descriptor old = open(directory.get(), "index", O_RDONLY);
+  struct stat status{};
+  bool done = ::fstat(old.get(), &status) == 0 && sys::read_all(old.get(), bytes_.size()) == bytes_;
+  // git distrusts the entries that are as new as the index, and must go on doing so.
+  const std::array times{status.st_atim, status.st_mtim};
+  done = done && sys::write_all(lock.get(), bytes) &&
+         ::fchmod(lock.get(), status.st_mode & DEFFILEMODE) == 0 &&
+         ::futimens(lock.get(), times.data()) == 0 &&
+         ::renameat(directory.get(), "index.lock", directory.get(), "index") == 0;
+  if (!done) ::unlinkat(directory.get(), "index.lock", 0);
+  return done;
+}
+
+bool Index::set_skipped(const std::vector<std::string>& names, bool skipped,
+                        const Path& scratch) const try {
+  std::string list;
+  for (const std::string& name : names) list += name + '\0';
+  sys::make_private_directories(scratch);
+  sys::replace_file(scratch / "index", bytes_, 0600, sys::Links::follow);
+  const auto answer = ask_git({"-c", "core.hooksPath=/dev/null", "update-index", "--no-split-index",
+                               skipped ? "--skip-worktree" : "--no-skip-worktree", "-z", "--stdin"},
+                              list, scratch);
+  const auto bytes =
+      sys::read_file(scratch / "index", config::limits::git_answer_bytes, sys::Links::refuse);
+  sys::remove_tree(scratch);
+  return answer && bytes && (bytes == bytes_ || replace(*bytes));
+} catch (const sys::Error&) {
+  return false;
 }
 
 OldObjects::OldObjects(const Repository& repository, std::chrono::nanoseconds time)

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -25,10 +26,18 @@ class Index {
   /// The content that git has for those of `names` that it tracks.
   std::map<std::string, std::string> contents(const std::vector<std::string>& names) const;
   std::vector<std::string> names() const;
+  /// Sets or clears `skip-worktree` for `names` in the repository's index. False if that has
+  /// changed since, or is locked. `scratch` is a free path, out of any sandbox's reach.
+  bool set_skipped(const std::vector<std::string>& names, bool skipped,
+                   const sys::Path& scratch) const;
 
  private:
   bool may_track(const std::string& name) const;
-  std::string ask_git(const std::vector<std::string>& arguments, std::string_view input) const;
+  /// With `scratch`, git works on the index in that directory, the only one that it can write.
+  /// Nothing if it fails without a word.
+  std::optional<std::string> ask_git(const std::vector<std::string>& arguments,
+                                     std::string_view input, const sys::Path& scratch = {}) const;
+  bool replace(std::string_view bytes) const;
 
   Repository repository_;
   std::vector<sys::Path> writable_;

@@ -40,6 +40,11 @@ Guard::Guard(const FilePlan& plan)
   for (const std::string& glob : plan.guards.hide) edition.text(glob);
   edition_ = edition.bytes;
   tree_.load(plan.state / "tree", edition_);
+  // Made here, while the sandbox is still being built.
+  filter_ =
+      tripwire_filter({.removals = !plan.guards.writable.empty() || !plan.guards.forked.empty(),
+                       .writes = !plan.guards.writable.empty() || plan.guards.open_surroundings,
+                       .directories = plan.guards.open_surroundings});
   found_ = scan(tree_, roots_);
   memories_ = memories();
   if (!found_.denied) take_stock();
@@ -148,7 +153,7 @@ void Guard::explore(Tree& tree, const std::vector<Path>& roots) {
     for (const Path& path : findings.notable) {
       sockets_.notice(path);
       // A masked file may have come back with its directory, whose watch went with the old one.
-      if (masks_.has(path)) watcher_->watch_closely(path.parent_path());
+      if (masks_.concerns(path)) watcher_->watch_closely(path.parent_path());
       masks_.notice(path);
       if (masks_.is_unsettled() || landmarks_.size() != known || keeper_.concerns(path)) schedule();
     }
@@ -184,7 +189,7 @@ void Guard::review() {
   keeper_.review(landmarks_, false);
   site_.mounter->refresh_view();
   if (masks_.settle()) keep_out_of_git(site_, masks_.paths(), keeper_.untracked());
-  if (masks_.is_unsettled()) schedule();
+  if (masks_.is_unsettled() || keeper_.is_unsettled()) schedule();
   for (const Path& place : keeper_.places_to_watch()) {
     // It may have been written before the watch began.
     if (watcher_->watch_closely(place)) schedule();
@@ -200,12 +205,11 @@ void Guard::on_change(const Path& path, std::uint32_t events) {
   using enum Keeper::Change;
   const bool arrived = (events & (IN_CREATE | IN_MOVED_TO)) != 0;
   if (arrived) masks_.notice(path);
+  if (arrived && masks_.concerns(path)) watcher_->watch_closely(path.parent_path());
   if (arrived) keeper_.notice(path, (events & IN_CREATE) != 0 ? created : renamed_onto);
   if ((events & IN_MODIFY) != 0) keeper_.notice(path, written);
-  if ((events & IN_CLOSE_WRITE) != 0) {
-    keeper_.notice(path, closed);
-    masks_.notice_write(path);
-  }
+  if ((events & IN_CLOSE_WRITE) != 0) keeper_.notice(path, closed);
+  if ((events & (IN_MODIFY | IN_CLOSE_WRITE)) != 0) masks_.notice_write(path);
   if (site_.plan.race_free || masks_.is_unsettled() || keeper_.concerns(path)) schedule();
   if (!arrived) return;
   if (note(path)) schedule();
@@ -218,28 +222,48 @@ void Guard::on_change(const Path& path, std::uint32_t events) {
   }
 }
 
-void Guard::on_trip(const Trip& trip) {
-  if (trip.nests) {
-    // What the host has changed so far can still be told from the sandbox's doing.
-    if (!std::exchange(nested_, true)) keeper_.review(landmarks_, false);
-    return keeper_.distrust_mounts();
-  }
-  if (keeper_.concerns(trip.removed)) site_.note_old_objects();
+void Guard::yield(const Path& path) {
+  if (keeper_.concerns(path)) site_.note_old_objects();
   // git ends the name of a directory that it has emptied with a slash.
-  site_.mounter->unpin_if_empty((trip.removed / "").parent_path());
-  masks_.yield(trip.removed);
+  site_.mounter->unpin_if_empty((path / "").parent_path());
+  masks_.yield(path);
   if (masks_.is_unsettled()) schedule();
-  if (!masks_.holds(trip.removed)) keeper_.yield(trip.removed);
+  if (!masks_.holds(path)) keeper_.yield(path);
 }
 
-void Guard::watch(int tripwire, std::span<const int> ends) {
-  if (tripwire < 0) {
+int Guard::on_trip(const Trip& trip) {
+  switch (trip.kind) {
+    using enum Trip::Kind;
+    case nesting:
+      // What the host has changed so far can still be told from the sandbox's doing.
+      if (!std::exchange(nested_, true)) keeper_.review(landmarks_, false);
+      keeper_.distrust_mounts();
+      break;
+    case removal: yield(trip.path); break;
+    case write: schedule(); break;
+    case escape:
+      // As it would beside any other project, where the directory can be read-only.
+      if (site_.mounter->is_vacant(trip.path)) return EROFS;
+  }
+  return 0;
+}
+
+void Guard::watch(int listener, std::span<const int> ends) {
+  std::optional<Tripwire> tripwire;
+  if (listener < 0) {
     // Without it nothing says when git needs a file, or whether the mounts can be relied on.
     keeper_.distrust_mounts();
-    for (const Path& path : keeper_.mount_points()) on_trip({.removed = path});
+    for (const Path& path : keeper_.mount_points()) yield(path);
+    masks_.expect_nothing();
+  } else {
+    tripwire.emplace(
+        listener,
+        Tripwire::Interests{[this](std::string_view name) { return masks_.expect_write(name); },
+                            site_.plan.open_surroundings ? site_.plan.locations.project : Path()});
   }
   due_ = Clock::now() + first_look;
-  std::vector<pollfd> sources = {{-1, POLLIN, 0}, {tripwire, POLLIN, 0}};
+  std::vector<pollfd> sources = {{-1, POLLIN, 0},
+                                 {tripwire ? tripwire->descriptor() : -1, POLLIN, 0}};
   for (const int end : ends) sources.push_back({end, POLLIN, 0});
   const auto is_ready = [](const pollfd& source) { return source.revents != 0; };
   while (std::none_of(sources.begin() + 2, sources.end(), is_ready)) {
@@ -256,11 +280,7 @@ void Guard::watch(int tripwire, std::span<const int> ends) {
       behind_ = true;
       schedule();
     }
-    if ((sources[1].revents & POLLIN) != 0) {
-      answer_tripwire(tripwire, [&](const Trip& trip) { on_trip(trip); });
-    } else if (is_ready(sources[1])) {
-      sources[1].fd = -1;
-    }
+    if (is_ready(sources[1])) tripwire->drain([&](const Trip& trip) { return on_trip(trip); });
   }
 }
 
@@ -292,6 +312,26 @@ void Guard::report_memories() {
   }
 }
 
+void Guard::report_surroundings() {
+  const Path above = site_.plan.locations.project.parent_path();
+  // What lands in the private home lasts, and `PrivateHome` names it.
+  if (!site_.plan.open_surroundings || sys::is_within(above, site_.plan.locations.real_home))
+    return;
+  std::vector<std::string> names;
+  for (const std::string& name : site_.mounter->names_in(above)) {
+    const auto is_below = [&](const Mount& mount) {
+      return sys::is_within(mount.target, above / name);
+    };
+    if (!name.starts_with('.') && std::ranges::none_of(site_.files.mounts, is_below)) {
+      names.push_back(name);
+    }
+  }
+  if (names.empty()) return;
+  site_.report.add("surroundings", above,
+                   "written to the sandbox's own " + above.native() +
+                       ", and gone with it: " + Report::list(names));
+}
+
 void Guard::finish() {
   const Tree::Findings findings = scan(tree_, roots_);
   keeper_.review(landmarks_, true);
@@ -299,6 +339,7 @@ void Guard::finish() {
   keeper_.finish();
   masks_.finish(findings.notable);
   report_memories();
+  report_surroundings();
   std::error_code ignored;
   if (site_.plan.race_free) {
     std::filesystem::remove_all(site_.files.state / "views" / site_.run, ignored);

@@ -23,11 +23,11 @@ class Guard {
   /// Mounts the guards in the sandbox of the process `inside`.
   void install(pid_t inside);
   std::vector<sys::Path> secrets() const { return masks_.secrets(); }
-  /// Whether the tripwire should report git's removals.
-  bool wants_removals() const { return masks_.may_yield() || keeper_.may_yield(); }
+  /// The seccomp program whose listener `watch` takes.
+  const std::string& filter() const { return filter_; }
 
-  /// Follows changes until one of `ends` is readable. `tripwire` is negative if there is none.
-  void watch(int tripwire, std::span<const int> ends);
+  /// Follows changes until one of `ends` is readable. `listener` is negative if there is none.
+  void watch(int listener, std::span<const int> ends);
   /// Once the sandbox is gone.
   void finish();
 
@@ -52,10 +52,13 @@ class Guard {
   void make_up_for_watches();
   void review();
   void on_change(const sys::Path& path, std::uint32_t events);
-  void on_trip(const Trip& trip);
+  /// Returns the error with which the call is to fail, if any.
+  int on_trip(const Trip& trip);
+  void yield(const sys::Path& path);
   void schedule();
   std::map<sys::Path, std::chrono::nanoseconds> memories() const;
   void report_memories();
+  void report_surroundings();
 
   Site site_;
   Masks masks_;
@@ -63,6 +66,7 @@ class Guard {
   Sockets sockets_;
   Tree tree_;
   std::string edition_;
+  std::string filter_;
   std::vector<sys::Path> roots_;
   Tree::Findings found_;
   std::set<sys::Path> landmarks_;

@@ -50,6 +50,7 @@ Keeper::Keeper(Site& site)
     : site_(site),
       ledgers_(site.files.state / "ledgers", site.run),
       quarantine_(site.files.state / "quarantine" / site.run, site.report),
+      withheld_(site),
       configs_(site),
       local_settings_(site) {}
 
@@ -196,11 +197,6 @@ void Keeper::apply() {
     kept.loose = kept.loose || kept.accepted.has_other_names;
   }
   mounted_ = true;
-}
-
-bool Keeper::may_yield() const {
-  return std::any_of(ledger_.files.begin(), ledger_.files.end(),
-                     [](const auto& entry) { return entry.second.tracked; });
 }
 
 }  // namespace devbox::sandbox

@@ -9,6 +9,7 @@
 #include "sandbox/guard/ledger.hpp"
 #include "sandbox/guard/local_settings.hpp"
 #include "sandbox/guard/quarantine.hpp"
+#include "sandbox/guard/withheld.hpp"
 
 namespace devbox::sandbox {
 
@@ -26,11 +27,11 @@ class Keeper {
   /// Those of them in a work tree that git does not track, and the placeholder for one.
   std::vector<sys::Path> untracked() const;
   void apply();
-  /// Whether `yield` could succeed for any.
-  bool may_yield() const;
 
   /// Undoes what was planted since. `last` once the sandbox is gone.
   void review(const std::set<sys::Path>& landmarks, bool last);
+  /// Whether the last review has left work for another.
+  bool is_unsettled() const { return unsettled_; }
   /// Quarantines those of `directories` that lie so deep that no review could look into them.
   void remove_unreachable(const std::vector<std::string>& directories);
   /// After the last review.
@@ -62,6 +63,8 @@ class Keeper {
   void tighten(const sys::Path& path, Kept& kept);
   void accept_policy(const sys::Path& path, Kept& kept, const Snapshot& found);
   void reject(const sys::Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead);
+  /// Quarantines a new file, while the sandbox goes on seeing it.
+  void withhold(const sys::Path& path, Kept& kept, const Snapshot& found);
   void settle_absence(const sys::Path& path, Kept& kept);
   void cover(const sys::Path& path, const Kept& kept);
   void choose_sealed();
@@ -74,6 +77,7 @@ class Keeper {
   std::optional<Judge> judge_;
   Survey survey_;
   Quarantine quarantine_;
+  Withheld withheld_;
   PrivateConfigs configs_;
   LocalSettings local_settings_;
   std::map<sys::Path, std::string> sealed_;  ///< Read-only directories, with their identity.
@@ -81,6 +85,7 @@ class Keeper {
   /// Since the last review: how many more writes a save by the host can account for.
   std::map<sys::Path, int> replaced_;
   bool mounted_ = false;
+  bool unsettled_ = false;
 };
 
 }  // namespace devbox::sandbox

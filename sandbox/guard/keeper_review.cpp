@@ -7,6 +7,7 @@
 #include "config/saved_rules.hpp"
 #include "sandbox/files/route.hpp"
 #include "sandbox/guard/keeper.hpp"
+#include "sandbox/guard/names.hpp"
 #include "sys/error.hpp"
 #include "sys/shortage.hpp"
 
@@ -71,6 +72,7 @@ void Keeper::reject(const Path& path, Kept& kept, const Snapshot& found, const S
   if (instead.exists() && !instead.reads_as(kept.accepted)) detail = " and left its harmless part";
   quarantine_.take(path, detail);
   if (instead.whole) restore(path, instead);
+  withheld_.add(path);
   kept.accepted = instead;
   kept.accepted.identity = Snapshot::glance(path).identity;
   if (!mounted_ || !instead.exists()) return;
@@ -82,6 +84,16 @@ void Keeper::reject(const Path& path, Kept& kept, const Snapshot& found, const S
     cover(path, kept);
     replaced_.erase(path);
   }
+}
+
+void Keeper::withhold(const Path& path, Kept& kept, const Snapshot& found) try {
+  site_.mounter->cover(path, found.content, found.mode);
+  quarantine_.keep(path, found, ", which is new");
+  overwrite(path, Withheld::stub_for(path));
+  kept.tracked = true;
+  withheld_.add(path);
+} catch (const sys::Error&) {
+  reject(path, kept, found, {});
 }
 
 void Keeper::settle_absence(const Path& path, Kept& kept) {
@@ -109,8 +121,11 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
   if (is_policy(path)) no_saves = config::lock_edits(site_.plan.locations);
   Snapshot found = Snapshot::of(path);
   const bool plain_record = sighting.role == Role::stray && found.is_file();
-  if (S_ISDIR(found.mode) || plain_record) found = {};
   Kept& kept = ledger_.files.try_emplace(path, sighting.role, sighting.git_directory).first->second;
+  const bool stub = !kept.accepted.exists() && kept.role == Role::program &&
+                    !has_component(path, ".git") && Withheld::is_stub(path, found);
+  if (stub && last) withheld_.add(path);
+  if (S_ISDIR(found.mode) || plain_record || stub) found = {};
 
   // What a new repository's settings or a pointer lead to can change while they stay the same.
   const bool judged_again =
@@ -139,6 +154,13 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
   if (!last && found.is_file() && found.content.empty()) return;
 
   if (const auto instead = judge_->replacement(path, kept, found, last)) {
+    // Such a file can be emptied in place, so that no git finds it missing for a moment.
+    const bool plain =
+        found.is_file() && found.whole && !found.has_other_names && !has_writers(path);
+    if (mounted_ && !last && kept.role == Role::program && !instead->exists() && plain &&
+        !local_settings_.is(path) && withheld_.concerns_git(path)) {
+      return withhold(path, kept, found);
+    }
     return reject(path, kept, found, *instead);
   }
   if (judge_->is_users_policy(path, kept, found)) return accept_policy(path, kept, found);
@@ -187,6 +209,7 @@ void Keeper::review(const std::set<Path>& landmarks, bool last) {
   if (ledger_.trees.empty()) return;
   run_pass(landmarks, last ? Pass::last : Pass::live);
   if (last) return;
+  unsettled_ = !withheld_.settle();
   ledgers_.save(ledger_);
   shield_new_work_trees();
 }
@@ -203,13 +226,15 @@ void Keeper::remove_unreachable(const std::vector<std::string>& directories) {
 }
 
 void Keeper::finish() {
+  withheld_.finish();
+  for (const Path& path : withheld_.marked()) quarantine_.amend(path, withheld_.unmarking(path));
   configs_.finish();
   local_settings_.finish();
   ledgers_.discard();
 }
 
 bool Keeper::concerns(const Path& path) const {
-  return ledger_.files.contains(path) || survey_.concerns(path);
+  return ledger_.files.contains(path) || survey_.concerns(path) || withheld_.awaits(path);
 }
 
 std::set<Path> Keeper::places_to_watch() const {

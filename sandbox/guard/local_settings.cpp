@@ -43,10 +43,7 @@ void LocalSettings::adopt(const Snapshot& made) {
   write_own_file(copy_, made.content);
   // Mounted first, so that the sandbox never reads the placeholder.
   cover(made);
-  const sys::Descriptor file = sys::open_at(AT_FDCWD, path_, O_WRONLY, sys::Links::refuse);
-  if (!file || ::ftruncate(file.get(), 0) < 0 || !sys::write_all(file.get(), placeholder)) {
-    sys::throw_errno("cannot write " + path_.native());
-  }
+  overwrite(path_, placeholder);
   site_.report.add(
       "private settings", path_,
       site_.report.name(path_) + " is kept for the sandbox alone, in " + copy_.native());

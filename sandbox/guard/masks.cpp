@@ -23,12 +23,21 @@ bool is_git_crypt_key(std::string_view directory) {
   return directory.ends_with("/.git/git-crypt/keys");
 }
 
+std::vector<std::string> last_parts(const std::vector<std::string>& globs) {
+  std::vector<std::string> parts;
+  parts.reserve(globs.size());
+  for (const Path glob : globs) parts.push_back((glob / "").parent_path().filename());
+  return parts;
+}
+
 }  // namespace
 
 Masks::Masks(Site& site)
     : site_(site),
       hide_(site.plan.hide, site.plan.locations.project),
-      reveal_(site.plan.reveal, site.plan.locations.project) {
+      hidden_names_(last_parts(site.plan.hide), {}),
+      reveal_(site.plan.reveal, site.plan.locations.project),
+      authorship_(site.files.state / "made") {
   const std::string bytes = read_own_file(site.files.state / "masked");
   FieldReader reader{bytes};
   if (reader.text() != memory_format) return;
@@ -92,6 +101,7 @@ void Masks::consider(const Path& path) {
     return;
   const Snapshot target = Snapshot::of(end);
   if (S_ISDIR(target.mode) && hidden) add_directory(end, first_path);
+  if (!hidden && authorship_.remembers(end, target) && !site_.is_tracked(end)) return;
   if (target.is_file() &&
       (hidden || path.filename().native().starts_with('.') || !is_public_pem(target.content))) {
     add(end, first_path);
@@ -100,25 +110,20 @@ void Masks::consider(const Path& path) {
 }
 
 void Masks::use_committed_content() {
-  std::map<const git::Index*, std::vector<std::string>> names;
+  std::vector<Path> files;
   for (const auto& [path, mask] : masks_) {
-    const git::Index* index = mask.original.is_file() ? site_.index_of(path) : nullptr;
-    if (index != nullptr) names[index].push_back(path.lexically_relative(index->work_tree()));
+    if (mask.original.is_file()) files.push_back(path);
   }
-  for (const auto& [index, asked] : names) {
-    for (auto& [name, content] : index->contents(asked)) {
-      const Path path = index->work_tree() / name;
-      Mask& mask = masks_.at(path);
-      mask.tracked = true;
-      mask.secret = Snapshot::of(path).content != content;
-      mask.content = std::move(content);
-    }
+  for (auto& [path, content] : site_.committed(files)) {
+    Mask& mask = masks_.at(path);
+    mask.tracked = true;
+    mask.secret = Snapshot::of(path).content != content;
+    mask.content = std::move(content);
   }
 }
 
 void Masks::choose(const std::set<Path>& found) {
   masks_.clear();
-  at_launch_ = found;
   for (const Path& path : found) {
     if (!is_within_any(path, site_.files.records)) consider(path);
   }
@@ -143,9 +148,20 @@ void Masks::put(const Path& path, const Mask& mask) {
   }
 }
 
+bool Masks::is_forks_own(const Path& path) const {
+  for (std::size_t i = 0; i < site_.plan.fork_changes.size(); ++i) {
+    const Path& tree = site_.plan.forked[i];
+    if (!sys::is_within(path, tree)) continue;
+    return Snapshot::glance(site_.plan.fork_changes[i] / path.lexically_relative(tree)).exists();
+  }
+  return false;
+}
+
 void Masks::apply() {
-  for (const auto& [path, mask] : masks_) {
-    if (!mask.planned) put(path, mask);
+  for (auto& [path, mask] : masks_) {
+    // The fork's version hides the host's for good, and holds only what a sandbox wrote.
+    if (mask.tracked && mask.first_path == path && is_forks_own(path)) mask.lifted = true;
+    if (!mask.planned && !mask.lifted) put(path, mask);
   }
   announce();
   remember();
@@ -157,7 +173,7 @@ void Masks::announce() {
   std::vector<std::string> fresh;
   std::vector<std::string> tracked;
   for (const auto& [path, mask] : masks_) {
-    if (mask.planned || told.contains(path)) continue;
+    if (mask.planned || mask.lifted || told.contains(path)) continue;
     (mask.tracked ? tracked : fresh).push_back(site_.report.name(path));
   }
   constexpr std::string_view remedy = R"(to show one, list it under "fs": {"reveal": [...]})";
@@ -210,11 +226,6 @@ std::vector<Path> Masks::secrets() const {
 bool Masks::holds(const Path& path) const {
   const auto found = masks_.find(path);
   return found != masks_.end() && !found->second.lifted;
-}
-
-bool Masks::may_yield() const {
-  return std::any_of(masks_.begin(), masks_.end(),
-                     [](auto& entry) { return entry.second.tracked; });
 }
 
 }  // namespace devbox::sandbox

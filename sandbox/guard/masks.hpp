@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "sandbox/guard/authorship.hpp"
 #include "sandbox/guard/names.hpp"
 #include "sandbox/guard/site.hpp"
 #include "sandbox/guard/snapshot.hpp"
@@ -30,17 +31,22 @@ class Masks {
   bool has(const sys::Path& path) const { return masks_.contains(path); }
   /// The same, unless the mask is lifted for git.
   bool holds(const sys::Path& path) const;
-  /// Whether `yield` could succeed for any.
-  bool may_yield() const;
+  /// Whether writes to `path` matter: it is masked, or would be if the host had written it.
+  bool concerns(const sys::Path& path) const { return has(path) || is_new_secret(path); }
 
   /// Something has appeared at `path`. Masks it if it replaces a masked file, or is a draft of one.
   void notice(const sys::Path& path);
   /// `path` has been written in place.
   void notice_write(const sys::Path& path);
+  /// The sandbox is about to write a file called `name`, or any file if that is empty. True if that
+  /// could be a secret. For another thread.
+  bool expect_write(std::string_view name);
+  /// No write will be announced, so any new secret may be the sandbox's.
+  void expect_nothing() { blind_ = true; }
   /// Whether `settle` has work to do.
   bool is_unsettled() const { return !unsettled_.empty(); }
   /// Decides what needs a finished file: a tracked secret shows what git has for it now, and a
-  /// new one is masked if it must be the host's. Leaves for later what git is still at work on.
+  /// new one is masked unless the sandbox wrote it. Leaves for later what git is still at work on.
   /// True if there are new masks.
   bool settle();
   /// git is about to replace `path`. Lets it, if the file holds nothing but what is committed.
@@ -68,8 +74,11 @@ class Masks {
   bool lies_in_mask(const sys::Path& path) const;
   bool is_new_secret(const sys::Path& path) const;
   bool mask_draft(const sys::Path& path);
-  bool is_copy(const sys::Path& path, const Snapshot& file) const;
-  void mask_if_hosts(const sys::Path& path);
+  bool is_sandboxes(const sys::Path& path);
+  /// If `patient`, false where a writer or git has to end first.
+  bool mask_if_hosts(const sys::Path& path, bool patient);
+  void renew_stand_in(const sys::Path& path, Mask& mask);
+  bool is_forks_own(const sys::Path& path) const;
   bool is_in_flux(const sys::Path& path) const;
   /// If `patient`, false where a running git has to end first.
   bool follow_git(const sys::Path& path, Mask& mask, bool patient = false);
@@ -83,12 +92,14 @@ class Masks {
 
   Site& site_;
   PathGlobs hide_;
+  PathGlobs hidden_names_;  ///< The last part of each glob of `hide_`.
   PathGlobs reveal_;
+  Authorship authorship_;
+  bool blind_ = false;
   std::map<sys::Path, Mask> masks_;
   /// What earlier runs masked, by identity, so that no rename unmasks a file.
   std::map<std::string, sys::Path> remembered_;
   std::unordered_set<ino_t> inodes_;
-  std::set<sys::Path> at_launch_;
   std::map<sys::Path, Clock::time_point> unsettled_;  ///< Since when.
 };
 

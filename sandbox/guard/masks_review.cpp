@@ -34,9 +34,9 @@ bool Masks::is_new_secret(const Path& path) const {
   const std::string name = path.filename();
   if (!is_secret_name(name) && !hide_.matches(path.parent_path().native(), name)) return false;
   const Path root = site_.root_of(path);
-  return !root.empty() && (has(path) ? !holds(path) : !at_launch_.contains(path)) &&
-         !lies_in_mask(path) && !reveal_.covers(path, root) && !is_dependency(path, root) &&
-         !has_component(path, ".git") && Snapshot::glance(path).is_file();
+  return !root.empty() && !holds(path) && !lies_in_mask(path) && !reveal_.covers(path, root) &&
+         !is_dependency(path, root) && !has_component(path, ".git") &&
+         Snapshot::glance(path).is_file();
 }
 
 bool Masks::mask_draft(const Path& path) {
@@ -54,30 +54,53 @@ bool Masks::mask_draft(const Path& path) {
   return false;
 }
 
-bool Masks::is_copy(const Path& path, const Snapshot& file) const {
-  const auto is_original = [&](const auto& entry) {
-    const auto& [original, mask] = entry;
-    return mask.secret && !mask.lifted && mask.original.size == file.size &&
-           Snapshot::of(original).content == file.content;
-  };
-  // The sandbox cannot write what it cannot read, unless the secret is still its template.
-  return file.size > 0 && std::any_of(masks_.begin(), masks_.end(), is_original) &&
-         !(site_.old_objects && site_.old_objects->has_blob(file.content)) &&
-         Snapshot::of(path.parent_path() / ".env.example").content != file.content;
+bool Masks::expect_write(std::string_view name) {
+  if (!name.empty() && !is_secret_name(name) && !hidden_names_.matches({}, name)) return false;
+  authorship_.note_write(name);
+  return true;
 }
 
-void Masks::mask_if_hosts(const Path& path) {
-  if (!is_new_secret(path) || masks_.size() >= config::limits::masked_files) return;
+bool Masks::is_sandboxes(const Path& path) {
+  // To give a masked file a new name is not to write it.
+  if (!site_.is_writable(path) || remembered_.contains(Snapshot::glance(path).identity)) {
+    return authorship_.remembers(path, Snapshot::of(path));
+  }
+  return blind_ || authorship_.recognise(path);
+}
+
+bool Masks::mask_if_hosts(const Path& path, bool patient) {
+  if (!is_new_secret(path) || site_.mounter->is_covered(path)) return true;
+  if (is_sandboxes(path)) return !patient || !has_writers(path);
   const Snapshot file = Snapshot::of(path);
-  const bool out_of_reach = !site_.is_writable(path) && !site_.is_tracked(path);
-  if (is_public_pem(file.content) || !(out_of_reach || is_copy(path, file))) return;
+  // What will be in a PEM file decides about it. Any other is safest with a mask from the start.
+  const bool undecided = file.content.empty() && !path.filename().native().starts_with('.');
+  if (undecided || is_public_pem(file.content) || masks_.size() >= config::limits::masked_files) {
+    return true;
+  }
+  if (patient && site_.is_index_locked(path)) return false;
+  site_.indexes.erase(site_.repository_of(path).value_or(git::Repository()).work_tree);
+  const auto committed = site_.committed({path});
+  if (!committed.empty() && committed.at(path) == file.content) return true;
   add(path, path);
-  put(path, masks_[path]);
+  Mask& mask = masks_[path];
+  mask.tracked = !committed.empty();
+  if (mask.tracked) mask.content = committed.at(path);
+  put(path, mask);
+  // Read again, since it may have been written just before the mask came.
+  if (Snapshot::glance(path).size == 0) return true;
   site_.report.add("exposed secrets", path,
-                   fmt::format("{} was made outside, and had no mask for a moment: the sandbox may "
-                               "have read it",
+                   fmt::format("{} was written outside, and had no mask for a moment: the sandbox "
+                               "may have read it",
                                site_.report.name(path)));
-  remember();
+  return true;
+}
+
+void Masks::renew_stand_in(const Path& path, Mask& mask) {
+  const Snapshot file = Snapshot::of(path);
+  std::string content = stand_in(mask.first_path.filename().native(), file.content);
+  if (!file.is_file() || content == mask.content) return;
+  mask.content = std::move(content);
+  put(path, mask);
 }
 
 void Masks::notice(const Path& path) {
@@ -94,18 +117,16 @@ void Masks::notice(const Path& path) {
   if (!now.exists() || now.identity == mask.original.identity) return;
   // A draft brings its own mask along, but was readable before it had one.
   mask.exposed = mask.exposed || fell_off || (!site_.plan.race_free && !mask.planned);
-  if (mask.tracked) unsettled_.try_emplace(path, Clock::now());
+  if (!mask.planned) unsettled_.try_emplace(path, Clock::now());
   if (!mask.tracked && std::exchange(mask.exposed, false)) report_exposure(path, mask);
   mask.original.identity = now.identity;
   mask.original.inode = now.inode;
-  mask.original.size = now.size;
   remember();
 }
 
 void Masks::notice_write(const Path& path) {
   const auto found = masks_.find(path);
-  if (found != masks_.end()) found->second.original.size = Snapshot::glance(path).size;
-  if (found == masks_.end() ? is_new_secret(path) : found->second.tracked) {
+  if (found == masks_.end() ? is_new_secret(path) : !found->second.planned) {
     unsettled_.try_emplace(path, Clock::now());
   }
 }
@@ -118,21 +139,16 @@ bool Masks::is_in_flux(const Path& path) const {
     return true;
   }
   if (found != masks_.end() && found->second.by_git && site_.mounter->runs("git")) return true;
-  const auto repository = site_.repository_of(path);
-  return (repository && Snapshot::glance(repository->directory / "index.lock").exists()) ||
-         (Snapshot::glance(path).is_file() && has_writers(path));
+  return site_.is_index_locked(path) || (Snapshot::glance(path).is_file() && has_writers(path));
 }
 
 bool Masks::follow_git(const Path& path, Mask& mask, bool patient) {
   const bool by_git = std::exchange(mask.by_git, false);
   const bool exposed = std::exchange(mask.exposed, false);
   Snapshot file = Snapshot::of(path);
-  std::map<std::string, std::string> contents;
   // A fork has an index of its own, and this is the host's.
   const bool comparable = file.is_file() && !is_within_any(path, site_.plan.forked);
-  if (const git::Index* index = comparable ? site_.index_of(path) : nullptr) {
-    contents = index->contents({path.lexically_relative(index->work_tree())});
-  }
+  const auto contents = site_.committed(comparable ? std::vector{path} : std::vector<Path>());
   if (contents.empty()) {
     // It is gone, untracked or in a conflict. Under a mask, git could not record a resolution.
     if (exposed) report_exposure(path, mask);
@@ -156,15 +172,19 @@ bool Masks::follow_git(const Path& path, Mask& mask, bool patient) {
 bool Masks::settle() {
   const std::size_t count = masks_.size();
   site_.indexes.clear();
+  for (const Path& path : authorship_.take_reopened()) notice_write(path);
   std::erase_if(unsettled_, [&](const auto& entry) {
     const auto& [path, since] = entry;
     const bool patient = Clock::now() < since + longest_wait;
-    if (has(path) && !holds(path) && Clock::now() < since + pause_after_git) return false;
+    if (!has(path)) return mask_if_hosts(path, patient);
+    if (!holds(path) && Clock::now() < since + pause_after_git) return false;
     if (patient && is_in_flux(path)) return false;
-    if (has(path)) return follow_git(path, masks_[path], patient);
-    mask_if_hosts(path);
+    if (masks_[path].tracked) return follow_git(path, masks_[path], patient);
+    renew_stand_in(path, masks_[path]);
     return true;
   });
+  authorship_.save(false);
+  if (masks_.size() != count) remember();
   return masks_.size() != count;
 }
 
@@ -191,18 +211,26 @@ void Masks::finish(const std::set<Path>& found) {
     if (!mask.lifted) notice(path);
     if (mask.exposed) follow_git(path, mask);
   }
+  std::vector<std::string> made;
   std::vector<std::string> unmasked;
   for (const Path& path : found) {
-    if (is_new_secret(path) && !site_.mounter->is_covered(path) && !site_.is_tracked(path) &&
-        !is_public_pem(Snapshot::of(path).content)) {
+    if (!is_new_secret(path) || site_.mounter->is_covered(path) || site_.is_tracked(path) ||
+        is_public_pem(Snapshot::of(path).content)) {
+      continue;
+    }
+    const bool own = is_sandboxes(path) && authorship_.remembers(path, Snapshot::of(path));
+    if (!own || hide_.covers(path, site_.root_of(path))) {
       unmasked.push_back(site_.report.name(path));
+    } else if (authorship_.fresh().contains(path)) {
+      made.push_back(site_.report.name(path));
     }
   }
-  if (unmasked.empty()) return;
-  site_.report.add(
-      "exposed secrets", "new",
-      fmt::format("new in this run, so readable until now and masked from the next: {}",
-                  Report::list(unmasked)));
+  authorship_.save(true);
+  const auto tell = [&](const char* what, const std::vector<std::string>& names) {
+    if (!names.empty()) site_.report.add("new secrets", what, what + Report::list(names));
+  };
+  tell("made inside, so not masked until you change it: ", made);
+  tell("new in this run, so readable until now and masked from the next: ", unmasked);
 }
 
 }  // namespace devbox::sandbox

@@ -260,12 +260,27 @@ bool Mounter::is_covered(const Path& target) const {
          (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
+bool Mounter::is_vacant(const Path& target) const {
+  const Descriptor parent =
+      sys::open_at(root_.get(), target.parent_path().relative_path(), O_PATH, Links::refuse);
+  return parent &&
+         !sys::open_at(parent.get(), target.filename(), O_PATH | O_NOFOLLOW, Links::refuse) &&
+         errno == ENOENT;
+}
+
+std::set<std::string> Mounter::names_in(const Path& directory) const {
+  const Descriptor place = find(directory);
+  std::set<std::string> names;
+  for (const Path& entry : children_of(fmt::format("/proc/self/fd/{}", place.get()))) {
+    names.insert(entry.filename());
+  }
+  return names;
+}
+
 bool Mounter::runs(const std::string& program) const {
   const Descriptor processes = find("/proc");
-  const auto entries = children_of(fmt::format("/proc/self/fd/{}", processes.get()));
-  return std::any_of(entries.begin(), entries.end(), [&](const Path& entry) {
-    const Descriptor name =
-        sys::open_at(processes.get(), entry.filename() / "comm", O_RDONLY, Links::refuse);
+  return std::ranges::any_of(names_in("/proc"), [&](const Path& entry) {
+    const Descriptor name = sys::open_at(processes.get(), entry / "comm", O_RDONLY, Links::refuse);
     return name && sys::read_all(name.get(), 64) == program + '\n';
   });
 }

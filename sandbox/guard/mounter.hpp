@@ -49,6 +49,11 @@ class Mounter {
   /// Whether the sandbox sees a mount at `target`.
   bool is_covered(const sys::Path& target) const;
 
+  /// Whether it sees the directory of `target`, through no link, and nothing of that name in it.
+  bool is_vacant(const sys::Path& target) const;
+  /// The names that it sees in `directory`.
+  std::set<std::string> names_in(const sys::Path& directory) const;
+
   /// Whether one of the sandbox's processes has this name.
   bool runs(const std::string& program) const;
 

@@ -18,9 +18,13 @@ struct GuardPlan {
   std::vector<sys::Path> writable;  ///< Those of them in which nothing may be planted.
   /// Those that the sandbox sees through a fork, which keeps their git settings itself.
   std::vector<sys::Path> forked;
+  /// The upper directory of each of those, which holds what the fork has changed.
+  std::vector<sys::Path> fork_changes;
   std::vector<std::string> hide;
   std::vector<std::string> reveal;
   bool race_free = false;
+  /// The directory above the project is one of the sandbox's own, which has to stay writable.
+  bool open_surroundings = false;
   /// Claude Code gets a `settings.local.json` of its own.
   bool private_claude_settings = false;
 

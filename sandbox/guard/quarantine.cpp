@@ -46,15 +46,14 @@ Path stow(int parent, const Path& aside, const Path& inside) {
   return move(parent, aside.filename(), AT_FDCWD, inside) ? inside : aside;
 }
 
-/// Messages show control characters and bytes outside UTF-8 as \xNN, which only $'...' reads back.
+}  // namespace
+
 std::string pasteable(const std::string& word) {
   if (sys::printable(word) == word) return sys::shell_word(word);
   std::string escaped;
   for (const char c : word) escaped.append(c == '\\' || c == '\'' ? "\\" : "") += c;
   return "$'" + sys::printable(escaped) + "'";
 }
-
-}  // namespace
 
 std::string restoring_command(const Path& place, const Path& origin) {
   return fmt::format("mv -T {} {}", pasteable(place), pasteable(origin));
@@ -104,8 +103,18 @@ void Quarantine::resume() {
   }
 }
 
+void Quarantine::keep(const Path& path, const Snapshot& file, const std::string& detail) {
+  const Path place = place_for(path);
+  restore(place, file);
+  tell(path, place, detail);
+}
+
+void Quarantine::amend(const Path& path, const std::string& ending) {
+  report_.extend(topic(), path, ending);
+}
+
 void Quarantine::tell(const Path& path, const Path& place, const std::string& detail) {
-  report_.add(fmt::format("in {}", directory_.native()), path,
+  report_.add(topic(), path,
               fmt::format("quarantined {}{}; to restore it: {}", report_.name(path), detail,
                           restoring_command(place, path)));
 }

@@ -3,8 +3,12 @@
 #include <string>
 
 #include "sandbox/guard/report.hpp"
+#include "sandbox/guard/snapshot.hpp"
 
 namespace devbox::sandbox {
+
+/// Messages show control characters and bytes outside UTF-8 as \xNN, which only $'...' reads back.
+std::string pasteable(const sys::Path& path);
 
 /// The shell command that moves a file from its `place` in the quarantine to its `origin`.
 std::string restoring_command(const sys::Path& place, const sys::Path& origin);
@@ -19,6 +23,10 @@ class Quarantine {
   /// Moves whatever is at `path`, and reports it with the command that brings it back. `detail`
   /// says what became of the place. Throws if it is still there.
   void take(const sys::Path& path, const std::string& detail);
+  /// The same for a copy of `file`, where the caller makes `path` harmless. Throws.
+  void keep(const sys::Path& path, const Snapshot& file, const std::string& detail);
+  /// Adds `ending` to the command that brings `path` back.
+  void amend(const sys::Path& path, const std::string& ending);
   /// A new name in the quarantine, for what is or would be at `path`.
   sys::Path place_for(const sys::Path& path);
   /// For the quarantine of a run that was cut short: completes its moves, and reports what it
@@ -27,6 +35,7 @@ class Quarantine {
 
  private:
   void tell(const sys::Path& path, const sys::Path& place, const std::string& detail);
+  std::string topic() const { return "in " + directory_.native(); }
 
   sys::Path directory_;
   Report& report_;

@@ -16,6 +16,11 @@ void Report::add(const std::string& topic, const std::string& subject, std::stri
   topics_[topic][subject] = std::move(line);
 }
 
+void Report::extend(const std::string& topic, const std::string& subject, const std::string& text) {
+  const auto line = topics_[topic].find(subject);
+  if (line != topics_[topic].end()) line->second += text;
+}
+
 std::vector<std::string> Report::take() {
   std::vector<std::string> lines;
   for (auto& [topic, subjects] : std::exchange(topics_, {})) {

@@ -16,6 +16,8 @@ class Report {
 
   /// Replaces an earlier line with this topic and subject.
   void add(const std::string& topic, const std::string& subject, std::string line);
+  /// Appends to that line, if there is one.
+  void extend(const std::string& topic, const std::string& subject, const std::string& text);
   std::vector<std::string> take();
 
   /// `path` as short as it can be named from the current directory.

@@ -42,6 +42,31 @@ bool Site::is_tracked(const Path& path) {
   return index != nullptr && index->tracks(path.lexically_relative(index->work_tree()));
 }
 
+bool Site::is_index_locked(const Path& path) const {
+  const auto repository = repository_of(path);
+  return repository && Snapshot::glance(repository->directory / "index.lock").exists();
+}
+
+std::map<const git::Index*, std::vector<std::string>> Site::by_index(
+    const std::vector<Path>& paths) {
+  std::map<const git::Index*, std::vector<std::string>> names;
+  for (const Path& path : paths) {
+    const git::Index* index = index_of(path);
+    if (index != nullptr) names[index].push_back(path.lexically_relative(index->work_tree()));
+  }
+  return names;
+}
+
+std::map<Path, std::string> Site::committed(const std::vector<Path>& paths) {
+  std::map<Path, std::string> contents;
+  for (const auto& [index, names] : by_index(paths)) {
+    for (auto& [name, content] : index->contents(names)) {
+      contents[index->work_tree() / name] = std::move(content);
+    }
+  }
+  return contents;
+}
+
 void Site::note_old_objects() {
   if (old_objects || plan.writable.empty()) return;
   const auto repository = repository_of(plan.locations.project / ".git");

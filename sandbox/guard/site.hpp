@@ -23,6 +23,13 @@ struct Site {
   /// Its index, as of the first call since `indexes` was emptied. Null without a repository.
   const git::Index* index_of(const sys::Path& path);
   bool is_tracked(const sys::Path& path);
+  /// Whether a git is writing the index that `path` belongs in.
+  bool is_index_locked(const sys::Path& path) const;
+  /// The names that `paths` have in each index.
+  std::map<const git::Index*, std::vector<std::string>> by_index(
+      const std::vector<sys::Path>& paths);
+  /// The content that git has for those of `paths` that it tracks.
+  std::map<sys::Path, std::string> committed(const std::vector<sys::Path>& paths);
   /// Fills `old_objects` the first time, which takes too long for the launch itself.
   void note_old_objects();
 

@@ -1,23 +1,76 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <mutex>
+#include <optional>
+#include <vector>
 
 #include "sys/file.hpp"
+#include "sys/worker.hpp"
+
+struct seccomp_notif;
 
 namespace devbox::sandbox {
 
-/// A seccomp program that holds two kinds of call until the guard has seen them: the making of a
-/// user namespace and, if `removals`, the removal of a file or a directory as git does it.
-/// It refuses nothing.
-sys::Descriptor tripwire_filter(bool removals);
-
-struct Trip {
-  bool nests = false;
-  /// What git is removing, if anything. A hint: the sandbox can say what it likes here.
-  sys::Path removed;
+/// The calls to hold, besides the making of a user namespace.
+struct Traps {
+  bool removals = false;     ///< Of a file or a directory, as git does it.
+  bool writes = false;       ///< Opening a file for writing, and giving one a name.
+  bool directories = false;  ///< Making one.
 };
 
-/// Takes one call from the filter's `listener`, and lets it go on after `handle`.
-void answer_tripwire(int listener, const std::function<void(const Trip&)>& handle);
+/// A seccomp program that holds those calls until a `Tripwire` has seen them.
+std::string tripwire_filter(Traps traps);
+
+/// Only `nesting` can be relied on. Paths lie in the sandbox's memory, where it can change them.
+struct Trip {
+  enum class Kind {
+    nesting,
+    removal,  ///< By git.
+    write,    ///< Of a file that `Interests::writing` wanted. It is not held, and has no `path`.
+    escape,   ///< A write or a new directory, with a `path` that leaves the project by "..".
+  };
+
+  Kind kind;
+  sys::Path path;
+};
+
+/// Answers the filter's calls on a thread of its own, so that a build never waits for the guard's
+/// other work. It keeps the few that matter for `drain`.
+class Tripwire {
+ public:
+  struct Interests {
+    /// Learns the name of each file before it is written, or an empty one if that cannot be read,
+    /// and says whether it makes a trip. Called on the thread.
+    std::function<bool(std::string_view)> writing;
+    /// The project, if escapes to the directory above it make one.
+    sys::Path project;
+  };
+
+  Tripwire(int listener, Interests interests);
+
+  /// Readable when `drain` has work.
+  int descriptor() const { return bell_.get(); }
+  /// A call that is held goes on after `handle`, or fails with the error number that it returns.
+  void drain(const std::function<int(const Trip&)>& handle);
+
+ private:
+  struct Waiting {
+    Trip trip;
+    std::uint64_t call;
+  };
+
+  void serve(int stop);
+  std::optional<Trip> examine(const seccomp_notif& call) const;
+  void reply(std::uint64_t call, int error) const;
+
+  int listener_;
+  Interests interests_;
+  sys::Descriptor bell_;
+  std::mutex mutex_;
+  std::vector<Waiting> waiting_;
+  std::optional<sys::Worker> worker_;
+};
 
 }  // namespace devbox::sandbox

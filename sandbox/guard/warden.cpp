@@ -102,7 +102,7 @@ void serve(const FilePlan& plan) {
   std::vector<std::string> lines = take_untold(untold);
   for (std::string& line : guard.report().take()) lines.push_back(std::move(line));
   FieldWriter ready = with_lines(lines);
-  ready.number(guard.wants_removals());
+  ready.text(guard.filter());
   for (const sys::Path& path : guard.secrets()) ready.text(path.native());
   tell(ready, lines);
 
@@ -169,7 +169,7 @@ std::vector<std::string> Warden::install(pid_t inside, const Listen& listen) {
   const std::string bytes = receive(channel_.get());
   FieldReader reader{bytes};
   std::vector<std::string> lines = read_lines(reader);
-  const Descriptor tripwire = listen(tripwire_filter(reader.number() != 0));
+  const Descriptor tripwire = listen(sys::memory_file(reader.text()));
   while (reader.has_more()) secrets_.emplace_back(reader.text());
   const std::array given{tripwire.get()};
   if (!sys::send_message(channel_.get(), "w", std::span(given).first(tripwire ? 1 : 0))) {

@@ -109,7 +109,10 @@ class Session {
   }
 
   void listen(int filter_file) const {
-    const std::array listener{confine(filter_file, SECCOMP_FILTER_FLAG_NEW_LISTENER)};
+    // Since Linux 5.19, no signal interrupts a call that the guard has taken up.
+    constexpr unsigned wait_killable = 1U << 5;
+    std::array listener{confine(filter_file, SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable)};
+    if (listener[0] < 0) listener[0] = confine(filter_file, SECCOMP_FILTER_FLAG_NEW_LISTENER);
     answer(listener[0] >= 0, listener);
     ::close(listener[0]);
   }

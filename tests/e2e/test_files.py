@@ -25,6 +25,20 @@ def test_only_the_project_is_in_reach(world):
     assert not Path("/tmp/private").exists()
 
 
+@pytest.mark.parametrize("above", ["/tmp", "~"])
+def test_a_write_beside_a_project_in_a_private_directory_fails(world, above):
+    project = world.write(Path(above.replace("~", str(world.home)), "app/deep/file"), "").parents[1]
+    result = inside(world, """
+        git init -q; git -c user.name=a -c user.email=a@b commit -qm x --allow-empty; set +e
+        for write in 'touch ../x' 'mkdir ../x/' 'cp deep/file $PWD/../x' 'mv deep/file ../x' \\
+                     'git worktree add -q ../x' 'git clone -q . ../x' '(cd deep; echo >../../x)'; do
+            eval "$write" 2>&1 | grep -q Read-only || echo "$write"
+        done
+        set -e; (cd deep; touch ../made ../../app/too); cd ..; mkdir spelled-out""", cwd=project)
+    assert result.stdout == ""
+    assert "written to the sandbox's own" in result.stderr and ": spelled-out" in result.stderr
+
+
 def test_the_home_is_private_to_a_project_and_lasts(world):
     first = inside(world, "echo kept >~/note")
     assert "own home, not yours: note" in first.stderr

@@ -217,3 +217,31 @@ def test_no_link_reaches_the_agents_records(world):
                  "cd ~/.claude/projects/*; ln -s ~/.bashrc a.jsonl; touch b.jsonl", check=True)
     apply(world)
     assert [path.name for path in world.home.glob(".claude/projects/*/*")] == ["b.jsonl"]
+
+
+def test_a_resumed_fork_shows_the_tracked_secret_that_it_checked_out(repository):
+    world = repository
+    world.sh("""echo KEY=main >.env; git add .; git commit -qm Main; git switch -qc topic
+                echo KEY=topic >.env; git commit -qam Topic; git switch -q main""")
+    forked(world, "git switch -q topic")
+    world.write(".env", f"KEY={SECRET}\n")
+    assert forked(world, "cat .env; git status --short").stdout == "KEY=topic\n"
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_checkout_removes_a_guarded_file_unless_the_user_has_edited_it(repository, edited):
+    world = repository
+    world.sh("git switch -qc topic; echo own > .envrc; git add .; git commit -qm RC")
+    world.write(".envrc", "edited\n" if edited else "own\n")
+    forked(world, "git switch -qf main")
+    apply(world)
+    assert world.sh("git status --short").stdout == ("?? .envrc\n" if edited else "")
+
+
+def test_what_apply_holds_back_does_not_look_deleted_to_git(repository):
+    world = repository
+    forked(world, "echo PLANTED > .envrc; git add .; git commit -qm RC")
+    told = apply(world).stderr
+    assert world.sh("test ! -e .envrc; git status --short").stdout == ""
+    world.sh(told.partition("to take the fork's: ")[2].splitlines()[0])
+    assert world.sh("echo more >>.envrc; git status --short").stdout == " M .envrc\n"

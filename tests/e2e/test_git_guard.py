@@ -1,7 +1,10 @@
 """git works inside, and records nothing of devbox's."""
 
+import re
+
 import pytest
 
+from harness import wait_until
 from projects import PLANT, PLANTED, SECRET, Live, inside, make_repository
 
 
@@ -101,6 +104,53 @@ def test_content_from_a_new_commit_stays_off_the_host_and_is_not_reverted(world)
     assert live.run("echo two >file; git commit -qam second; git show HEAD:.envrc") == "new\n"
     assert "quarantined .envrc" in live.end()
     assert (world.project / ".envrc").read_text() == "old\n"
+    assert world.sh("git status --porcelain").stdout == ""
+    assert inside(world, "git status --porcelain").stdout == ""
+
+
+# Another's commits with new guarded files, in `../far`.
+UPSTREAM = """git clone -q . {0}; cd {0}; mkdir .vscode; echo new | tee .envrc >.vscode/tasks.json
+              git add -A; git commit -qm new; echo newer >.envrc; git commit -qam newer; cd -
+              """
+
+
+@pytest.mark.parametrize("arrival", [
+    "git pull -q /tmp/far main",
+    "git fetch -q /tmp/far main; git checkout -q FETCH_HEAD",
+    "git commit -qm own --allow-empty; git pull -q --no-rebase --no-edit /tmp/far main",
+    "git fetch -q /tmp/far main; git checkout -q FETCH_HEAD; git rebase -qf -x 'sleep .2' main",
+])
+def test_git_never_records_the_removal_of_a_file_in_quarantine(world, arrival):
+    make_repository(world)
+    result = inside(world, UPSTREAM.format("/tmp/far") + arrival + """
+        for n in {1..30}; do echo $n >file; git commit -qam $n; done
+        while [ -e .envrc ]; do sleep .05; done
+        echo last >file; git stash -q; git stash pop -q; git add -A; git commit -qam last""")
+    assert world.sh("ls -A . .vscode; git status --porcelain").stdout.split() == [
+        ".:", ".git", ".vscode", "file", ".vscode:"]
+    world.sh("echo host >file; git commit -qam host")
+    inside(world, "echo next >file; git commit -qam next")
+    assert world.sh("git show HEAD:.envrc HEAD:.vscode/tasks.json").stdout == "newer\nnew\n"
+
+    world.sh("\n".join(re.findall("to restore it: (.*)", result.stderr)))
+    assert world.sh("git status --porcelain; echo edit >.envrc; git status -s").stdout == (
+        " M .envrc\n")
+
+
+def test_a_file_that_is_restored_by_hand_is_gits_again_after_the_next_run(world):
+    make_repository(world)
+    inside(world, UPSTREAM.format("/tmp/far") + "git pull -q /tmp/far main")
+    world.write(".envrc", "mine")
+    inside(world, "true")
+    assert world.sh("git status --porcelain").stdout == " M .envrc\n"
+
+
+def test_the_hosts_git_records_no_removal_during_a_run(world):
+    make_repository(world)
+    live = Live(world)
+    live.run(UPSTREAM.format("/tmp/far") + "git pull -q /tmp/far main")
+    wait_until(lambda: not (world.project / ".envrc").exists())
+    assert world.sh("git status --porcelain").stdout == ""
 
 
 def test_only_new_network_remotes_and_tracking_reach_the_host(world):

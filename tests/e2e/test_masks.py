@@ -112,3 +112,66 @@ def test_race_free_masks_beat_a_polling_reader(world, save):
     wait_until(lambda: live.run("cat source") == "new\n")
     assert (world.project / "made").read_text() == "made\n"
     assert "replaced from outside" not in live.end()
+
+
+def masked_soon(live, name):
+    wait_until(lambda: "Masked by devbox" in live.run(f"cat {name}"), name)
+
+
+@pytest.mark.parametrize("race_free", [False, True])
+def test_a_secret_that_the_user_makes_during_a_run_is_masked(world, race_free):
+    world.policy({"fs": {"hide": ["config/prod.*"], "race_free": race_free}})
+    live = Live(world)
+    live.run("(while [ ! -e /tmp/stop ]; do echo x >busy; mv busy busy.key; sleep .01; done) &")
+    world.sh(f"""echo KEY={SECRET} >.env; mkdir -p a/b config; echo {SECRET} >config/prod.json
+                 echo {SECRET} >../draft; mv ../draft a/b/tls.key""")
+    world.write("ca.pem", world.authority.certificate)
+    for name in ".env", "a/b/tls.key", "config/prod.json":
+        masked_soon(live, name)
+    assert live.run("touch /tmp/stop; wait; cat busy.key ca.pem") == (
+        "x\n" + world.authority.certificate)
+    assert "tls.key was written outside" in live.end()
+
+
+def test_an_empty_dotenv_is_masked_before_the_user_fills_it(world):
+    live = Live(world)
+    world.write(".env", "")
+    masked_soon(live, ".env")
+    world.sh(f"echo KEY={SECRET} >>.env")
+    wait_until(lambda: "KEY=masked-by-devbox" in live.run("cat .env"))
+    assert live.end() == ""
+
+
+def test_the_sandboxes_file_is_masked_once_the_user_fills_it_in(world):
+    inside(world, "echo KEY= >.env; echo KEY= >.env.local")
+    world.sh(f"echo KEY={SECRET} >.env.local")
+    live = Live(world)
+    assert live.run(f"{SEARCH}; cat .env") == "KEY=\n"
+    world.sh(f"echo KEY={SECRET} >.env")
+    masked_soon(live, ".env")
+
+
+def test_what_a_run_made_stays_its_own_in_the_next(world):
+    first = inside(world, """
+        mkdir out; cd out; echo 1 >plain.key; echo 2 >t; mv t moved.key; echo 3 >t; ln t linked.key
+        touch empty.key; cp -p plain.key copied.pem; ssh-keygen -qN '' -t ed25519 -f id_ed25519
+        cd ..; mv out build; (sleep 2.5; echo 4) >build/slow.key; (sleep 2.5; echo 5) >>build/plain.key
+        sleep .2; ! grep -r Masked build""")
+    assert "made inside" in first.stderr and "outside" not in first.stderr
+    assert inside(world, "mv build dist; sleep .2").returncode == 0
+    second = inside(world, "sleep .2; cat dist/{plain,moved,linked,slow}.key; rm -r dist")
+    assert (second.stdout, second.stderr) == ("1\n5\n2\n3\n4\n", "")
+
+
+def test_a_new_name_does_not_make_a_secret_the_sandboxes_own(world):
+    world.write("top.key", SECRET)
+    inside(world, unmounted("os.rename('top.key', 'mine.key', **project)") + "; sleep .2")
+    assert (world.project / "mine.key").read_text() == SECRET
+    inside(world, SEARCH)
+
+
+def test_hidden_files_are_masked_in_the_next_run_whoever_made_them(world):
+    world.policy({"fs": {"hide": ["*.sql"]}})
+    first = inside(world, f"echo {SECRET} >dump.sql; sleep .2; grep -q {SECRET} dump.sql")
+    assert "masked from the next: dump.sql" in first.stderr
+    inside(world, SEARCH)

@@ -1,0 +1,153 @@
+#include "sandbox/guard/withheld.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "sandbox/guard/fields.hpp"
+#include "sandbox/guard/names.hpp"
+#include "sandbox/guard/quarantine.hpp"
+#include "sys/digest.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+constexpr std::string_view format = "devbox withheld 1";
+/// A pager or an editor can keep a git running for ever.
+constexpr std::chrono::seconds longest_wait(30);
+
+void remove_stub(const Path& path) {
+  if (!Withheld::is_stub(path, Snapshot::of(path))) return;
+  const auto parent = sys::open_at(AT_FDCWD, path.parent_path(), O_PATH, sys::Links::refuse);
+  ::unlinkat(parent.get(), path.filename().c_str(), 0);
+}
+
+std::string state_of(const Path& path) {
+  const Snapshot file = Snapshot::of(path);
+  return file.exists() && !Withheld::is_stub(path, file) ? sys::sha256_hex(file.content) : "";
+}
+
+}  // namespace
+
+std::string_view Withheld::stub_for(const Path& path) {
+  return path.extension() == ".json" ? "{   }\n" : "   \n";
+}
+
+bool Withheld::is_stub(const Path& path, const Snapshot& file) {
+  return file.is_file() && file.content == stub_for(path);
+}
+
+bool Withheld::concerns_git(const Path& path) {
+  if (has_component(path, ".git") || !site_.repository_of(path)) return false;
+  // In the order of git's own steps, so that none falls between two of these.
+  if (site_.mounter->runs("git") || site_.is_index_locked(path)) return true;
+  site_.indexes.clear();
+  return site_.is_tracked(path);
+}
+
+void Withheld::add(const Path& path) {
+  if (has_component(path, ".git") || !site_.repository_of(path)) return;
+  all_.insert(path);
+  // The sandbox goes on seeing a changed file, and its git could not replace one with a mark.
+  if (state_of(path).empty()) pending_.insert(path);
+  last_added_ = Clock::now();
+}
+
+bool Withheld::awaits(const Path& path) const {
+  return !pending_.empty() && path.filename() == "index";
+}
+
+std::set<Path> Withheld::out_of_step(const std::set<Path>& paths) {
+  std::set<Path> result;
+  for (const auto& [path, committed] : site_.committed({paths.begin(), paths.end()})) {
+    const Snapshot file = Snapshot::of(path);
+    const auto repository = site_.repository_of(path);
+    if (!file.exists() || is_stub(path, file) ||
+        (file.content != committed && repository &&
+         git::OldObjects(*repository, time_now()).has_blob(file.content))) {
+      result.insert(path);
+    }
+  }
+  return result;
+}
+
+std::set<Path> Withheld::mark(const std::set<Path>& paths, bool skipped) {
+  std::set<Path> done;
+  for (const auto& [index, names] : site_.by_index({paths.begin(), paths.end()})) {
+    if (!index->set_skipped(names, skipped, site_.files.state / ("index-" + site_.run))) continue;
+    for (const std::string& name : names) done.insert(index->work_tree() / name);
+  }
+  site_.indexes.clear();
+  return done;
+}
+
+bool Withheld::settle() {
+  if (pending_.empty()) return true;
+  const bool patient = Clock::now() < last_added_ + longest_wait;
+  const auto is_busy = [&] {
+    return (patient && site_.mounter->runs("git")) ||
+           std::ranges::any_of(pending_,
+                               [&](const Path& path) { return site_.is_index_locked(path); });
+  };
+  if (is_busy()) return !patient;
+  site_.indexes.clear();
+  const std::set<Path> wanted = out_of_step(pending_);
+  const std::set<Path> done = mark(wanted, true);
+  marked_.insert(done.begin(), done.end());
+  // A git that has started meanwhile may have read the index without the marks.
+  if (done != wanted || is_busy()) return !patient;
+  std::erase_if(pending_, [&](const Path& path) {
+    // A file in a merge conflict takes no mark until that is resolved.
+    if (!done.contains(path) && site_.is_tracked(path) && state_of(path).empty()) return false;
+    remove_stub(path);
+    return true;
+  });
+  return true;
+}
+
+void Withheld::finish() {
+  const Path store = site_.files.state / "withheld";
+  const std::string bytes = read_own_file(store);
+  if (bytes.empty() && all_.empty()) return;
+  site_.indexes.clear();
+  std::set<Path> restored = std::exchange(marked_, mark(out_of_step(all_), true));
+  for (const Path& path : all_) remove_stub(path);
+
+  std::map<Path, std::string> states;
+  FieldReader reader{bytes};
+  for (const bool readable = reader.text() == format; readable && reader.has_more();) {
+    const Path path = reader.text();
+    states[path] = reader.text();
+  }
+  for (const Path& path : marked_) {
+    states[path] = state_of(path);
+    restored.erase(path);
+  }
+  // Under a mark, git would overlook the user's edits.
+  for (const auto& [path, state] : states) {
+    if (site_.is_writable(path) && state != state_of(path)) restored.insert(path);
+  }
+  std::erase_if(restored, [&](const Path& path) {
+    if (site_.is_tracked(path)) return false;
+    states.erase(path);
+    return true;
+  });
+  for (const Path& path : mark(restored, false)) states.erase(path);
+
+  FieldWriter writer;
+  if (!states.empty()) writer.text(format);
+  for (const auto& [path, state] : states) writer.text(path.native()).text(state);
+  if (writer.bytes != bytes) write_own_file(store, writer.bytes);
+}
+
+std::string Withheld::unmarking(const Path& path) const {
+  if (!marked_.contains(path)) return {};
+  return fmt::format(" && git -C {} update-index --no-skip-worktree -- {}",
+                     pasteable(path.parent_path()), pasteable(path.filename()));
+}
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <set>
+
+#include "sandbox/guard/site.hpp"
+#include "sandbox/guard/snapshot.hpp"
+
+namespace devbox::sandbox {
+
+/// Files that git tracks and the host does not get. git would take one for deleted or changed back,
+/// and commit that, so the index marks each as `skip-worktree` until something else stands there.
+class Withheld {
+ public:
+  explicit Withheld(Site& site) : site_(site) {}
+
+  /// A harmless file to mount the real one on, while a git that expects it is still at work.
+  static std::string_view stub_for(const sys::Path& path);
+  static bool is_stub(const sys::Path& path, const Snapshot& file);
+  /// Whether git may have brought `path`, or be about to add it.
+  bool concerns_git(const sys::Path& path);
+
+  /// What was at `path` has gone to quarantine.
+  void add(const sys::Path& path);
+  /// Whether a change at `path` gives `settle` work to do.
+  bool awaits(const sys::Path& path) const;
+  /// Marks the new files and removes their stubs. False if it has to wait for a git.
+  bool settle();
+  /// Once no sandbox is left. Marks all, and takes the mark off those that have been restored.
+  void finish();
+
+  /// What the command that restores `path` has to end with. After `finish`.
+  std::string unmarking(const sys::Path& path) const;
+  const std::set<sys::Path>& marked() const { return marked_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// Those of `paths` for which git has other content, and whose own is no work of the user's.
+  std::set<sys::Path> out_of_step(const std::set<sys::Path>& paths);
+  /// Returns those for which it worked.
+  std::set<sys::Path> mark(const std::set<sys::Path>& paths, bool skipped);
+
+  Site& site_;
+  std::set<sys::Path> all_;
+  std::set<sys::Path> pending_;
+  std::set<sys::Path> marked_;
+  Clock::time_point last_added_;
+};
+
+}  // namespace devbox::sandbox
