@@ -111,6 +111,7 @@ void Guard::pin_parents() {
 }
 
 void Guard::install(pid_t inside) {
+  inside_ = inside;
   site_.mounter.emplace(inside, site_.files.state / "masks");
   if (found_.denied) {
     // In the sandbox's user namespace, no permission keeps this process from its user's files.
@@ -240,6 +241,7 @@ int Guard::on_trip(const Trip& trip) {
       keeper_.distrust_mounts();
       break;
     case removal: yield(trip.path); break;
+    case lull: keeper_.check_at_lull(); break;
     case write: schedule(); break;
     case escape:
       // As it would beside any other project, where the directory can be read-only.
@@ -259,7 +261,8 @@ void Guard::watch(int listener, std::span<const int> ends) {
     tripwire.emplace(
         listener,
         Tripwire::Interests{[this](std::string_view name) { return masks_.expect_write(name); },
-                            site_.plan.open_surroundings ? site_.plan.locations.project : Path()});
+                            site_.plan.open_surroundings ? site_.plan.locations.project : Path()},
+        site_.lull, inside_);
   }
   due_ = Clock::now() + first_look;
   std::vector<pollfd> sources = {{-1, POLLIN, 0},

@@ -73,6 +73,7 @@ class Guard {
   std::map<sys::Path, std::chrono::nanoseconds> memories_;
   std::optional<Watcher> watcher_;
   std::optional<Clock::time_point> due_;  ///< Of the next review.
+  pid_t inside_ = 0;
   bool nested_ = false;
   bool behind_ = true;  ///< Changes may have gone unnoticed.
 };

@@ -14,7 +14,8 @@
 namespace devbox::sandbox {
 
 /// Sees to it that nothing the sandbox writes runs on the host later. Files that exist at launch
-/// are mounted over, so a change to one is the host's. All others are judged by their content.
+/// are mounted over, so a change to one is the host's. So is any change in a lull. All others are
+/// judged by their content.
 class Keeper {
  public:
   explicit Keeper(Site& site);
@@ -46,6 +47,8 @@ class Keeper {
   void notice(const sys::Path& path, Change change);
   /// git is about to replace `path`. Lets it if it is tracked, and judges what comes.
   void yield(const sys::Path& path);
+  /// A lull has begun. Notes the files that it finds as accepted, and without a writer.
+  void check_at_lull();
   /// From now on a mount does not prove that a change is the host's.
   void distrust_mounts();
 
@@ -58,6 +61,8 @@ class Keeper {
   void inspect(const Sighting& sighting, Pass pass);
   bool is_hosts_change(const sys::Path& path, const Kept& kept, const Snapshot& found,
                        Pass pass) const;
+  /// Whether `found` came about while the sandbox wrote nothing, and so is the user's work.
+  bool came_in_lull(const sys::Path& path, const Kept& kept, const Snapshot& found) const;
   void accept(const sys::Path& path, Kept& kept, const Snapshot& found);
   /// Mounts a loose file again that had a mount at launch, so that the host's next edit stands.
   void tighten(const sys::Path& path, Kept& kept);
@@ -84,6 +89,8 @@ class Keeper {
   std::set<sys::Path> covered_;              ///< The programs that `apply` mounted over.
   /// Since the last review: how many more writes a save by the host can account for.
   std::map<sys::Path, int> replaced_;
+  std::optional<Lull::Time> checked_lull_;
+  std::map<sys::Path, std::string> checked_;  ///< The identities that files had in that lull.
   bool mounted_ = false;
   bool unsettled_ = false;
 };

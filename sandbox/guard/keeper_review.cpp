@@ -24,6 +24,29 @@ bool Keeper::is_hosts_change(const Path& path, const Kept& kept, const Snapshot&
   return !ledger_.nested && (kept.role != Role::git_config || pass == Pass::recovery);
 }
 
+void Keeper::check_at_lull() {
+  checked_lull_ = site_.lull.start();
+  checked_.clear();
+  for (const auto& [path, kept] : ledger_.files) {
+    const bool mount_vouches = !kept.loose && !ledger_.nested && kept.role != Role::git_config;
+    if (mount_vouches || has_writers(path)) continue;
+    const Snapshot found = Snapshot::of(path);
+    if (found.reads_as(kept.accepted)) checked_[path] = found.identity;
+  }
+}
+
+bool Keeper::came_in_lull(const Path& path, const Kept& kept, const Snapshot& found) const {
+  const auto start = site_.lull.start();
+  // Links and empty files can be made without any call that ends a lull.
+  if (!start || !found.is_file() || !found.whole || found.content.empty()) return false;
+  // The user's edit must not carry along something of the sandbox's that was never judged.
+  const auto checked = checked_lull_ == start ? checked_.find(path) : checked_.end();
+  const bool written_in_place = checked != checked_.end() && checked->second == found.identity;
+  if (checked == checked_.end() && kept.accepted.exists()) return false;
+  return (written_in_place || (found.born > *start && found.born < time_now())) &&
+         !found.has_other_names && Lull::can_vouch_for(path) && !ledgers_.is_shared(path);
+}
+
 void Keeper::accept(const Path& path, Kept& kept, const Snapshot& found) {
   const bool replaced = found.identity != kept.accepted.identity;
   // A rebase's own commands are those that it had at launch.
@@ -153,6 +176,14 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
   // Its writer has not got far yet.
   if (!last && found.is_file() && found.content.empty()) return;
 
+  if (pass != Pass::recovery && !judge_->is_users_policy(path, kept, found) &&
+      came_in_lull(path, kept, found)) {
+    // The user may remove a new program again. Anything else is the baseline from now on.
+    kept.from_launch = kept.from_launch || kept.role != Role::program || is_policy(path);
+    if (found.born > checked_lull_) checked_[path] = found.identity;
+    judge_->learn(kept.role, found);
+    return accept(path, kept, found);
+  }
   if (const auto instead = judge_->replacement(path, kept, found, last)) {
     // Such a file can be emptied in place, so that no git finds it missing for a moment.
     const bool plain =

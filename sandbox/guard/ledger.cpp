@@ -79,6 +79,18 @@ std::vector<Ledgers::Other> Ledgers::others() const {
   return found;
 }
 
+bool Ledgers::is_shared(const Path& path) const {
+  const Path directory = file_.parent_path();
+  for (const Path& project : children_of(directory.parent_path().parent_path())) {
+    for (const Path& file : children_of(project / directory.filename())) {
+      if (file.extension() != ".ledger" || file == file_) continue;
+      const auto ledger = Ledger::decode(read_own_file(file));
+      if (!ledger || is_within_any(path, ledger->trees)) return true;
+    }
+  }
+  return false;
+}
+
 void Ledgers::save(const Ledger& ledger) {
   if (!lock_) {
     lock_ = open_lock(file_);

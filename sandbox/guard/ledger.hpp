@@ -47,6 +47,9 @@ class Ledgers {
   };
   std::vector<Other> others() const;
 
+  /// Whether another run, of any project, has yet to answer for what is at `path`.
+  bool is_shared(const sys::Path& path) const;
+
   void save(const Ledger& ledger);
   /// Removes the ledger at `file`, or this run's.
   void discard(const sys::Path& file = {}) const;

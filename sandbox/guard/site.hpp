@@ -6,6 +6,7 @@
 
 #include "sandbox/files/plan.hpp"
 #include "sandbox/git/contents.hpp"
+#include "sandbox/guard/lull.hpp"
 #include "sandbox/guard/mounter.hpp"
 #include "sandbox/guard/report.hpp"
 
@@ -39,6 +40,7 @@ struct Site {
   const std::chrono::nanoseconds started;
   Report report{plan.locations};
   std::optional<Mounter> mounter;  ///< Once the sandbox stands.
+  Lull lull;
   std::map<sys::Path, git::Index> indexes;
   /// What the project's repository held at launch, whatever git has repacked or touched since.
   std::optional<git::OldObjects> old_objects;

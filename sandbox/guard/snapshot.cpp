@@ -37,6 +37,7 @@ Snapshot describe(int place) {
           .inode = status.stx_ino,
           .has_other_names = S_ISREG(status.stx_mode) && status.stx_nlink > 1,
           .changed = since_epoch({status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec}),
+          .born = since_epoch({status.stx_btime.tv_sec, status.stx_btime.tv_nsec}),
           .size = status.stx_size};
 }
 

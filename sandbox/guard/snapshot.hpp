@@ -33,6 +33,7 @@ struct Snapshot {
   ino_t inode = 0;
   bool has_other_names = false;
   std::chrono::nanoseconds changed{};
+  std::chrono::nanoseconds born{};  ///< Zero if the file system does not say.
   std::uint64_t size = 0;
 };
 

@@ -40,6 +40,7 @@ constexpr std::array file_calls{
     FileCall{SCMP_SYS(openat2), &Traps::writes, 1, 0},
     FileCall{SCMP_SYS(creat), &Traps::writes, 0},
     FileCall{SCMP_SYS(truncate), &Traps::writes, 0},
+    FileCall{SCMP_SYS(truncate64), &Traps::writes, 0},
     FileCall{SCMP_SYS(rename), &Traps::writes, 1},
     FileCall{SCMP_SYS(renameat), &Traps::writes, 3, 2},
     FileCall{SCMP_SYS(renameat2), &Traps::writes, 3, 2},
@@ -56,6 +57,9 @@ constexpr std::array file_calls{
 };
 
 constexpr std::array<std::uint64_t, 2> writing_flags{O_WRONLY, O_RDWR};
+
+/// How long the sandbox has to make no call before a lull is looked for.
+constexpr int pause_ms = 50;
 
 // From linux/seccomp.h of Linux 6.6. The two sides take turns on one processor, which is quicker.
 constexpr unsigned long set_listener_flags = _IOW('!', 4, std::uint64_t);
@@ -158,9 +162,11 @@ std::string tripwire_filter(Traps traps) {
   return sys::read_all(file.get(), SSIZE_MAX).value_or("");
 }
 
-Tripwire::Tripwire(int listener, Interests interests)
+Tripwire::Tripwire(int listener, Interests interests, Lull& lull, pid_t init)
     : listener_(listener),
       interests_(std::move(interests)),
+      lull_(lull),
+      init_(init),
       bell_(sys::checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")) {
   ::ioctl(listener_, set_listener_flags, synchronous_wake_up);
   const auto apart = std::make_shared<std::binary_semaphore>(0);
@@ -173,12 +179,14 @@ Tripwire::Tripwire(int listener, Interests interests)
   apart->acquire();
 }
 
-std::optional<Trip> Tripwire::examine(const seccomp_notif& call) const {
+std::optional<Trip> Tripwire::examine(const seccomp_notif& call) {
   using enum Trip::Kind;
   const FileCall* kind = find_call(call.data);
   if (kind == nullptr) return Trip{nesting};
   const bool removes = kind->trap == &Traps::removals;
   const bool writes = kind->trap == &Traps::writes;
+  const auto thread = static_cast<pid_t>(call.pid);
+  if (writes && thread != init_) lull_.interrupt(thread, call.data.nr);
   if (removes ? !is_git(call) : only_reads(call, *kind)) return std::nullopt;
   const auto text = text_at(call, call.data.args[kind->path]);
   const auto tell = [&](std::string_view name) {
@@ -199,24 +207,27 @@ std::optional<Trip> Tripwire::examine(const seccomp_notif& call) const {
   return name.empty() ? std::nullopt : tell(name);
 }
 
+void Tripwire::post(Waiting waiting) {
+  const std::lock_guard lock(mutex_);
+  if (waiting_.empty()) ::eventfd_write(bell_.get(), 1);
+  waiting_.push_back(std::move(waiting));
+}
+
+void Tripwire::answer() {
+  seccomp_notif call{};
+  if (::ioctl(listener_, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) return;
+  std::optional<Trip> trip = examine(call);
+  if (trip && trip->kind != Trip::Kind::write) return post({std::move(*trip), call.id});
+  if (trip) post({std::move(*trip)});
+  reply(call.id, 0);
+}
+
 void Tripwire::serve(int stop) {
   std::array<pollfd, 2> sources{{{listener_, POLLIN, 0}, {stop, POLLIN, 0}}};
-  while (sources[1].revents == 0) {
-    if (::poll(sources.data(), sources.size(), -1) <= 0) continue;
-    if ((sources[0].revents & POLLHUP) != 0) return;
-    seccomp_notif call{};
-    if ((sources[0].revents & POLLIN) == 0 ||
-        ::ioctl(listener_, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) {
-      continue;
-    }
-    std::optional<Trip> trip = examine(call);
-    const bool held = trip && trip->kind != Trip::Kind::write;
-    if (trip) {
-      const std::lock_guard lock(mutex_);
-      if (waiting_.empty()) ::eventfd_write(bell_.get(), 1);
-      waiting_.push_back({std::move(*trip), call.id});
-    }
-    if (!held) reply(call.id, 0);
+  while (sources[1].revents == 0 && (sources[0].revents & POLLHUP) == 0) {
+    const int ready = ::poll(sources.data(), sources.size(), lull_.start() ? -1 : pause_ms);
+    if (ready == 0 && lull_.try_to_begin()) post({{Trip::Kind::lull}});
+    if (ready > 0 && (sources[0].revents & POLLIN) != 0) answer();
   }
 }
 
@@ -236,7 +247,7 @@ void Tripwire::drain(const std::function<int(const Trip&)>& handle) {
   }
   for (const auto& [trip, call] : taken) {
     const int error = handle(trip);
-    if (trip.kind != Trip::Kind::write) reply(call, error);
+    if (call) reply(*call, error);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "sandbox/guard/lull.hpp"
 #include "sys/file.hpp"
 #include "sys/worker.hpp"
 
@@ -29,6 +30,7 @@ struct Trip {
     nesting,
     removal,  ///< By git.
     write,    ///< Of a file that `Interests::writing` wanted. It is not held, and has no `path`.
+    lull,     ///< One has begun.
     escape,   ///< A write or a new directory, with a `path` that leaves the project by "..".
   };
 
@@ -48,7 +50,9 @@ class Tripwire {
     sys::Path project;
   };
 
-  Tripwire(int listener, Interests interests);
+  /// Keeps `lull` up to date, which needs the trap for writes. `init` is devbox's own process
+  /// inside.
+  Tripwire(int listener, Interests interests, Lull& lull, pid_t init);
 
   /// Readable when `drain` has work.
   int descriptor() const { return bell_.get(); }
@@ -58,15 +62,19 @@ class Tripwire {
  private:
   struct Waiting {
     Trip trip;
-    std::uint64_t call;
+    std::optional<std::uint64_t> call;  ///< If it is held.
   };
 
   void serve(int stop);
-  std::optional<Trip> examine(const seccomp_notif& call) const;
+  void answer();
+  void post(Waiting waiting);
+  std::optional<Trip> examine(const seccomp_notif& call);
   void reply(std::uint64_t call, int error) const;
 
   int listener_;
   Interests interests_;
+  Lull& lull_;
+  pid_t init_;
   sys::Descriptor bell_;
   std::mutex mutex_;
   std::vector<Waiting> waiting_;

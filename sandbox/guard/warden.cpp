@@ -55,7 +55,9 @@ bool send(const FieldWriter& message) {
 std::string receive(int channel) {
   std::array<char, 1> mark{};
   std::array<int, 1> given{};
-  sys::receive_message(channel, mark, given);
+  // A warden that ends with a message unread resets the connection, ahead of its last words.
+  while (sys::receive_message(channel, mark, given) < 0 && errno == ECONNRESET) {
+  }
   auto bytes = sys::read_all(Descriptor(given[0]).get(), SSIZE_MAX);
   if (!bytes)
     throw sys::Error("the file guard has died", "run devbox here again to finish its work");

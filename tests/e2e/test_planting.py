@@ -165,6 +165,43 @@ def test_the_users_own_edits_stand_and_are_guarded_again(world):
         "1two\nhook\nOther\n")
 
 
+def test_what_the_user_writes_while_the_sandbox_is_idle_stands(world):
+    make_repository(world, "echo one >.envrc")
+    world.sh("git clone -q . a/b/deep; git clone -q . ../far; cd ../far; echo x >.mcp.json; "
+             "git add -A; git commit -qm new")
+    live = Live(world)
+    live.run("unshare -U true; sleep 1")
+    world.sh("""git pull -q ../far main; git config core.pager less; sed -i s/one/two/ .envrc
+                mkdir .vscode; echo first >.vscode/tasks.json; git -C a/b/deep config core.editor vi
+                sleep .5; echo second >>.vscode/tasks.json; sleep .5""")
+    live.run("echo planted >>.vscode/tasks.json")
+    assert re.findall(r"quarantined (\S+),", live.end()) == [".vscode/tasks.json"]
+    assert world.sh("""cat .mcp.json .envrc .vscode/tasks.json; git config core.pager
+                       git -C a/b/deep config core.editor""").stdout.split() == [
+        "x", "two", "first", "second", "less", "vi"]
+
+
+@pytest.mark.parametrize("plant", [
+    "exec 5>.envrc; sleep .5; echo planted >&5",
+    "echo planted >x; sleep .5; mv x .envrc",
+    "echo planted >x; sleep .5; ln -s x .envrc",
+    "sleep .5; echo planted >.envrc",
+])
+def test_an_idle_spell_lets_nothing_of_the_sandboxes_pass(world, plant):
+    inside(world, plant + "; sleep .3")
+    assert not (world.project / ".envrc").exists()
+
+
+def test_one_runs_idle_spell_vouches_for_no_other_run(world):
+    idle = Live(world)
+    idle.run("sleep .3")
+    for _ in range(3):
+        inside(world, "echo planted >.envrc; sleep .1")
+    idle.run("echo planted >.envrc")
+    idle.end()
+    assert not (world.project / ".envrc").exists()
+
+
 def test_a_writer_that_waits_for_the_hosts_git_config_gains_nothing(world):
     make_repository(world)
     live = Live(world)

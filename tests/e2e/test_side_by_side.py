@@ -89,7 +89,7 @@ def test_the_hosts_copy_of_a_secret_is_masked_and_kept_out_of_git(world):
     world.sh("cp .env .env.before")
     wait_until(lambda: "masked-by-devbox" in live.run("cat .env.before"))
     wait_until(lambda: live.run("git status --porcelain") == "")
-    assert ".env.before was made outside" in live.end()
+    assert ".env.before was written outside" in live.end()
 
 
 def test_a_copy_of_the_template_stays_the_sandboxs(world):
@@ -97,7 +97,7 @@ def test_a_copy_of_the_template_stays_the_sandboxs(world):
     world.sh("cp .env.sample .env")
     live = Live(world)
     assert live.run("cp .env.sample .env.test; sleep .3; echo A=b >>.env.test") == ""
-    assert "masked from the next: .env.test" in live.end()
+    assert "until you change it: .env.test" in live.end()
 
 
 @pytest.mark.parametrize("flag", ["--read-only", "--fork-project"])
