@@ -225,8 +225,7 @@ void Guard::on_change(const Path& path, std::uint32_t events) {
 
 void Guard::yield(const Path& path) {
   if (keeper_.concerns(path)) site_.note_old_objects();
-  // git ends the name of a directory that it has emptied with a slash.
-  site_.mounter->unpin_if_empty((path / "").parent_path());
+  site_.mounter->unpin_if_empty(path);
   masks_.yield(path);
   if (masks_.is_unsettled()) schedule();
   if (!masks_.holds(path)) keeper_.yield(path);
@@ -258,11 +257,12 @@ void Guard::watch(int listener, std::span<const int> ends) {
     for (const Path& path : keeper_.mount_points()) yield(path);
     masks_.expect_nothing();
   } else {
-    tripwire.emplace(
-        listener,
-        Tripwire::Interests{[this](std::string_view name) { return masks_.expect_write(name); },
-                            site_.plan.open_surroundings ? site_.plan.locations.project : Path()},
-        site_.lull, inside_);
+    tripwire.emplace(listener,
+                     Tripwire::Interests{
+                         [this](std::string_view name) { return masks_.expect_write(name); },
+                         [this](std::string_view name) { return site_.mounter->has_touched(name); },
+                         site_.plan.open_surroundings ? site_.plan.locations.project : Path()},
+                     site_.lull, inside_);
   }
   due_ = Clock::now() + first_look;
   std::vector<pollfd> sources = {{-1, POLLIN, 0},

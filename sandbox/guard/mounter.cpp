@@ -111,7 +111,18 @@ void Mounter::attach(const Descriptor& mount, int place, Access access) const {
 
 Path Mounter::new_name() { return scratch_ / std::to_string(++names_); }
 
+void Mounter::touch(const Path& target) {
+  const std::lock_guard lock(touched_mutex_);
+  touched_.insert(target.filename());
+}
+
+bool Mounter::has_touched(std::string_view name) const {
+  const std::lock_guard lock(touched_mutex_);
+  return touched_.contains(name);
+}
+
 void Mounter::add_pin(const Path& directory, const Descriptor& copied) {
+  touch(directory);
   // A directory cannot be renamed while anything in the namespace is mounted on it, by whatever
   // path. Out of the way, the pins put no mount boundary into the project.
   const Path slot = new_name().filename();
@@ -220,6 +231,7 @@ void Mounter::redirect(const Path& target, const Path& text) {
 }
 
 void Mounter::bind(const Path& source, const Path& target, Access access) {
+  touch(target);
   const Descriptor mount = copy(AT_FDCWD, source);
   const Descriptor place = find(target);
   struct stat from{};
@@ -230,6 +242,7 @@ void Mounter::bind(const Path& source, const Path& target, Access access) {
 }
 
 void Mounter::seal(const Path& target) {
+  touch(target);
   // A copy of the host's file would show again what another mount hides.
   const Descriptor place = find(target);
   if (!place) return;

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <mutex>
 #include <set>
 #include <string>
 #include <string_view>
@@ -54,6 +55,8 @@ class Mounter {
   /// The names that it sees in `directory`.
   std::set<std::string> names_in(const sys::Path& directory) const;
 
+  /// Whether anything with this name has ever been covered or pinned. For any thread.
+  bool has_touched(std::string_view name) const;
   /// Whether one of the sandbox's processes has this name.
   bool runs(const std::string& program) const;
 
@@ -74,6 +77,7 @@ class Mounter {
   sys::Descriptor copy_inside(const sys::Path& target) const;
   void attach(const sys::Descriptor& mount, int place, Access access) const;
   sys::Path new_name();
+  void touch(const sys::Path& target);
 
   sys::Path scratch_;
   sys::Descriptor inside_;
@@ -84,6 +88,8 @@ class Mounter {
   sys::Path empty_;
   std::map<sys::Path, Pin> pinned_;
   std::size_t names_ = 0;
+  mutable std::mutex touched_mutex_;
+  std::set<std::string, std::less<>> touched_;
 };
 
 }  // namespace devbox::sandbox

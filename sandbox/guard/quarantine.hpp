@@ -8,7 +8,7 @@
 namespace devbox::sandbox {
 
 /// Messages show control characters and bytes outside UTF-8 as \xNN, which only $'...' reads back.
-std::string pasteable(const sys::Path& path);
+std::string pasteable(const std::string& word);
 
 /// The shell command that moves a file from its `place` in the quarantine to its `origin`.
 std::string restoring_command(const sys::Path& place, const sys::Path& origin);

@@ -183,28 +183,31 @@ std::optional<Trip> Tripwire::examine(const seccomp_notif& call) {
   using enum Trip::Kind;
   const FileCall* kind = find_call(call.data);
   if (kind == nullptr) return Trip{nesting};
-  const bool removes = kind->trap == &Traps::removals;
   const bool writes = kind->trap == &Traps::writes;
   const auto thread = static_cast<pid_t>(call.pid);
   if (writes && thread != init_) lull_.interrupt(thread, call.data.nr);
-  if (removes ? !is_git(call) : only_reads(call, *kind)) return std::nullopt;
-  const auto text = text_at(call, call.data.args[kind->path]);
+  if (only_reads(call, *kind)) return std::nullopt;
   const auto tell = [&](std::string_view name) {
     return writes && interests_.writing(name) ? std::optional(Trip{write}) : std::nullopt;
   };
+  auto text = text_at(call, call.data.args[kind->path]);
   if (!text) return errno == EPERM ? tell({}) : std::nullopt;
-  if (removes) return Trip{removal, absolute(call, *kind, *text).lexically_normal()};
-
+  text->erase(text->find_last_not_of('/') + 1);
+  const std::string_view name = std::string_view(*text).substr(text->rfind('/') + 1);
+  if (name.empty()) return std::nullopt;
+  if (kind->trap == &Traps::removals) {
+    if (!interests_.removing(name) || !is_git(call)) return std::nullopt;
+    return Trip{removal, absolute(call, *kind, *text).lexically_normal()};
+  }
   const Path& project = interests_.project;
   if (!project.empty() && text->find("../") != std::string::npos) {
-    Path path = absolute(call, *kind, text->substr(0, text->find_last_not_of('/') + 1));
+    Path path = absolute(call, *kind, *text);
     if (path.native().starts_with(project.native() + '/') &&
         path.lexically_normal().parent_path() == project.parent_path()) {
       return Trip{escape, std::move(path)};
     }
   }
-  const std::string_view name = std::string_view(*text).substr(text->rfind('/') + 1);
-  return name.empty() ? std::nullopt : tell(name);
+  return tell(name);
 }
 
 void Tripwire::post(Waiting waiting) {

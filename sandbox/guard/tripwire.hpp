@@ -46,6 +46,8 @@ class Tripwire {
     /// Learns the name of each file before it is written, or an empty one if that cannot be read,
     /// and says whether it makes a trip. Called on the thread.
     std::function<bool(std::string_view)> writing;
+    /// Whether git's removal of something with this name makes one. Called on the thread.
+    std::function<bool(std::string_view)> removing;
     /// The project, if escapes to the directory above it make one.
     sys::Path project;
   };

@@ -214,10 +214,9 @@ def test_a_killed_run_with_wider_grants_is_finished_only_once_for_the_project(wo
     other = world.write(world.home / "other/file", "").parent
     live = Live(world, "--rw", other)
     guard = guard_of(world)
-    # A stopped guard lets no file be opened for writing.
-    live.run(f"exec 5>.envrc 6>{other}/.envrc")
     kill(guard, signal.SIGSTOP)
-    live.run("echo planted >&5; echo planted >&6")
+    # Links, since a stopped guard lets no file be opened for writing.
+    live.run(f"ln -s planted .envrc; ln -s planted {other}/.envrc")
     kill(guard, signal.SIGKILL)
     live.process.wait()
     assert "quarantined .envrc" in inside(world, "true").stderr
