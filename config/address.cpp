@@ -1,7 +1,7 @@
 #include "config/address.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include <algorithm>
 #include <cassert>
@@ -80,7 +80,8 @@ Address::Address(std::span<const std::uint8_t> bytes)
 
 std::string Address::text() const {
   // Each log record has an address, and inet_ntop goes through sprintf.
-  if (is_v4()) return fmt::format("{}.{}.{}.{}", bytes_[0], bytes_[1], bytes_[2], bytes_[3]);
+  if (is_v4())
+    return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), bytes_[0], bytes_[1], bytes_[2], bytes_[3]);
   std::array<char, INET6_ADDRSTRLEN> text{};
   ::inet_ntop(AF_INET6, bytes_.data(), text.data(), text.size());
   return text.data();
