@@ -210,7 +210,7 @@ void Guard::on_change(const Path& path, std::uint32_t events) {
   if (arrived) keeper_.notice(path, (events & IN_CREATE) != 0 ? created : renamed_onto);
   if ((events & IN_MODIFY) != 0) keeper_.notice(path, written);
   if ((events & IN_CLOSE_WRITE) != 0) keeper_.notice(path, closed);
-  if ((events & (IN_MODIFY | IN_CLOSE_WRITE)) != 0) masks_.notice_write(path);
+  if ((events & (IN_MODIFY | IN_CLOSE_WRITE | IN_DELETE)) != 0) masks_.notice_write(path);
   if (site_.plan.race_free || masks_.is_unsettled() || keeper_.concerns(path)) schedule();
   if (!arrived) return;
   if (note(path)) schedule();

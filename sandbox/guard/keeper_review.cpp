@@ -15,6 +15,9 @@ namespace devbox::sandbox {
 
 using sys::Path;
 
+/// How long git may take to close a file that it has made.
+constexpr std::chrono::milliseconds time_to_close(200);
+
 bool Keeper::is_hosts_change(const Path& path, const Kept& kept, const Snapshot& found,
                              Pass pass) const {
   if (is_sealed(path) && !found.has_other_names) return true;
@@ -109,14 +112,26 @@ void Keeper::reject(const Path& path, Kept& kept, const Snapshot& found, const S
   }
 }
 
-void Keeper::withhold(const Path& path, Kept& kept, const Snapshot& found) try {
-  site_.mounter->cover(path, found.content, found.mode);
+bool Keeper::withhold(const Path& path, Kept& kept, const Snapshot& found) try {
+  // The overlay of `race_free` would not carry a mount along with a rename.
+  const bool suits = found.is_link() ? !site_.plan.race_free
+                                     : found.is_file() && found.whole && !found.has_other_names;
+  if (!suits || kept.role != Role::program || local_settings_.is(path) ||
+      !withheld_.concerns_git(path)) {
+    return false;
+  }
+  if (has_writers(path)) {
+    const auto age = time_now() - found.born;
+    const bool just_made = age >= age.zero() && age < time_to_close;
+    unsettled_ = unsettled_ || just_made;
+    return just_made;
+  }
   quarantine_.keep(path, found, ", which is new");
-  overwrite(path, Withheld::stub_for(path));
+  withheld_.put_stub(path, found);
   kept.tracked = true;
-  withheld_.add(path);
+  return true;
 } catch (const sys::Error&) {
-  reject(path, kept, found, {});
+  return false;
 }
 
 void Keeper::settle_absence(const Path& path, Kept& kept) {
@@ -185,13 +200,7 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
     return accept(path, kept, found);
   }
   if (const auto instead = judge_->replacement(path, kept, found, last)) {
-    // Such a file can be emptied in place, so that no git finds it missing for a moment.
-    const bool plain =
-        found.is_file() && found.whole && !found.has_other_names && !has_writers(path);
-    if (mounted_ && !last && kept.role == Role::program && !instead->exists() && plain &&
-        !local_settings_.is(path) && withheld_.concerns_git(path)) {
-      return withhold(path, kept, found);
-    }
+    if (mounted_ && !last && !instead->exists() && withhold(path, kept, found)) return;
     return reject(path, kept, found, *instead);
   }
   if (judge_->is_users_policy(path, kept, found)) return accept_policy(path, kept, found);
@@ -238,9 +247,10 @@ void Keeper::run_pass(const std::set<Path>& landmarks, Pass pass) {
 
 void Keeper::review(const std::set<Path>& landmarks, bool last) {
   if (ledger_.trees.empty()) return;
+  unsettled_ = false;
   run_pass(landmarks, last ? Pass::last : Pass::live);
   if (last) return;
-  unsettled_ = !withheld_.settle();
+  if (!withheld_.settle()) unsettled_ = true;
   ledgers_.save(ledger_);
   shield_new_work_trees();
 }

@@ -191,7 +191,7 @@ void Masks::announce() {
 }
 
 void Masks::remember() {
-  std::map<std::string, Path> now;
+  std::map<std::string, Path> now = retired_;
   for (const auto& [identity, path] : remembered_) {
     if (site_.root_of(path).empty()) now[identity] = path;
   }

@@ -36,7 +36,7 @@ class Masks {
 
   /// Something has appeared at `path`. Masks it if it replaces a masked file, or is a draft of one.
   void notice(const sys::Path& path);
-  /// `path` has been written in place.
+  /// `path` has been written in place, or removed.
   void notice_write(const sys::Path& path);
   /// The sandbox is about to write a file called `name`, or any file if that is empty. True if that
   /// could be a secret. For another thread.
@@ -47,7 +47,7 @@ class Masks {
   bool is_unsettled() const { return !unsettled_.empty(); }
   /// Decides what needs a finished file: a tracked secret shows what git has for it now, and a
   /// new one is masked unless the sandbox wrote it. Leaves for later what git is still at work on.
-  /// True if there are new masks.
+  /// True if masks have come or gone.
   bool settle();
   /// git is about to replace `path`. Lets it, if the file holds nothing but what is committed.
   void yield(const sys::Path& path);
@@ -87,6 +87,8 @@ class Masks {
   void use_committed_content();
   void put(const sys::Path& path, const Mask& mask);
   void report_exposure(const sys::Path& path, const Mask& mask);
+  /// Goes on remembering the file that had `mask`, which may live on under another name.
+  void retire(const Mask& mask);
   void announce();
   void remember();
 
@@ -99,6 +101,7 @@ class Masks {
   std::map<sys::Path, Mask> masks_;
   /// What earlier runs masked, by identity, so that no rename unmasks a file.
   std::map<std::string, sys::Path> remembered_;
+  std::map<std::string, sys::Path> retired_;
   std::unordered_set<ino_t> inodes_;
   std::map<sys::Path, Clock::time_point> unsettled_;  ///< Since when.
 };

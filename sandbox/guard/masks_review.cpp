@@ -49,6 +49,8 @@ bool Masks::mask_draft(const Path& path) {
       continue;
     }
     if (!site_.mounter->is_covered(path)) site_.mounter->cover(path, stand_in({}, {}), 0600);
+    retire({.original = Snapshot::glance(path), .first_path = path});
+    remember();
     return true;
   }
   return false;
@@ -103,6 +105,12 @@ void Masks::renew_stand_in(const Path& path, Mask& mask) {
   put(path, mask);
 }
 
+void Masks::retire(const Mask& mask) {
+  if (!mask.secret || mask.planned || !mask.original.exists()) return;
+  retired_[mask.original.identity] = mask.first_path;
+  inodes_.insert(mask.original.inode);
+}
+
 void Masks::notice(const Path& path) {
   const auto found = masks_.find(path);
   if (found == masks_.end()) {
@@ -119,6 +127,7 @@ void Masks::notice(const Path& path) {
   mask.exposed = mask.exposed || fell_off || (!site_.plan.race_free && !mask.planned);
   if (!mask.planned) unsettled_.try_emplace(path, Clock::now());
   if (!mask.tracked && std::exchange(mask.exposed, false)) report_exposure(path, mask);
+  retire(mask);
   mask.original.identity = now.identity;
   mask.original.inode = now.inode;
   remember();
@@ -161,6 +170,7 @@ bool Masks::follow_git(const Path& path, Mask& mask, bool patient) {
   // A mask has other stat data than the file, which a git that has seen those takes for an edit.
   if (patient && !differs && site_.mounter->runs("git")) return false;
   const bool was_lifted = std::exchange(mask.lifted, false);
+  if (file.identity != mask.original.identity) retire(mask);
   mask.secret = differs;
   mask.original = std::move(file);
   if (std::exchange(mask.content, committed) != committed || was_lifted) put(path, mask);
@@ -170,22 +180,31 @@ bool Masks::follow_git(const Path& path, Mask& mask, bool patient) {
 }
 
 bool Masks::settle() {
-  const std::size_t count = masks_.size();
-  site_.indexes.clear();
   for (const Path& path : authorship_.take_reopened()) notice_write(path);
+  if (unsettled_.empty()) return false;
+  const std::vector<Path> before = paths();
+  site_.indexes.clear();
   std::erase_if(unsettled_, [&](const auto& entry) {
     const auto& [path, since] = entry;
     const bool patient = Clock::now() < since + longest_wait;
     if (!has(path)) return mask_if_hosts(path, patient);
-    if (!holds(path) && Clock::now() < since + pause_after_git) return false;
+    const bool gone =
+        !masks_[path].tracked && !site_.plan.race_free && !Snapshot::glance(path).exists();
+    if ((gone || !holds(path)) && Clock::now() < since + pause_after_git) return false;
+    if (gone) {
+      // Not in the middle of a save, then. The name is free for the sandbox's own files.
+      retire(masks_.extract(path).mapped());
+      return true;
+    }
     if (patient && is_in_flux(path)) return false;
     if (masks_[path].tracked) return follow_git(path, masks_[path], patient);
     renew_stand_in(path, masks_[path]);
     return true;
   });
   authorship_.save(false);
-  if (masks_.size() != count) remember();
-  return masks_.size() != count;
+  const bool changed = paths() != before;
+  if (changed) remember();
+  return changed;
 }
 
 void Masks::yield(const Path& path) {

@@ -55,6 +55,8 @@ class Mounter {
   /// The names that it sees in `directory`.
   std::set<std::string> names_in(const sys::Path& directory) const;
 
+  /// Counts `target` as covered, for `has_touched`.
+  void touch(const sys::Path& target);
   /// Whether anything with this name has ever been covered or pinned. For any thread.
   bool has_touched(std::string_view name) const;
   /// Whether one of the sandbox's processes has this name.
@@ -77,7 +79,6 @@ class Mounter {
   sys::Descriptor copy_inside(const sys::Path& target) const;
   void attach(const sys::Descriptor& mount, int place, Access access) const;
   sys::Path new_name();
-  void touch(const sys::Path& target);
 
   sys::Path scratch_;
   sys::Descriptor inside_;

@@ -10,6 +10,7 @@
 #include "sandbox/guard/names.hpp"
 #include "sandbox/guard/quarantine.hpp"
 #include "sys/digest.hpp"
+#include "sys/error.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -20,10 +21,17 @@ constexpr std::string_view format = "devbox withheld 1";
 /// A pager or an editor can keep a git running for ever.
 constexpr std::chrono::seconds longest_wait(30);
 
+std::string stub_for(const Path& path) { return path.extension() == ".json" ? "{   }\n" : "   \n"; }
+
 void remove_stub(const Path& path) {
   if (!Withheld::is_stub(path, Snapshot::of(path))) return;
   const auto parent = sys::open_at(AT_FDCWD, path.parent_path(), O_PATH, sys::Links::refuse);
   ::unlinkat(parent.get(), path.filename().c_str(), 0);
+}
+
+std::string unmarking_command(const Path& path) {
+  return fmt::format("git -C {} update-index --no-skip-worktree -- {}",
+                     pasteable(path.parent_path()), pasteable(path.filename()));
 }
 
 std::string state_of(const Path& path) {
@@ -33,16 +41,18 @@ std::string state_of(const Path& path) {
 
 }  // namespace
 
-std::string_view Withheld::stub_for(const Path& path) {
-  return path.extension() == ".json" ? "{   }\n" : "   \n";
-}
-
 bool Withheld::is_stub(const Path& path, const Snapshot& file) {
   return file.is_file() && file.content == stub_for(path);
 }
 
 bool Withheld::concerns_git(const Path& path) {
-  if (has_component(path, ".git") || !site_.repository_of(path)) return false;
+  const auto repository = site_.repository_of(path);
+  const auto own = site_.repository_of(site_.plan.locations.project / ".git");
+  // A mount would keep a build or a test from removing a clone that it has just made.
+  if (has_component(path, ".git") || !repository || !own ||
+      !sys::is_within(repository->common, own->common)) {
+    return false;
+  }
   // In the order of git's own steps, so that none falls between two of these.
   if (site_.mounter->runs("git") || site_.is_index_locked(path)) return true;
   site_.indexes.clear();
@@ -55,6 +65,24 @@ void Withheld::add(const Path& path) {
   // The sandbox goes on seeing a changed file, and its git could not replace one with a mark.
   if (state_of(path).empty()) pending_.insert(path);
   last_added_ = Clock::now();
+}
+
+void Withheld::put_stub(const Path& path, const Snapshot& found) {
+  if (found.is_file()) {
+    site_.mounter->cover(path, found.content, found.mode);
+    overwrite(path, stub_for(path));
+  } else {
+    // A mount moves with the file that it is on.
+    const Path draft = path.parent_path() / fmt::format(".devbox-{}.tmp", config::new_run_id());
+    const auto parent = sys::open_at(AT_FDCWD, path.parent_path(), O_PATH, sys::Links::refuse);
+    restore(draft, {S_IFREG | 0644, stub_for(path)});
+    site_.mounter->redirect(draft, found.content);
+    site_.mounter->touch(path);
+    sys::checked(
+        ::renameat(parent.get(), draft.filename().c_str(), parent.get(), path.filename().c_str()),
+        "cannot quarantine " + path.native());
+  }
+  add(path);
 }
 
 bool Withheld::awaits(const Path& path) const {
@@ -138,6 +166,14 @@ void Withheld::finish() {
   });
   for (const Path& path : mark(restored, false)) states.erase(path);
 
+  for (const auto& [path, state] : states) {
+    if (state.empty() || all_.contains(path) || !site_.is_writable(path)) continue;
+    site_.report.add("withheld files", path,
+                     fmt::format("{} is still older than git's, which is in quarantine; to see the "
+                                 "difference: {} && git diff",
+                                 site_.report.name(path), unmarking_command(path)));
+  }
+
   FieldWriter writer;
   if (!states.empty()) writer.text(format);
   for (const auto& [path, state] : states) writer.text(path.native()).text(state);
@@ -145,9 +181,7 @@ void Withheld::finish() {
 }
 
 std::string Withheld::unmarking(const Path& path) const {
-  if (!marked_.contains(path)) return {};
-  return fmt::format(" && git -C {} update-index --no-skip-worktree -- {}",
-                     pasteable(path.parent_path()), pasteable(path.filename()));
+  return marked_.contains(path) ? " && " + unmarking_command(path) : "";
 }
 
 }  // namespace devbox::sandbox

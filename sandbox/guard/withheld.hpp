@@ -15,14 +15,15 @@ class Withheld {
  public:
   explicit Withheld(Site& site) : site_(site) {}
 
-  /// A harmless file to mount the real one on, while a git that expects it is still at work.
-  static std::string_view stub_for(const sys::Path& path);
   static bool is_stub(const sys::Path& path, const Snapshot& file);
-  /// Whether git may have brought `path`, or be about to add it.
+  /// Whether git may have brought `path` into the project or a submodule, or be about to add it.
   bool concerns_git(const sys::Path& path);
 
   /// What was at `path` has gone to quarantine.
   void add(const sys::Path& path);
+  /// The same for a new file or link that is still there. The host gets a harmless stub, on which
+  /// the sandbox sees `found` without a moment's gap.
+  void put_stub(const sys::Path& path, const Snapshot& found);
   /// Whether a change at `path` gives `settle` work to do.
   bool awaits(const sys::Path& path) const;
   /// Marks the new files and removes their stubs. False if it has to wait for a git.

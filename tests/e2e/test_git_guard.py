@@ -105,11 +105,14 @@ def test_content_from_a_new_commit_stays_off_the_host_and_is_not_reverted(world)
     assert "quarantined .envrc" in live.end()
     assert (world.project / ".envrc").read_text() == "old\n"
     assert world.sh("git status --porcelain").stdout == ""
-    assert inside(world, "git status --porcelain").stdout == ""
+    later = inside(world, "git status --porcelain")
+    assert later.stdout == ""
+    assert "-new\n+old" in world.sh(later.stderr.partition("the difference: ")[2]).stdout
 
 
-# Another's commits with new guarded files, in `../far`.
+# Someone else's commits with new guarded files, in a clone.
 UPSTREAM = """git clone -q . {0}; cd {0}; mkdir .vscode; echo new | tee .envrc >.vscode/tasks.json
+              ln -s file .mcp.json
               git add -A; git commit -qm new; echo newer >.envrc; git commit -qam newer; cd -
               """
 
@@ -124,13 +127,14 @@ def test_git_never_records_the_removal_of_a_file_in_quarantine(world, arrival):
     make_repository(world)
     result = inside(world, UPSTREAM.format("/tmp/far") + arrival + """
         for n in {1..30}; do echo $n >file; git commit -qam $n; done
-        while [ -e .envrc ]; do sleep .05; done
+        while [ -e .envrc -o -L .mcp.json ]; do sleep .05; done
         echo last >file; git stash -q; git stash pop -q; git add -A; git commit -qam last""")
     assert world.sh("ls -A . .vscode; git status --porcelain").stdout.split() == [
         ".:", ".git", ".vscode", "file", ".vscode:"]
     world.sh("echo host >file; git commit -qam host")
     inside(world, "echo next >file; git commit -qam next")
-    assert world.sh("git show HEAD:.envrc HEAD:.vscode/tasks.json").stdout == "newer\nnew\n"
+    assert world.sh("git show HEAD:.envrc HEAD:.vscode/tasks.json HEAD:.mcp.json").stdout == (
+        "newer\nnew\nfile")
 
     world.sh("\n".join(re.findall("to restore it: (.*)", result.stderr)))
     assert world.sh("git status --porcelain; echo edit >.envrc; git status -s").stdout == (
@@ -143,6 +147,16 @@ def test_a_file_that_is_restored_by_hand_is_gits_again_after_the_next_run(world)
     world.write(".envrc", "mine")
     inside(world, "true")
     assert world.sh("git status --porcelain").stdout == " M .envrc\n"
+
+
+def test_a_new_clone_with_guarded_files_stays_clean_and_can_be_removed(world):
+    make_repository(world)
+    result = inside(world, UPSTREAM.format("/tmp/far") + """
+        git cat-file --batch < <(sleep 60) >/dev/null &
+        for clone in gone kept; do git clone -q /tmp/far $clone; done
+        while [ -e gone/.envrc ]; do sleep .05; done; rm -rf gone""")
+    assert "quarantined kept/.envrc" in result.stderr
+    assert world.sh("git -C kept status --porcelain").stdout == ""
 
 
 def test_the_hosts_git_records_no_removal_during_a_run(world):

@@ -155,10 +155,10 @@ def test_what_a_run_made_stays_its_own_in_the_next(world):
     first = inside(world, """
         mkdir out; cd out; echo 1 >plain.key; echo 2 >t; mv t moved.key; echo 3 >t; ln t linked.key
         touch empty.key; cp -p plain.key copied.pem; ssh-keygen -qN '' -t ed25519 -f id_ed25519
-        cd ..; mv out build; (sleep 2.5; echo 4) >build/slow.key; (sleep 2.5; echo 5) >>build/plain.key
+        cd ..; mv out build; (sleep 2.5; echo 4; echo 5 >&5) >build/slow.key 5>>build/plain.key
         sleep .2; ! grep -r Masked build""")
     assert "made inside" in first.stderr and "outside" not in first.stderr
-    assert inside(world, "mv build dist; sleep .2").returncode == 0
+    inside(world, "mv build dist")
     second = inside(world, "sleep .2; cat dist/{plain,moved,linked,slow}.key; rm -r dist")
     assert (second.stdout, second.stderr) == ("1\n5\n2\n3\n4\n", "")
 
@@ -167,6 +167,42 @@ def test_a_new_name_does_not_make_a_secret_the_sandboxes_own(world):
     world.write("top.key", SECRET)
     inside(world, unmounted("os.rename('top.key', 'mine.key', **project)") + "; sleep .2")
     assert (world.project / "mine.key").read_text() == SECRET
+    inside(world, SEARCH)
+
+
+def test_a_renamed_secret_stays_masked_when_another_file_takes_its_name(world):
+    world.write("top.key", SECRET)
+    inside(world, unmounted("os.rename('top.key', 'plain', **project)")
+           + "; touch top.key; sleep .2")
+    assert (world.project / "plain").read_text() == SECRET
+    inside(world, SEARCH)
+
+
+def test_the_name_of_a_secret_that_the_user_removes_is_free_again(world):
+    world.write("build/test.key", SECRET)
+    live = Live(world)
+    live.run("sleep .3")
+    world.sh("rm -r build; sleep 2")
+    assert live.run("mkdir build; echo own >build/test.key; sleep .2; cat build/*") == "own\n"
+    assert "outside" not in live.end()
+
+
+# Runs its arguments under a seccomp filter that allows all, and takes the one listener there can be.
+SUPERVISED = """
+import ctypes, struct, subprocess, sys
+allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7fff0000))
+libc, seccomp = ctypes.CDLL(None), ctypes.CDLL("libseccomp.so.2")
+libc.prctl(38, 1, 0, 0, 0)
+assert libc.syscall(seccomp.seccomp_syscall_resolve_name(b"seccomp"), 1, 8,
+                    struct.pack("HP", 1, ctypes.addressof(allow))) >= 0
+sys.exit(subprocess.call(sys.argv[1:]))
+"""
+
+
+def test_without_the_tripwire_a_new_secret_is_masked_from_the_next_run(world):
+    first = world.run("python3", "-c", SUPERVISED, "devbox", "run", "bash", "-ec",
+                      f"echo {SECRET} >x.key; sleep .2; grep -q {SECRET} x.key", check=True)
+    assert "masked from the next: x.key" in first.stderr
     inside(world, SEARCH)
 
 
