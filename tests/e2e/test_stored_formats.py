@@ -99,6 +99,16 @@ def test_a_secret_that_was_renamed_under_the_first_version_stays_masked(world, s
     assert "TOKEN=" in shown and SECRET not in shown
 
 
+def test_the_first_versions_notes_on_made_and_withheld_files_hold(world, state):
+    world.sh("echo own | tee x.key .envrc; git init -q; git add .envrc; echo edit >.envrc; "
+             "git update-index --skip-worktree .envrc")
+    for note, name in ("made", "x.key"), ("withheld", ".envrc"):
+        path = str(world.project / name)
+        world.write(state / note, stored(note + ".template", path=f"{len(path)}:{path}"))
+    assert inside(world, "cat x.key").stdout == "own\n"
+    assert world.sh("git ls-files -t").stdout == "H .envrc\n"
+
+
 def test_the_home_the_known_hosts_and_the_stand_ins_last(world, state):
     world.https("*.a.test")
     world.policy({"network": {"allow": ["*.a.test"]}, "secrets": {"KEY": {"hosts": ["x.a.test"]}}})
