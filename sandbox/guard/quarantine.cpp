@@ -9,6 +9,7 @@
 #include "sandbox/files/route.hpp"
 #include "sandbox/guard/snapshot.hpp"
 #include "sys/error.hpp"
+#include "sys/shortage.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -31,7 +32,10 @@ Path place_in(const Path& own, const Path& path) {
 }
 
 sys::Descriptor open_parent(const Path& path) {
-  return sys::open_at(AT_FDCWD, path.parent_path(), O_PATH | O_DIRECTORY, sys::Links::refuse);
+  auto parent =
+      sys::open_at(AT_FDCWD, path.parent_path(), O_PATH | O_DIRECTORY, sys::Links::refuse);
+  if (!parent) sys::throw_if_shortage(errno, path.native());
+  return parent;
 }
 
 /// Moves `aside` to `inside` if it can, and returns where it is then.

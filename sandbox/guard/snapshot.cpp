@@ -103,6 +103,7 @@ void overwrite(const Path& path, std::string_view content) {
 bool has_writers(const Path& path) {
   // The kernel grants no read lease on such a file (fcntl(2)). Closing gives the lease back.
   const Descriptor file = sys::open_at(AT_FDCWD, path, O_RDONLY, Links::refuse);
+  if (!file) sys::throw_if_shortage(errno, path.native());
   return file && ::fcntl(file.get(), F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
 }
 

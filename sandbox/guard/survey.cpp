@@ -7,6 +7,7 @@
 
 #include "sandbox/files/route.hpp"
 #include "sandbox/guard/names.hpp"
+#include "sys/shortage.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -87,6 +88,7 @@ class Surveyor {
   std::optional<Path> reach(const Path& path, const Path& git_directory) {
     result.probed.insert(path);
     if (sys::open_at(AT_FDCWD, path, O_PATH, sys::Links::refuse)) return path;
+    sys::throw_if_shortage(errno, path.native());
     if (errno != ELOOP) return std::nullopt;
     const Route route = Route::of(path);
     for (const Route::Link& link : route.links) {

@@ -13,7 +13,7 @@ from harness import World, linux
 from harness.machine import GID, HOME, UID, bind
 
 STATE = HOME / ".local/state/devbox"
-SHIFTED_CLOCK = (Path(__file__).parent / "programs/shifted_clock.c").read_text()
+SOURCES = {file.stem: file.read_text() for file in Path(__file__).parent.glob("programs/*.c")}
 
 
 def project_state() -> Path:
@@ -42,18 +42,22 @@ class Disk:
         self._ballast.unlink()
 
 
+def preloading(world: World, name: str) -> list[str]:
+    """A prefix that loads a library of programs/. Assignments to variables may follow it."""
+    library = f"/tmp/{name}.so"
+    world.run("cc", "-shared", "-fPIC", "-o", library, "-xc", "-", input=SOURCES[name], check=True)
+    # The loader would drop it from the environment of the program that changes the user.
+    return ["env", f"LD_PRELOAD={library}",
+            f"ASAN_OPTIONS={world.env.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0"]
+
+
 class Clock:
     """The clock of the commands behind `prefix`. Files and the sandbox keep the true time."""
 
     def __init__(self, world: World, days: float = 0) -> None:
-        source = world.write("/tmp/clock.c", SHIFTED_CLOCK)
-        world.run("cc", "-shared", "-fPIC", "-o/tmp/clock.so", source, check=True)
         self._file = world.write("/tmp/clock", "")
         self.set(days)
-        sanitizer = world.env.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-        # The loader would drop it from the environment of the program that changes the user.
-        self.prefix = ["env", "LD_PRELOAD=/tmp/clock.so", f"CLOCK_SHIFTS={self._file}",
-                       f"ASAN_OPTIONS={sanitizer}"]
+        self.prefix = [*preloading(world, "shifted_clock"), f"CLOCK_SHIFTS={self._file}"]
 
     def set(self, days: float = 0, timer_minutes: int = 0) -> None:
         """Both count from the true time."""

@@ -3,14 +3,13 @@
 import itertools
 import json
 import os
-import subprocess
+from pathlib import Path
 
 import pytest
 
-from faults import STATE, Disk, guard_of, with_limit
+from faults import STATE, Disk, guard_of, preloading, with_limit
 from forks import apply, forked, tree_of
 from harness.process import TIMEOUT
-from harness.world import as_user
 from oauth import Accounts
 from projects import SECRET, Live, inside, make_repository, unmounted
 from test_logins import REFRESH, host_login, log_in_on_host
@@ -184,17 +183,26 @@ def test_too_few_descriptors_refuse_the_launch_and_the_least_are_enough(world):
     assert "hello" in world.run("prlimit", "--nofile=128", *command, check=True).stdout
 
 
-@pytest.mark.parametrize("path", ["deep", "deep/.env", ".envrc"])
-def test_a_file_that_the_guard_cannot_open_is_not_taken_for_absent(world, path):
+@pytest.mark.release_only
+def test_a_file_that_the_guard_cannot_open_is_not_taken_for_absent(world):
+    world.sh("git init -q --template=; mkdir .git/hooks")
     world.write("deep/.env", f"TOKEN={SECRET}\n")
     world.write(".envrc", "# the user's own\n")
-    # The tracer is the test's own user, since the guard is closed to the world's.
-    result = subprocess.run(
-        ["strace", "-f", "-o/dev/null", f"-P{world.project / path}",
-         "-einject=openat2:error=ENFILE", *as_user("devbox", "run", "cat", "deep/.env")],
-        cwd=world.project, env=world.env, input="", capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (125, "")
-    assert "Too many open files in system" in result.stderr
+    before, failed = tree_of(world.project), Path("/tmp/failed")
+    prefix = *preloading(world, "one_shortage"), f"FAILED={failed}"
+    attack = "cat deep/.env; echo x | tee .git/hooks/x .envrc .mcp.json; mv deep moved"
+    for call in itertools.count(1):
+        result = world.run(*prefix, f"FAILING_CALL={call}", "devbox", "run", "sh", "-c", attack)
+        assert SECRET not in result.stdout
+        said = result.stderr + (inside(world, "true").stderr if result.stdout else "")
+        for aside in world.project.glob("*.quarantined"):
+            assert aside.name in said
+            aside.unlink()
+        assert tree_of(world.project) == before, (call, said)
+        if not failed.exists():
+            break
+        failed.unlink()
+    assert call > 30
 
 
 def test_a_guard_without_descriptors_ends_the_sandbox_and_the_next_run_finishes(world):
