@@ -78,6 +78,8 @@ def test_every_stall_ends_with_its_own_reason(world):
         assert stalled.acquire(timeout=TIMEOUT)
     for name in "body", "tunnel":
         read_until(clients[name], b"half")
+    # By this reply the proxy, which has one loop, has set the deadline of each.
+    assert run.get("denied.test").status == 403
 
     clock.set(timer_minutes=16)
 
