@@ -110,7 +110,8 @@ bool Index::tracks_below(const std::string& directory) const {
 }
 
 std::optional<std::string> Index::ask_git(const std::vector<std::string>& arguments,
-                                          std::string_view input, const Path& scratch) const {
+                                          std::string_view input,
+                                          const std::vector<std::string>& layout) const {
   const auto bwrap = sys::find_host_program("bwrap", writable_);
   const auto git = sys::find_host_program("git", writable_);
   if (!bwrap || !git) return {};
@@ -125,10 +126,7 @@ std::optional<std::string> Index::ask_git(const std::vector<std::string>& argume
                                  repository_.common, repository_.directory}) {
     call.arguments.insert(call.arguments.end(), {"--ro-bind-try", path, path});
   }
-  if (!scratch.empty()) {
-    call.arguments.insert(call.arguments.end(), {"--bind", scratch, "/scratch"});
-    call.environment.emplace_back("GIT_INDEX_FILE=/scratch/index");
-  }
+  call.arguments.insert(call.arguments.end(), layout.begin(), layout.end());
   call.arguments.insert(call.arguments.end(),
                         {"--", *git, "--git-dir", repository_.directory, "--work-tree", "/", "-c",
                          "core.fsmonitor=", "-c", "core.bare=false"});
@@ -195,15 +193,35 @@ bool Index::replace(std::string_view bytes) const {
   return done;
 }
 
-bool Index::set_skipped(const std::vector<std::string>& names, bool skipped,
-                        const Path& scratch) const try {
-  std::string list;
-  for (const std::string& name : names) list += name + '\0';
+bool Index::mark(const Marking& marking) const try {
+  const Path& scratch = marking.scratch;
   sys::make_private_directories(scratch);
   sys::replace_file(scratch / "index", bytes_, 0600, sys::Links::follow);
-  const auto answer = ask_git({"-c", "core.hooksPath=/dev/null", "update-index", "--no-split-index",
-                               skipped ? "--skip-worktree" : "--no-skip-worktree", "-z", "--stdin"},
-                              list, scratch);
+  // git works on a copy, the only thing that it can write.
+  std::vector<std::string> layout = {"--unshare-user",
+                                     "--uid",
+                                     std::to_string(marking.user),
+                                     "--gid",
+                                     std::to_string(marking.group),
+                                     "--bind",
+                                     scratch,
+                                     "/scratch",
+                                     "--setenv",
+                                     "GIT_INDEX_FILE",
+                                     "/scratch/index"};
+  std::vector<std::string> steps = {"-c", "core.hooksPath=/dev/null", "update-index",
+                                    "--no-split-index", "--no-skip-worktree"};
+  for (const auto& [name, file] : marking.shown) {
+    layout.insert(layout.end(), {"--ro-bind", file, '/' + name});
+    steps.push_back("./" + name);
+  }
+  if (!marking.shown.empty())
+    steps.insert(steps.end(), {"-q", "--ignore-missing", "--unmerged", "--refresh"});
+  if (marking.skipped) steps.emplace_back("--skip-worktree");
+  steps.insert(steps.end(), {"-z", "--stdin"});
+  std::string list;
+  for (const std::string& name : marking.names) list += name + '\0';
+  const auto answer = ask_git(steps, list, layout);
   const auto bytes =
       sys::read_file(scratch / "index", config::limits::git_answer_bytes, sys::Links::refuse);
   sys::remove_tree(scratch);

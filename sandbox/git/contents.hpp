@@ -26,17 +26,26 @@ class Index {
   /// The content that git has for those of `names` that it tracks.
   std::map<std::string, std::string> contents(const std::vector<std::string>& names) const;
   std::vector<std::string> names() const;
-  /// Sets or clears `skip-worktree` for `names` in the repository's index. False if that has
-  /// changed since, or is locked. `scratch` is a free path, out of any sandbox's reach.
-  bool set_skipped(const std::vector<std::string>& names, bool skipped,
-                   const sys::Path& scratch) const;
+
+  struct Marking {
+    std::vector<std::string> names;
+    bool skipped;
+    sys::Path scratch;  ///< A free path, out of any sandbox's reach.
+    uid_t user;
+    gid_t group;
+    /// The files whose stat data, with that owner, the entries of these names are to get.
+    std::map<std::string, sys::Path> shown;
+  };
+  /// Sets or clears `skip-worktree` in the repository's index. False if that has changed since, or
+  /// is locked.
+  bool mark(const Marking& marking) const;
 
  private:
   bool may_track(const std::string& name) const;
-  /// With `scratch`, git works on the index in that directory, the only one that it can write.
-  /// Nothing if it fails without a word.
+  /// Nothing if it fails without a word. `layout` is more of bwrap's arguments.
   std::optional<std::string> ask_git(const std::vector<std::string>& arguments,
-                                     std::string_view input, const sys::Path& scratch = {}) const;
+                                     std::string_view input,
+                                     const std::vector<std::string>& layout = {}) const;
   bool replace(std::string_view bytes) const;
 
   Repository repository_;

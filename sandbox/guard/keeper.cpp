@@ -182,7 +182,8 @@ void Keeper::cover(const Path& path, const Kept& kept) {
   }
   // husky writes its hooks anew at each `npm install`.
   if (copyable && path.parent_path().filename() == "_" && !kept.tracked) {
-    return site_.mounter->cover(path, file.content, file.mode, Mounter::Access::write);
+    site_.mounter->cover(path, file.content, file.mode, Mounter::Access::write);
+    return;
   }
   if (site_.is_writable(path)) site_.mounter->seal(path);
 }

@@ -68,9 +68,9 @@ class Keeper {
   void tighten(const sys::Path& path, Kept& kept);
   void accept_policy(const sys::Path& path, Kept& kept, const Snapshot& found);
   void reject(const sys::Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead);
-  /// Quarantines a new file, while a git that may need it goes on seeing it. False if that is
+  /// Quarantines a file, while a git that may need it goes on seeing it. False if that is
   /// needless or impossible.
-  bool withhold(const sys::Path& path, Kept& kept, const Snapshot& found);
+  bool withhold(const sys::Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead);
   void settle_absence(const sys::Path& path, Kept& kept);
   void cover(const sys::Path& path, const Kept& kept);
   void choose_sealed();

@@ -112,12 +112,15 @@ void Keeper::reject(const Path& path, Kept& kept, const Snapshot& found, const S
   }
 }
 
-bool Keeper::withhold(const Path& path, Kept& kept, const Snapshot& found) try {
+bool Keeper::withhold(const Path& path, Kept& kept, const Snapshot& found,
+                      const Snapshot& instead) try {
   // The overlay of `race_free` would not carry a mount along with a rename.
   const bool suits = found.is_link() ? !site_.plan.race_free
                                      : found.is_file() && found.whole && !found.has_other_names;
-  if (!suits || kept.role != Role::program || local_settings_.is(path) ||
-      !withheld_.concerns_git(path)) {
+  const bool checked_out =
+      kept.tracked && kept.loose && found.is_file() && instead.is_file() && instead.whole;
+  if (!suits || (instead.exists() && !checked_out) || kept.role != Role::program ||
+      local_settings_.is(path) || !withheld_.concerns_git(path)) {
     return false;
   }
   if (has_writers(path)) {
@@ -126,8 +129,9 @@ bool Keeper::withhold(const Path& path, Kept& kept, const Snapshot& found) try {
     unsettled_ = unsettled_ || just_made;
     return just_made;
   }
-  quarantine_.keep(path, found, ", which is new");
-  withheld_.put_stub(path, found);
+  quarantine_.keep(path, found, instead.exists() ? ", which was changed" : ", which is new");
+  withheld_.split(path, found, instead);
+  if (instead.exists()) kept.accepted.identity = found.identity;
   kept.tracked = true;
   return true;
 } catch (const sys::Error&) {
@@ -200,7 +204,7 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
     return accept(path, kept, found);
   }
   if (const auto instead = judge_->replacement(path, kept, found, last)) {
-    if (mounted_ && !last && !instead->exists() && withhold(path, kept, found)) return;
+    if (mounted_ && !last && withhold(path, kept, found, *instead)) return;
     return reject(path, kept, found, *instead);
   }
   if (judge_->is_users_policy(path, kept, found)) return accept_policy(path, kept, found);
@@ -311,6 +315,7 @@ void Keeper::yield(const Path& path) {
   kept.loose = true;
   ledgers_.save(ledger_);
   site_.mounter->uncover(path);
+  withheld_.reconsider(path);
 }
 
 void Keeper::distrust_mounts() {

@@ -205,8 +205,8 @@ void Mounter::refresh_view() const {
   ::fsconfig(context.get(), FSCONFIG_CMD_RECONFIGURE, nullptr, nullptr, 0);
 }
 
-void Mounter::cover(const Path& target, std::string_view content, mode_t mode, Access access) {
-  const Path source = new_name();
+Path Mounter::cover(const Path& target, std::string_view content, mode_t mode, Access access) {
+  Path source = new_name();
   {
     const Descriptor file =
         sys::open_at(AT_FDCWD, source, O_WRONLY | O_CREAT | O_EXCL, Links::refuse, 0600);
@@ -216,6 +216,7 @@ void Mounter::cover(const Path& target, std::string_view content, mode_t mode, A
     }
   }
   bind(source, target, access);
+  return source;
 }
 
 void Mounter::cover_directory(const Path& target) {

@@ -36,9 +36,9 @@ class Mounter {
   void refresh_view() const;
 
   enum class Access { read, write };
-  /// Shows a file with `content` at `target`. Writes go nowhere else.
-  void cover(const sys::Path& target, std::string_view content, mode_t mode,
-             Access access = Access::read);
+  /// Shows a file with `content` at `target`. Writes go nowhere else. Returns the file.
+  sys::Path cover(const sys::Path& target, std::string_view content, mode_t mode,
+                  Access access = Access::read);
   void cover_directory(const sys::Path& target);
   /// Shows a link to `text` at the file `target`.
   void redirect(const sys::Path& target, const sys::Path& text);

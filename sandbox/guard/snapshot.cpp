@@ -89,12 +89,12 @@ void restore(const Path& path, const Snapshot& snapshot) {
   }
 }
 
-void overwrite(const Path& path, std::string_view content) {
+void overwrite(const Path& path, std::string_view content, mode_t mode) {
   const Descriptor file = sys::open_at(AT_FDCWD, path, O_WRONLY, Links::refuse);
   struct stat status{};
   // With another name, it could be any file of the user's.
   if (!file || ::fstat(file.get(), &status) < 0 || status.st_nlink > 1 ||
-      ::ftruncate(file.get(), 0) < 0 || ::fchmod(file.get(), 0644) < 0 ||
+      ::ftruncate(file.get(), 0) < 0 || ::fchmod(file.get(), mode & ACCESSPERMS) < 0 ||
       !sys::write_all(file.get(), content)) {
     sys::throw_errno("cannot write " + path.native());
   }

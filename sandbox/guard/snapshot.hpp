@@ -40,8 +40,8 @@ struct Snapshot {
 /// Puts a file or a link at `path` in one step, with the directories above it. Throws on failure.
 void restore(const sys::Path& path, const Snapshot& snapshot);
 
-/// Gives the file at `path` other content and plain permissions. Mounts on it stay. Throws.
-void overwrite(const sys::Path& path, std::string_view content);
+/// Gives the file at `path` other content and permissions. Mounts on it stay. Throws.
+void overwrite(const sys::Path& path, std::string_view content, mode_t mode = 0644);
 
 /// Whether a process has the file open for writing.
 bool has_writers(const sys::Path& path);

@@ -62,13 +62,22 @@ bool Withheld::concerns_git(const Path& path) {
 void Withheld::add(const Path& path) {
   if (has_component(path, ".git") || !site_.repository_of(path)) return;
   all_.insert(path);
-  // The sandbox goes on seeing a changed file, and its git could not replace one with a mark.
-  if (state_of(path).empty()) pending_.insert(path);
+  reconsider(path);
+}
+
+void Withheld::reconsider(const Path& path) {
+  if (!all_.contains(path)) return;
+  shown_.erase(path);
+  pending_.insert(path);
   last_added_ = Clock::now();
 }
 
-void Withheld::put_stub(const Path& path, const Snapshot& found) {
-  if (found.is_file()) {
+void Withheld::split(const Path& path, const Snapshot& found, const Snapshot& earlier) {
+  add(path);
+  if (earlier.exists()) {
+    shown_[path] = site_.mounter->cover(path, found.content, found.mode);
+    overwrite(path, earlier.content, earlier.mode);
+  } else if (found.is_file()) {
     site_.mounter->cover(path, found.content, found.mode);
     overwrite(path, stub_for(path));
   } else {
@@ -82,7 +91,6 @@ void Withheld::put_stub(const Path& path, const Snapshot& found) {
         ::renameat(parent.get(), draft.filename().c_str(), parent.get(), path.filename().c_str()),
         "cannot quarantine " + path.native());
   }
-  add(path);
 }
 
 bool Withheld::awaits(const Path& path) const {
@@ -106,7 +114,13 @@ std::set<Path> Withheld::out_of_step(const std::set<Path>& paths) {
 std::set<Path> Withheld::mark(const std::set<Path>& paths, bool skipped) {
   std::set<Path> done;
   for (const auto& [index, names] : site_.by_index({paths.begin(), paths.end()})) {
-    if (!index->set_skipped(names, skipped, site_.files.state / ("index-" + site_.run))) continue;
+    git::Index::Marking marking{names, skipped, site_.files.state / ("index-" + site_.run), user_,
+                                group_};
+    for (const std::string& name : names) {
+      const auto shown = shown_.find(index->work_tree() / name);
+      if (shown != shown_.end()) marking.shown[name] = shown->second;
+    }
+    if (!index->mark(marking)) continue;
     for (const std::string& name : names) done.insert(index->work_tree() / name);
   }
   site_.indexes.clear();
@@ -123,7 +137,16 @@ bool Withheld::settle() {
   };
   if (is_busy()) return !patient;
   site_.indexes.clear();
-  const std::set<Path> wanted = out_of_step(pending_);
+  std::set<Path> wanted = out_of_step(pending_);
+  // The sandbox's git could not replace a marked file that it sees, unless it knows its stat data.
+  std::erase_if(
+      wanted, [&](const Path& path) { return !state_of(path).empty() && !shown_.contains(path); });
+  std::set<Path> stale;
+  for (const Path& path : pending_) {
+    if (marked_.contains(path) && !wanted.contains(path) && site_.is_tracked(path))
+      stale.insert(path);
+  }
+  for (const Path& path : mark(stale, false)) marked_.erase(path);
   const std::set<Path> done = mark(wanted, true);
   marked_.insert(done.begin(), done.end());
   // A git that has started meanwhile may have read the index without the marks.
@@ -141,6 +164,7 @@ void Withheld::finish() {
   const Path store = site_.files.state / "withheld";
   const std::string bytes = read_own_file(store);
   if (bytes.empty() && all_.empty()) return;
+  shown_.clear();
   site_.indexes.clear();
   std::set<Path> restored = std::exchange(marked_, mark(out_of_step(all_), true));
   for (const Path& path : all_) remove_stub(path);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <chrono>
 #include <map>
 #include <set>
@@ -21,12 +23,14 @@ class Withheld {
 
   /// What was at `path` has gone to quarantine.
   void add(const sys::Path& path);
-  /// The same for a new file or link that is still there. The host gets a harmless stub, on which
-  /// the sandbox sees `found` without a moment's gap.
-  void put_stub(const sys::Path& path, const Snapshot& found);
+  /// The same where `found` is still there. The sandbox goes on seeing it without a moment's gap.
+  /// The host gets the file `earlier`, or else a harmless stub.
+  void split(const sys::Path& path, const Snapshot& found, const Snapshot& earlier);
+  /// git is replacing `path`, which may then need no mark.
+  void reconsider(const sys::Path& path);
   /// Whether a change at `path` gives `settle` work to do.
   bool awaits(const sys::Path& path) const;
-  /// Marks the new files and removes their stubs. False if it has to wait for a git.
+  /// Brings the marks up to date, and removes the stubs. False if it has to wait for a git.
   bool settle();
   /// Once no sandbox is left. Marks all, and takes the mark off those that have been restored.
   void finish();
@@ -44,9 +48,13 @@ class Withheld {
   std::set<sys::Path> mark(const std::set<sys::Path>& paths, bool skipped);
 
   Site& site_;
+  /// As the sandbox knows them, and this process does until it joins the sandbox's namespace.
+  uid_t user_ = ::getuid();
+  gid_t group_ = ::getgid();
   std::set<sys::Path> all_;
   std::set<sys::Path> pending_;
   std::set<sys::Path> marked_;
+  std::map<sys::Path, sys::Path> shown_;  ///< What the sandbox sees in place of an earlier file.
   Clock::time_point last_added_;
 };
 

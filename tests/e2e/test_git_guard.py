@@ -110,6 +110,23 @@ def test_content_from_a_new_commit_stays_off_the_host_and_is_not_reverted(world)
     assert "-new\n+old" in world.sh(later.stderr.partition("the difference: ")[2]).stdout
 
 
+def test_neither_side_commits_the_hosts_older_content_during_a_run(world):
+    make_repository(world, "echo old >.envrc")
+    live = Live(world)
+    assert live.run("""git clone -q . /tmp/far
+        for text in new newer; do (cd /tmp/far; echo $text >.envrc; git commit -qam $text); done
+        git fetch -q /tmp/far main:up; git merge -q up~
+        for n in {1..30}; do echo $n >file; git commit -qam $n; done; git log --format=%s .envrc
+        """) == "new\nfirst\n"
+    for commit, text in ("main", "new\n"), ("up", "newer\n"), ("up~2", "old\n"):
+        assert live.run(f"git checkout -q {commit}; cat .envrc") == text
+        mark = "H" if text == "old\n" else "S"
+        wait_until(lambda: world.sh("cat .envrc; git ls-files -t .envrc").stdout == (
+            f"old\n{mark} .envrc\n"))
+        assert world.sh("git --no-optional-locks status -s").stdout == ""
+        live.run("sleep .3")
+
+
 # Someone else's commits with new guarded files, in a clone.
 UPSTREAM = """git clone -q . {0}; cd {0}; mkdir .vscode; echo new | tee .envrc >.vscode/tasks.json
               ln -s file .mcp.json
