@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -35,6 +36,7 @@ class Index {
     gid_t group;
     /// The files whose stat data, with that owner, the entries of these names are to get.
     std::map<std::string, sys::Path> shown;
+    std::function<bool()> must_wait;  ///< Asked at the last moment.
   };
   /// Sets or clears `skip-worktree` in the repository's index. False if that has changed since, or
   /// is locked.

@@ -15,8 +15,8 @@ namespace devbox::sandbox {
 
 using sys::Path;
 
-/// How long git may take to close a file that it has made.
-constexpr std::chrono::milliseconds time_to_close(200);
+/// How long a file that git has made may stand, so that its command can end.
+constexpr std::chrono::milliseconds time_for_git(200);
 
 bool Keeper::is_hosts_change(const Path& path, const Kept& kept, const Snapshot& found,
                              Pass pass) const {
@@ -123,12 +123,14 @@ bool Keeper::withhold(const Path& path, Kept& kept, const Snapshot& found,
       local_settings_.is(path) || !withheld_.concerns_git(path)) {
     return false;
   }
-  if (has_writers(path)) {
-    const auto age = time_now() - found.born;
-    const bool just_made = age >= age.zero() && age < time_to_close;
-    unsettled_ = unsettled_ || just_made;
-    return just_made;
+  // A mount changes the stat data, which a git in mid-command takes for an edit.
+  const auto age = time_now() - found.born;
+  if (age >= age.zero() && age < time_for_git &&
+      (has_writers(path) || site_.mounter->runs("git"))) {
+    unsettled_ = true;
+    return true;
   }
+  if (has_writers(path)) return false;
   quarantine_.keep(path, found, instead.exists() ? ", which was changed" : ", which is new");
   withheld_.split(path, found, instead);
   if (instead.exists()) kept.accepted.identity = found.identity;

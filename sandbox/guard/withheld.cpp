@@ -116,6 +116,7 @@ std::set<Path> Withheld::mark(const std::set<Path>& paths, bool skipped) {
   for (const auto& [index, names] : site_.by_index({paths.begin(), paths.end()})) {
     git::Index::Marking marking{names, skipped, site_.files.state / ("index-" + site_.run), user_,
                                 group_};
+    marking.must_wait = [this] { return is_busy(); };
     for (const std::string& name : names) {
       const auto shown = shown_.find(index->work_tree() / name);
       if (shown != shown_.end()) marking.shown[name] = shown->second;
@@ -127,14 +128,17 @@ std::set<Path> Withheld::mark(const std::set<Path>& paths, bool skipped) {
   return done;
 }
 
+bool Withheld::is_patient() const { return Clock::now() < last_added_ + longest_wait; }
+
+bool Withheld::is_busy() const {
+  const auto is_locked = [&](const Path& path) { return site_.is_index_locked(path); };
+  return !pending_.empty() &&
+         ((is_patient() && site_.mounter->runs("git")) || std::ranges::any_of(pending_, is_locked));
+}
+
 bool Withheld::settle() {
   if (pending_.empty()) return true;
-  const bool patient = Clock::now() < last_added_ + longest_wait;
-  const auto is_busy = [&] {
-    return (patient && site_.mounter->runs("git")) ||
-           std::ranges::any_of(pending_,
-                               [&](const Path& path) { return site_.is_index_locked(path); });
-  };
+  const bool patient = is_patient();
   if (is_busy()) return !patient;
   site_.indexes.clear();
   std::set<Path> wanted = out_of_step(pending_);
@@ -146,11 +150,12 @@ bool Withheld::settle() {
     if (marked_.contains(path) && !wanted.contains(path) && site_.is_tracked(path))
       stale.insert(path);
   }
-  for (const Path& path : mark(stale, false)) marked_.erase(path);
+  const std::set<Path> cleared = mark(stale, false);
+  for (const Path& path : cleared) marked_.erase(path);
   const std::set<Path> done = mark(wanted, true);
   marked_.insert(done.begin(), done.end());
   // A git that has started meanwhile may have read the index without the marks.
-  if (done != wanted || is_busy()) return !patient;
+  if (cleared != stale || done != wanted || is_busy()) return !patient;
   std::erase_if(pending_, [&](const Path& path) {
     // A file in a merge conflict takes no mark until that is resolved.
     if (!done.contains(path) && site_.is_tracked(path) && state_of(path).empty()) return false;
@@ -165,6 +170,7 @@ void Withheld::finish() {
   const std::string bytes = read_own_file(store);
   if (bytes.empty() && all_.empty()) return;
   shown_.clear();
+  pending_.clear();
   site_.indexes.clear();
   std::set<Path> restored = std::exchange(marked_, mark(out_of_step(all_), true));
   for (const Path& path : all_) remove_stub(path);

@@ -42,6 +42,9 @@ class Withheld {
  private:
   using Clock = std::chrono::steady_clock;
 
+  bool is_patient() const;
+  /// Whether a git is at work that a change to the index could upset.
+  bool is_busy() const;
   /// Those of `paths` for which git has other content, and whose own is no work of the user's.
   std::set<sys::Path> out_of_step(const std::set<sys::Path>& paths);
   /// Returns those for which it worked.

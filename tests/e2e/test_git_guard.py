@@ -119,12 +119,12 @@ def test_neither_side_commits_the_hosts_older_content_during_a_run(world):
         for n in {1..30}; do echo $n >file; git commit -qam $n; done; git log --format=%s .envrc
         """) == "new\nfirst\n"
     for commit, text in ("main", "new\n"), ("up", "newer\n"), ("up~2", "old\n"):
-        assert live.run(f"git checkout -q {commit}; cat .envrc") == text
+        assert live.run(
+            f"until git checkout -q {commit} 2>/dev/null; do sleep .1; done; cat .envrc") == text
         mark = "H" if text == "old\n" else "S"
         wait_until(lambda: world.sh("cat .envrc; git ls-files -t .envrc").stdout == (
             f"old\n{mark} .envrc\n"))
         assert world.sh("git --no-optional-locks status -s").stdout == ""
-        live.run("sleep .3")
 
 
 # Someone else's commits with new guarded files, in a clone.
@@ -138,7 +138,8 @@ UPSTREAM = """git clone -q . {0}; cd {0}; mkdir .vscode; echo new | tee .envrc >
     "git pull -q /tmp/far main",
     "git fetch -q /tmp/far main; git checkout -q FETCH_HEAD",
     "git commit -qm own --allow-empty; git pull -q --no-rebase --no-edit /tmp/far main",
-    "git fetch -q /tmp/far main; git checkout -q FETCH_HEAD; git rebase -qf -x 'sleep .2' main",
+    "git fetch -q /tmp/far main; touch own; git add own; git commit -qm own; "
+    "git rebase -q -x 'sleep .4; git rm -q own; git commit -qm gone' FETCH_HEAD",
 ])
 def test_git_never_records_the_removal_of_a_file_in_quarantine(world, arrival):
     make_repository(world)

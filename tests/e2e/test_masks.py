@@ -187,7 +187,7 @@ def test_the_name_of_a_secret_that_the_user_removes_is_free_again(world):
     assert "outside" not in live.end()
 
 
-# Runs its arguments under a seccomp filter that allows all, and takes the one listener there can be.
+# Runs its arguments under a seccomp filter that allows all, and takes the only listener.
 SUPERVISED = """
 import ctypes, struct, subprocess, sys
 allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7fff0000))
