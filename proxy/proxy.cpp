@@ -6,13 +6,13 @@
 // After netinet/in.h, whose definitions it would otherwise repeat.
 #include <linux/netfilter_ipv4.h>
 
-#include <csignal>
 #include <thread>
 
 #include "config/limits.hpp"
 #include "proxy/credentials/vault.hpp"
 #include "proxy/dns/stub.hpp"
 #include "proxy/reception.hpp"
+#include "sys/worker.hpp"
 
 namespace devbox::proxy {
 namespace {
@@ -106,12 +106,8 @@ struct Proxy::State {
 
 Proxy::Proxy(Setup setup) : state_(std::make_unique<State>(std::move(setup))) {
   // The thread inherits the mask, so that it is never the one to take a signal.
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const sys::BlockedSignals blocked;
   state_->thread = std::thread(&State::run, state_.get());
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 Proxy::~Proxy() {

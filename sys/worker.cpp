@@ -5,6 +5,8 @@ namespace devbox::sys {
 BlockedSignals::BlockedSignals() {
   sigset_t all;
   ::sigfillset(&all);
+  // A crash comes whether or not it is blocked, but only an open signal reaches a sanitizer.
+  for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, crash);
   ::pthread_sigmask(SIG_BLOCK, &all, &before_);
 }
 

@@ -1,17 +1,27 @@
 /// Linked into every program of a sanitized build, so that these hold in any environment.
 
+#include <fcntl.h>
 #include <unistd.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the runtimes' names.
+#include <array>
+#include <cstring>
+
 extern "C" {
 
 /// With the defaults, a proxy under load keeps gigabytes of freed blocks and of their stack traces.
 const char* __asan_default_options() {
-  return "quarantine_size_mb=16:malloc_context_size=8:max_allocation_size_mb=1024";
+  return "quarantine_size_mb=16:malloc_context_size=8:max_allocation_size_mb=1024:handle_abort=1";
 }
 
-/// The search for leaks needs ptrace, which a devbox inside a sandbox does not have.
-int __lsan_is_turned_off() { return ::access("/run/devbox/init", F_OK) == 0; }
+/// The search for leaks needs ptrace, which a process lacks in a sandbox and under strace.
+int __lsan_is_turned_off() {
+  std::array<char, 1024> status{};
+  const int file = ::open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+  const bool traced = ::read(file, status.data(), status.size() - 1) > 0 &&
+                      std::strstr(status.data(), "TracerPid:\t0\n") == nullptr;
+  ::close(file);
+  return traced || ::access("/run/devbox/init", F_OK) == 0;
+}
 
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
@@ -23,4 +33,3 @@ const char* __tsan_default_options() { return "halt_on_error=1:atexit_sleep_ms=0
 pid_t fork() noexcept { return ::_Fork(); }
 #endif
 }
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

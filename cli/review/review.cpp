@@ -45,8 +45,11 @@ Review::Review(const RunPlan& plan, const std::vector<sys::Path>& writable, Enfo
     return;
   }
   rule_on_unknown_ = std::bind_front(&Questions::ask, &questions_.emplace(network, plan.policy));
-  inquiry_.emplace(*questions_,
-                   network.unknown == Unknown::judge ? judge(writable) : notifier(writable));
+  program_ = network.unknown == Unknown::judge ? judge(writable) : notifier(writable);
+}
+
+void Review::start() {
+  if (questions_) inquiry_.emplace(*questions_, program_);
 }
 
 std::string_view Review::hint() const {

@@ -24,7 +24,7 @@ class Review {
   using Enforce = std::function<void(const config::NetworkSettings&)>;
   using RuleOnUnknown = decltype(proxy::Setup::rule_on_unknown);
 
-  /// May start a thread. No program is taken from `writable`.
+  /// No program is taken from `writable`.
   Review(const RunPlan& plan, const std::vector<sys::Path>& writable, Enforce enforce,
          ControlServer& control);
 
@@ -34,6 +34,8 @@ class Review {
   /// What the user should hear at launch, or nothing.
   std::string_view hint() const;
 
+  /// May start a thread, and so calls of `enforce`.
+  void start();
   /// After this and the control socket's stop, `enforce` is not called.
   void stop() { inquiry_.reset(); }
   /// Those in force. Only after `stop`.
@@ -54,6 +56,7 @@ class Review {
   std::mutex policy_mutex_;
   LivePolicy policy_;
   std::optional<Questions> questions_;
+  Inquiry::Program program_;
   std::optional<Inquiry> inquiry_;
 };
 

@@ -142,6 +142,7 @@ class Launch {
     channels_.emplace(plan_.settings, files_.writable, sandbox_->root());
     keeper_.emplace(plan_, id_);
     helper_.await_network();
+    review_->start();
     control_->start();
   }
 

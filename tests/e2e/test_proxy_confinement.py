@@ -13,9 +13,9 @@ import pytest
 
 from harness import proxy_pid, wait_until
 from harness.pki import Authority
-from harness.process import process_status
-from harness.sanitizers import REPORTS
-from harness.world import BINARY
+from harness.process import TIMEOUT, process_status
+from harness.sanitizers import REPORTS, take_reports
+from harness.world import BINARY, SANITIZED
 from wire import Inside
 
 HOST = "a.test"
@@ -111,6 +111,14 @@ def test_the_proxys_death_ends_the_run(world):
     assert run.wait() == 125
     assert "the proxy died (Killed)" in run.stderr
     wait_until(lambda: not world.processes(), "every process to end")
+
+
+def test_a_sanitizer_can_report_from_the_confinement_and_a_crash_leaves_no_core(world):
+    inside = Inside(world, "--proxy", wrapper=["bash", "-c", 'ulimit -Sc hard; exec "$@"', "sh"])
+    os.kill(proxy_pid(inside.process.pid), signal.SIGSEGV)
+    assert inside.process.wait(TIMEOUT) == 125
+    assert ["run_proxy" in report for report in take_reports()] == [True] * SANITIZED
+    assert not os.listdir(world.project)
 
 
 def test_the_proxy_is_suspended_along_with_devbox(world):

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import signal
 import threading
 from pathlib import Path
@@ -17,6 +18,15 @@ MOST_BYTES = 3 << 30
 def is_sanitized(binary: Path) -> bool:
     content = binary.read_bytes() if binary.exists() else b""
     return b"__asan_init" in content or b"__tsan_init" in content
+
+
+def take_reports() -> list[str]:
+    """Not the file that a proxy opens in advance, nor the remarks of a killed leak search."""
+    texts = {file: file.read_text(errors="replace") for file in REPORTS.glob("*")}
+    found = [file for file, text in texts.items() if re.search("Sanitizer|runtime error", text)]
+    for file in found:
+        file.unlink()
+    return [texts[file] for file in found]
 
 
 class Watch:
@@ -37,9 +47,8 @@ class Watch:
     def close(self) -> None:
         self._over.set()
         self._thread.join()
-        # The proxy opens its file in advance, so an empty one is no report.
-        found = [file.read_text(errors="replace") for file in REPORTS.iterdir()] + self._overgrown
-        assert not any(found), "\n".join(found)
+        found = take_reports() + self._overgrown
+        assert not found, "\n".join(found)
 
     def _bound_memory(self) -> None:
         while not self._over.wait(1):
