@@ -80,8 +80,8 @@ int check(Options options) {
   const config::NetworkPolicy policy(settings.network);
   config::Access access{url.protocol, url.host, url.port, method, url.target};
   // Without fields there is nothing to refuse.
-  const auto other = std::get<0>(proxy::worst_override(access, {}, policy));
-  if (other) access.method = other->method;
+  const auto readings = std::get<0>(proxy::worst_readings(access, {}, policy));
+  if (!readings.empty()) access.method = readings[0].method;
   const config::Verdict verdict = policy.judge(access);
 
   const config::Unknown unknown =

@@ -214,16 +214,16 @@ Task<std::optional<Destination>> exchange(Client& client, Leg& client_leg, Part 
     refusal = guard->screen(*destination);
   }
 
-  std::optional<Override> other;
+  std::vector<Override> readings;
   if (!refusal) {
-    auto judged = worst_override({destination->protocol, destination->host, destination->port,
+    auto judged = worst_readings({destination->protocol, destination->host, destination->port,
                                   request.method, request.target},
                                  request.fields, *client.services.setup.policy);
     if (auto* failure = std::get_if<Failure>(&judged)) refusal = std::move(*failure);
-    if (!refusal) other = std::get<0>(std::move(judged));
+    if (!refusal) readings = std::get<0>(std::move(judged));
   }
-  const std::string_view method = other ? other->method : request.method;
-  const std::string_view target = other ? other->target : request.target;
+  const std::string_view method = readings.empty() ? request.method : readings[0].method;
+  const std::string_view target = readings.empty() ? request.target : readings[0].target;
 
   // A target that is not a path may be a URL with a password, and stays out of the log.
   const bool is_path = destination != nullptr || request.target.starts_with('/');
@@ -234,7 +234,8 @@ Task<std::optional<Destination>> exchange(Client& client, Leg& client_leg, Part 
   if (refusal) {
     co_await passage.refuse(std::move(*refusal), wakeup);
   } else {
-    admitted = co_await passage.admit(wakeup);
+    admitted =
+        co_await passage.admit(wakeup, std::span(readings).subspan(readings.empty() ? 0 : 1));
   }
   if (admitted && captured) capturing.start(passage, request);
   if (admitted && guard) {

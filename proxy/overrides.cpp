@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
+#include <utility>
 
 #include "proxy/credentials/scan/unescape.hpp"
 #include "proxy/route.hpp"
@@ -75,8 +75,8 @@ Fate fate_of(const config::Verdict& verdict) {
 
 }  // namespace
 
-Result<std::optional<Override>> worst_override(const config::Access& written, const Fields& fields,
-                                               const config::NetworkPolicy& policy) {
+Result<std::vector<Override>> worst_readings(const config::Access& written, const Fields& fields,
+                                             const config::NetworkPolicy& policy) {
   Texts methods;
   std::string path;
   for (const Field field : fields) {
@@ -97,19 +97,21 @@ Result<std::optional<Override>> worst_override(const config::Access& written, co
   }
   add_methods_in_query(written.target, methods);
   add_methods_in_query(path, methods);
-  if (methods.empty() && path.empty()) return std::nullopt;
+  std::vector<Override> worst;
+  if (methods.empty() && path.empty()) return worst;
 
+  std::erase(methods, written.method);
   methods.insert(methods.begin(), written.method);
-  std::optional<Override> worst;
-  Fate worst_fate = fate_of(policy.judge(written));
+  if (path == written.target) path.clear();
+  Fate worst_fate = Fate::unknown;
   for (const std::string_view target : {written.target, std::string_view(path)}) {
     if (target.empty()) continue;
     for (const std::string_view method : methods) {
       const Fate fate =
           fate_of(policy.judge({written.protocol, written.host, written.port, method, target}));
-      if (fate <= worst_fate) continue;
-      worst_fate = fate;
-      worst = Override{std::string(method), std::string(target)};
+      if (fate < worst_fate) continue;
+      if (std::exchange(worst_fate, fate) < fate) worst.clear();
+      worst.push_back({std::string(method), std::string(target)});
     }
   }
   return worst;

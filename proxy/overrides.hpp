@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "config/network_policy.hpp"
 #include "proxy/failure.hpp"
 #include "proxy/message.hpp"
@@ -13,9 +15,10 @@ struct Override {
 };
 
 /// Many origins let a `_method` parameter, or a field such as X-HTTP-Method-Override or
-/// X-Original-URL, replace the method or the path. This is the reading that fares worst under
-/// `policy`, or nothing if none fares worse than the request as it is `written`.
-Result<std::optional<Override>> worst_override(const config::Access& written, const Fields& fields,
-                                               const config::NetworkPolicy& policy);
+/// X-Original-URL, replace the method or the path. These are the readings that fare worst under
+/// `policy`, with the request as it is `written` first if it is among them. There are none if it
+/// has no override, or if all are allowed.
+Result<std::vector<Override>> worst_readings(const config::Access& written, const Fields& fields,
+                                             const config::NetworkPolicy& policy);
 
 }  // namespace devbox::proxy

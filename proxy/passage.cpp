@@ -96,7 +96,22 @@ Task<Ruling> Passage::ask(Wakeup& wakeup) {
   co_return *ruling;
 }
 
-Task<bool> Passage::admit(Wakeup& wakeup) {
+Task<Ruling> Passage::ask_about_each(std::span<const Override> others, Wakeup& wakeup) {
+  const Ruling first = co_await ask(wakeup);
+  if (!first.allowed) co_return first;
+  const Override own{method_, target_};
+  for (const Override& other : others) {
+    method_ = other.method;
+    target_ = other.target;
+    const Ruling ruling = co_await ask(wakeup);
+    if (!ruling.allowed) co_return ruling;
+  }
+  method_ = own.method;
+  target_ = own.target;
+  co_return first;
+}
+
+Task<bool> Passage::admit(Wakeup& wakeup, std::span<const Override> others) {
   if (client_.owner->peek() == nullptr) {
     co_await client_.owner->get(wakeup, after(config::limits::resolve_time));
   }
@@ -112,7 +127,7 @@ Task<bool> Passage::admit(Wakeup& wakeup) {
   }
   Ruling ruling;
   if (verdict.reason == config::Reason::no_rule && services().setup.rule_on_unknown) {
-    ruling = co_await ask(wakeup);
+    ruling = co_await ask_about_each(others, wakeup);
     admitted_as_unknown_ = ruling.allowed;
   }
   if (!verdict.allowed && !ruling.allowed) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+
+#include "proxy/overrides.hpp"
 #include "proxy/services.hpp"
 
 namespace devbox::proxy {
@@ -16,8 +19,9 @@ class Passage {
   ~Passage();
 
   /// Judges by name and puts the attempt on record. Nothing, not even a lookup, may leave for the
-  /// destination unless this returns true.
-  Task<bool> admit(Wakeup& wakeup);
+  /// destination unless this returns true. If no rule names the request, `others` are the further
+  /// readings of it that none names, and each needs a ruling of its own.
+  Task<bool> admit(Wakeup& wakeup, std::span<const Override> others = {});
   /// Records a refusal that comes before any judging.
   Task<> refuse(Failure failure, Wakeup& wakeup);
   /// The refusal for an address that the name stands for, or nothing if it may be dialled.
@@ -50,6 +54,8 @@ class Passage {
   audit::Attempt attempt() const;
   Failure denial(const config::Verdict& verdict) const;
   Task<Ruling> ask(Wakeup& wakeup);
+  /// Leaves the passage at the reading that was refused, if one was.
+  Task<Ruling> ask_about_each(std::span<const Override> others, Wakeup& wakeup);
 
   Client& client_;
   std::optional<Destination> destination_;

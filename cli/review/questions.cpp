@@ -1,5 +1,6 @@
 #include "cli/review/questions.hpp"
 
+#include <fmt/core.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -37,7 +38,10 @@ Questions::Questions(const config::NetworkSettings& settings,
 
 /// A host that the policy limits to some methods or paths is not opened whole by one answer.
 std::string Questions::rule_of(const config::Access& access) const {
-  return rule_for(access, for_judge_ || policy_->judge(access).partly_allowed);
+  if (!for_judge_) return rule_for(access, policy_->judge(access).partly_allowed);
+  // A judge sees one method and path, and its word covers no more even if no rule can spell them.
+  return fmt::format("{} {}{}", access.method, rule_for(access, false),
+                     access.target.substr(0, access.target.find('?')));
 }
 
 std::optional<Ruling> Questions::known_ruling(const config::Access& access) const {

@@ -10,7 +10,7 @@ from jeepney.io.blocking import open_dbus_connection
 
 from harness import Response, wait_until
 from harness.machine import REPOSITORY
-from wire import Inside, Reply, request
+from wire import Inside, Reply, ask, request
 
 EXAMPLE_JUDGE = (REPOSITORY / "docs/examples/llm_judge.py").read_text()
 
@@ -185,6 +185,34 @@ def test_the_judge_rules_on_each_request_once_or_on_a_whole_host(world):
     assert "as it looks" in run.finish()[0]["detail"]
     asked = [json.loads(line) for line in (world.home / "asked").read_text().splitlines()]
     assert [question["path"] for question in asked] == ["/good?key=", "/bad", "/1"]
+
+
+def test_the_judge_rules_on_every_reading_of_a_request_with_an_override(world):
+    origin = world.https("example.com")
+    with_judge(world, """#!/bin/sh
+        jq '{verdict: (if .method == "DELETE" or .path == "/bad" then "deny" else "allow" end),
+             reason: "as it looks"}'""")
+    run = Inside(world)
+    requests = [("/good", "GET", "X-HTTP-Method-Override: DELETE\r\n"),
+                ("/good", "DELETE", "X-HTTP-Method-Override: GET\r\n"),
+                ("/good", "GET", "X-Original-URL: /bad\r\n"),
+                ("/good?_method=delete", "GET", ""),
+                ("/good", "GET", "X-Original-URL: /fine\r\nX-HTTP-Method: PUT\r\n")]
+    replies = [ask(run.tls("example.com"), request("example.com", *parts)) for parts in requests]
+    assert [reply.status for reply in replies] == [403, 403, 403, 403, 200]
+    assert len(origin.requests) == 1
+    assert [(record["method"], record["path"]) for record in run.finish()] == [
+        ("DELETE", "/good"), ("DELETE", "/good"), ("GET", "/bad"), ("DELETE", "/good?_method="),
+        ("GET", "/good")]
+
+
+def test_a_ruling_on_a_request_that_no_rule_can_spell_covers_no_other(world):
+    world.https("example.com")
+    with_judge(world, """#!/bin/sh
+        jq '{verdict: (if .path | test("bad") then "deny" else "allow" end), reason: "so"}'""")
+    run = Inside(world)
+    assert run.get("example.com", "/a/../good").status == 200
+    assert run.get("example.com", "/a/../bad").status == 403
 
 
 @pytest.mark.parametrize("script, reason", [

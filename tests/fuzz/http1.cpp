@@ -34,13 +34,14 @@ std::string describe(const Fields& fields) {
 void check_overrides(const Head& request, const Destination& to) {
   static const config::NetworkPolicy policy(
       {.mode = config::Mode::all, .deny = {config::Rule::parse("DELETE a.test/b")}});
-  const auto result = worst_override(
+  const auto result = worst_readings(
       {to.protocol, to.host, to.port, request.method, request.target}, request.fields, policy);
-  const auto* other = std::get_if<0>(&result);
-  if (other == nullptr || !*other) return;
-  require(is_one_target((*other)->target));
-  require(
-      !policy.judge({to.protocol, to.host, to.port, (*other)->method, (*other)->target}).allowed);
+  const auto* readings = std::get_if<0>(&result);
+  if (readings == nullptr) return;
+  for (const auto& [method, target] : *readings) {
+    require(is_one_target(target));
+    require(!policy.judge({to.protocol, to.host, to.port, method, target}).allowed);
+  }
 }
 
 void check_routes(const Head& head) {
