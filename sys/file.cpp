@@ -9,6 +9,7 @@
 
 #include <cerrno>
 #include <random>
+#include <utility>
 
 #include "sys/error.hpp"
 
@@ -37,8 +38,9 @@ std::optional<std::string> read_file(const Path& path, std::size_t limit, Links 
   if (!S_ISREG(status.st_mode)) {
     throw Error(path.native() + " is not a regular file", "remove it or put a file in its place");
   }
-  auto content = read_all(file.get(), limit);
-  if (!content && errno == EFBIG) {
+  const bool too_large = std::cmp_greater(status.st_size, limit);
+  auto content = too_large ? std::nullopt : read_all(file.get(), limit);
+  if (too_large || (!content && errno == EFBIG)) {
     throw Error(fmt::format("{} is larger than the limit of {} bytes", path.native(), limit),
                 "make it smaller");
   }

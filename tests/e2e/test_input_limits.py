@@ -7,14 +7,16 @@ import contextlib
 import json
 import os
 import select
+from pathlib import Path
 
 import pytest
 
 from faults import project_state
 from forks import forked
+from harness import wait_until
 from harness.process import TIMEOUT
 from oauth import Accounts
-from projects import inside
+from projects import inside, make_repository
 from test_logins import log_in_on_host
 from wire import Inside, Reply, read_head, request
 
@@ -169,3 +171,46 @@ def test_a_file_planted_past_the_watched_directories_is_found_at_the_end(world):
                        "echo x >.envrc; while [ -e .envrc ]; do sleep .05; done;"
                        "echo x >4200/a/b/.envrc", check=True)
     assert "quarantined 4200/a/b/.envrc" in result.stderr
+
+
+def test_connections_to_an_agent_past_the_limit_are_closed_until_one_ends(world):
+    world.env["SSH_AUTH_SOCK"] = str(agent := Path(world.env["XDG_RUNTIME_DIR"], "agent"))
+    world.start("ssh-agent", "-D", "-a", agent)
+    wait_until(agent.exists)
+    world.devbox("run", "--with", "ssh-agent", "python3", "-c", r"""
+import contextlib, os, socket
+def served():
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(os.environ["SSH_AUTH_SOCK"])
+    with contextlib.suppress(ConnectionError):
+        connection.sendall(b"\0\0\0\1\x0b")
+        return connection.recv(99) and connection
+held = [served() for _ in range(65)]
+assert [bool(connection) for connection in held] == [True] * 64 + [False]
+held[0].close()
+while not served():
+    pass
+""", check=True)
+
+
+def test_a_report_holds_the_latest_records_and_says_so(world):
+    inside(world, "true")
+    line = ('{"id":%d,"time":"2027-01-02T07:00:02.000Z","decision":"deny","reason":"no_rule",'
+            '"protocol":"http","host":"%s","port":80,"duration_ms":1}\n')
+    [log] = project_state().glob("logs/*.jsonl")
+    with log.open("a") as file:
+        file.write(line % (1, "first.test") + line % (2, "second.test"))
+        file.writelines(line % (number, HOST) for number in range(3, 2_000_002))
+    result = world.run(*CAP, "devbox", "report", check=True)
+    assert "only the latest 2000000 records" in result.stderr
+    page = Path(result.stdout.strip()).read_text()
+    assert ("first.test" in page, "second.test" in page) == (False, True)
+
+
+def test_a_huge_index_is_not_read_and_the_guards_hold(world):
+    make_repository(world, "echo good >.envrc")
+    huge(world, ".git/index")
+    result = world.run(*CAP, "devbox", "run", "sh", "-c", "echo x >.mcp.json; ! echo bad >.envrc",
+                       check=True)
+    assert "quarantined .mcp.json" in result.stderr
+    assert (world.project / ".envrc").read_text() == "good\n"
