@@ -6,7 +6,7 @@
 #include <array>
 #include <span>
 
-#include "proxy/io/loop.hpp"
+#include "proxy/io/vigil.hpp"
 
 namespace devbox::proxy {
 
@@ -30,6 +30,8 @@ class Poller {
   void look_again(int socket, Watcher& watcher);
   void remove(int socket, const Watcher& watcher);
 
+  Vigil& vigil() { return vigil_; }
+
  private:
   int control(int operation, int socket, Watcher* watcher);
   void wait();
@@ -37,6 +39,7 @@ class Poller {
   asio::posix::basic_stream_descriptor<Executor> set_;
   std::array<epoll_event, 128> events_{};
   std::span<epoll_event> unreported_;
+  Vigil vigil_;
 };
 
 }  // namespace devbox::proxy

@@ -70,6 +70,7 @@ struct Socket::State final : Poller::Watcher {
 
   sys::Descriptor descriptor;
   Poller& poller;
+  Vigil::Ward ward{poller.vigil(), descriptor.get()};
   Wakeup* wakeup;
   bool readable = true;
   bool writable = true;

@@ -1,5 +1,6 @@
 """The network vanishes, or an origin stalls or resets. test_proxy_http*.py has the cut bodies."""
 
+import select
 import ssl
 import subprocess
 import threading
@@ -11,7 +12,7 @@ from harness import Response, network, wait_until
 from harness.process import TIMEOUT
 from oauth import Accounts
 from test_logins import REFRESH, log_in_on_host
-from wire import Inside, Reply, read_head, read_until, request, reset
+from wire import Inside, Reply, meanwhile, read_head, read_until, request, reset
 
 HOST = "a.test"
 
@@ -33,6 +34,40 @@ def test_a_run_outlasts_its_network(world):
     assert run.get("before.a.test").status == 200
     assert [record["status"] for record in run.finish()][:4] == [200, 502, 502, 403]
     denied.assert_untouched()
+
+
+def test_an_origin_that_has_vanished_is_given_up_and_a_slow_reader_is_not(world):
+    unrouted, silent = world.https("unrouted.a.test"), world.https("silent.a.test")
+    may_read, size = threading.Event(), 32 << 20
+
+    def read_late(connection):
+        may_read.wait(TIMEOUT)
+        read_until(connection, b"\r\n\r\n")
+        assert len(connection.makefile("rb").read(size)) == size
+        connection.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+    world.tcp("slow.a.test", 80, read_late)
+    clock = Clock(world)
+    run = Inside(world, "--allow", "*.a.test", wrapper=clock.prefix)
+    clients = {name: run.tls(name) for name in ("unrouted.a.test", "silent.a.test")}
+    assert [run.get(name).status for name in clients] == [200, 200]
+
+    subprocess.run(["ip", "route", "add", "blackhole", unrouted.address], check=True)
+    with world.network.far_side():
+        subprocess.run(["ip", "route", "add", "blackhole", silent.address, "table", "local"],
+                       check=True)
+    for name, client in clients.items():
+        client.sendall(request(name, method="DELETE"))
+    slow = run.tcp("slow.a.test", 80)
+    upload = request("slow.a.test", "/", "PUT", f"Content-Length: {size}\r\n") + bytes(size)
+    with meanwhile(lambda: slow.sendall(upload)):
+        # The clock stays short of the limit on silence.
+        minutes = 0
+        for client in clients.values():
+            while not select.select([client], [], [], 3)[0] and minutes < 14:
+                clock.set(timer_minutes=(minutes := minutes + 1))
+            assert Reply(client).reason == "origin_closed"
+        may_read.set()
+    assert Reply(slow).status == 204
 
 
 @pytest.mark.parametrize("stage, reason", [
