@@ -38,6 +38,7 @@ constexpr std::initializer_list<int> harmless = {
     // Memory.
     SCMP_SYS(brk), SCMP_SYS(mmap), SCMP_SYS(mmap2), SCMP_SYS(munmap), SCMP_SYS(mremap),
     SCMP_SYS(mprotect), SCMP_SYS(madvise),
+    SCMP_SYS(sysinfo),  // Before glibc 2.37, qsort uses its result unchecked.
     // Its own threads.
     SCMP_SYS(futex), SCMP_SYS(futex_time64), SCMP_SYS(set_robust_list), SCMP_SYS(rseq),
     SCMP_SYS(sched_yield), SCMP_SYS(sched_getaffinity), SCMP_SYS(getpid), SCMP_SYS(gettid),

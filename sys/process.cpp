@@ -17,6 +17,7 @@
 
 #include "sys/error.hpp"
 #include "sys/text.hpp"
+#include "sys/wiping.hpp"
 
 namespace devbox::sys {
 namespace {
@@ -200,6 +201,7 @@ std::pair<Descriptor, Descriptor> make_socket_pair() {
 }
 
 std::vector<std::string> own_environment() {
+  wipes_freed_memory = true;
   std::vector<std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
   return variables;

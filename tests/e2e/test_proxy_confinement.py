@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import proxy_pid, wait_until
+from harness import linux, proxy_pid, wait_until
+from harness.machine import GID, UID
 from harness.pki import Authority
 from harness.process import TIMEOUT, process_status
 from harness.sanitizers import REPORTS, take_reports
@@ -102,6 +103,29 @@ def test_name_services_may_use_what_the_proxy_may_not(world):
     Path("/etc/hosts").symlink_to(hosts)
     result = world.devbox("run", "--allow", "b.test", "curl", "-fsS", "http://b.test", check=True)
     assert "b.test" in result.stdout
+
+
+def memory_of(pid):
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for start, end in re.findall(r"^(\w+)-(\w+) rw", maps, re.M):
+            yield os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+
+
+@pytest.mark.release_only
+def test_the_proxy_does_not_hold_the_hosts_environment(world):
+    world.https(HOST)
+    world.write(world.home / ".config/devbox/config.json", json.dumps(
+        {"secrets": {"BOUND": {"hosts": [HOST]},
+                     "ASKED": {"hosts": [HOST], "command": ["echo", "Yb8Nc3Vd6Zq7"]}}}))
+    env = {f"UNRELATED_{count}": "Kx9Tq4Wm" * count for count in (10, 100, 1000, 15000)}
+    inside = Inside(world, "--allow", HOST, env={**env, "BOUND": "Zq7Lm2XwRt5Y"})
+    assert inside.get(HOST).status == 200
+    linux.create_files_as(os.getuid(), os.getgid())
+    memory = b"".join(memory_of(proxy_pid(inside.process.pid)))
+    linux.create_files_as(UID, GID)
+    # A register's worth may stay behind.
+    assert (b"Zq7Lm2XwRt5Y" in memory, memory.count(b"Kx9Tq4Wm" * 10)) == (True, 0)
 
 
 def test_the_proxys_death_ends_the_run(world):

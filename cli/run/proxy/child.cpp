@@ -10,6 +10,7 @@
 #include "cli/log_selection.hpp"
 #include "cli/review/log_keeper.hpp"
 #include "cli/run/proxy/confinement.hpp"
+#include "cli/run/proxy/forgetting.hpp"
 #include "cli/run/proxy/petitioner.hpp"
 #include "cli/run/proxy/protocol.hpp"
 #include "sys/error.hpp"
@@ -60,6 +61,8 @@ class ProxyChild {
     log_.emplace(log_directory(places), inherited_.run, run_info(plan_));
     log_->set_capture(plan_.settings.log.capture_headers, plan_.settings.log.capture_body_bytes);
     confine_as_proxy(plan_.network.egress, {places.real_home, places.project, places.state});
+    // Only now, since OpenSSL finds its settings through it.
+    forget_environment();
   }
 
   void obey(Received& in) {

@@ -8,6 +8,7 @@
 #include "config/limits.hpp"
 #include "sandbox/step.hpp"
 #include "sys/error.hpp"
+#include "sys/wiping.hpp"
 #include "sys/worker.hpp"
 
 namespace devbox::cli {
@@ -27,6 +28,7 @@ ProxyProcess::ProxyProcess(const ProxyInheritance& inherited, std::function<void
   // The proxy stays in devbox's job, and keeps these blocked: the job's signals are the command's.
   const sys::BlockedSignals blocked;
   const pid_t pid = sys::checked(::fork(), "cannot start the proxy");
+  sys::wipes_freed_memory = false;
   if (pid == 0) {
     run_proxy(inherited,
               {errors_.get(), orders.second.get(), requests.second.get(), owners.second.get()},
