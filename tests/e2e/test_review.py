@@ -1,6 +1,7 @@
 """The exit summary, `devbox allow` and `deny`, and learning a policy."""
 
 import json
+import os
 import signal
 import socket
 
@@ -122,6 +123,8 @@ def test_a_broken_reload_keeps_the_old_policy_and_takes_the_deny(world):
 def test_a_suspended_run_is_reported_and_takes_the_rule_when_it_resumes(world):
     run = Inside(world, "--allow", "example.com")
     run.process.send_signal(signal.SIGSTOP)
+    # Its other threads go on until the first has taken the signal.
+    os.waitpid(run.process.pid, os.WUNTRACED)
     result = world.devbox("deny", "--once", "example.com")
     assert result.returncode == 1 and "does not answer" in result.stderr
     run.process.send_signal(signal.SIGCONT)
