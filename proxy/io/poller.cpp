@@ -35,7 +35,8 @@ void Poller::remove(int socket, const Watcher& watcher) {
 void Poller::wait() {
   set_.async_wait(set_.wait_read, [this](const boost::system::error_code& error) {
     if (error) return;
-    const int count = ::epoll_wait(set_.native_handle(), events_.data(), events_.size(), 0);
+    const int count =
+        ::epoll_wait(set_.native_handle(), events_.data(), static_cast<int>(events_.size()), 0);
     unreported_ = std::span(events_).first(static_cast<std::size_t>(std::max(count, 0)));
     for (const epoll_event& event : unreported_) {
       if (event.data.ptr != nullptr) static_cast<Watcher*>(event.data.ptr)->changed(event.events);
