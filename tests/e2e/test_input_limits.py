@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import select
+import threading
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ from harness.process import TIMEOUT
 from oauth import Accounts
 from projects import inside, make_repository
 from test_logins import log_in_on_host
-from wire import Inside, Reply, read_head, request
+from wire import Inside, Reply, read_head, read_rest, request
 
 pytestmark = pytest.mark.release_only
 
@@ -214,3 +215,29 @@ def test_a_huge_index_is_not_read_and_the_guards_hold(world):
                        check=True)
     assert "quarantined .mcp.json" in result.stderr
     assert (world.project / ".envrc").read_text() == "good\n"
+
+
+def test_lookups_past_the_limit_wait_their_turn(world):
+    origin, answer = world.http("*.a.test"), threading.Event()
+    world.dns.set("*.a.test", origin.address, hold=answer)
+    run = Inside(world, "--allow", "*.a.test")
+    clients = {f"{number}.a.test": run.tcp(f"{number}.a.test", 80) for number in range(100)}
+    for name, client in clients.items():
+        client.sendall(request(name))
+    wait_until(lambda: len(set(world.dns.queries)) >= 64)
+    assert run.get("denied.test").status == 403
+    assert len(set(world.dns.queries)) == 64
+    answer.set()
+    assert {Reply(client).status for client in clients.values()} == {200}
+
+
+def test_costly_bodies_past_the_limit_are_refused(world):
+    world.tcp(HOST, 80, read_rest)
+    world.write(".env", "KEY=Zq7Lm2XwRt5Yb8Nc3Vd6\n")
+    run = Inside(world, "--allow", HOST, wrapper=CAP)
+    head = request(HOST, "/", "PUT", "Content-Encoding: zstd\r\nContent-Length: 99\r\n")
+    held = [run.tcp(HOST, 80) for _ in range(33)]
+    for connection in held:
+        connection.sendall(head + b"\x28\xb5\x2f\xfd")
+    [surplus] = select.select(held, [], [], TIMEOUT)[0]
+    assert Reply(surplus).reason == "too_many_requests"
