@@ -15,6 +15,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <vector>
 
 #include "sys/error.hpp"
@@ -24,7 +25,7 @@ namespace {
 
 // clang-format off
 constexpr std::initializer_list<int> harmless = {
-    // Descriptors that it holds. The busiest come first, for kernels that cache no verdict.
+    // Descriptors that it holds.
     SCMP_SYS(recvfrom), SCMP_SYS(sendto), SCMP_SYS(read), SCMP_SYS(write), SCMP_SYS(epoll_wait),
     SCMP_SYS(epoll_pwait), SCMP_SYS(epoll_ctl), SCMP_SYS(recvmsg), SCMP_SYS(sendmsg),
     SCMP_SYS(recv), SCMP_SYS(send), SCMP_SYS(readv), SCMP_SYS(writev), SCMP_SYS(splice),
@@ -58,34 +59,50 @@ struct Condition {
   std::uint32_t mask = ~0U;
 };
 
+using Program = std::vector<sock_filter>;
+
+constexpr sock_filter allowance = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+constexpr sock_filter refusal = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS);
+
+sock_filter load(std::size_t offset) {
+  return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<std::uint32_t>(offset));
+}
+
+/// Appends `body`, to be run if the loaded word is `BPF_JEQ` or `BPF_JGE` to `value`.
+void append_if(Program& program, std::uint16_t test, std::uint32_t value, const Program& body) {
+  if (body.size() > UINT8_MAX) throw std::length_error("a jump in the proxy's filter is too long");
+  program.push_back({static_cast<std::uint16_t>(BPF_JMP | test | BPF_K), 0,
+                     static_cast<std::uint8_t>(body.size()), value});
+  program.insert(program.end(), body.begin(), body.end());
+}
+
 /// An allow-list in classic BPF. libseccomp would take longer to compile it than the rest of the
 /// proxy takes to start.
 class AllowList {
  public:
-  AllowList() {
-    load(offsetof(seccomp_data, arch));
-    program_.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ::seccomp_arch_native(), 1, 0));
-    end_with(refusal);
-    load(offsetof(seccomp_data, nr));
-  }
-
+  /// A call may be allowed under several sets of conditions.
   void allow(int call, std::initializer_list<Condition> conditions = {}) {
     if (call < 0) return;  // This architecture has no such call.
     constexpr unsigned lower_half = std::endian::native == std::endian::little ? 0 : 4;
-    std::size_t rest = 3 * conditions.size() + 1;
-    skip_unless(call, rest);
+    Program body{allowance};
     for (const auto& [argument, value, mask] : conditions) {
-      load(offsetof(seccomp_data, args) + sizeof(std::uint64_t) * argument + lower_half);
-      program_.push_back(BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask));
-      skip_unless(value, rest -= 3);
+      Program test{
+          load(offsetof(seccomp_data, args) + sizeof(std::uint64_t) * argument + lower_half),
+          BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask)};
+      append_if(test, BPF_JEQ, value, body);
+      body = std::move(test);
     }
-    end_with(SECCOMP_RET_ALLOW);
-    if (conditions.size() > 0) load(offsetof(seccomp_data, nr));
+    Program& verdict = verdicts_[call];
+    if (verdict.empty() && conditions.size() > 0) verdict = {refusal};
+    verdict.insert(verdict.begin(), body.begin(), body.end());
   }
 
-  void apply() {
-    end_with(refusal);
-    const sock_fprog program{static_cast<unsigned short>(program_.size()), program_.data()};
+  void apply() const {
+    Program code{load(offsetof(seccomp_data, arch)),
+                 BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ::seccomp_arch_native(), 1, 0), refusal,
+                 load(offsetof(seccomp_data, nr))};
+    append_search(code, verdicts_.begin(), verdicts_.end());
+    const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
     // Without the second flag, kernels before 5.16 slow the process down against speculation.
     constexpr unsigned flags = SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
@@ -95,18 +112,23 @@ class AllowList {
   }
 
  private:
-  static constexpr std::uint32_t refusal = SECCOMP_RET_ERRNO | ENOSYS;
+  using Verdicts = std::map<int, Program>;
 
-  void load(std::size_t offset) {
-    program_.push_back(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<std::uint32_t>(offset)));
+  /// A binary search, since the kernel runs the program for every call number when it takes it.
+  static void append_search(Program& program, Verdicts::const_iterator first,
+                            Verdicts::const_iterator last) {
+    if (const auto count = std::distance(first, last); count > 8) {
+      const auto middle = std::next(first, count / 2);
+      Program upper;
+      append_search(upper, middle, last);
+      append_if(program, BPF_JGE, middle->first, upper);
+      return append_search(program, first, middle);
+    }
+    for (; first != last; ++first) append_if(program, BPF_JEQ, first->first, first->second);
+    program.push_back(refusal);
   }
-  void skip_unless(std::uint32_t value, std::size_t count) {
-    program_.push_back(
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, static_cast<std::uint8_t>(count)));
-  }
-  void end_with(std::uint32_t verdict) { program_.push_back(BPF_STMT(BPF_RET | BPF_K, verdict)); }
 
-  std::vector<sock_filter> program_;
+  Verdicts verdicts_;
 };
 
 }  // namespace

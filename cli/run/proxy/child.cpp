@@ -140,7 +140,6 @@ class ProxyChild {
     proxy_->close([this] {
       log_.reset();
       orders_.reply([](FieldWriter&) {});
-      ::_exit(0);
     });
   }
 

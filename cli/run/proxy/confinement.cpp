@@ -1,7 +1,6 @@
 #include "cli/run/proxy/confinement.hpp"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <openssl/ssl.h>
 
 #include <algorithm>
@@ -54,20 +53,16 @@ std::vector<Path> library_directories() {
 
 /// A library that may lie elsewhere than in the system's directories has to be loaded now.
 void load_stray_libraries(const std::vector<Path>& kept) {
-  const auto is_stray = [&](const Path& path) {
-    const auto holds_it = [&](const Path& outer) { return sys::is_within(path, outer); };
-    return std::ranges::none_of(system_directories, holds_it) ||
-           std::ranges::any_of(kept, holds_it);
-  };
-  const bool strays = std::ranges::any_of(library_directories(), is_stray);
-  // The loader's cache has each library's path as a C string.
-  const sys::Descriptor file(::open("/etc/ld.so.cache", O_RDONLY | O_CLOEXEC));
-  const std::string cache = sys::read_all(file.get(), 16 << 20).value_or("");
+  const std::vector<Path> directories = library_directories();
   for (const char* name : late_libraries) {
-    const std::size_t at = cache.find('/' + std::string(name) + '\0');
-    if (strays || (at != cache.npos && is_stray(&cache[cache.rfind('\0', at) + 1]))) {
-      ::dlopen(name, RTLD_NOW);
+    Path found;
+    std::error_code absent;
+    for (const Path& directory : directories) {
+      if (found.empty()) found = std::filesystem::canonical(directory / name, absent);
     }
+    const auto holds_it = [&](const Path& outer) { return sys::is_within(found, outer); };
+    if (std::ranges::none_of(system_directories, holds_it) || std::ranges::any_of(kept, holds_it))
+      ::dlopen(name, RTLD_NOW);
   }
 }
 

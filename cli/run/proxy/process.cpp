@@ -72,10 +72,11 @@ void ProxyProcess::stop() {
                         status > 128 ? ::strsignal(status - 128) : fmt::format("status {}", status),
                         sandbox::last_words(errors_.get()));
   }
-  orders_->shut_down();
   requests_->shut_down();
   ::shutdown(owners_.get(), SHUT_RDWR);
   threads_.clear();
+  // Last, so that the proxy's exit takes its time beside devbox's other work.
+  orders_->shut_down();
 }
 
 void ProxyProcess::suspend(bool suspended) const {
