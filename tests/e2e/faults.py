@@ -13,8 +13,6 @@ from harness import World, linux
 from harness.machine import GID, HOME, UID, bind
 
 STATE = HOME / ".local/state/devbox"
-# In a sanitized build, the search for leaks fails under a tracer.
-STRACE = "strace", "-ELSAN_OPTIONS=detect_leaks=0"
 SOURCES = {file.stem: file.read_text() for file in Path(__file__).parent.glob("programs/*.c")}
 
 

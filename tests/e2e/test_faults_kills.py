@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from faults import STRACE, guard_of, kill, project_state
+from faults import guard_of, kill, project_state
 from harness import wait_until
 from harness.process import TIMEOUT, descendants
 from oauth import Accounts
@@ -144,7 +144,7 @@ def killed_at_each(world, calls, *command):
     """Yields after each run, which is killed one call later than the last, until one finishes."""
     for call in calls:
         for step in itertools.count(1):
-            result = world.run(*STRACE, "-o/dev/null", f"-etrace={call}",
+            result = world.run("strace", "-o/dev/null", f"-etrace={call}",
                                f"-einject={call}:signal=KILL:when={step}", "devbox", *command)
             yield
             if result.returncode == 0:
@@ -174,7 +174,7 @@ def test_a_finished_edit_ends_the_trust_in_the_earlier_policy(world):
 def test_a_launch_that_an_edit_overtakes_finds_the_policy_trusted(world):
     world.policy({"network": {"allow": ["a.test"]}})
     # It stops once it has read the policy, before it looks for the trust.
-    launch = world.start(*STRACE, f"-P{world.project}/.devbox.json", "-etrace=close",
+    launch = world.start("strace", f"-P{world.project}/.devbox.json", "-etrace=close",
                          "-einject=close:signal=STOP:when=1", "devbox", "run", "true")
     launch.wait_for("stopped by SIGSTOP")
     world.devbox("allow", "b.test", check=True)

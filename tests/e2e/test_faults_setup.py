@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from faults import STATE, STRACE, Disk, project_state, with_limit
+from faults import STATE, Disk, project_state, with_limit
 from harness import machine, wait_until
 from test_launch import doctor, replace_program
 
@@ -43,7 +43,7 @@ def hide_too_much(world):
 
 
 def refusing(call):
-    return [*STRACE, "-f", "-o/dev/null", f"-etrace={call}", f"-einject={call}:error=EINVAL"]
+    return ["strace", "-f", "-o/dev/null", f"-etrace={call}", f"-einject={call}:error=EINVAL"]
 
 
 BREAKAGES = {
