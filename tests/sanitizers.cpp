@@ -25,11 +25,17 @@ int __lsan_is_turned_off() {
 
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
-/// The default pause of a second at exit would add up to many minutes.
-const char* __tsan_default_options() { return "halt_on_error=1:atexit_sleep_ms=0"; }
+/// The default pause of a second at exit would add up to many minutes. Forked children end without
+/// joining their threads.
+const char* __tsan_default_options() {
+  return "halt_on_error=1:atexit_sleep_ms=0:report_thread_leaks=0";
+}
 
 #ifdef __SANITIZE_THREAD__
-/// TSan's own fork starts a thread in the child, which then cannot enter a user namespace.
-pid_t fork() noexcept { return ::_Fork(); }
+/// With TSan's housekeeping thread, a process could enter no user or mount namespace. The linker
+/// puts this in place of the runtime's `internal_start_thread`.
+void* __wrap__ZN11__sanitizer21internal_start_threadEPFPvS0_ES0_(void* (*)(void*), void*) {
+  return nullptr;
+}
 #endif
 }
