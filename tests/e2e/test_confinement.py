@@ -19,7 +19,7 @@ REFUSED = {
     "perf_event_open": "EPERM", "process_vm_readv": "EPERM", "pidfd_getfd": "EPERM",
     "socket,40,1": "EAFNOSUPPORT", "socket,0x100000028,1": "EAFNOSUPPORT",
     "socket,16,3,12": "EPROTONOSUPPORT", "socket,16,3,0x10000000c": "EPROTONOSUPPORT",
-    "ioctl,0,0x100005412": "EPERM",
+    "ioctl,0,0x100005412": "EPERM", "fcntl,999,1024": "EINVAL",
 }
 
 
