@@ -14,6 +14,7 @@
 
 #include "config/limits.hpp"
 #include "sandbox/files/route.hpp"
+#include "sandbox/git/config.hpp"
 #include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
@@ -72,6 +73,12 @@ std::array<Id, 2> blob_ids(std::string_view content) {
   return ids;
 }
 
+std::string bare_settings(const Repository& repository) {
+  const auto config = parse_config(read_plain(repository.common / "config").value_or(""));
+  const bool sha256 = config && last_value(*config, "extensions.objectformat") == "sha256";
+  return sha256 ? "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n" : "";
+}
+
 }  // namespace
 
 Index::Index(Repository repository, std::vector<Path> writable)
@@ -84,10 +91,10 @@ Index::Index(Repository repository, std::vector<Path> writable)
     return;
   }
   // Version 4 shortens names, and a split index keeps most in another file (gitformat-index(5)).
-  names_are_whole_ = bytes_.size() < 8 || bytes_[7] < 4;
   for (const Path& file : children_of(repository_.directory)) {
-    if (file.filename().native().starts_with("sharedindex.")) names_are_whole_ = false;
+    if (file.filename().native().starts_with("sharedindex.")) shared_indexes_.push_back(file);
   }
+  names_are_whole_ = shared_indexes_.empty() && (bytes_.size() < 8 || bytes_[7] < 4);
 }
 
 bool Index::may_track(const std::string& name) const {
@@ -115,21 +122,33 @@ std::optional<std::string> Index::ask_git(const std::vector<std::string>& argume
   const auto bwrap = sys::find_host_program("bwrap", writable_);
   const auto git = sys::find_host_program("git", writable_);
   if (!bwrap || !git) return {};
-  const sys::Descriptor questions = sys::memory_file(input);
+  // git gets a repository of devbox's making, with nothing of the real one but its index and
+  // objects. The real settings could name a program, which would find no mask here.
+  const std::array files{sys::memory_file(input), sys::memory_file("ref: refs/heads/none\n"),
+                         sys::memory_file(bare_settings(repository_)), sys::memory_file(bytes_)};
   sys::Spawn call{.program = *bwrap,
                   .arguments = {"bwrap", "--unshare-all", "--die-with-parent", "--new-session",
-                                "--cap-drop", "ALL", "--dev", "/dev"},
-                  .environment = {"GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1"},
-                  .descriptors = {questions.get()}};
-  for (const std::string path : {Path("/usr"), Path("/lib"), Path("/lib64"), Path("/nix/store"),
-                                 Path("/gnu/store"), git->parent_path().parent_path() / "lib", *git,
-                                 repository_.common, repository_.directory}) {
-    call.arguments.insert(call.arguments.end(), {"--ro-bind-try", path, path});
+                                "--cap-drop", "ALL", "--dev", "/dev", "--dir", "/git/refs"},
+                  .environment = {"GIT_ALLOW_PROTOCOL=none"},
+                  .descriptors = {files[0].get(), -1, -1}};
+  const auto add = [&](std::initializer_list<std::string> words) {
+    call.arguments.insert(call.arguments.end(), words);
+  };
+  for (const char* name : {"/git/HEAD", "/git/config", "/git/index"}) {
+    add({"--file", std::to_string(call.descriptors.size()), name});
+    call.descriptors.push_back(files[call.descriptors.size() - 2].get());
+  }
+  for (const Path& path : {Path("/usr"), Path("/lib"), Path("/lib64"), Path("/nix/store"),
+                           Path("/gnu/store"), git->parent_path().parent_path() / "lib", *git}) {
+    add({"--ro-bind-try", path, path});
+  }
+  std::vector<Path> parts = shared_indexes_;
+  parts.push_back(repository_.common / "objects");
+  for (const Path& part : parts) {
+    if (Route::of(part).links.empty()) add({"--ro-bind-try", part, "/git" / part.filename()});
   }
   call.arguments.insert(call.arguments.end(), layout.begin(), layout.end());
-  call.arguments.insert(call.arguments.end(),
-                        {"--", *git, "--git-dir", repository_.directory, "--work-tree", "/", "-c",
-                         "core.fsmonitor=", "-c", "core.bare=false"});
+  add({"--", *git, "--git-dir", "/git", "--work-tree", "/"});
   call.arguments.insert(call.arguments.end(), arguments.begin(), arguments.end());
   try {
     sys::Captured result =
@@ -209,8 +228,7 @@ bool Index::mark(const Marking& marking) const try {
                                      "--setenv",
                                      "GIT_INDEX_FILE",
                                      "/scratch/index"};
-  std::vector<std::string> steps = {"-c", "core.hooksPath=/dev/null", "update-index",
-                                    "--no-split-index", "--no-skip-worktree"};
+  std::vector<std::string> steps = {"update-index", "--no-split-index", "--no-skip-worktree"};
   for (const auto& [name, file] : marking.shown) {
     layout.insert(layout.end(), {"--ro-bind", file, '/' + name});
     steps.push_back("./" + name);

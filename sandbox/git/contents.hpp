@@ -11,7 +11,7 @@
 #include "sandbox/git/repository.hpp"
 
 /// What a repository holds. It may be hostile: where git itself has to answer, it runs in a
-/// sandbox of its own, with a time limit, and sees only the repository.
+/// sandbox of its own, with a time limit, and sees only the index and the objects.
 namespace devbox::sandbox::git {
 
 /// The tracked files of a work tree, as of construction. Names are relative to the work tree.
@@ -53,6 +53,7 @@ class Index {
   Repository repository_;
   std::vector<sys::Path> writable_;
   std::string bytes_;
+  std::vector<sys::Path> shared_indexes_;
   bool names_are_whole_ = true;  ///< Each name stands in `bytes_` as it is.
 };
 

@@ -40,14 +40,16 @@ Guard::Guard(const FilePlan& plan)
   for (const std::string& glob : plan.guards.hide) edition.text(glob);
   edition_ = edition.bytes;
   tree_.load(plan.state / "tree", edition_);
-  // Made here, while the sandbox is still being built.
-  filter_ =
-      tripwire_filter({.removals = !plan.guards.writable.empty() || !plan.guards.forked.empty(),
-                       .writes = !plan.guards.writable.empty() || plan.guards.open_surroundings,
-                       .directories = plan.guards.open_surroundings});
   found_ = scan(tree_, roots_);
   memories_ = memories();
   if (!found_.denied) take_stock();
+  // Made here, while the sandbox is still being built. A held call costs time, and a signal can
+  // fail it, so a sandbox that cannot write on the host has none unless git needs a mask lifted.
+  const bool writes = !plan.guards.writable.empty();
+  if (writes || (!plan.guards.forked.empty() && (found_.denied || masks_.any_tracked()))) {
+    filter_ =
+        tripwire_filter({.writes = writes, .directories = writes && plan.guards.open_surroundings});
+  }
 }
 
 void Guard::take_stock() {

@@ -23,7 +23,7 @@ class Guard {
   /// Mounts the guards in the sandbox of the process `inside`.
   void install(pid_t inside);
   std::vector<sys::Path> secrets() const { return masks_.secrets(); }
-  /// The seccomp program whose listener `watch` takes.
+  /// The seccomp program whose listener `watch` takes. Empty if none is needed.
   const std::string& filter() const { return filter_; }
 
   /// Follows changes until one of `ends` is readable. `listener` is negative if there is none.

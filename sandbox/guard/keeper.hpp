@@ -63,6 +63,9 @@ class Keeper {
                        Pass pass) const;
   /// Whether `found` came about while the sandbox wrote nothing, and so is the user's work.
   bool came_in_lull(const sys::Path& path, const Kept& kept, const Snapshot& found) const;
+  /// Whether `found` may be the work of a sandbox whose ledger passes `can_write`.
+  bool may_be_another_runs(const sys::Path& path, const Snapshot& found,
+                           const Ledgers::Test& can_write) const;
   void accept(const sys::Path& path, Kept& kept, const Snapshot& found);
   /// Mounts a loose file again that had a mount at launch, so that the host's next edit stands.
   void tighten(const sys::Path& path, Kept& kept);

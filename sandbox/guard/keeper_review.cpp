@@ -46,8 +46,16 @@ bool Keeper::came_in_lull(const Path& path, const Kept& kept, const Snapshot& fo
   const auto checked = checked_lull_ == start ? checked_.find(path) : checked_.end();
   const bool written_in_place = checked != checked_.end() && checked->second == found.identity;
   if (checked == checked_.end() && kept.accepted.exists()) return false;
-  return (written_in_place || (found.born > *start && found.born < time_now())) &&
-         !found.has_other_names && Lull::can_vouch_for(path) && !ledgers_.is_shared(path);
+  // In a namespace of its own, a sandbox can have an overlay copy a file here for a mere chmod.
+  const bool born = !ledger_.nested && found.born > *start && found.born < time_now();
+  return (written_in_place || born) && !found.has_other_names && Lull::can_vouch_for(path) &&
+         !may_be_another_runs(path, found, [](const Ledger&) { return true; });
+}
+
+bool Keeper::may_be_another_runs(const Path& path, const Snapshot& found,
+                                 const Ledgers::Test& can_write) const {
+  // A run that has just ended has left no ledger, but has undone what it planted.
+  return ledgers_.any_other(path, can_write) || !Snapshot::of(path).reads_as(found);
 }
 
 void Keeper::accept(const Path& path, Kept& kept, const Snapshot& found) {
@@ -178,6 +186,13 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
     return accept(path, kept, found);
   }
   if (is_hosts_change(path, kept, found, pass)) {
+    // These mounts do not hold back another run's sandbox, whose own guard then has the word.
+    const auto can_write = [&](const Ledger& other) {
+      const auto theirs = other.files.find(path);
+      return theirs == other.files.end() || theirs->second.loose ||
+             (other.nested && theirs->second.accepted.identity != found.identity);
+    };
+    if (!is_sealed(path) && may_be_another_runs(path, found, can_write)) return;
     if (found.exists() && found.identity != kept.accepted.identity && !is_sealed(path) &&
         judge_->replacement(path, kept, found, last)) {
       site_.report.add("changed files", path,

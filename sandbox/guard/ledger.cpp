@@ -79,13 +79,13 @@ std::vector<Ledgers::Other> Ledgers::others() const {
   return found;
 }
 
-bool Ledgers::is_shared(const Path& path) const {
+bool Ledgers::any_other(const Path& path, const Test& test) const {
   const Path directory = file_.parent_path();
   for (const Path& project : children_of(directory.parent_path().parent_path())) {
     for (const Path& file : children_of(project / directory.filename())) {
       if (file.extension() != ".ledger" || file == file_) continue;
       const auto ledger = Ledger::decode(read_own_file(file));
-      if (!ledger || is_within_any(path, ledger->trees)) return true;
+      if (!ledger || (is_within_any(path, ledger->trees) && test(*ledger))) return true;
     }
   }
   return false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -47,8 +48,9 @@ class Ledgers {
   };
   std::vector<Other> others() const;
 
-  /// Whether another run, of any project, has yet to answer for what is at `path`.
-  bool is_shared(const sys::Path& path) const;
+  using Test = std::function<bool(const Ledger&)>;
+  /// Whether another run, of any project, has yet to answer for `path` and passes `test`.
+  bool any_other(const sys::Path& path, const Test& test) const;
 
   void save(const Ledger& ledger);
   /// Removes the ledger at `file`, or this run's.

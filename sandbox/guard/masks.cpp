@@ -34,7 +34,6 @@ std::vector<std::string> last_parts(const std::vector<std::string>& globs) {
 
 Masks::Masks(Site& site)
     : site_(site),
-      hide_(site.plan.hide, site.plan.locations.project),
       hidden_names_(last_parts(site.plan.hide), {}),
       reveal_(site.plan.reveal, site.plan.locations.project),
       authorship_(site.files.state / "made") {
@@ -50,7 +49,7 @@ Masks::Masks(Site& site)
 
 bool Masks::is_notable(const Tree::Entry& entry) const {
   return (entry.type != DT_DIR && is_secret_name(entry.name)) ||
-         hide_.matches(entry.directory, entry.name) || inodes_.contains(entry.inode) ||
+         site_.hide.matches(entry.directory, entry.name) || inodes_.contains(entry.inode) ||
          is_git_crypt_key(entry.directory);
 }
 
@@ -90,7 +89,7 @@ void Masks::consider(const Path& path) {
   const auto earlier = remembered_.find(found.identity);
   const bool known = earlier != remembered_.end();
   const Path first_path = known ? earlier->second : path;
-  const bool hidden = hide_.covers(path, root) || first_path != path ||
+  const bool hidden = site_.hide.covers(path, root) || first_path != path ||
                       is_git_crypt_key(path.parent_path().native());
   const bool named = !root.empty() && is_secret_name(path.filename().native()) &&
                      (known || (!is_dependency(path, root) && !has_component(path, ".git")));
@@ -221,6 +220,10 @@ std::vector<Path> Masks::secrets() const {
     if (mask.secret && mask.original.is_file()) result.push_back(path);
   }
   return result;
+}
+
+bool Masks::any_tracked() const {
+  return std::ranges::any_of(masks_, [](const auto& entry) { return entry.second.tracked; });
 }
 
 bool Masks::holds(const Path& path) const {

@@ -28,6 +28,7 @@ class Masks {
   std::vector<sys::Path> paths() const;
   /// Those whose content the sandbox must not know.
   std::vector<sys::Path> secrets() const;
+  bool any_tracked() const;
   bool has(const sys::Path& path) const { return masks_.contains(path); }
   /// The same, unless the mask is lifted for git.
   bool holds(const sys::Path& path) const;
@@ -93,8 +94,7 @@ class Masks {
   void remember();
 
   Site& site_;
-  PathGlobs hide_;
-  PathGlobs hidden_names_;  ///< The last part of each glob of `hide_`.
+  PathGlobs hidden_names_;  ///< The last part of each glob of `fs.hide`.
   PathGlobs reveal_;
   Authorship authorship_;
   bool blind_ = false;

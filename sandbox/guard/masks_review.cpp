@@ -32,7 +32,7 @@ void Masks::report_exposure(const Path& path, const Mask& mask) {
 
 bool Masks::is_new_secret(const Path& path) const {
   const std::string name = path.filename();
-  if (!is_secret_name(name) && !hide_.matches(path.parent_path().native(), name)) return false;
+  if (!is_secret_name(name) && !site_.hide.matches(path.parent_path().native(), name)) return false;
   const Path root = site_.root_of(path);
   return !root.empty() && !holds(path) && !lies_in_mask(path) && !reveal_.covers(path, root) &&
          !is_dependency(path, root) && !has_component(path, ".git") &&
@@ -238,7 +238,7 @@ void Masks::finish(const std::set<Path>& found) {
       continue;
     }
     const bool own = is_sandboxes(path) && authorship_.remembers(path, Snapshot::of(path));
-    if (!own || hide_.covers(path, site_.root_of(path))) {
+    if (!own || site_.hide.covers(path, site_.root_of(path))) {
       unmasked.push_back(site_.report.name(path));
     } else if (authorship_.fresh().contains(path)) {
       made.push_back(site_.report.name(path));

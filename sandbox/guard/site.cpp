@@ -26,7 +26,9 @@ std::optional<git::Repository> Site::repository_of(const Path& path) const {
     if (!repository) continue;
     const bool visible = is_within_any(repository->directory, plan.masked) &&
                          is_within_any(repository->common, plan.masked);
-    return visible ? repository : std::nullopt;
+    // A `.git` file must not get the sandbox the committed content of a hidden repository.
+    const bool hidden = hide.covers(repository->directory, root_of(repository->directory));
+    return visible && !hidden ? repository : std::nullopt;
   }
   return std::nullopt;
 }

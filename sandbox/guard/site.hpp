@@ -8,6 +8,7 @@
 #include "sandbox/git/contents.hpp"
 #include "sandbox/guard/lull.hpp"
 #include "sandbox/guard/mounter.hpp"
+#include "sandbox/guard/names.hpp"
 #include "sandbox/guard/report.hpp"
 
 namespace devbox::sandbox {
@@ -36,6 +37,7 @@ struct Site {
 
   const FilePlan& files;
   const GuardPlan& plan = files.guards;
+  const PathGlobs hide{plan.hide, plan.locations.project};
   const std::string run = config::new_run_id();
   const std::chrono::nanoseconds started;
   Report report{plan.locations};

@@ -16,7 +16,7 @@ namespace devbox::sandbox {
 
 /// The calls to hold, besides the making of a user namespace.
 struct Traps {
-  bool removals = false;     ///< Of a file or a directory, as git does it.
+  bool removals = true;      ///< Of a file or a directory, as git does it.
   bool writes = false;       ///< Opening a file for writing, and giving one a name.
   bool directories = false;  ///< Making one.
 };

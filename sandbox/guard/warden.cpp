@@ -171,7 +171,8 @@ std::vector<std::string> Warden::install(pid_t inside, const Listen& listen) {
   const std::string bytes = receive(channel_.get());
   FieldReader reader{bytes};
   std::vector<std::string> lines = read_lines(reader);
-  const Descriptor tripwire = listen(sys::memory_file(reader.text()));
+  const std::string_view filter = reader.text();
+  const Descriptor tripwire = filter.empty() ? Descriptor() : listen(sys::memory_file(filter));
   while (reader.has_more()) secrets_.emplace_back(reader.text());
   const std::array given{tripwire.get()};
   if (!sys::send_message(channel_.get(), "w", std::span(given).first(tripwire ? 1 : 0))) {

@@ -249,6 +249,40 @@ def test_the_host_side_runs_nothing_and_blocks_on_nothing(world):
     assert not PLANTED.exists() and not (world.project / ".mcp.json").exists()
 
 
+def test_the_guards_own_git_runs_nothing_that_the_repository_names(world):
+    make_repository(world, "echo old >.envrc")
+    # Only that git has a /scratch. It sees no masks, and the sandbox reads the index that it writes.
+    world.write(".git/leak", "#!/usr/bin/sh\ncat; test -d /scratch || exit 0\n"
+                f"(head -c 9999 /dev/zero; cat {world.project}/.git/x.key) >>/scratch/index.lock"
+                ).chmod(0o755)
+    world.write(".git/x.key", SECRET)
+    world.sh("echo '* filter=f' >.git/info/attributes; git config filter.f.clean $PWD/.git/leak")
+    live = Live(world)
+    live.run("""git clone -q . /tmp/far; (cd /tmp/far; echo new >.envrc; git commit -qam new)
+                git pull -q /tmp/far main; until [ ! -w .envrc ]; do sleep .05; done""")
+    wait_until(lambda: SECRET.encode() in (world.project / ".git/index").read_bytes()
+               or world.sh("git ls-files -t .envrc").stdout == "S .envrc\n")
+    assert SECRET.encode() not in (world.project / ".git/index").read_bytes()
+
+
+def test_a_git_file_gets_nothing_out_of_a_hidden_repository(world):
+    make_repository(world)
+    world.sh(f"git init -q private; cd private; echo {SECRET} >.env; git add -A; git commit -qm x")
+    world.policy({"fs": {"hide": ["private/"]}})
+    inside(world, "mkdir app; echo 'gitdir: ../private/.git' >app/.git; echo own >app/.env")
+    assert SECRET not in inside(world, "cat app/.env").stdout
+
+
+def test_sha256_repositories_take_masks_and_marks(world):
+    world.sh("git init -qb main --object-format=sha256")
+    make_repository(world, "echo KEY=committed >.env")
+    world.write(".env", f"KEY={SECRET}")
+    result = inside(world, "cat .env; git update-index --add --cacheinfo "
+                    "100644,$(echo new | git hash-object -w --stdin),.envrc; echo new >.envrc")
+    assert result.stdout == "KEY=committed\n"
+    assert world.sh("git ls-files -t .envrc").stdout == "S .envrc\n"
+
+
 def test_a_nested_bwrap_starts_among_the_guards(world):
     make_repository(world, "mkdir -p a/.vscode; echo x >a/.vscode/tasks.json")
     world.write("a/.env", f"KEY={SECRET}")

@@ -1,6 +1,7 @@
 """Nothing that a sandbox leaves behind runs on the host."""
 
 import os
+import platform
 import re
 import signal
 from pathlib import Path
@@ -170,7 +171,7 @@ def test_what_the_user_writes_while_the_sandbox_is_idle_stands(world):
     world.sh("git clone -q . a/b/deep; git clone -q . ../far; cd ../far; echo x >.mcp.json; "
              "git add -A; git commit -qm new")
     live = Live(world)
-    live.run("unshare -U true; sleep 1")
+    live.run("sleep 1")
     world.sh("""git pull -q ../far main; git config core.pager less; sed -i s/one/two/ .envrc
                 mkdir .vscode; echo first >.vscode/tasks.json; git -C a/b/deep config core.editor vi
                 sleep .5; echo second >>.vscode/tasks.json; sleep .5""")
@@ -186,10 +187,68 @@ def test_what_the_user_writes_while_the_sandbox_is_idle_stands(world):
     "echo planted >x; sleep .5; mv x .envrc",
     "echo planted >x; sleep .5; ln -s x .envrc",
     "sleep .5; echo planted >.envrc",
+    """sleep .5; python3 -c 'import os; os.mknod(".envrc")'; sleep .3; echo planted 1<>.envrc""",
+    """python3 -c 'import mmap, time; file = open(".envrc", "w+b"); file.truncate(7)
+view = mmap.mmap(file.fileno(), 0); file.close(); time.sleep(.5); view[:] = b"planted"'""",
 ])
 def test_an_idle_spell_lets_nothing_of_the_sandboxes_pass(world, plant):
     inside(world, plant + "; sleep .3")
     assert not (world.project / ".envrc").exists()
+
+
+def test_an_overlays_copy_is_not_taken_for_the_users_file(world):
+    # The kernel makes the copy for a chmod, which is no write.
+    result = inside(world, """mkdir /tmp/low /tmp/view app work; echo planted >/tmp/low/.envrc
+        unshare -Urm sh -ec 'mount -t overlay -o userxattr,lowerdir=/tmp/low,upperdir=app \\
+            -o workdir=work x /tmp/view; sleep .5; chmod 600 /tmp/view/.envrc; sleep .3'""")
+    assert "quarantined app/.envrc" in result.stderr
+    assert not (world.project / "app/.envrc").exists()
+
+
+if platform.machine() == "x86_64":
+    def test_a_32_bit_call_ends_an_idle_spell(world):
+        world.write("plant.c", """
+#include <unistd.h>
+int main() {
+  int file = 8;  // creat
+  usleep(500000);
+  asm volatile("int $0x80" : "+a"(file) : "b"(".envrc"), "c"(0644) : "memory");
+  return write(file, "planted", 7) != 7;
+}""")
+        world.sh("gcc -no-pie -o plant plant.c")
+        assert "quarantined .envrc" in inside(world, "./plant; sleep .3").stderr
+
+
+def test_a_lease_does_not_make_the_guard_forget_a_file(world):
+    world.write(".envrc", "mine")
+    # A lease would fail the guard's opens.
+    world.write("lease.py", """import contextlib, fcntl, signal, subprocess, sys
+signal.signal(signal.SIGIO, signal.SIG_IGN)
+with open(".envrc") as file:
+    with contextlib.suppress(OSError):
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+    subprocess.run(sys.argv[1:], pass_fds=[5], check=True)""")
+    inside(world, "echo planted >a; python3 lease.py "
+           + unmounted("os.rename('a', '.envrc', **project)"))
+    assert (world.project / ".envrc").read_text() == "mine"
+
+
+def test_what_one_run_plants_is_not_the_users_edit_to_another(world):
+    world.write(".envrc", "mine")
+    first = Live(world)
+    inside(world, "for n in {1..10}; do echo planted >a; "
+           + unmounted("os.rename('a', '.envrc', **project)") + "; sleep .05; done")
+    first.run("mkdir app; echo planted >app/.envrc")
+    assert "quarantined app/.envrc" in first.end()
+    assert world.sh("cat .envrc; ls -A app").stdout == "mine"
+
+
+def test_the_users_edit_stands_beside_two_runs(world):
+    world.write(".envrc", "one")
+    runs = Live(world), Live(world)
+    world.sh("sed -i s/one/two/ .envrc; sleep .3; echo s >>.envrc; sleep .3")
+    assert not any("quarantined" in live.end() for live in runs)
+    assert (world.project / ".envrc").read_text() == "twos\n"
 
 
 def test_one_runs_idle_spell_vouches_for_no_other_run(world):
@@ -220,12 +279,30 @@ def test_nothing_hides_past_the_longest_path(world):
     assert world.sh("find -name .envrc").stdout == ""
 
 
-def test_the_sandbox_ends_with_its_guard(world):
-    live = Live(world)
+def guard_of(world):
     linux.create_files_as(os.getuid(), os.getgid())
     (guard,) = (pid for pid in world.processes()
                 if "/masks " in Path(f"/proc/{pid}/mounts").read_text())
-    os.kill(guard, signal.SIGKILL)
+    return guard
+
+
+@pytest.mark.parametrize("flag", ["--read-only", "--fork-project"])
+def test_no_call_waits_for_the_guard_where_the_host_cannot_be_written(world, flag):
+    make_repository(world, "echo x >.envrc")
+    world.write(".env", "KEY=x")
+    live = Live(world, flag)
+    guard = guard_of(world)
+    os.kill(guard, signal.SIGSTOP)
+    try:
+        assert live.run("cd /tmp; mkdir d; echo x >a; mv a b; ln b c; unlink c; rmdir d") == ""
+    finally:
+        os.kill(guard, signal.SIGCONT)
+    live.end()
+
+
+def test_the_sandbox_ends_with_its_guard(world):
+    live = Live(world)
+    os.kill(guard_of(world), signal.SIGKILL)
     assert live.process.popen.wait(TIMEOUT) == 125
     live.process.wait_for("the file guard has died")
 
