@@ -63,9 +63,10 @@ class Keeper {
                        Pass pass) const;
   /// Whether `found` came about while the sandbox wrote nothing, and so is the user's work.
   bool came_in_lull(const sys::Path& path, const Kept& kept, const Snapshot& found) const;
-  /// Whether `found` may be the work of a sandbox whose ledger passes `can_write`.
-  bool may_be_another_runs(const sys::Path& path, const Snapshot& found,
-                           const Ledgers::Test& can_write) const;
+  bool can_another_run_write(const sys::Path& path, const Snapshot& found) const;
+  /// Asks for another review if not. To be called after a look at the other runs: one that has
+  /// just ended has left no ledger, but has undone what it planted.
+  bool still_stands(const sys::Path& path, const Snapshot& found);
   void accept(const sys::Path& path, Kept& kept, const Snapshot& found);
   /// Mounts a loose file again that had a mount at launch, so that the host's next edit stands.
   void tighten(const sys::Path& path, Kept& kept);

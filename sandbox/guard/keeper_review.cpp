@@ -49,13 +49,21 @@ bool Keeper::came_in_lull(const Path& path, const Kept& kept, const Snapshot& fo
   // In a namespace of its own, a sandbox can have an overlay copy a file here for a mere chmod.
   const bool born = !ledger_.nested && found.born > *start && found.born < time_now();
   return (written_in_place || born) && !found.has_other_names && Lull::can_vouch_for(path) &&
-         !may_be_another_runs(path, found, [](const Ledger&) { return true; });
+         !ledgers_.any_other(path, [](const Ledger&) { return true; });
 }
 
-bool Keeper::may_be_another_runs(const Path& path, const Snapshot& found,
-                                 const Ledgers::Test& can_write) const {
-  // A run that has just ended has left no ledger, but has undone what it planted.
-  return ledgers_.any_other(path, can_write) || !Snapshot::of(path).reads_as(found);
+bool Keeper::can_another_run_write(const Path& path, const Snapshot& found) const {
+  return ledgers_.any_other(path, [&](const Ledger& other) {
+    const auto theirs = other.files.find(path);
+    return theirs == other.files.end() || theirs->second.loose ||
+           (other.nested && theirs->second.accepted.identity != found.identity);
+  });
+}
+
+bool Keeper::still_stands(const Path& path, const Snapshot& found) {
+  if (Snapshot::of(path).reads_as(found)) return true;
+  unsettled_ = true;
+  return false;
 }
 
 void Keeper::accept(const Path& path, Kept& kept, const Snapshot& found) {
@@ -187,12 +195,8 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
   }
   if (is_hosts_change(path, kept, found, pass)) {
     // These mounts do not hold back another run's sandbox, whose own guard then has the word.
-    const auto can_write = [&](const Ledger& other) {
-      const auto theirs = other.files.find(path);
-      return theirs == other.files.end() || theirs->second.loose ||
-             (other.nested && theirs->second.accepted.identity != found.identity);
-    };
-    if (!is_sealed(path) && may_be_another_runs(path, found, can_write)) return;
+    const bool doubtful = can_another_run_write(path, found);
+    if ((doubtful && !is_sealed(path)) || !still_stands(path, found)) return;
     if (found.exists() && found.identity != kept.accepted.identity && !is_sealed(path) &&
         judge_->replacement(path, kept, found, last)) {
       site_.report.add("changed files", path,
@@ -201,7 +205,7 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
     }
     kept.loose = !found.exists() || (kept.loose && !is_sealed(path));
     kept.from_launch = found.exists();
-    judge_->learn(kept.role, found);
+    if (!doubtful) judge_->learn(kept.role, found);
     return accept(path, kept, found);
   }
   if (!found.exists()) {
@@ -214,6 +218,7 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
 
   if (pass != Pass::recovery && !judge_->is_users_policy(path, kept, found) &&
       came_in_lull(path, kept, found)) {
+    if (!still_stands(path, found)) return;
     // The user may remove a new program again. Anything else is the baseline from now on.
     kept.from_launch = kept.from_launch || kept.role != Role::program || is_policy(path);
     if (found.born > checked_lull_) checked_[path] = found.identity;

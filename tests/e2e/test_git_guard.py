@@ -251,7 +251,7 @@ def test_the_host_side_runs_nothing_and_blocks_on_nothing(world):
 
 def test_the_guards_own_git_runs_nothing_that_the_repository_names(world):
     make_repository(world, "echo old >.envrc")
-    # Only that git has a /scratch. It sees no masks, and the sandbox reads the index that it writes.
+    # Only that git has a /scratch. It sees no masks, and the sandbox reads its index.
     world.write(".git/leak", "#!/usr/bin/sh\ncat; test -d /scratch || exit 0\n"
                 f"(head -c 9999 /dev/zero; cat {world.project}/.git/x.key) >>/scratch/index.lock"
                 ).chmod(0o755)

@@ -243,6 +243,18 @@ def test_what_one_run_plants_is_not_the_users_edit_to_another(world):
     assert world.sh("cat .envrc; ls -A app").stdout == "mine"
 
 
+def test_a_hook_from_another_run_does_not_become_known_content(world):
+    make_repository(world)
+    world.sh("rm -r .git/hooks")
+    first = Live(world)
+    first.run("mkdir .git/hooks")
+    second = Live(world)
+    first.run("for n in {1..10}; do echo planted >.git/hooks/pre-commit; sleep .05; done")
+    first.end()
+    second.run("echo planted >.envrc")
+    assert "quarantined .envrc" in second.end()
+
+
 def test_the_users_edit_stands_beside_two_runs(world):
     world.write(".envrc", "one")
     runs = Live(world), Live(world)
