@@ -120,7 +120,8 @@ std::string Channels::ask_gnupg(const char* program, std::vector<std::string> ar
       std::chrono::seconds(30), 16 << 20);
   if (result.status == 0) return result.output;
   throw sys::Error(
-      fmt::format("--with gpg-agent: {} failed: {}", program, sys::trim(result.errors)));
+      fmt::format("--with gpg-agent: {} failed: {}", program, sys::trim(result.errors)),
+      "check that `gpg --list-secret-keys` works outside the sandbox");
 }
 
 }  // namespace devbox::sandbox

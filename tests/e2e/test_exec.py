@@ -30,6 +30,14 @@ def test_exec_has_the_runs_confinement_and_rules(world):
     assert [record["process"]["command"] for record in world.logs()] == ["curl", "curl"]
 
 
+def test_exec_finds_a_run_whose_paths_are_too_long_for_a_socket(world):
+    far = world.write(world.home / ("long-name" * 15) / "app/file", "").parent
+    world.env |= {"XDG_STATE_HOME": f"{far.parent}/state", "XDG_RUNTIME_DIR": str(far.parent)}
+    world.start("devbox", "run", "sh", "-c", "echo ready | tee /tmp/x; read x", cwd=far).wait_for(
+        "ready")
+    assert world.devbox("exec", "cat", "/tmp/x", cwd=far, check=True).stdout == "ready\n"
+
+
 def test_exec_keeps_streams_directory_and_status(world):
     assert world.devbox("exec", "true").returncode == 125
     world.sh("git init -q; mkdir sub")

@@ -222,6 +222,15 @@ def test_a_failed_step_stops_the_launch_and_the_doctor_names_it(world, breakage)
     wait_until(lambda: not world.processes(), "every process to end")
 
 
+def test_apparmors_refusal_of_user_namespaces_is_named_with_its_remedy(world):
+    limit_namespaces("user")
+    setting = world.write("/tmp/kernel/apparmor_restrict_unprivileged_userns", "1\n")
+    machine.bind(setting.parent, Path("/proc/sys/kernel"))
+    result = world.devbox("run", "true")
+    assert result.returncode == 125 and "AppArmor restricts" in result.stderr
+    assert doctor(world)["AppArmor"]["status"] == "failed"
+
+
 def test_without_its_matcher_the_leak_guard_lets_nothing_out_and_the_doctor_says_so(world):
     origin = world.https("example.com")
     world.write(".env", "API_TOKEN=q8Zr41XkVw72LmTp95Bd\n")
