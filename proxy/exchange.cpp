@@ -120,10 +120,10 @@ class Exchange {
     Deadline deadline = after(config::limits::silence_time);
     while (passage_.still_admitted()) {
       Relay::Progress progress = up.advance();
-      const bool was_heard = down.heard();
+      const int status_before = down.status();
       if (!up.failure()) progress = std::max(progress, down.advance());
-      // The reply decides whether a WebSocket request has a body.
-      if (request_.websocket && down.heard() != was_heard) progress = Relay::has_more;
+      // The final reply decides whether a WebSocket request has a body.
+      if (request_.websocket && down.status() != status_before) progress = Relay::has_more;
       passage_.status = down.status();
       heard_ = down.heard();
       request_ended_ = up.ended();

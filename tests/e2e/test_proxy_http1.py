@@ -356,6 +356,24 @@ def test_declined_websocket_opens_no_tunnel(world):
     assert [seen.target for seen in origin.requests] == ["/socket"]
 
 
+def test_websocket_that_is_declined_after_an_interim_reply_ends(world):
+    interim_arrived = threading.Event()
+
+    def serve(connection):
+        read_head(connection)
+        connection.sendall(b"HTTP/1.1 103 Early Hints\r\n\r\n")
+        interim_arrived.wait(TIMEOUT)
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        read_rest(connection)
+    world.tcp(HOST, 80, serve)
+    connection = Inside(world, "--allow", HOST, "--deny", f"{HOST}/no").tcp(HOST, 80)
+    connection.sendall(request(HOST, "/socket", fields=UPGRADE)
+                       + request(HOST, "/no", fields="Connection: close\r\n"))
+    assert read_head(connection).startswith(b"HTTP/1.1 103")
+    interim_arrived.set()
+    assert b"HTTP/1.1 403" in read_rest(connection)
+
+
 def test_request_that_cannot_be_logged_is_not_sent(world):
     origin = world.https(HOST)
     inside = Inside(world, "--allow", HOST)
