@@ -35,6 +35,8 @@ class Inside:
                  wrapper: Sequence[str] = ()) -> None:
         self._world = world
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        # Or the run would end as soon as a test keeps only a connection.
+        world.at_close(self._control.close)
         self._control.settimeout(TIMEOUT)
         command = as_user(*wrapper, "devbox", "run", *flags, "python3", "-Sc", _CONNECTOR)
         with theirs:

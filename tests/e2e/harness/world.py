@@ -86,6 +86,9 @@ class World:
         process.end_descendants()
         self._cleanup.close()
 
+    def at_close(self, action: Callable[[], object]) -> None:
+        self._cleanup.callback(action)
+
     # Commands. Each runs as the user, in `cwd` or the project, with `env` laid over `self.env`.
 
     def run(self, *command: Argument, input: str = "", check: bool = False,
