@@ -54,7 +54,8 @@ class Rounds:
         self.accounts = Accounts()
         world.https("platform.claude.com", self.accounts)
         self.login = world.home / ".claude/.credentials.json"
-        make_repository(world, "mkdir deep notes; touch deep/file notes/file")
+        # A kill can leave the planted file empty, which must not be content of the repository.
+        make_repository(world, "mkdir deep notes; echo text | tee deep/file notes/file")
         world.write(".env", f"TOKEN={SECRET}\n")
         world.policy({"network": {"allow": ["a.test"]}})
         self.rules = {"a.test"}
