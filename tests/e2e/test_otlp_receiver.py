@@ -21,11 +21,12 @@ def test_a_real_receiver_takes_the_records_and_checks_the_token():
             world.write(world.home / ".config/devbox/config.json", json.dumps({"log": log}))
             return world.devbox("logs", "--send")
 
-        def screen_with(text):
+        def shows(*texts):
+            """A capture can catch the screen half drawn, so one has to hold them all."""
             def shown():
                 screen = world.run("tmux", "capture-pane", "-p", check=True).stdout
-                return text in screen and screen
-            return wait_until(shown, repr(text))
+                return all(text in screen for text in texts)
+            return wait_until(shown, repr(texts))
 
         world.https("example.com")
         world.devbox("run", "--allow", "example.com", "curl", "-s", "https://example.com/a",
@@ -33,14 +34,13 @@ def test_a_real_receiver_takes_the_records_and_checks_the_token():
         world.run("tmux", "new-session", "-d", "-x", "220", "-y", "70", "AUTH_TOKEN=k otel-tui "
                   "--host 127.0.0.1 --disable-internal-metrics", check=True)
         wait_until(is_listening)
-        screen_with("Tab to switch")
+        shows("Tab to switch")
         world.run("tmux", "send-keys", "Tab", "Tab", check=True)
-        screen_with("Logs (o)")
+        shows("Logs (o)")
         assert "status 401" in send("Bearer wrong").stderr
         assert send("Bearer k").returncode == 0
-        screen_with("deny GET https://example.org/b")
+        shows("deny GET https://example.org/b")
         world.run("tmux", "send-keys", "Down", "Up", check=True)
-        screen = screen_with("url.path: /a")
-        for text in ("service.name: devbox", "severity: INFO (9)", "server.address: example.com",
-                     "http.response.status_code: 200", "process.command: curl"):
-            assert text in screen
+        assert shows("url.path: /a", "service.name: devbox", "severity: INFO (9)",
+                     "server.address: example.com", "http.response.status_code: 200",
+                     "process.command: curl")
