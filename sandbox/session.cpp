@@ -11,6 +11,7 @@
 
 #include "sandbox/init/protocol.hpp"
 #include "sandbox/input_file.hpp"
+#include "sandbox/pipe_arguments.hpp"
 #include "sandbox/terminal.hpp"
 #include "sys/error.hpp"
 #include "sys/worker.hpp"
@@ -103,6 +104,11 @@ class Session {
       }
       if (::isatty(stream) != 0) stream = slave.get();
     }
+    const std::set<int> pipes = pipes_named_by(command_.arguments);
+    for (const int pipe : pipes) {
+      if (!init::send(socket_, {Kind::pipe, pipe}, std::array{pipe}))
+        sys::throw_errno("cannot pass a pipe to the command");
+    }
     const auto count = static_cast<std::int32_t>(command_.arguments.size());
     if (!init::send(socket_, {Kind::run, count}, given))
       sys::throw_errno("cannot start the command");
@@ -111,6 +117,7 @@ class Session {
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) {
       if (command_.streams[fd] == fd && ::isatty(fd) == 0) ::dup2(null.get(), fd);
     }
+    for (const int pipe : pipes) ::close(pipe);
   }
 
   void hear() {

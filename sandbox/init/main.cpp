@@ -15,6 +15,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <utility>
 
 #include "sandbox/init/protocol.hpp"
 
@@ -59,6 +60,44 @@ char** take(std::span<char>& words, std::size_t count) {
   return list;
 }
 
+/// The descriptors that the command gets beside its streams.
+class Pipes {
+ public:
+  void add(int descriptor, int number) {
+    auto* grown = static_cast<Pipe*>(std::realloc(all_.data(), all_.size_bytes() + sizeof(Pipe)));
+    if (grown == nullptr) ::_exit(125);
+    all_ = {grown, all_.size() + 1};
+    all_.back() = {descriptor, number};
+  }
+
+  /// Gives each its number. `other` stays open, if need be under another.
+  bool install(int& other) {
+    for (const Pipe& pipe : all_) {
+      const auto make_way = [&](int& descriptor) {
+        if (descriptor == pipe.number) descriptor = ::fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+      };
+      make_way(other);
+      for (Pipe& each : all_) make_way(each.descriptor);
+      if (::dup2(pipe.descriptor, pipe.number) < 0) return false;
+    }
+    return true;
+  }
+
+  void close() {
+    for (const Pipe& pipe : all_) ::close(pipe.descriptor);
+    std::free(all_.data());
+    all_ = {};
+  }
+
+ private:
+  struct Pipe {
+    int descriptor;
+    int number;
+  };
+
+  std::span<Pipe> all_;
+};
+
 class Session {
  public:
   explicit Session(int socket) : socket_(socket) {}
@@ -85,6 +124,7 @@ class Session {
       }
       if (message.kind == Kind::join && ::fork() == 0) {
         for (const int fd : {socket_, signals, terminal_}) ::close(fd);
+        pipes_.close();
         return given[0];
       }
       obey(message, given);
@@ -94,11 +134,12 @@ class Session {
   }
 
  private:
-  void obey(Message message, const Descriptors& given) {
+  void obey(Message message, Descriptors& given) {
     switch (message.kind) {
       case Kind::confine: answer(confine(given[0], 0) == 0 && enter_landlock(given[1])); break;
       case Kind::listen: listen(given[0]); break;
       case Kind::terminal: open_terminal(); break;
+      case Kind::pipe: pipes_.add(std::exchange(given[0], -1), message.value); break;
       case Kind::run: start(given, message.value); break;
       case Kind::signal_job: signal_job(message.value); break;
       case Kind::signal_command:
@@ -134,16 +175,17 @@ class Session {
     command_ = ::fork();
     if (command_ == 0) become_command(given, argument_count);
     if (command_ < 0) answer(false);
+    pipes_.close();
     // Both sides set the group, since either may run first.
     if (command_ > 0) ::setpgid(command_, command_);
   }
 
-  [[noreturn]] void become_command(const Descriptors& given, int argument_count) const {
+  [[noreturn]] void become_command(const Descriptors& given, int argument_count) {
     ::setpgid(0, 0);
     if (terminal_ >= 0) ::tcsetpgrp(terminal_, ::getpid());
     for (int fd = 0; fd < 3; ++fd) ::dup2(given[fd], fd);
     std::span<char> words = map(given[3]);
-    if (words.empty()) give_up(Kind::failed, 125);
+    if (words.empty() || !pipes_.install(socket_)) give_up(Kind::failed, 125);
     char** places = take(words, 2);
     char** arguments = take(words, static_cast<std::size_t>(argument_count));
     environ = take(words, words.size());
@@ -189,6 +231,7 @@ class Session {
   int socket_;
   int terminal_ = -1;
   pid_t command_ = -1;
+  Pipes pipes_;
 };
 
 bool announce() {

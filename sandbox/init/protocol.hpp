@@ -26,6 +26,7 @@ enum class Kind : std::int32_t {
   confine,   ///< With the seccomp filter, and the Landlock ruleset if there is one.
   listen,    ///< With another filter, whose listener comes with the answer.
   terminal,  ///< Makes a pty the session's controlling terminal.
+  pipe,      ///< With a descriptor that the command is to have, under the value as its number.
   /// With the three standard streams and a file of NUL-terminated words: directory, program, as
   /// many arguments as the value says, and the environment.
   run,
