@@ -234,8 +234,14 @@ bool Index::mark(const Marking& marking) const try {
     steps.push_back("./" + name);
   }
   if (!marking.shown.empty())
-    steps.insert(steps.end(), {"-q", "--ignore-missing", "--unmerged", "--refresh"});
+    steps.insert(steps.end(), {"-q", "--ignore-missing", "--unmerged", "--really-refresh"});
   if (marking.skipped) steps.emplace_back("--skip-worktree");
+  // A sparse checkout takes `skip-worktree` off a file that is present (git-sparse-checkout(1)).
+  // git sets one kind of mark for each path that it reads, and the second kind wins.
+  if (is_sparse(repository_)) {
+    for (const std::string& name : marking.names) steps.push_back("./" + name);
+    steps.emplace_back(marking.skipped ? "--assume-unchanged" : "--no-assume-unchanged");
+  }
   steps.insert(steps.end(), {"-z", "--stdin"});
   std::string list;
   for (const std::string& name : marking.names) list += name + '\0';

@@ -38,8 +38,8 @@ class Index {
     std::map<std::string, sys::Path> shown;
     std::function<bool()> must_wait;  ///< Asked at the last moment.
   };
-  /// Sets or clears `skip-worktree` in the repository's index. False if that has changed since, or
-  /// is locked.
+  /// Sets or clears `skip-worktree` in the repository's index, and in a sparse checkout
+  /// `assume-unchanged` too. False if the index has changed since, or is locked.
   bool mark(const Marking& marking) const;
 
  private:

@@ -1,5 +1,6 @@
 #include "sandbox/git/repository.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "sandbox/files/route.hpp"
@@ -20,6 +21,11 @@ std::optional<std::string> read_plain(const Path& path) {
   } catch (const sys::Error&) {
     return std::nullopt;
   }
+}
+
+bool is_sparse(const Repository& repository) {
+  return static_cast<bool>(sys::open_at(AT_FDCWD, repository.directory / "info/sparse-checkout",
+                                        O_PATH, sys::Links::refuse));
 }
 
 std::string_view pointer_text(std::string_view content) {

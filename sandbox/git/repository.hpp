@@ -19,6 +19,9 @@ struct Repository {
 
 std::optional<Repository> find_repository(const sys::Path& work_tree);
 
+/// Whether the work tree is a sparse checkout, or has been one.
+bool is_sparse(const Repository& repository);
+
 /// The content of a plain file that is reached through no link. Nothing for anything else, and for
 /// a file too large to be one of git's text files.
 std::optional<std::string> read_plain(const sys::Path& path);

@@ -29,9 +29,14 @@ void remove_stub(const Path& path) {
   ::unlinkat(parent.get(), path.filename().c_str(), 0);
 }
 
-std::string unmarking_command(const Path& path) {
-  return fmt::format("git -C {} update-index --no-skip-worktree -- {}",
-                     pasteable(path.parent_path()), pasteable(path.filename()));
+std::string unmarking_command(const Site& site, const Path& path) {
+  const auto clear = [&](const char* mark) {
+    return fmt::format("git -C {} update-index --no-{} -- {}", pasteable(path.parent_path()), mark,
+                       pasteable(path.filename()));
+  };
+  const auto repository = site.repository_of(path);
+  return clear("skip-worktree") +
+         (repository && git::is_sparse(*repository) ? " && " + clear("assume-unchanged") : "");
 }
 
 std::string state_of(const Path& path) {
@@ -201,7 +206,7 @@ void Withheld::finish() {
     site_.report.add("withheld files", path,
                      fmt::format("{} is still older than git's, which is in quarantine; to see the "
                                  "difference: {} && git diff",
-                                 site_.report.name(path), unmarking_command(path)));
+                                 site_.report.name(path), unmarking_command(site_, path)));
   }
 
   FieldWriter writer;
@@ -211,7 +216,7 @@ void Withheld::finish() {
 }
 
 std::string Withheld::unmarking(const Path& path) const {
-  return marked_.contains(path) ? " && " + unmarking_command(path) : "";
+  return marked_.contains(path) ? " && " + unmarking_command(site_, path) : "";
 }
 
 }  // namespace devbox::sandbox
