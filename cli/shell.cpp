@@ -9,7 +9,7 @@
 #include "cli/run/launch.hpp"
 #include "cli/setup/shims.hpp"
 #include "cli/trust_prompt.hpp"
-#include "config/trust.hpp"
+#include "config/restrictions.hpp"
 
 /// `devbox shell` and `devbox auto`: sandboxes to type commands in.
 namespace devbox::cli {
@@ -42,7 +42,9 @@ int fail_in_view(const sys::Error& error) {
 bool is_under_policy(const config::Locations& locations) {
   std::vector<std::string> foreign;
   if (!config::find_project_files(locations, &foreign).empty() || !foreign.empty()) return true;
-  const sys::Path lost = config::find_lost_project_file(locations);
+  const auto losses = config::find_losses(locations, {});
+  const sys::Path lost =
+      losses.empty() ? config::find_lost_project_file(locations) : losses.front().file;
   if (lost.empty()) return false;
   say(config::display_path(lost, locations) +
       " is gone, and this is still a sandbox. To end that, on the host: devbox trust --revoke");

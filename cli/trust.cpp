@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "cli/console.hpp"
 #include "cli/review/rule_change.hpp"
 #include "cli/trust_prompt.hpp"
+#include "config/restrictions.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -14,15 +17,25 @@ struct Options {
   bool revoke = false;
 };
 
-/// Reads no file, so that it works on a broken one too.
+void show(const config::Loss& loss, const config::Locations& locations) {
+  say(config::display_path(loss.file, locations) + (loss.gone ? " was removed" : " was changed") +
+      " while a sandbox could do that" + (loss.restrictions.empty() ? "" : ", and has lost:"));
+  for (const std::string& name : loss.names()) fmt::print(stderr, "  {}\n", sys::printable(name));
+}
+
+/// Reads no project file, so that it works on a broken one too.
 int revoke(const config::Locations& locations) {
   bool any = false;
-  sys::Path directory;
-  for (const sys::Path& part : locations.directory) {
-    directory /= part;
-    const sys::Path file = directory / config::project_file_name;
+  for (const sys::Path& file : config::project_file_places(locations)) {
     if (!std::filesystem::remove(config::trust_record(locations, file))) continue;
     say("no longer trusted: " + config::display_path(file, locations));
+    any = true;
+  }
+  for (const config::Loss& loss : config::find_losses(locations, {})) {
+    if (std::filesystem::exists(loss.file)) continue;
+    show(loss, locations);
+    config::accept_loss(locations, loss);
+    say("accepted the removal");
     any = true;
   }
   if (!any) say("nothing is trusted here");
@@ -35,8 +48,17 @@ int trust(const Options& options) {
   std::vector<std::string> notes;
   auto files = config::read_project_files(locations, notes);
   for (const std::string& note : notes) say(note);
-  if (files.empty()) {
+  const auto losses = config::find_losses(locations, files);
+  if (files.empty() && losses.empty()) {
     throw sys::Error("there is no .devbox.json here or above", "write one with: devbox init");
+  }
+  for (const config::Loss& loss : losses) {
+    show(loss, locations);
+    if (!confirm_unless(options.yes, "Accept that?")) {
+      say("the earlier restrictions stay in force");
+      return 1;
+    }
+    config::accept_loss(locations, loss);
   }
   for (config::ProjectFile& file : files) {
     const std::string name = config::display_path(file.path(), locations);

@@ -12,6 +12,7 @@
 #include "config/limits.hpp"
 #include "config/merge.hpp"
 #include "config/profiles.hpp"
+#include "config/restrictions.hpp"
 #include "config/settle.hpp"
 #include "config/trust.hpp"
 #include "sys/text.hpp"
@@ -23,6 +24,7 @@ namespace {
 struct Sources {
   std::optional<Document> user;
   std::vector<ProjectFile> projects;
+  std::vector<Loss> losses;
   std::vector<Document> flags;
   std::optional<Document> organisation;
   std::vector<std::string> notes;
@@ -65,6 +67,7 @@ Sources read_sources(const Locations& locations, const Request& request) {
   sources.projects = read_project_files(locations, sources.notes,
                                         request.draft ? locations.project_file() : sys::Path());
   for (const ProjectFile& file : sources.projects) check_trust(file);
+  if (!request.draft) sources.losses = find_losses(locations, sources.projects);
   sources.organisation = read_document(locations.organisation_policy, locations);
   return sources;
 }
@@ -113,6 +116,8 @@ Draft merge_all(const Locations& locations, const Request& request, const Source
     merge(Origin::project, file.document(), file.path().parent_path(), file.is_trusted());
     draft.project_files.push_back(file.path());
   }
+  for (const Loss& loss : sources.losses)
+    merge_loss(draft, loss, locations, choice.selection, entries);
   if (request.draft) {
     const auto document = read_document(*request.draft, locations);
     if (!document) throw sys::Error(request.draft->native() + " does not exist");

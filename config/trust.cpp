@@ -118,13 +118,20 @@ void ProjectFile::record(const Locations& locations, const std::string& other_di
   standing_ = Standing::trusted;
 }
 
-std::vector<sys::Path> find_project_files(const Locations& locations,
-                                          std::vector<std::string>* notes) {
-  std::vector<sys::Path> paths;
+std::vector<sys::Path> project_file_places(const Locations& locations) {
+  std::vector<sys::Path> places;
   sys::Path directory;
   for (const sys::Path& part : locations.directory) {
     directory /= part;
-    sys::Path path = directory / project_file_name;
+    places.push_back(directory / project_file_name);
+  }
+  return places;
+}
+
+std::vector<sys::Path> find_project_files(const Locations& locations,
+                                          std::vector<std::string>* notes) {
+  std::vector<sys::Path> paths;
+  for (sys::Path& path : project_file_places(locations)) {
     struct stat status{};
     if (::lstat(path.c_str(), &status) < 0) continue;
     if (status.st_uid == ::geteuid()) {
@@ -148,10 +155,7 @@ std::vector<ProjectFile> read_project_files(const Locations& locations,
 }
 
 sys::Path find_lost_project_file(const Locations& locations) {
-  sys::Path directory;
-  for (const sys::Path& part : locations.directory) {
-    directory /= part;
-    sys::Path file = directory / project_file_name;
+  for (const sys::Path& file : project_file_places(locations)) {
     const auto record = read_record(trust_record(locations, file));
     if (record && is_about(*record, file) && ::access(file.c_str(), F_OK) < 0) return file;
   }

@@ -47,6 +47,9 @@ class ProjectFile {
   Standing standing_ = Standing::unknown;
 };
 
+/// Where project files can stand, from the root down to the current directory.
+std::vector<sys::Path> project_file_places(const Locations& locations);
+
 /// The user's project files from the root down to the current directory. Files of other users are
 /// left out, and named in `notes`.
 std::vector<sys::Path> find_project_files(const Locations& locations,

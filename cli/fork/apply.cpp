@@ -7,6 +7,7 @@
 
 #include "cli/command.hpp"
 #include "cli/fork/review.hpp"
+#include "sandbox/guard/keeper.hpp"
 #include "sandbox/guard/quarantine.hpp"
 #include "sandbox/guard/withheld.hpp"
 #include "sys/error.hpp"
@@ -65,6 +66,22 @@ std::vector<LeftOut> set_aside(const ForkReview& review, const config::Locations
   return lines;
 }
 
+/// Puts on record what the policies restrict that the fork changes, and returns their paths.
+std::vector<sys::Path> record_policies(const ForkReview& review,
+                                       const config::Locations& locations) {
+  std::vector<sys::Path> policies;
+  for (const fork::Comparison& layer : review.layers) {
+    for (const fork::Change& change : layer.changes) {
+      if (!layer.layer.is_project() || !change.theirs.is_file() || change.is_blocked()) continue;
+      sys::Path path = layer.host.name(change.path);
+      if (!sandbox::is_policy(path)) continue;
+      config::record_restrictions(locations, path, sandbox::Snapshot::of(path).content);
+      policies.push_back(std::move(path));
+    }
+  }
+  return policies;
+}
+
 }  // namespace
 
 int apply_fork(const std::vector<std::string>& words, bool skip_conflicts) {
@@ -85,6 +102,7 @@ int apply_fork(const std::vector<std::string>& words, bool skip_conflicts) {
     return refused;
   }
   const std::vector<LeftOut> left_out = set_aside(review, locations);
+  const std::vector<sys::Path> policies = record_policies(review, locations);
   std::size_t applied = 0;
   for (const fork::Comparison& layer : review.layers) applied += fork::apply(layer);
   sandbox::Site site(review.plan);
@@ -92,6 +110,11 @@ int apply_fork(const std::vector<std::string>& words, bool skip_conflicts) {
   for (const LeftOut& each : left_out) withheld.add(each.guarded);
   if (fork.holds_project()) withheld.finish();
   for (const LeftOut& each : left_out) say(each.line + withheld.unmarking(each.guarded));
+  for (const sys::Path& path : policies) {
+    const sandbox::Ledgers ledgers(locations.project_state / "ledgers", site.run);
+    const config::Loss loss = sandbox::review_policy(locations, ledgers, path);
+    if (!loss.restrictions.empty()) say(loss.notice(site.report.name(path)));
+  }
   if (!left_out.empty()) sys::checked(::syncfs(turn.get()), "cannot write the quarantine");
   fork.remove();
   say(fmt::format("applied {} and removed the fork {}", counted(applied, "change"), fork.name()));

@@ -198,6 +198,7 @@ void Keeper::apply() {
     kept.loose = kept.loose || kept.accepted.has_other_names;
   }
   mounted_ = true;
+  record_policies();
 }
 
 }  // namespace devbox::sandbox

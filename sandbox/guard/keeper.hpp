@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "config/restrictions.hpp"
 #include "sandbox/guard/git_view.hpp"
 #include "sandbox/guard/judge.hpp"
 #include "sandbox/guard/ledger.hpp"
@@ -12,6 +13,10 @@
 #include "sandbox/guard/withheld.hpp"
 
 namespace devbox::sandbox {
+
+/// What the policy at `path` has lost, once the owner of `ledgers` changes it no more.
+config::Loss review_policy(const config::Locations& locations, const Ledgers& ledgers,
+                           const sys::Path& path);
 
 /// Sees to it that nothing the sandbox writes runs on the host later. Files that exist at launch
 /// are mounted over, so a change to one is the host's. So is any change in a lull. All others are
@@ -71,6 +76,9 @@ class Keeper {
   /// Mounts a loose file again that had a mount at launch, so that the host's next edit stands.
   void tighten(const sys::Path& path, Kept& kept);
   void accept_policy(const sys::Path& path, Kept& kept, const Snapshot& found);
+  /// Puts on record what the policies restrict that the sandbox can change from now on.
+  void record_policies();
+  void report_policies();
   void reject(const sys::Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead);
   /// Quarantines a file, while a git that may need it goes on seeing it. False if that is
   /// needless or impossible.
@@ -94,6 +102,8 @@ class Keeper {
   std::set<sys::Path> covered_;              ///< The programs that `apply` mounted over.
   /// Since the last review: how many more writes a save by the host can account for.
   std::map<sys::Path, int> replaced_;
+  /// The contents of policies that are on record, or that the sandbox has brought.
+  std::map<sys::Path, std::set<std::string>> policies_;
   std::optional<Lull::Time> checked_lull_;
   std::map<sys::Path, std::string> checked_;  ///< The identities that files had in that lull.
   bool mounted_ = false;

@@ -230,6 +230,7 @@ void Keeper::inspect(const Sighting& sighting, Pass pass) {
     return reject(path, kept, found, *instead);
   }
   if (judge_->is_users_policy(path, kept, found)) return accept_policy(path, kept, found);
+  if (is_policy(path) && mounted_) policies_[path].insert(found.content);
   if (kept.role == Role::program && found.content != LocalSettings::placeholder) {
     site_.report.add("changed files", path,
                      fmt::format("{} was written, with content that the repository had before",
@@ -278,6 +279,7 @@ void Keeper::review(const std::set<Path>& landmarks, bool last) {
   if (last) return;
   if (!withheld_.settle()) unsettled_ = true;
   ledgers_.save(ledger_);
+  record_policies();
   shield_new_work_trees();
 }
 
@@ -298,6 +300,7 @@ void Keeper::finish() {
   configs_.finish();
   local_settings_.finish();
   ledgers_.discard();
+  report_policies();
 }
 
 bool Keeper::concerns(const Path& path) const {
@@ -336,6 +339,7 @@ void Keeper::yield(const Path& path) {
   inspect({path, kept.role, kept.git_directory}, Pass::live);
   kept.loose = true;
   ledgers_.save(ledger_);
+  record_policies();
   site_.mounter->uncover(path);
   withheld_.reconsider(path);
 }
@@ -343,6 +347,7 @@ void Keeper::yield(const Path& path) {
 void Keeper::distrust_mounts() {
   ledger_.nested = true;
   if (!ledger_.trees.empty()) ledgers_.save(ledger_);
+  record_policies();
 }
 
 }  // namespace devbox::sandbox
