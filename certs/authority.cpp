@@ -1,7 +1,7 @@
 #include "certs/authority.hpp"
 
+#define OPENSSL_SUPPRESS_DEPRECATED  // For `in_legacy_form`.
 #include <fmt/core.h>
-#include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
@@ -47,13 +47,22 @@ Key make_key() {
   return key;
 }
 
+/// To put a provider's key into a certificate, OpenSSL searches all its encoders and decoders,
+/// which takes longer than the rest of a handshake. A key in this form encodes itself.
+Key in_legacy_form(EVP_PKEY& key) {
+  Key legacy(EVP_PKEY_new());
+  const Handle<EC_KEY, EC_KEY_free> curve_key(EVP_PKEY_get1_EC_KEY(&key));
+  require(legacy && curve_key && EVP_PKEY_set1_EC_KEY(legacy.get(), curve_key.get()) == 1);
+  return legacy;
+}
+
 void add_to_subject(X509& certificate, int field, const std::string& value) {
   require(X509_NAME_add_entry_by_NID(X509_get_subject_name(&certificate), field, MBSTRING_UTF8,
                                      reinterpret_cast<const unsigned char*>(value.c_str()), -1, -1,
                                      0) == 1);
 }
 
-Certificate start_certificate(const std::string& common_name, Validity days) {
+Certificate start_certificate(const std::string& common_name, Validity days, EVP_PKEY& key) {
   Certificate certificate(X509_new());
   const Handle<BIGNUM, BN_free> serial(BN_new());
   X509* raw = certificate.get();
@@ -61,26 +70,11 @@ Certificate start_certificate(const std::string& common_name, Validity days) {
           BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
           BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(raw)) != nullptr &&
           X509_time_adj_ex(X509_getm_notBefore(raw), days.from, 0, nullptr) != nullptr &&
-          X509_time_adj_ex(X509_getm_notAfter(raw), days.until, 0, nullptr) != nullptr);
+          X509_time_adj_ex(X509_getm_notAfter(raw), days.until, 0, nullptr) != nullptr &&
+          X509_set_pubkey(raw, &key) == 1);
   add_to_subject(*raw, NID_organizationName, "devbox");
   if (common_name.size() <= ub_common_name) add_to_subject(*raw, NID_commonName, common_name);
   return certificate;
-}
-
-/// Stores the public key as bytes. X509_set_pubkey would first set up all of OpenSSL's encoders
-/// and decoders, which takes longer than the rest of the authority.
-void set_public_point(X509& certificate, const EVP_PKEY& key) {
-  constexpr std::size_t point_bytes = 65;
-  auto* point = static_cast<unsigned char*>(OPENSSL_malloc(point_bytes));
-  const bool stored =
-      point != nullptr &&
-      EVP_PKEY_get_octet_string_param(&key, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY, point, point_bytes,
-                                      nullptr) == 1 &&
-      X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(&certificate),
-                             OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
-                             OBJ_nid2obj(NID_X9_62_prime256v1), point, point_bytes) == 1;
-  if (!stored) OPENSSL_free(point);
-  require(stored);
 }
 
 void add_extension(X509& certificate, X509& issuer, int kind, const char* value) {
@@ -116,14 +110,17 @@ struct Authority::State {
   Certificate certificate;
   std::string pem;
   Key leaf_key;
+  Key legacy_leaf_key;
   std::unordered_map<std::string, Certificate> leaves;
   std::time_t leaves_since = 0;
 };
 
 Certificate Authority::State::issue(const config::Host& host) {
-  if (!leaf_key) leaf_key = make_key();
-  Certificate leaf = start_certificate(host.text(), leaf_days);
-  require(X509_set_pubkey(leaf.get(), leaf_key.get()) == 1);
+  if (!legacy_leaf_key) {
+    leaf_key = make_key();
+    legacy_leaf_key = in_legacy_form(*leaf_key);
+  }
+  Certificate leaf = start_certificate(host.text(), leaf_days, *legacy_leaf_key);
   // A Host holds no comma, so it is one entry of OpenSSL's list.
   const std::string name = (host.address() ? "IP:" : "DNS:") + host.text();
   add_extension(*leaf, *certificate, NID_subject_alt_name, name.c_str());
@@ -134,12 +131,14 @@ Certificate Authority::State::issue(const config::Host& host) {
   return leaf;
 }
 
-Authority::Authority() : state_(std::make_unique<State>()) {
+Authority::Authority() {
+  // Taking OpenSSL's tables apart at exit only delays it.
+  require(OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1);
+  state_ = std::make_unique<State>();
   // Stores look certificates up by subject, so no two runs share one.
   const std::string name = fmt::format("devbox run CA {:08x}", std::random_device{}());
-  state_->certificate = start_certificate(name, authority_days);
+  state_->certificate = start_certificate(name, authority_days, *in_legacy_form(*state_->key));
   X509& certificate = *state_->certificate;
-  set_public_point(certificate, *state_->key);
   add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
   add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign,cRLSign");
   sign(certificate, certificate, *state_->key);
