@@ -17,6 +17,7 @@ constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 struct Span {
   std::size_t begin;
   std::size_t end;
+  std::size_t inner = 0;  ///< For an opening bracket: the names and values directly inside.
 };
 
 /// Plain JSON with the offsets of the source, and where each name, scalar and bracket stands.
@@ -44,6 +45,7 @@ Scanned scan(const Document& document) {
   std::string& text = result.plain;
   std::size_t comma = text.npos;
   char previous = 0;
+  std::vector<std::size_t> open;
   for (std::size_t at = text.starts_with(byte_order_mark) ? 3 : 0, end = 0; at < text.size();
        at = end) {
     const char c = text[at];
@@ -58,6 +60,12 @@ Scanned scan(const Document& document) {
     comma = c == ',' && previous != '[' && previous != '{' ? at : text.npos;
     previous = c;
     if (c == ',' || c == ':') continue;
+    if (!open.empty() && (c == ']' || c == '}')) {
+      open.pop_back();
+    } else if (!open.empty()) {
+      ++result.tokens[open.back()].inner;
+    }
+    if (c == '[' || c == '{') open.push_back(result.tokens.size());
     if (c == '"') {
       end = end_of_string(text, at);
     } else if (std::string_view("[]{}").find(c) == text.npos) {
@@ -146,6 +154,7 @@ class Builder : public nlohmann::json_sax<nlohmann::json> {
     if (open_.size() == limits::config_depth) {
       document_.fail(json.begin, fmt::format("nested deeper than {} levels", limits::config_depth));
     }
+    json.items.reserve(scanned_.tokens[next_ - 1].inner / (kind == Json::Kind::object ? 2 : 1));
     open_.push_back({&json, {}});
     return true;
   }
@@ -190,9 +199,10 @@ std::string json_string(std::string_view text) {
 Document::Document(std::string name, std::string source)
     : name_(std::move(name)), source_(std::move(source)) {
   line_starts_.push_back(0);
-  for (std::size_t at = 0; at < source_.size(); ++at) {
-    if (source_[at] == '\n' || (source_[at] == '\r' && source_[at + 1] != '\n')) {
-      line_starts_.push_back(at + 1);
+  for (std::size_t at = 0; const char c : source_) {
+    ++at;
+    if (c == '\n' || (c == '\r' && source_[at] != '\n')) {
+      line_starts_.push_back(at);
     }
   }
   // The parser would take a NUL for the end of the file, and ignore the rest.

@@ -50,6 +50,8 @@ struct Merge {
   std::string_view schema;
   std::function<void(Draft&, const Value&)> apply;
   bool list = false;  ///< `schema` and `apply` are for each item.
+  /// For a list that can be long: makes room for so many more items.
+  void (*reserve)(Draft&, std::size_t) = nullptr;
 };
 
 /// Everything about one key. The parser, the trust prompt, `policy show` and the JSON Schema all

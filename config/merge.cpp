@@ -173,6 +173,7 @@ class Walker {
     if (has_members) value.expect(Json::Kind::object, "an object");
     if (key != nullptr) check_author(*key, value);
     if (key != nullptr && key->merge.list) {
+      if (key->merge.reserve != nullptr) key->merge.reserve(draft_, member.items.size());
       for (const Value& item : value.items()) apply(*key, item);
     } else if (key != nullptr) {
       apply(*key, value);

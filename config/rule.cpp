@@ -27,6 +27,11 @@ constexpr Text known_methods =
     " MOVE ORDERPATCH PROPFIND PROPPATCH REBIND REPORT SEARCH UNBIND UNCHECKOUT UNLINK UNLOCK"
     " UPDATE UPDATEREDIRECTREF VERSION-CONTROL ";
 
+/// Where a pasted URL's query or fragment starts, or its end.
+std::size_t query_start(Text text) {
+  return std::min({text.find('?'), text.find('#'), text.size()});
+}
+
 /// A misspelt method in a deny would deny nothing, so only known ones pass.
 std::vector<std::string> parse_methods(Text text) {
   if (text.empty()) return {};
@@ -38,7 +43,7 @@ std::vector<std::string> parse_methods(Text text) {
   std::vector<std::string> methods;
   for (const Text method : sys::split(list, ' ')) {
     if (method.empty() || std::ranges::find(methods, method) != methods.end()) continue;
-    if (known_methods.find(fmt::format(" {} ", method)) == Text::npos) {
+    if (known_methods.find(" " + std::string(method) + " ") == Text::npos) {
       throw Error("the words before the last space are not HTTP methods",
                   "give one destination to a rule, such as \"GET,HEAD example.com/a%20b\"");
     }
@@ -77,9 +82,8 @@ Authority parse_authority(Text text) {
   throw Error("the host is not a name or an address", std::string(grammar));
 }
 
-/// The query and fragment of a pasted URL take no part, and its bare "/" means the whole site.
+/// The bare "/" of a pasted URL means the whole site.
 std::string parse_path(Text text) {
-  text = text.substr(0, text.find_first_of("?#"));
   if (text.empty() || text == "/" || text == "/**") return {};
   std::string path = spell_path(text, Stars::wildcards);
   for (const Text segment : sys::split(path, '/')) {
@@ -120,14 +124,15 @@ void check_parts_agree(const Rule& rule) {
 Rule Rule::parse(Text text) {
   text = sys::trim(text);
   if (text.empty()) throw Error("the rule is empty", std::string(grammar));
-  const std::size_t start = text.find_last_of(" \t") + 1;
+  const std::size_t start = std::max(text.rfind(' ') + 1, text.rfind('\t') + 1);
   std::vector<std::string> methods = parse_methods(text.substr(0, start));
   Text rest = text.substr(start);
   refuse_range(rest);
   const Scheme scheme = take_scheme(rest);
   const bool subdomains = rest.starts_with("*.");
   if (subdomains) rest.remove_prefix(2);
-  const std::size_t path_start = std::min(rest.find_first_of("/?#"), rest.size());
+  rest = rest.substr(0, query_start(rest));
+  const std::size_t path_start = std::min(rest.find('/'), rest.size());
   Authority authority = parse_authority(rest.substr(0, path_start));
   Rule rule{.host = std::move(authority.host),
             .subdomains = subdomains,
@@ -136,7 +141,7 @@ Rule Rule::parse(Text text) {
             .methods = std::move(methods),
             .path = parse_path(rest.substr(path_start)),
             // A pasted query may hold a token, and the text goes into the log.
-            .text = std::string(text.substr(0, text.find_first_of("?#")))};
+            .text = std::string(text.substr(0, query_start(text)))};
   check_parts_agree(rule);
   // An empty port or query may have hidden it, and the rule is saved without those.
   if (scheme == Scheme::any && !rule.port && rule.host.address())

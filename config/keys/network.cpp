@@ -37,6 +37,13 @@ void set_mode(Draft& draft, const Value& value) {
   draft.network.mode_source = value.source();
 }
 
+/// With some to spare for presets and later layers, since moving a long list is slow.
+template <std::vector<Rule> NetworkSettings::* list>
+void reserve(Draft& draft, std::size_t more) {
+  std::vector<Rule>& rules = draft.network.*list;
+  if (rules.capacity() < rules.size() + more) rules.reserve(2 * (rules.size() + more));
+}
+
 bool names_preset(const Value& value) { return sys::trim(value.text()).starts_with('@'); }
 
 void add_allow(Draft& draft, const Value& value) {
@@ -119,11 +126,11 @@ std::vector<Key> network_keys() {
        "The highest mode that any layer or flag can ask for."},
       {"network.allow",
        Who::trusted,
-       {types::string_schema, add_allow, true},
+       {types::string_schema, add_allow, true, reserve<&NetworkSettings::allow>},
        "Rules for what the sandbox may reach."},
       {"network.deny",
        Who::anyone,
-       {types::string_schema, add_deny, true},
+       {types::string_schema, add_deny, true, reserve<&NetworkSettings::deny>},
        "Rules for what it may not reach. A deny beats every allow."},
       {"network.telemetry", Who::builtin,
        added(DEVBOX_FIELD(network.deny), Type{types::string_schema, read_telemetry}),
