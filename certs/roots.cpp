@@ -116,6 +116,7 @@ std::string_view variable(const char* name) {
 
 struct Roots::State {
   void add_text(std::string_view text) {
+    pem.reserve(pem.size() + text.size());
     for (const std::string_view block : certificate_blocks(text)) pem.append(block).append("\n");
   }
 

@@ -79,7 +79,7 @@ std::vector<std::pair<std::string, std::string>> trust_variables() {
 std::string store_content(Store store, const Authority& authority, const Roots& roots) {
   switch (store) {
     case Store::bundle: return authority.pem() + roots.pem();
-    case Store::java: return java_store(authority.pem() + roots.pem());
+    case Store::java: return java_store({authority.pem(), roots.pem()});
     case Store::nss: return nss_store(authority.pem());
     case Store::authority: break;
   }

@@ -114,13 +114,15 @@ struct NetworkPolicy::Index {
   RuleIndex telemetry{settings->deny, Sense::deny, true};
 };
 
-NetworkPolicy::NetworkPolicy(const NetworkSettings& settings)
-    : NetworkPolicy(std::make_shared<const NetworkSettings>(settings)) {}
+NetworkPolicy::NetworkPolicy(NetworkSettings settings)
+    : NetworkPolicy(std::make_shared<const NetworkSettings>(std::move(settings))) {}
 
 NetworkPolicy::NetworkPolicy(std::shared_ptr<const NetworkSettings> settings)
     : index_(std::make_unique<Index>(std::move(settings))) {}
 
 NetworkPolicy::~NetworkPolicy() = default;
+
+const NetworkSettings& NetworkPolicy::settings() const { return *index_->settings; }
 
 Verdict NetworkPolicy::judge(const Access& access) const {
   const Verdict named = index_->judge_name(access);

@@ -12,10 +12,12 @@ struct NetworkSettings;
 /// The judge behind the proxy, `policy check` and `policy replay`. Immutable, so threads share it.
 class NetworkPolicy {
  public:
-  explicit NetworkPolicy(const NetworkSettings& settings);
+  explicit NetworkPolicy(NetworkSettings settings);
   /// Spares the copy of the rules.
   explicit NetworkPolicy(std::shared_ptr<const NetworkSettings> settings);
   ~NetworkPolicy();
+
+  const NetworkSettings& settings() const;
 
   /// Judges by name, before anything is resolved; a host that is an address is judged as one too.
   /// `Protocol::dns` is allowed exactly in the modes that have egress. For `Protocol::tcp`, reason

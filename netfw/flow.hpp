@@ -5,18 +5,11 @@
 #include <span>
 #include <vector>
 
-#include "config/address.hpp"
+#include "config/socket_address.hpp"
 
 namespace devbox::netfw {
 
-/// The packets of one socket in the sandbox, with the destination that the socket asked for.
-struct Flow {
-  bool tcp;  ///< Else UDP.
-  config::Address source;
-  std::uint16_t source_port;
-  config::Address destination;
-  std::uint16_t destination_port;
-};
+using config::Flow;
 
 /// The start of a TCP or UDP packet.
 struct Packet {

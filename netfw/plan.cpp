@@ -60,8 +60,8 @@ std::string udp_rules(const NetworkPlan& plan, std::string_view verdict) {
 
 }  // namespace
 
-NetworkPlan plan_network(const config::NetworkSettings& settings,
-                         const config::NetworkPolicy& policy) {
+NetworkPlan plan_network(const config::NetworkPolicy& policy) {
+  const config::NetworkSettings& settings = policy.settings();
   NetworkPlan plan{.pasta = settings.mode != config::Mode::deny, .egress = settings.has_egress()};
   for (const auto& rule : settings.allow) {
     if (rule.scheme != config::Rule::Scheme::udp || !rule.port || !rule.host.address()) continue;

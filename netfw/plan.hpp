@@ -9,7 +9,6 @@
 
 namespace devbox::config {
 class NetworkPolicy;
-struct NetworkSettings;
 }  // namespace devbox::config
 
 namespace devbox::netfw {
@@ -43,8 +42,7 @@ struct NetworkPlan {
 };
 
 /// Keeps the `udp://` rules that `policy` upholds. Throws for one that pasta cannot carry.
-NetworkPlan plan_network(const config::NetworkSettings& settings,
-                         const config::NetworkPolicy& policy);
+NetworkPlan plan_network(const config::NetworkPolicy& policy);
 
 /// The nftables script for `plan`. Loading it replaces an earlier one.
 std::string ruleset(const NetworkPlan& plan);

@@ -23,28 +23,6 @@ void copy(const config::Address& address, void* target) {
 
 }  // namespace
 
-SocketAddress::SocketAddress(const config::Address& address, std::uint16_t port) {
-  if (address.is_v4()) {
-    storage_.v4 = {AF_INET, htons(port)};
-    copy(address, &storage_.v4.sin_addr);
-  } else {
-    storage_.v6 = {AF_INET6, htons(port)};
-    copy(address, &storage_.v6.sin6_addr);
-  }
-}
-
-SocketAddress SocketAddress::of(int socket, decltype(::getsockname) end) {
-  SocketAddress address;
-  socklen_t size = sizeof address.storage_;
-  end(socket, reinterpret_cast<sockaddr*>(&address.storage_), &size);
-  return address;
-}
-
-config::Address SocketAddress::address() const {
-  if (family() != AF_INET) return config::Address(storage_.v6.sin6_addr.s6_addr);
-  return config::Address({reinterpret_cast<const std::uint8_t*>(&storage_.v4.sin_addr), 4});
-}
-
 sys::Descriptor listen_at(const SocketSource& sockets, const SocketAddress& address) {
   sys::Descriptor socket = sockets(address.family(), SOCK_STREAM | SOCK_NONBLOCK, 0);
   const int on = 1;

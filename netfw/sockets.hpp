@@ -1,7 +1,5 @@
 #pragma once
 
-#include <netinet/in.h>
-
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -12,27 +10,7 @@
 
 namespace devbox::netfw {
 
-/// An address and a port, as the socket calls take them.
-class SocketAddress {
- public:
-  SocketAddress(const config::Address& address, std::uint16_t port);
-  /// `end` is `::getsockname` or `::getpeername`.
-  static SocketAddress of(int socket, decltype(::getsockname) end);
-
-  config::Address address() const;
-  std::uint16_t port() const { return ntohs(storage_.v4.sin_port); }
-  int family() const { return storage_.v4.sin_family; }
-  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
-  socklen_t size() const { return family() == AF_INET ? sizeof storage_.v4 : sizeof storage_.v6; }
-
- private:
-  SocketAddress() = default;
-
-  union {
-    sockaddr_in6 v6;
-    sockaddr_in v4;
-  } storage_{};
-};
+using config::SocketAddress;
 
 /// A non-blocking TCP listener. Empty, with errno set, if the address cannot be had.
 sys::Descriptor listen_at(const SocketSource& sockets, const SocketAddress& address);

@@ -25,9 +25,8 @@ config::Address address_of(const OwnerQuery::End& end) {
 std::string answer_to(const OwnerQuery& query, const FindOwner& find) {
   std::optional<audit::Process> process;
   try {
-    process = find({query.is_tcp != 0 ? config::Protocol::tcp : config::Protocol::udp,
-                    address_of(query.source), query.source.port, address_of(query.destination),
-                    query.destination.port});
+    process = find({query.is_tcp != 0, address_of(query.source), query.source.port,
+                    address_of(query.destination), query.destination.port});
   } catch (const std::exception&) {
     process.reset();
   }
@@ -39,7 +38,7 @@ std::string answer_to(const OwnerQuery& query, const FindOwner& find) {
 
 OwnerQuery OwnerQuery::about(const Flow& flow) {
   return {end_at(flow.source, flow.source_port), end_at(flow.destination, flow.destination_port),
-          flow.protocol == config::Protocol::tcp};
+          flow.tcp};
 }
 
 std::optional<audit::Process> read_owner_answer(std::string_view packet) {

@@ -38,14 +38,13 @@ std::size_t fitting_capacity() {
 /// Takes one waiting connection. Returns 0 or an errno.
 int accept_one(Services& services, int listener) {
   SocketAddress source;
-  sys::Descriptor socket(
-      ::accept4(listener, source.raw(), &source.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  socklen_t size = source.size();
+  sys::Descriptor socket(::accept4(listener, source.get(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) return errno;
   SocketAddress asked;
-  asked.size = sizeof(sockaddr_in);
-  if (::getsockopt(socket.get(), SOL_IP, SO_ORIGINAL_DST, asked.raw(), &asked.size) == 0) {
-    const Flow flow{config::Protocol::tcp, source.address(), source.port(), asked.address(),
-                    asked.port()};
+  size = sizeof(sockaddr_in);
+  if (::getsockopt(socket.get(), SOL_IP, SO_ORIGINAL_DST, asked.get(), &size) == 0) {
+    const Flow flow{true, source.address(), source.port(), asked.address(), asked.port()};
     services.loop.spawn(receive_connection(services, std::move(socket), flow));
   }
   return 0;
@@ -138,7 +137,8 @@ void Proxy::record_flow(const Flow& flow, bool allowed, std::optional<audit::Pro
   Services& services = state_->services;
   with_log([&services, flow, allowed, owner = std::move(owner)](audit::Writer& log) {
     const config::Host host = services.names.host_at(flow.destination);
-    const config::Access access{flow.protocol, host, flow.destination_port};
+    const config::Access access{flow.tcp ? config::Protocol::tcp : config::Protocol::udp, host,
+                                flow.destination_port};
     const config::Verdict verdict = services.setup.policy->judge(access);
     // The ruleset can refuse what the policy would not, such as QUIC or IPv6 in mode `all`.
     const bool agrees = verdict.allowed == allowed;
@@ -147,7 +147,7 @@ void Proxy::record_flow(const Flow& flow, bool allowed, std::optional<audit::Pro
                .rule = agrees ? verdict.rule : "",
                .reason = agrees ? name(verdict.reason) : "firewall",
                .detail = detail,
-               .protocol = flow.protocol,
+               .protocol = access.protocol,
                .host = host.text(),
                .port = flow.destination_port,
                .process = owner ? &*owner : nullptr},

@@ -11,6 +11,7 @@
 #include "certs/roots.hpp"
 #include "config/network_policy.hpp"
 #include "config/network_settings.hpp"
+#include "config/socket_address.hpp"
 #include "proxy/upstream/lookup.hpp"
 #include "sys/descriptor.hpp"
 
@@ -20,14 +21,7 @@ namespace credentials {
 class Vault;
 }
 
-/// The packets of one socket in the sandbox, with the destination that the socket asked for.
-struct Flow {
-  config::Protocol protocol;  ///< `tcp` or `udp`.
-  config::Address source;
-  std::uint16_t source_port;
-  config::Address destination;
-  std::uint16_t destination_port;
-};
+using config::Flow;
 
 /// A decision on an access that no rule names.
 struct Ruling {

@@ -72,6 +72,8 @@ sys::Descriptor Helper::socket(int domain, int type, int protocol) {
   return made;
 }
 
+void Helper::dismiss() const { ::kill(process_.pid(), SIGKILL); }
+
 sys::Descriptor Helper::call(HelperRequest request, std::span<const int> descriptors) {
   const std::lock_guard lock(mutex_);
   const bool sent = sys::send_message(

@@ -32,6 +32,8 @@ class Helper {
   void apply(const netfw::NetworkPlan& plan);
   /// socket(2) in the network namespace.
   sys::Descriptor socket(int domain, int type, int protocol);
+  /// Ends the helper and all that is left in its namespaces. Only the destructor waits for that.
+  void dismiss() const;
 
  private:
   sys::Descriptor call(HelperRequest request, std::span<const int> descriptors = {});

@@ -1,9 +1,8 @@
-#include "cli/run/proxy/link.hpp"
+#include "sandbox/link.hpp"
 
-#include "sys/error.hpp"
 #include "sys/message.hpp"
 
-namespace devbox::cli {
+namespace devbox::sandbox {
 namespace {
 
 /// A message travels in packets that fit any socket's buffer. Each starts with one of the marks.
@@ -13,7 +12,7 @@ constexpr char last = '.';
 
 }  // namespace
 
-void Link::send(const FieldWriter& message, std::span<const int> descriptors) {
+bool Link::send(const FieldWriter& message, std::span<const int> descriptors) {
   const std::lock_guard lock(sending_);
   std::string_view rest = message.bytes;
   do {
@@ -23,9 +22,11 @@ void Link::send(const FieldWriter& message, std::span<const int> descriptors) {
     // After a lost piece nothing would read as it was meant, and a caller would wait for ever.
     if (!sys::send_message(socket_.get(), packet,
                            rest.empty() ? descriptors : descriptors.first(0))) {
-      return shut_down();
+      shut_down();
+      return false;
     }
   } while (!rest.empty());
+  return true;
 }
 
 std::optional<Received> Link::receive() {
@@ -33,7 +34,9 @@ std::optional<Received> Link::receive() {
   std::array<char, 1 + piece_bytes> packet;
   do {
     std::array<int, 2> given{};
-    const ssize_t size = sys::receive_message(socket_.get(), packet, given);
+    ssize_t size = sys::receive_message(socket_.get(), packet, given);
+    // An end that leaves a message unread resets the connection, ahead of its last words.
+    if (size < 0 && errno == ECONNRESET) size = sys::receive_message(socket_.get(), packet, given);
     message.descriptors.clear();
     for (const int fd : given) message.descriptors.emplace_back(fd);
     if (size <= 0 || message.bytes.size() + static_cast<std::size_t>(size) - 1 > limit_) return {};
@@ -47,14 +50,14 @@ Received Link::call(const FieldWriter& request, std::span<const int> descriptors
   const std::lock_guard lock(calling_);
   send(request, descriptors);
   auto reply = receive();
-  if (!reply) throw sys::Error("the proxy has ended unexpectedly");
+  if (!reply) throw sys::Error(gone_);
   const std::string cause(reply->text());
   const std::string remedy(reply->text());
   if (!cause.empty()) throw sys::Error(cause, remedy);
   return std::move(*reply);
 }
 
-void Link::reply(const std::function<void(FieldWriter&)>& action) {
+bool Link::reply(const std::function<void(FieldWriter&)>& action) {
   FieldWriter message;
   try {
     action(message.text("").text(""));
@@ -63,9 +66,9 @@ void Link::reply(const std::function<void(FieldWriter&)>& action) {
   } catch (const std::exception& error) {
     message = FieldWriter().text(error.what());
   }
-  send(message);
+  return send(message);
 }
 
 void Link::shut_down() { ::shutdown(socket_.get(), SHUT_RDWR); }
 
-}  // namespace devbox::cli
+}  // namespace devbox::sandbox

@@ -8,11 +8,9 @@
 
 #include "sandbox/guard/fields.hpp"
 #include "sys/descriptor.hpp"
+#include "sys/error.hpp"
 
-namespace devbox::cli {
-
-using sandbox::FieldReader;
-using sandbox::FieldWriter;
+namespace devbox::sandbox {
 
 /// A message that has arrived. It reads as a row of fields.
 struct Received : FieldReader {
@@ -23,21 +21,27 @@ struct Received : FieldReader {
   std::vector<sys::Descriptor> descriptors;
 };
 
-/// One end of a socket between devbox and its proxy, for messages of any size. Any thread may send.
+/// One end of a socket between devbox and a child of its own, for messages of any size. Any thread
+/// may send.
 class Link {
  public:
-  /// A message of more than `limit` bytes counts as the other end's going.
-  Link(sys::Descriptor socket, std::size_t limit) : socket_(std::move(socket)), limit_(limit) {}
+  /// A message of more than `limit` bytes counts as the other end's going, for which a call throws
+  /// `gone`.
+  Link(sys::Descriptor socket, std::size_t limit,
+       sys::Error gone = sys::Error("the proxy has ended unexpectedly"))
+      : socket_(std::move(socket)), limit_(limit), gone_(std::move(gone)) {}
 
-  /// To an end that has gone, it sends nothing. `descriptors` are two at most.
-  void send(const FieldWriter& message, std::span<const int> descriptors = {});
+  int descriptor() const { return socket_.get(); }
+
+  /// False if the other end has gone. `descriptors` are two at most.
+  bool send(const FieldWriter& message, std::span<const int> descriptors = {});
   /// Nothing if the other end has gone. For one thread at a time.
   std::optional<Received> receive();
 
   /// Sends `request`, and returns the reply. Throws what the other end threw, or if it has gone.
   Received call(const FieldWriter& request, std::span<const int> descriptors = {});
-  /// Replies to a call with what `action` writes, or throws.
-  void reply(const std::function<void(FieldWriter&)>& action);
+  /// Replies to a call with what `action` writes, or throws. False if the other end has gone.
+  bool reply(const std::function<void(FieldWriter&)>& action);
 
   /// Ends every wait, on both ends.
   void shut_down();
@@ -45,8 +49,9 @@ class Link {
  private:
   sys::Descriptor socket_;
   std::size_t limit_;
+  sys::Error gone_;
   std::mutex sending_;
   std::mutex calling_;
 };
 
-}  // namespace devbox::cli
+}  // namespace devbox::sandbox

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -42,6 +44,8 @@ bool write_all(int fd, std::string_view bytes) {
 
 std::optional<std::string> read_all(int fd, std::size_t limit) {
   std::string content;
+  if (struct stat status{}; ::fstat(fd, &status) == 0)
+    content.reserve(std::min(static_cast<std::size_t>(status.st_size), limit));
   std::array<char, 32768> block;
   while (content.size() <= limit) {
     const ssize_t count = TEMP_FAILURE_RETRY(::read(fd, block.data(), block.size()));

@@ -120,9 +120,9 @@ Child::~Child() {
   TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
 }
 
-Descriptor Child::watch() const {
+Descriptor watch_process(pid_t pid) {
   return Descriptor(
-      static_cast<int>(checked(::syscall(SYS_pidfd_open, pid_, 0), "cannot watch a process")));
+      static_cast<int>(checked(::syscall(SYS_pidfd_open, pid, 0), "cannot watch a process")));
 }
 
 int Child::wait() {

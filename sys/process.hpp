@@ -14,6 +14,9 @@
 
 namespace devbox::sys {
 
+/// A descriptor that names the process, and becomes readable when it ends.
+Descriptor watch_process(pid_t pid);
+
 /// The one owner of a child process. One that was not waited for is killed and reaped.
 class Child {
  public:
@@ -29,8 +32,7 @@ class Child {
   pid_t pid() const { return pid_; }
   explicit operator bool() const { return pid_ > 0; }
   pid_t release() { return std::exchange(pid_, -1); }
-  /// A descriptor that becomes readable when the child ends.
-  Descriptor watch() const;
+  Descriptor watch() const { return watch_process(pid_); }
   /// Waits for the end, and returns the status as a shell would: 128+N for signal N.
   int wait();
 

@@ -20,10 +20,6 @@ LivePolicy::LivePolicy(const RunPlan& plan) : plan_(plan) {
   }
 }
 
-config::NetworkSettings& LivePolicy::change() {
-  return changed_ ? *changed_ : changed_.emplace(plan_.settings.network);
-}
-
 void LivePolicy::reload(bool reviewed) {
   const sys::Descriptor lock = config::lock_edits(plan_.locations);
   const config::ProjectFile file(plan_.locations, plan_.locations.project_file(),
@@ -36,18 +32,19 @@ void LivePolicy::reload(bool reviewed) {
   for (const auto& [list, rule] : added_) add_rule(loaded, list, rule, source, plan_.locations);
   digest_ = digest;
   const config::NetworkSettings& launched = plan_.settings.network;
-  config::NetworkSettings& current = change();
-  current.allow = std::move(loaded.allow);
-  current.deny = std::move(loaded.deny);
-  current.private_ranges = std::move(loaded.private_ranges);
-  const config::NetworkSettings& lower = loaded.mode < launched.mode ? loaded : launched;
-  current.mode = lower.mode;
-  current.mode_source = lower.mode_source;
+  loaded.unknown = launched.unknown;
+  if (loaded.mode >= launched.mode) {
+    loaded.mode = launched.mode;
+    loaded.mode_source = launched.mode_source;
+  }
+  current_ = std::make_shared<config::NetworkPolicy>(std::move(loaded));
 }
 
-void LivePolicy::add(config::List list, const std::string& rule) {
-  add_rule(change(), list, rule, source, plan_.locations);
-  added_.emplace_back(list, rule);
+void LivePolicy::add(config::List list, std::span<const std::string> rules) {
+  config::NetworkSettings changed = current_->settings();
+  for (const std::string& rule : rules) add_rule(changed, list, rule, source, plan_.locations);
+  for (const std::string& rule : rules) added_.emplace_back(list, rule);
+  current_ = std::make_shared<config::NetworkPolicy>(std::move(changed));
 }
 
 }  // namespace devbox::cli

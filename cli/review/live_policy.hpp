@@ -5,7 +5,7 @@
 
 namespace devbox::cli {
 
-/// The network settings of a live run, as its files change and rules are added for it alone. The
+/// The network policy of a live run, as its files change and rules are added for it alone. The
 /// mode never rises above the one that it started with. For one thread.
 class LivePolicy {
  public:
@@ -15,20 +15,16 @@ class LivePolicy {
   /// trusted or as it was: a sandbox may have taken a deny out. If this throws, nothing has
   /// changed.
   void reload(bool reviewed);
-  /// Adds a rule that lasts until the run ends.
-  void add(config::List list, const std::string& rule);
+  /// Adds rules that last until the run ends.
+  void add(config::List list, std::span<const std::string> rules);
 
-  const config::NetworkSettings& settings() const {
-    return changed_ ? *changed_ : plan_.settings.network;
-  }
+  const std::shared_ptr<const config::NetworkPolicy>& current() const { return current_; }
   /// The SHA-256 of the project's file as it was last read.
   const std::string& digest() const { return digest_; }
 
  private:
-  config::NetworkSettings& change();
-
   const RunPlan& plan_;
-  std::optional<config::NetworkSettings> changed_;
+  std::shared_ptr<const config::NetworkPolicy> current_ = plan_.policy;
   std::string digest_;
   std::vector<std::pair<config::List, std::string>> added_;
 };

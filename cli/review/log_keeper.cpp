@@ -88,14 +88,13 @@ std::vector<std::string> LogKeeper::finish() {
   return {failures_.begin(), failures_.end()};
 }
 
-std::vector<std::string> LogKeeper::summarise(const config::NetworkSettings& network) const try {
+std::vector<std::string> LogKeeper::summarise(const config::NetworkPolicy& policy) const try {
   const auto log = audit::RunLog::at(log_);
   if (!log) return {};
   const sys::Path known_hosts = plan_.locations.project_state / "known-hosts";
-  std::optional<config::NetworkPolicy> policy;
   std::optional<audit::RunSummary> summary;
   const auto add = [&](const audit::Record& record) {
-    if (!summary) summary.emplace(policy.emplace(network), read_known_hosts(known_hosts));
+    if (!summary) summary.emplace(policy, read_known_hosts(known_hosts));
     summary->add(record);
   };
   audit::read_records({*log}, add, warn_on_stderr());

@@ -25,7 +25,7 @@ class LogKeeper {
   /// The log is closed. Gives the collectors a last moment, and returns what did not reach them.
   std::vector<std::string> finish();
   /// Also notes the hosts that it calls new, for the next run. `network` was in force at the end.
-  std::vector<std::string> summarise(const config::NetworkSettings& network) const;
+  std::vector<std::string> summarise(const config::NetworkPolicy& policy) const;
 
  private:
   const RunPlan& plan_;

@@ -104,13 +104,6 @@ Inquiry::Program Review::notifier(const std::vector<sys::Path>& writable) {
       .failed = [](const Question&, const std::string&) {}};
 }
 
-void Review::enforce() {
-  enforce_(policy_.settings());
-  if (questions_) {
-    questions_->set_policy(std::make_shared<const config::NetworkPolicy>(policy_.settings()));
-  }
-}
-
 Words Review::take_rules(List list, bool saved, std::span<const std::string> rules) {
   const std::lock_guard lock(policy_mutex_);
   Words warnings;
@@ -120,13 +113,12 @@ Words Review::take_rules(List list, bool saved, std::span<const std::string> rul
     warnings.push_back(fmt::format("keeps its old policy{}: {}",
                                    rules.empty() ? "" : ", with this rule added", error.what()));
   }
-  if (!saved || !warnings.empty()) {
-    for (const std::string& rule : rules) policy_.add(list, rule);
-  }
-  enforce();
-  if (list == List::allow && !policy_.settings().has_egress()) {
+  if (!saved || !warnings.empty()) policy_.add(list, rules);
+  enforce_(policy());
+  if (questions_) questions_->set_policy(policy_.current());
+  if (list == List::allow && !policy().settings().has_egress()) {
     warnings.push_back(fmt::format("is in the mode {}, where no rule applies: start it again",
-                                   name(policy_.settings().mode)));
+                                   name(policy().settings().mode)));
   }
   return warnings;
 }

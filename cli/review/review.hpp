@@ -21,7 +21,7 @@ namespace devbox::cli {
 class Review {
  public:
   /// Puts settings in force, and cuts what they deny.
-  using Enforce = std::function<void(const config::NetworkSettings&)>;
+  using Enforce = std::function<void(const config::NetworkPolicy&)>;
   using RuleOnUnknown = decltype(proxy::Setup::rule_on_unknown);
 
   /// No program is taken from `writable`.
@@ -39,7 +39,7 @@ class Review {
   /// After this and the control socket's stop, `enforce` is not called.
   void stop() { inquiry_.reset(); }
   /// Those in force. Only after `stop`.
-  const config::NetworkSettings& settings() const { return policy_.settings(); }
+  const config::NetworkPolicy& policy() const { return *policy_.current(); }
 
  private:
   Inquiry::Program judge(const std::vector<sys::Path>& writable);
@@ -48,7 +48,6 @@ class Review {
   Words digest();
   Words oldest_question() const;
   void answer(std::uint64_t id, std::string_view word);
-  void enforce();
 
   const RunPlan& plan_;
   Enforce enforce_;

@@ -129,7 +129,7 @@ class Launch {
 
   /// Starts what serves the command while it runs.
   void serve() {
-    const auto enforce = [this](const auto& settings) { network_->reload(settings); };
+    const auto enforce = [this](const auto& policy) { network_->reload(policy); };
     review_.emplace(plan_, files_.writable, enforce, control_.emplace(plan_.locations, id_));
     if (const auto hint = review_->hint(); !hint.empty() && !options_.quiet) say(hint);
     Duties duties{
@@ -160,8 +160,9 @@ class Launch {
   void finish() {
     stop_review();
     network_.reset();
+    helper_.dismiss();
     say_all(cgroup_.notices());
-    if (!options_.quiet) say_all(keeper_->summarise(review_->settings()));
+    if (!options_.quiet) say_all(keeper_->summarise(review_->policy()));
     say_all(keeper_->finish());
     say_all(credentials_->finish());
     say_all(workspace_->finish());

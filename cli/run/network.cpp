@@ -20,20 +20,16 @@ RunNetwork::RunNetwork(const RunPlan& plan, sandbox::Helper& helper, int process
              logged_port_events(proxy, std::bind_front(&RunNetwork::owner_of, this),
                                 std::move(remark))) {}
 
-void RunNetwork::reload(const config::NetworkSettings& settings) {
+void RunNetwork::reload(const config::NetworkPolicy& policy) {
   netfw::NetworkPlan network = plan_.network;
-  if (network.egress)
-    network.udp = netfw::plan_network(settings, config::NetworkPolicy(settings)).udp;
+  if (network.egress) network.udp = netfw::plan_network(policy).udp;
   helper_.apply(network);
-  proxy_->set_policy(settings);
+  proxy_->set_policy(policy.settings());
 }
 
 RunNetwork::Serving RunNetwork::start(ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
                                       Duties duties) {
-  duties.find_owner = [this](const proxy::Flow& flow) {
-    return owner_of({flow.protocol == config::Protocol::tcp, flow.source, flow.source_port,
-                     flow.destination, flow.destination_port});
-  };
+  duties.find_owner = std::bind_front(&RunNetwork::owner_of, this);
   const auto listener =
       plan_.network.egress ? netfw::open_proxy_listener(inside_) : sys::Descriptor();
   Serving serving(&proxy);
@@ -49,9 +45,7 @@ std::optional<audit::Process> RunNetwork::owner_of(const netfw::Flow& flow) {
 }
 
 void RunNetwork::record(const netfw::Flow& flow, bool passed) {
-  proxy_->record_flow({flow.tcp ? config::Protocol::tcp : config::Protocol::udp, flow.source,
-                       flow.source_port, flow.destination, flow.destination_port},
-                      passed, owner_of(flow));
+  proxy_->record_flow(flow, passed, owner_of(flow));
 }
 
 }  // namespace devbox::cli

@@ -25,7 +25,7 @@ class RunNetwork {
   netfw::Ports& ports() { return ports_; }
 
   /// Puts reloaded rules in force, in the firewall as in the proxy. The mode stays as it was.
-  void reload(const config::NetworkSettings& settings);
+  void reload(const config::NetworkPolicy& policy);
 
  private:
   struct Stop {

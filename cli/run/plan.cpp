@@ -33,7 +33,7 @@ RunPlan::RunPlan(config::Locations where, config::Request asked, config::Setting
       shared_settings(std::make_shared<config::Settings>(std::move(loaded))),
       policy(std::make_shared<config::NetworkPolicy>(
           std::shared_ptr<const config::NetworkSettings>(shared_settings, &settings.network))),
-      network(netfw::plan_network(settings.network, *policy)) {}
+      network(netfw::plan_network(*policy)) {}
 
 sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisions) {
   sandbox::FileRequest request{.command = plan.request.command,
@@ -42,7 +42,7 @@ sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisio
                                .shell = plan.request.listed_profiles};
   request.files.push_back({Enclosure::path, Enclosure::describe(plan.settings)});
   if (plan.network.egress) add_trust(request, plan.locations.real_home, provisions);
-  return sandbox::plan_files(plan.settings, plan.locations, request);
+  return sandbox::plan_files(plan.settings, plan.locations, std::move(request));
 }
 
 sys::Path find_bwrap(const std::vector<sys::Path>& writable) {

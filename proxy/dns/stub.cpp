@@ -62,8 +62,9 @@ Task<> serve_datagrams(Services& services, sys::Descriptor descriptor) {
   std::array<char, 512> packet{};
   for (bool running = true;;) {
     SocketAddress sender;
+    socklen_t sender_size = sender.size();
     const ssize_t size = ::recvfrom(socket.fd(), packet.data(), packet.size(), MSG_DONTWAIT,
-                                    sender.raw(), &sender.size);
+                                    sender.get(), &sender_size);
     if (size < 0) {
       if (!running) co_return;
       socket.await_readable();
@@ -71,13 +72,13 @@ Task<> serve_datagrams(Services& services, sys::Descriptor descriptor) {
       const Answer result = answer(services, *query);
       if (!result.reason.empty()) {
         // The sender lives at least until it has its answer.
-        const Flow flow{config::Protocol::udp, sender.address(), sender.port(), gateway, dns_port};
+        const Flow flow{false, sender.address(), sender.port(), gateway, dns_port};
         const auto owner = services.owners.look_up(flow);
         co_await owner->get(wakeup, after(config::limits::resolve_time));
         record(services, *query, result, *owner);
       }
-      ::sendto(socket.fd(), result.packet.data(), result.packet.size(), MSG_DONTWAIT, sender.raw(),
-               sender.size);
+      ::sendto(socket.fd(), result.packet.data(), result.packet.size(), MSG_DONTWAIT, sender.get(),
+               sender_size);
     }
     if (size >= 0) wakeup.notify();
     running = co_await wakeup.until(never);

@@ -25,7 +25,6 @@ void Poller::add(int socket, Watcher& watcher) {
 void Poller::look_again(int socket, Watcher& watcher) { control(EPOLL_CTL_MOD, socket, &watcher); }
 
 void Poller::remove(int socket, const Watcher& watcher) {
-  // Closing is not enough while a child process still has a copy of the descriptor.
   control(EPOLL_CTL_DEL, socket, nullptr);
   for (epoll_event& event : unreported_) {
     if (event.data.ptr == &watcher) event.data.ptr = nullptr;

@@ -1,51 +1,8 @@
 #include "proxy/io/socket.hpp"
 
-#include <netinet/in.h>
-
-#include <cstring>
-
 #include "proxy/io/poller.hpp"
 
 namespace devbox::proxy {
-
-SocketAddress::SocketAddress(const config::Address& address, std::uint16_t port) {
-  if (address.is_v4()) {
-    auto& v4 = reinterpret_cast<sockaddr_in&>(storage);
-    v4 = {.sin_family = AF_INET, .sin_port = htons(port)};
-    std::memcpy(&v4.sin_addr, address.bytes().data(), sizeof v4.sin_addr);
-    size = sizeof v4;
-  } else {
-    auto& v6 = reinterpret_cast<sockaddr_in6&>(storage);
-    v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
-    std::memcpy(&v6.sin6_addr, address.bytes().data(), sizeof v6.sin6_addr);
-    size = sizeof v6;
-  }
-}
-
-std::optional<SocketAddress> SocketAddress::from(const sockaddr* address) {
-  if (address == nullptr || (address->sa_family != AF_INET && address->sa_family != AF_INET6)) {
-    return std::nullopt;
-  }
-  SocketAddress result;
-  result.size = address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
-  std::memcpy(&result.storage, address, result.size);
-  return result;
-}
-
-config::Address SocketAddress::address() const {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(&storage);
-  return config::Address(
-      storage.ss_family == AF_INET
-          ? std::span(bytes + offsetof(sockaddr_in, sin_addr), sizeof(in_addr))
-          : std::span(bytes + offsetof(sockaddr_in6, sin6_addr), sizeof(in6_addr)));
-}
-
-std::uint16_t SocketAddress::port() const {
-  static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
-  std::uint16_t port = 0;
-  std::memcpy(&port, reinterpret_cast<const char*>(&storage) + offsetof(sockaddr_in, sin_port), 2);
-  return ntohs(port);
-}
 
 struct Socket::State final : Poller::Watcher {
   State(sys::Descriptor given, Wakeup& first)
@@ -70,7 +27,7 @@ struct Socket::State final : Poller::Watcher {
 
   sys::Descriptor descriptor;
   Poller& poller;
-  Vigil::Ward ward{poller.vigil(), descriptor.get()};
+  std::optional<Vigil::Ward> ward;
   Wakeup* wakeup;
   bool readable = true;
   bool writable = true;
@@ -88,6 +45,7 @@ Socket::~Socket() = default;
 
 int Socket::fd() const { return state_->descriptor.get(); }
 void Socket::attach(Wakeup& wakeup) { state_->wakeup = &wakeup; }
+void Socket::keep_vigil() { state_->ward.emplace(state_->poller.vigil(), fd()); }
 bool Socket::readable() const { return state_->readable; }
 bool Socket::writable() const { return state_->writable; }
 void Socket::await_readable() { state_->await(state_->readable); }

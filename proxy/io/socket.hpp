@@ -1,33 +1,15 @@
 #pragma once
 
-#include <sys/socket.h>
-
-#include <cstdint>
 #include <memory>
-#include <optional>
 
-#include "config/address.hpp"
+#include "config/socket_address.hpp"
 #include "sys/descriptor.hpp"
 
 namespace devbox::proxy {
 
 class Wakeup;
 
-/// An address and port, in the kernel's form and in ours.
-struct SocketAddress {
-  SocketAddress() = default;
-  SocketAddress(const config::Address& address, std::uint16_t port);
-  /// Copies an IPv4 or IPv6 address; nothing for null and for other families.
-  static std::optional<SocketAddress> from(const sockaddr* address);
-
-  sockaddr* raw() { return reinterpret_cast<sockaddr*>(&storage); }
-  const sockaddr* raw() const { return reinterpret_cast<const sockaddr*>(&storage); }
-  config::Address address() const;
-  std::uint16_t port() const;
-
-  sockaddr_storage storage{};
-  socklen_t size = sizeof storage;
-};
+using config::SocketAddress;
 
 /// A non-blocking socket that remembers whether a system call on it is worth making, and notifies
 /// its Wakeup when that changes.
@@ -40,6 +22,8 @@ class Socket {
 
   int fd() const;
   void attach(Wakeup& wakeup);
+  /// Has the connection broken if its peer vanishes. On loopback none does.
+  void keep_vigil();
 
   bool readable() const;
   bool writable() const;

@@ -20,6 +20,11 @@ struct TcpInfo {
 
 }  // namespace
 
+Vigil::Ward::Ward(Vigil& vigil, int socket) : socket_(socket) {
+  vigil.wards_.push_back(*this);
+  if (!std::exchange(vigil.waiting_, true)) vigil.wait();
+}
+
 void Vigil::Ward::check(Clock::time_point now) {
   TcpInfo info{};
   socklen_t size = sizeof info;
@@ -44,7 +49,8 @@ void Vigil::wait() {
     if (error) return;
     const Clock::time_point now = Clock::now();
     for (Ward& ward : wards_) ward.check(now);
-    wait();
+    waiting_ = !wards_.empty();
+    if (waiting_) wait();
   });
 }
 

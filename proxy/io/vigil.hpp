@@ -15,7 +15,7 @@ class Vigil {
   class Ward : public boost::intrusive::list_base_hook<
                    boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
    public:
-    Ward(Vigil& vigil, int socket) : socket_(socket) { vigil.wards_.push_back(*this); }
+    Ward(Vigil& vigil, int socket);
 
    private:
     friend Vigil;
@@ -29,12 +29,13 @@ class Vigil {
     Clock::time_point since_;
   };
 
-  explicit Vigil(asio::io_context& context) : timer_(context) { wait(); }
+  explicit Vigil(asio::io_context& context) : timer_(context) {}
 
  private:
   void wait();
 
   asio::steady_timer timer_;
+  bool waiting_ = false;
   boost::intrusive::list<Ward, boost::intrusive::constant_time_size<false>> wards_;
 };
 

@@ -33,9 +33,9 @@ void enable_keepalive(int socket) {
 int start(std::list<Attempt>& attempts, const Located& address, std::uint16_t port,
           Wakeup& wakeup) {
   const SocketAddress target(address.address, port);
-  sys::Descriptor socket(
-      ::socket(target.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!socket || (::connect(socket.get(), target.raw(), target.size) < 0 && errno != EINPROGRESS)) {
+  sys::Descriptor socket(::socket(target.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket ||
+      (::connect(socket.get(), target.get(), target.size()) < 0 && errno != EINPROGRESS)) {
     return errno;
   }
   attempts.push_back({Socket(std::move(socket), wakeup), address});
@@ -67,6 +67,7 @@ Task<Result<Connected>> connect_first(const std::vector<Located>& addresses, std
       error = pending_error(attempt->socket);
       if (error == 0) {
         enable_keepalive(attempt->socket.fd());
+        attempt->socket.keep_vigil();
         co_return Connected{std::make_unique<Stream>(std::move(attempt->socket)), attempt->address};
       }
       attempt = attempts.erase(attempt);

@@ -147,13 +147,13 @@ bool Layout::in_store(const Path& path) const {
 }
 
 void Layout::hide_stores() {
-  const std::vector<Mount> before = mounts_;
+  std::vector<Mount> binds;
+  std::ranges::copy_if(mounts_, std::back_inserter(binds), is_bind, &Mount::kind);
   for (const Store& store : stores_) {
     const Path& path = store.route.end;
     if (store.route.mode == 0) continue;
-    for (const Mount& bind : before) {
-      if (!is_bind(bind.kind) || path == bind.source || !sys::is_within(path, bind.source))
-        continue;
+    for (const Mount& bind : binds) {
+      if (path == bind.source || !sys::is_within(path, bind.source)) continue;
       const Path target = bind.target / path.lexically_relative(bind.source);
       if (enclosing(target, mounts_)->target != bind.target) continue;
       if (S_ISDIR(store.route.mode)) {

@@ -34,7 +34,7 @@ void add_profile(Layout& layout, const config::ProfileSettings& profile, const E
 }  // namespace
 
 FilePlan plan_files(const config::Settings& settings, const config::Locations& locations,
-                    const FileRequest& request) {
+                    FileRequest request) {
   FilePlan plan;
   plan.environment = plan_environment(settings, locations, request);
   plan.directory = request.directory;
@@ -58,7 +58,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   if (request.shell) add_shell_files(layout, request.host);
   seal_surroundings(layout);
   adapt_etc(layout);
-  for (const ProvidedFile& file : request.files) layout.provide(file.path, file.content);
+  for (ProvidedFile& file : request.files) layout.provide(file.path, std::move(file.content));
   layout.finish();
   return plan;
 }

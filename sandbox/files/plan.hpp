@@ -75,6 +75,6 @@ struct FilePlan {
 
 /// Looks at the host and changes nothing. Throws for a project or a path that cannot be granted.
 FilePlan plan_files(const config::Settings& settings, const config::Locations& locations,
-                    const FileRequest& request);
+                    FileRequest request);
 
 }  // namespace devbox::sandbox

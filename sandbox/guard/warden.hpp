@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sandbox/files/plan.hpp"
+#include "sandbox/link.hpp"
 #include "sys/process.hpp"
 #include "sys/worker.hpp"
 
@@ -32,7 +33,7 @@ class Warden {
   std::vector<std::string> finish();
 
  private:
-  sys::Descriptor channel_;
+  std::optional<Link> link_;
   sys::Child process_;
   std::vector<sys::Path> secrets_;
   std::optional<sys::Worker> watchdog_;

@@ -68,16 +68,17 @@ TEST_CASE("reloaded rules reach the proxy as they are") {
   settings.deny[0].source = "file:3";
   settings.deny[0].telemetry = true;
   settings.private_ranges.push_back(*config::AddressRange::parse("10.0.0.0/8"));
+  settings.unknown = config::Unknown::learn;
   FieldWriter sent;
   write_rules(sent, settings);
   FieldReader in{sent.bytes};
-  const config::NetworkSettings arrived = read_rules(in, {.host_ports = {5432}});
+  const config::NetworkSettings arrived = read_rules(in);
   FieldWriter again;
   write_rules(again, arrived);
   CHECK(again.bytes == sent.bytes);
   CHECK(arrived.allow.at(0).subdomains);
   CHECK(arrived.deny.at(0).telemetry);
-  CHECK(arrived.host_ports.size() == 1);
+  CHECK(arrived.unknown == config::Unknown::learn);
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ class ProxyChild {
 
   void obey(Received& in) {
     switch (read_enum(in, Order::stop)) {
-      case Order::start: return orders_.reply([&](FieldWriter&) { start(in); });
+      case Order::start: orders_.reply([&](FieldWriter&) { start(in); }); return;
       case Order::policy: return set_policy(in);
       case Order::flow: return record_flow(in);
       case Order::begin: return begin_record(in);
@@ -99,9 +99,8 @@ class ProxyChild {
   }
 
   void set_policy(FieldReader& in) {
-    proxy_->set_policy(
-        std::make_shared<const config::NetworkPolicy>(read_rules(in, plan_.settings.network)),
-        [this] { orders_.reply([](FieldWriter&) {}); });
+    proxy_->set_policy(std::make_shared<const config::NetworkPolicy>(read_rules(in)),
+                       [this] { orders_.reply([](FieldWriter&) {}); });
   }
 
   void record_flow(FieldReader& in) {

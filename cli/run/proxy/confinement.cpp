@@ -10,7 +10,7 @@
 #include "sandbox/landlock.hpp"
 #include "sandbox/proxy_filter.hpp"
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef DEVBOX_SANITIZED
 #include <sanitizer/common_interface_defs.h>
 #endif
 
@@ -81,7 +81,7 @@ void confine_as_proxy(bool egress, const std::vector<Path>& kept) {
     const Path real = std::filesystem::canonical(directory, absent);
     if (!absent) add_around(readable, real, kept);
   }
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef DEVBOX_SANITIZED
   // This opens the file for reports. To name the functions in one takes the program and its map.
   ::__sanitizer_get_report_path();
   readable.insert(readable.end(), {"/proc/self", "/proc/self/exe"});

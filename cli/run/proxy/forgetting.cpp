@@ -9,14 +9,6 @@
 
 #include "sys/wiping.hpp"
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define DEVBOX_SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define DEVBOX_SANITIZED
-#endif
-#endif
-
 // A sanitizer brings its own. The library's `new` takes from malloc.
 #ifndef DEVBOX_SANITIZED
 // NOLINTNEXTLINE(misc-new-delete-overloads,cert-dcl54-cpp)

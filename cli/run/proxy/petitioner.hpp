@@ -3,7 +3,7 @@
 #include <list>
 #include <map>
 
-#include "cli/run/proxy/link.hpp"
+#include "cli/run/proxy/protocol.hpp"
 #include "proxy/credentials/login/store.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
 #include "proxy/proxy.hpp"

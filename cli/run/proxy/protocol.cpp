@@ -29,14 +29,13 @@ config::Host read_host(FieldReader& in) { return config::Host::parse(in.text()).
 std::uint16_t read_port(FieldReader& in) { return static_cast<std::uint16_t>(in.number()); }
 
 void write(FieldWriter& out, const proxy::Flow& flow) {
-  out.number(static_cast<std::uint64_t>(flow.protocol));
+  out.number(flow.tcp);
   out.text(flow.source.text()).number(flow.source_port);
   out.text(flow.destination.text()).number(flow.destination_port);
 }
 
 proxy::Flow read_flow(FieldReader& in) {
-  return {read_enum(in, config::Protocol::dns), read_address(in), read_port(in), read_address(in),
-          read_port(in)};
+  return {in.number() != 0, read_address(in), read_port(in), read_address(in), read_port(in)};
 }
 
 void write(FieldWriter& out, const audit::Process* process) {
@@ -85,20 +84,22 @@ proxy::credentials::Tokens read_tokens(FieldReader& in) {
 
 void write_rules(FieldWriter& out, const config::NetworkSettings& settings) {
   out.number(static_cast<std::uint64_t>(settings.mode)).text(settings.mode_source);
+  out.number(static_cast<std::uint64_t>(settings.unknown));
   write(out, settings.allow);
   write(out, settings.deny);
   for (const config::AddressRange& range : settings.private_ranges) out.text(range.text());
 }
 
-config::NetworkSettings read_rules(FieldReader& in, config::NetworkSettings launched) {
-  launched.mode = read_enum(in, config::Mode::all);
-  launched.mode_source = in.text();
-  launched.allow = read_list(in);
-  launched.deny = read_list(in);
-  launched.private_ranges.clear();
+config::NetworkSettings read_rules(FieldReader& in) {
+  config::NetworkSettings settings;
+  settings.mode = read_enum(in, config::Mode::all);
+  settings.mode_source = in.text();
+  settings.unknown = read_enum(in, config::Unknown::judge);
+  settings.allow = read_list(in);
+  settings.deny = read_list(in);
   while (in.has_more())
-    launched.private_ranges.push_back(config::AddressRange::parse(in.text()).value());
-  return launched;
+    settings.private_ranges.push_back(config::AddressRange::parse(in.text()).value());
+  return settings;
 }
 
 }  // namespace devbox::cli

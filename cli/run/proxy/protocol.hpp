@@ -2,13 +2,18 @@
 
 #include <optional>
 
-#include "cli/run/proxy/link.hpp"
 #include "proxy/credentials/login/tokens.hpp"
 #include "proxy/proxy.hpp"
+#include "sandbox/link.hpp"
 
 /// All that devbox and its confined proxy say to each other, beside proxy/owner_queries.hpp. A
 /// message starts with its kind, and those shown with an arrow are calls.
 namespace devbox::cli {
+
+using sandbox::FieldReader;
+using sandbox::FieldWriter;
+using sandbox::Link;
+using sandbox::Received;
 
 /// From devbox to the proxy.
 enum class Order {
@@ -67,8 +72,8 @@ proxy::Ruling read_ruling(FieldReader& in);
 void write(FieldWriter& out, const proxy::credentials::Tokens& tokens);
 proxy::credentials::Tokens read_tokens(FieldReader& in);
 
-/// What can change in a live run: the mode, the rules and the private ranges.
+/// What a `NetworkPolicy` judges by.
 void write_rules(FieldWriter& out, const config::NetworkSettings& settings);
-config::NetworkSettings read_rules(FieldReader& in, config::NetworkSettings launched);
+config::NetworkSettings read_rules(FieldReader& in);
 
 }  // namespace devbox::cli

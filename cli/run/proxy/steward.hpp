@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "cli/run/proxy/link.hpp"
+#include "cli/run/proxy/protocol.hpp"
 #include "proxy/credentials/login/store.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
 #include "proxy/owner_queries.hpp"
