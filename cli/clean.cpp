@@ -11,6 +11,7 @@
 #include "cli/console.hpp"
 #include "cli/control.hpp"
 #include "config/guess.hpp"
+#include "sandbox/files/caches.hpp"
 #include "sandbox/files/route.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -24,16 +25,6 @@ using sys::Path;
 /// But for the first, each is a directory of a project's state.
 constexpr std::array<std::string_view, 5> kinds = {"caches", "logs", "homes", "forks",
                                                    "quarantine"};
-
-/// Below a private home: what the tools can download again.
-constexpr std::array cache_directories = {".cache",
-                                          ".npm/_cacache",
-                                          ".npm/_npx",
-                                          ".cargo/registry",
-                                          ".bun/install/cache",
-                                          ".yarn/berry/cache",
-                                          ".local/share/pnpm/store",
-                                          "go/pkg/mod"};
 
 struct Options {
   std::vector<std::string> kinds;
@@ -68,7 +59,7 @@ std::vector<Path> paths_of(const Project& project, std::string_view kind) {
   if (kind != "caches") return {state / kind};
   std::vector<Path> paths;
   for (const Path& home : sandbox::children_of(state / "homes")) {
-    for (const char* cache : cache_directories) paths.push_back(home / cache);
+    for (const char* cache : sandbox::cache_directories) paths.push_back(home / cache);
   }
   return paths;
 }

@@ -113,7 +113,7 @@ class Setup {
     fmt::print(
         "Done. In a new shell, these start sandboxed: {}\n"
         "To run one outside: devbox outside {} ...    To remove all this: devbox setup --undo\n",
-        fmt::join(tools, " "), tools.front());
+        fmt::join(tools, " "), std::ranges::count(tools, "npm") > 0 ? "npm" : tools.front());
     return wired ? 0 : 1;
   }
 

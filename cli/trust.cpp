@@ -18,8 +18,7 @@ struct Options {
 };
 
 void show(const config::Loss& loss, const config::Locations& locations) {
-  say(config::display_path(loss.file, locations) + (loss.gone ? " was removed" : " was changed") +
-      " while a sandbox could do that" + (loss.restrictions.empty() ? "" : ", and has lost:"));
+  say(loss.cause(locations) + (loss.restrictions.empty() ? "" : ". That would lift:"));
   for (const std::string& name : loss.names()) fmt::print(stderr, "  {}\n", sys::printable(name));
 }
 

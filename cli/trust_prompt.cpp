@@ -7,6 +7,7 @@
 #include <map>
 
 #include "cli/console.hpp"
+#include "config/profiles.hpp"
 #include "config/trust.hpp"
 #include "sys/text.hpp"
 
@@ -14,7 +15,7 @@ namespace devbox::cli {
 namespace {
 
 /// What a grant means, where its key and value do not make that plain.
-std::string warning_for(const config::Entry& grant) {
+std::string warning_for(const config::Entry& grant, const config::Locations& locations) {
   const auto is = [&](std::string_view key, std::string_view value = {}) {
     return grant.key.ends_with(key) &&
            (value.empty() || sys::equals_ignoring_case(sys::trim(grant.value), value));
@@ -33,17 +34,23 @@ std::string warning_for(const config::Entry& grant) {
   if (is("env.pass")) return "reads your real value";
   if (is("with", "x11")) return "controls your desktop";
   if (is("with", "ssh-agent") || is("with", "gpg-agent")) return "signs with your keys";
-  if (is("with", "github") || is("profiles")) return "acts with your credentials";
+  const auto holds_credentials = [&] {
+    return std::ranges::count(config::profile_names(), sys::lowercase(sys::trim(grant.value))) >
+               0 &&
+           config::profile_needs(locations, {.overrides = {.profile = grant.value}}).credentials;
+  };
+  if (is("with", "github") || (is("profiles") && holds_credentials()))
+    return "acts with your credentials";
   return {};
 }
 
 /// One line for each key, so that a long list cannot scroll another grant out of sight. The lines
 /// with a warning come last, next to the question.
-void show_grants(const std::vector<config::Entry>& grants) {
+void show_grants(const std::vector<config::Entry>& grants, const config::Locations& locations) {
   std::map<std::string, std::vector<std::string>> plain;
   std::vector<std::string> warned;
   for (const config::Entry& grant : grants) {
-    const std::string warning = warning_for(grant);
+    const std::string warning = warning_for(grant, locations);
     if (warning.empty()) {
       plain[grant.key].push_back(sys::printable(grant.value));
     } else {
@@ -64,7 +71,7 @@ bool offer_trust(config::ProjectFile& file, const config::Locations& locations, 
   fmt::print(stderr, "{} {}. It grants the sandbox:\n",
              paint(STDERR_FILENO, Colour::bold, config::display_path(file.path(), locations)),
              file.distrust());
-  show_grants(file.grants());
+  show_grants(file.grants(), locations);
   if (!confirm_unless(yes, fmt::format("Trust it, with {} grant{}?", file.grants().size(),
                                        file.grants().size() == 1 ? "" : "s"))) {
     return false;

@@ -134,16 +134,21 @@ std::vector<std::string> Loss::names() const {
   return result;
 }
 
-std::string Loss::notice(Text name) const {
+std::string Loss::cause(const Locations& locations) const {
+  return fmt::format("{} was {}, perhaps by a sandbox", display_path(file, locations),
+                     gone ? "removed" : "changed");
+}
+
+std::string Loss::notice(const Locations& locations) const {
   constexpr std::size_t most = 4;
   std::vector<std::string> shown = names();
   if (const std::size_t count = shown.size(); count > most) {
     shown.resize(most);
     shown.back() = fmt::format("and {} more", count - most + 1);
   }
-  return fmt::format(
-      "{} was {} while a sandbox could do that. Still in force until you run devbox trust: {}",
-      name, gone ? "removed" : "changed", fmt::join(shown, ", "));
+  return fmt::format("{}. Still in force until you run devbox trust{}: {}", cause(locations),
+                     sys::is_within(locations.directory, file.parent_path()) ? "" : " there",
+                     fmt::join(shown, ", "));
 }
 
 void record_restrictions(const Locations& locations, const sys::Path& file, std::string content) {
@@ -204,7 +209,7 @@ void merge_loss(Draft& draft, const Loss& loss, const Locations& locations,
                 const Selection& selection, std::vector<Entry>* entries) {
   if (loss.restrictions.empty()) return;
   const std::string name = display_path(loss.file, locations);
-  draft.notes.push_back(loss.notice(name));
+  draft.notes.push_back(loss.notice(locations));
   for (const Json& policy : loss.restrictions) {
     const Document document("an earlier " + name, policy);
     const ResourceLimits before = draft.limits;

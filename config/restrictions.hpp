@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "config/trust.hpp"
@@ -19,8 +18,10 @@ struct Selection;
 struct Loss {
   /// Each restriction as "KEY VALUE". Not yet made printable.
   std::vector<std::string> names() const;
-  /// What to tell the user, who knows the file as `name`.
-  std::string notice(std::string_view name) const;
+  /// "FILE was changed, ...".
+  std::string cause(const Locations& locations) const;
+  /// That, what stays in force, and how to end it.
+  std::string notice(const Locations& locations) const;
 
   sys::Path file;
   bool gone = false;               ///< The file itself.

@@ -113,7 +113,7 @@ int apply_fork(const std::vector<std::string>& words, bool skip_conflicts) {
   for (const sys::Path& path : policies) {
     const sandbox::Ledgers ledgers(locations.project_state / "ledgers", site.run);
     const config::Loss loss = sandbox::review_policy(locations, ledgers, path);
-    if (!loss.restrictions.empty()) say(loss.notice(site.report.name(path)));
+    if (!loss.restrictions.empty()) say(loss.notice(locations));
   }
   if (!left_out.empty()) sys::checked(::syncfs(turn.get()), "cannot write the quarantine");
   fork.remove();

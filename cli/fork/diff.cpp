@@ -6,6 +6,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/fork/review.hpp"
+#include "sandbox/files/caches.hpp"
 #include "sandbox/fork/patch.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
@@ -47,6 +48,14 @@ bool is_git_object(const fork::Comparison& layer, const fork::Change& change) {
       layer.layer.kind == fork::Layer::Kind::repository ? "objects/" : ".git/objects/";
   return change.path.starts_with(objects) &&
          change.path.find_first_not_of("0123456789abcdef/", objects.size()) == std::string::npos;
+}
+
+/// One install makes thousands of these, which only later sandboxes read.
+bool is_cached(const fork::Comparison& layer, const fork::Change& change) {
+  return layer.layer.kind == fork::Layer::Kind::home && block_of(change).empty() &&
+         std::ranges::any_of(sandbox::cache_directories, [&](const std::string& cache) {
+           return change.path.starts_with(cache + '/');
+         });
 }
 
 std::string name_line(const fork::Change& change, const std::string& label) {
@@ -115,18 +124,22 @@ int show_fork(const std::vector<std::string>& words, bool names_only) {
   const ForkReview review(locations, fork);
   const PathFilter filter(locations, words);
   std::size_t objects = 0;
+  std::size_t cached = 0;
   bool any = false;
   for (const fork::Comparison& layer : review.layers) {
     for (const fork::Change* change : chosen_changes(layer, filter)) {
       any = true;
       if (is_git_object(layer, *change)) {
         ++objects;
+      } else if (words.size() < 2 && is_cached(layer, *change)) {
+        ++cached;
       } else {
         print_change(layer, *change, review.label(layer, *change), patcher);
       }
     }
   }
   if (objects > 0) fmt::print("# and {}\n", counted(objects, "new git object"));
+  if (cached > 0) fmt::print("# and {} in the tools' caches\n", counted(cached, "change"));
   if (std::fflush(stdout) != 0) sys::throw_errno("cannot write the output");
   if (!any)
     say(fmt::format("the fork {} holds no changes{}", fork.name(),

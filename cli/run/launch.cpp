@@ -74,7 +74,7 @@ class Launch {
   sandbox::Ending run() {
     prepare_own_process();
     provide();
-    if (files_.program.empty()) return {127, plan_.request.command.front() + ": command not found"};
+    if (files_.program.empty()) return {127, not_found()};
     build_sandbox();
     serve();
     uninterrupted_.emplace(ending_signals());
@@ -88,6 +88,12 @@ class Launch {
   }
 
  private:
+  std::string not_found() const {
+    const std::string& name = plan_.request.command.front();
+    return name + ": command not found" +
+           (options_.fork.name == "" ? "; to give the fork that name, write --fork=" + name : "");
+  }
+
   /// Makes what goes into the sandbox's files and variables.
   void provide() {
     Provisions provisions;

@@ -102,7 +102,7 @@ void Fork::require_present() const {
   if (is_present(directory_)) return;
   const auto others = names(state_);
   throw sys::Error(fmt::format("this project has no fork named {}", name_),
-                   others.empty() ? "make one with: devbox run --fork=" + name_ + " COMMAND"
+                   others.empty() ? "it has none; forks belong to the project that made them"
                                   : fmt::format("it has: {}", fmt::join(others, ", ")));
 }
 

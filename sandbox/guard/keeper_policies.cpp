@@ -28,8 +28,9 @@ void Keeper::report_policies() {
     if (!is_policy(path)) continue;
     try {
       const config::Loss loss = review_policy(site_.plan.locations, ledgers_, path);
-      if (policies_.contains(path) && !loss.restrictions.empty())
-        site_.report.add("policies", path, loss.notice(site_.report.name(path)));
+      if (policies_.contains(path) && !loss.restrictions.empty() &&
+          Snapshot::glance(path.parent_path()).exists())
+        site_.report.add("policies", path, loss.notice(site_.plan.locations));
     } catch (const sys::Error& error) {
       site_.report.add("failures", path, error.what());
     }
