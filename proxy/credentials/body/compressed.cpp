@@ -48,6 +48,14 @@ class Decoding final : public Filter {
 
   std::uint64_t decoded() const { return decoded_; }
 
+  /// Whether all that `input`, the last to be fed, says has come out. zlib keeps no whole symbol
+  /// back, and a sender's flush ends in an empty stored block (RFC 1951, 3.2.4).
+  bool is_flushed(std::string_view input) const {
+    using namespace std::literals;
+    return (coding_ == sys::Coding::zlib || coding_ == sys::Coding::deflate) &&
+           input.ends_with("\0\0\xff\xff"sv);
+  }
+
  private:
   bool has_input() const { return read_ < input_.size() || output_full_; }
 
@@ -130,6 +138,11 @@ class Watching final : public Filter {
     cleared_ += std::get<std::string_view>(result).size();
     if (decoding_->busy()) return std::string_view();
     if (finishing_ && !raw_.busy()) return release(waiting_.size());
+
+    if (cleared_ == decoding_->decoded() && decoding_->is_flushed(waiting_)) {
+      marks_.clear();
+      return release(waiting_.size());
+    }
 
     // A decoder may sit on input, so that is known clean only once later output is.
     std::size_t size = 0;

@@ -22,13 +22,10 @@ bool is_wrapped(std::string_view line) {
 
 }  // namespace
 
-std::size_t held_back(std::string_view traffic, const Watchlist& watchlist) {
+std::size_t held_back(std::string_view traffic, const Alphabet& alphabet) {
   std::size_t held = 0;
   for (; held < config::limits::held_back_bytes && !traffic.empty(); ++held) {
-    const char last = traffic.back();
-    const bool ends =
-        last == '}' || (static_cast<unsigned char>(last) < ' ' && !is_wrapped(traffic));
-    if (ends && !watchlist.has_byte(last)) break;
+    if (!alphabet.has(traffic.back()) && !is_wrapped(traffic)) break;
     traffic.remove_suffix(1);
   }
   return held;
@@ -49,7 +46,8 @@ Result<std::string_view> Sieve::take() {
   drop_passed();
   busy_ = false;
   // Measured first: afterwards the bytes depend on whether a secret was there.
-  const std::size_t held = finished_ ? 0 : held_back(buffer_, inspection_.watchlist);
+  const Alphabet& alphabet = inspection_.watchlist.alphabet(inspection_.treatment);
+  const std::size_t held = finished_ ? 0 : held_back(buffer_, alphabet);
   if (auto failure = inspection_.treat(buffer_, !finished_)) return std::move(*failure);
   passed_ = buffer_.size() - held;
   return std::string_view(buffer_).substr(0, passed_);

@@ -4,10 +4,10 @@
 
 namespace devbox::proxy::credentials {
 
-/// How many bytes at the end of `traffic` could begin any value: those after the last control
-/// character or `}` that no value holds, up to a fixed limit. So lines and JSON objects are not
-/// delayed, and the flow of a stream confirms no guess at a secret but that it has such a byte.
-std::size_t held_back(std::string_view traffic, const Watchlist& watchlist);
+/// How many bytes at the end of `traffic` could begin any value: those after the last byte that is
+/// not in `alphabet`, up to a fixed limit. To hold only what does begin a value would let the
+/// sandbox guess one byte by byte, and to let go after a pause would let a slow sender's out.
+std::size_t held_back(std::string_view traffic, const Alphabet& alphabet);
 
 /// The filter for bytes that are neither compressed nor framed. Their number never changes.
 class Sieve final : public Filter {

@@ -39,7 +39,8 @@ void Watchlist::add(std::string name, std::string_view value, std::string_view s
   std::string substitute =
       has_stand_in ? std::string(stand_in.substr(kept)) : std::string(value.size(), 'X');
   entries_.push_back({std::move(name), std::string(value), std::move(substitute), has_stand_in});
-  for (const unsigned char byte : value) bytes_.set(byte);
+  alphabet_.add(value);
+  if (has_stand_in) scrubbed_alphabet_.add(value);
   matcher_.reset();
 }
 

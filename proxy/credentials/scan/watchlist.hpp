@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bitset>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -9,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "proxy/credentials/scan/alphabet.hpp"
 #include "proxy/failure.hpp"
 
 namespace devbox::proxy::credentials {
@@ -37,8 +37,10 @@ class Watchlist {
   /// Values that stand in `files` may leave. The files are read once, when a value first tries to.
   void exempt(TrackedFiles files) { tracked_files_ = std::move(files); }
   bool empty() const { return entries_.empty(); }
-  /// Whether any value, as it is, holds `byte`.
-  bool has_byte(char byte) const { return bytes_[static_cast<unsigned char>(byte)]; }
+  /// Of the values that `treatment` applies to.
+  const Alphabet& alphabet(Treatment treatment) const {
+    return treatment == Treatment::scrub ? scrubbed_alphabet_ : alphabet_;
+  }
 
   /// Treats the values in `traffic`, and returns the name of one, or nothing if there is none. With
   /// `more`, a value at the very end may be left for a call that sees what follows.
@@ -69,7 +71,8 @@ class Watchlist {
   bool is_tracked(const Entry& entry);
 
   std::vector<Entry> entries_;
-  std::bitset<256> bytes_;
+  Alphabet alphabet_;
+  Alphabet scrubbed_alphabet_;
   std::vector<std::size_t> entry_of_form_;
   std::unique_ptr<Matcher> matcher_;
   TrackedFiles tracked_files_;

@@ -169,8 +169,63 @@ TEST_CASE("what is held back does not depend on a secret") {
   };
   CHECK(early("line\n" + value.substr(0, 20)) == "line\n");
   CHECK(early("line\n" + std::string(20, '?')) == "line\n");
-  CHECK(held_back("data: {}\n\n", watchlist()) == 0);
-  CHECK(held_back(std::string(5000, 'x'), watchlist()) == 512);
+  CHECK(early("data: {}\n\n") == "data: {}\n\n");
+  CHECK(early(std::string(5000, 'x')).size() == 5000 - 512);
+}
+
+TEST_CASE("what is held back tells a value's families of bytes, and no more") {
+  const auto held_bytes = [](std::string_view text) {
+    Alphabet alphabet;
+    alphabet.add(text);
+    std::string held;
+    for (int code = 0; code < 256; ++code) {
+      const std::string byte(1, static_cast<char>(code));
+      if (held_back(byte, alphabet) != 0) held += byte;
+    }
+    return held;
+  };
+  CHECK(held_bytes("Zq7Lm2Xw-_/+") == held_bytes("00000000"));
+  CHECK(held_bytes("Zq7Lm2Xw!") == held_bytes("00000000#&"));
+  CHECK(held_bytes("Zq7Lm2Xwé") == held_bytes("00000000ж"));
+}
+
+TEST_CASE("a message passes at once if it ends in a byte that no value could hold") {
+  Watchlist list;
+  list.add("KEY", "Zq7Lm2Xw-Rt5_Yb8", "StandInStandIn00");
+  const auto early = [&](Treatment treatment, const std::string& text) {
+    return pass(treatment, text, 3, {}, list, false).bytes;
+  };
+  const std::vector<std::string> messages = {"[1, 2]", "<ask/>", "\"text\"", "Name:",   "Sure?",
+                                             "done.",  "go;",    "AAE=",     "\x08\x96"};
+  for (const std::string& message : messages) {
+    for (const Treatment treatment : {Treatment::stop, Treatment::blank, Treatment::scrub}) {
+      CHECK(early(treatment, message + "Zq7") == message);
+    }
+  }
+  // A value without a stand-in is not looked for in replies.
+  list.add("PASSWORD", "Zq7]Lm2}Xw:.é");
+  for (const std::string& message : messages) {
+    CHECK(early(Treatment::stop, message).size() < message.size());
+    CHECK(early(Treatment::scrub, message) == message);
+  }
+}
+
+TEST_CASE("no byte of a value passes early, whatever bytes it holds") {
+  for (int code = 0; code < 256; ++code) {
+    CAPTURE(code);
+    const std::string odd = "Zq7Lm2"s + static_cast<char>(code) + "XwRt5Yb8";
+    Watchlist list;
+    list.add("ODD", odd, "StandInStandIn0");
+    for (const std::string& form : {odd, each_byte(odd, "%", false), to_base64(odd)}) {
+      // Decoding drops line breaks, and no value that devbox takes has one.
+      if (form != odd && (code == '\n' || code == '\r')) continue;
+      const Passed passed = pass(Treatment::stop, form, 1, {}, list);
+      CHECK(passed.refusal == "secret_leak");
+      CHECK(passed.bytes.empty());
+      CHECK(pass(Treatment::scrub, form, 1, {}, list)
+                .bytes.starts_with(form == to_base64(odd) ? to_base64("StandI") : "StandI"));
+    }
+  }
 }
 
 TEST_CASE("a compressed request leaves as it came, or not at all") {
@@ -190,6 +245,20 @@ TEST_CASE("a compressed request leaves as it came, or not at all") {
   std::string padding = "\x78\x01";
   while (padding.size() < 2 << 20) padding += "\0\0\0\xff\xff"s;
   CHECK(pass(Treatment::stop, padding, 1 << 16, head).refusal == "uninspectable");
+}
+
+TEST_CASE("a compressed message passes once its sender flushes, unless it ends in mid-word") {
+  const Head head = with_field("Content-Encoding", "deflate");
+  const auto flushed = [](const std::string& text) {
+    const std::string whole = deflated(text);
+    return whole.substr(0, whole.size() - 9) + "\0\0\0\xff\xff"s;
+  };
+  const std::string line = flushed("a line\n");
+  const std::string begun = flushed(value.substr(0, 20));
+  for (const std::size_t step : {1, 1000}) {
+    CHECK(pass(Treatment::stop, line, step, head, watchlist(), false).bytes == line);
+    CHECK(pass(Treatment::stop, begun, step, head, watchlist(), false).bytes.size() <= 7);
+  }
 }
 
 TEST_CASE("WebSocket messages are searched across frames, which stay as they are") {
@@ -229,16 +298,9 @@ TEST_CASE("nor is a message of Amazon's event streams") {
   CHECK(pass(Treatment::stop, "\0\0\0\x22"s + value, 3, head).refusal == "secret_leak");
 }
 
-TEST_CASE("nor is a JSON object, unless a value could hold its end") {
+TEST_CASE("nor is a JSON object, even beside a value with other punctuation") {
   const std::string message = R"({"ask": {"n": 1}})";
   CHECK(pass(Treatment::stop, message + "{", 3, {}, watchlist(), false).bytes == message);
-  for (const char* held : {"Zq7Lm2Xw}Rt5Yb8", "Zq7Lm2Xw\tRt5Yb8"}) {
-    Watchlist list;
-    list.add("ODD", held);
-    const Passed passed = pass(Treatment::stop, held, 1, {}, list);
-    CHECK(passed.refusal == "secret_leak");
-    CHECK(passed.bytes.empty());
-  }
 }
 
 TEST_CASE("a value in a tracked file may leave, and none stays in a text for the log") {
