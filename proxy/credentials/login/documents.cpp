@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
+#include "proxy/credentials/base64.hpp"
 #include "proxy/credentials/scan/unescape.hpp"
 #include "sys/text.hpp"
 
@@ -117,6 +118,18 @@ std::string print_form(const Json& fields) {
   return body;
 }
 
+/// Whether `access` is a JWT with `audience` and no other (RFC 7519, 4.1.3).
+bool is_for(std::string_view access, const std::string& audience) {
+  const auto parts = sys::split(access, '.');
+  if (parts.size() != 3) return false;
+  std::string claims(parts[1]);
+  std::ranges::replace(claims, '-', '+');
+  std::ranges::replace(claims, '_', '/');
+  claims.append((4 - claims.size() % 4) % 4, '=');
+  const Json named = get(parse_object(from_base64(claims).value_or("")), "/aud");
+  return named == Json(audience) || named == Json::array({audience});
+}
+
 }  // namespace
 
 std::string string_at(std::string_view document, const std::string& pointer) {
@@ -171,7 +184,8 @@ Grant Grant::parse(std::string_view body) {
           text(fields, "/grant_type"),
           text(fields, "/refresh_token"),
           text(fields, "/client_id"),
-          text(fields, "/client_secret")};
+          text(fields, "/client_secret"),
+          text(fields, "/resource")};
 }
 
 std::string Grant::refresh_body(const config::Login& login, const Tokens& tokens) const {
@@ -180,6 +194,7 @@ std::string Grant::refresh_body(const config::Login& login, const Tokens& tokens
   put(fields, "/refresh_token", tokens.refresh);
   put(fields, "/client_id", login.client_id.empty() ? client_id : login.client_id);
   put(fields, "/client_secret", client_secret);
+  if (is_for(tokens.access, resource)) put(fields, "/resource", resource);
   if (has_scope) put(fields, "/scope", tokens.scope);
   return json ? print(fields) : print_form(fields);
 }

@@ -33,6 +33,7 @@ struct Grant {
 
   /// The request that redeems the refresh token of `tokens`. It takes only the client's identity
   /// from this one, since other parameters could narrow the login that the host is left with.
+  /// A `resource` (RFC 8707) stays if the host's access token is for that already.
   std::string refresh_body(const config::Login& login, const Tokens& tokens) const;
   std::string_view content_type() const;
 
@@ -42,6 +43,7 @@ struct Grant {
   std::string refresh_token;
   std::string client_id;
   std::string client_secret;
+  std::string resource;
 };
 
 /// `earlier` as a token URL's `reply` updates it. Nothing if that has no access token.

@@ -1,0 +1,28 @@
+#include "sandbox/files/gemini.hpp"
+
+#include "config/json.hpp"
+#include "sandbox/files/dotfiles.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::sandbox {
+
+void seed_gemini_trust(Layout& layout) try {
+  const sys::Path relative = ".gemini/trustedFolders.json";
+  const sys::Path file = layout.locations().home / relative;
+  const std::string text = read_dotfile(layout, file);
+  if (text.empty()) return;
+  config::Json rules = config::Document(file, text).root();
+  const sys::Path& project = layout.locations().project;
+  std::erase_if(rules.items, [&](const config::Json& rule) {
+    const sys::Path named = rule.name;
+    const sys::Path folder = rule.text == "TRUST_PARENT" ? named.parent_path() : named;
+    return !folder.is_absolute() ||
+           !(sys::is_within(project, folder) || sys::is_within(folder, project));
+  });
+  if (rules.items.empty()) return;
+  layout.plan().home_entries.push_back({HomeEntry::Kind::seed, relative, rules.dump() + '\n'});
+} catch (const sys::Error& error) {
+  layout.plan().notices.push_back(std::string("left out: ") + error.what());
+}
+
+}  // namespace devbox::sandbox

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "sandbox/files/layout.hpp"
+
+namespace devbox::sandbox {
+
+/// Starts Gemini CLI with the user's word on whether this project is trusted, and on no other.
+void seed_gemini_trust(Layout& layout);
+
+}  // namespace devbox::sandbox
