@@ -76,6 +76,11 @@ bool Ports::withdraw(std::uint16_t port) {
   return true;
 }
 
+void Ports::follow_login(std::function<std::uint16_t()> callback) {
+  const std::lock_guard lock(mutex_);
+  login_callback_ = std::move(callback);
+}
+
 std::map<std::uint16_t, std::uint16_t> Ports::published() {
   const std::lock_guard lock(mutex_);
   std::map<std::uint16_t, std::uint16_t> ports;
@@ -156,8 +161,10 @@ void Ports::scan() {
   } catch (const sys::Error&) {
     return;  // Out of descriptors; the next scan may do better.
   }
+  if (login_callback_) login_port_ = login_callback_();
   std::erase_if(publications_, [&](const auto& entry) {
-    const bool over = entry.second.follows_listener && !listening.contains(entry.first);
+    const bool over = entry.second.follows_listener &&
+                      !(listening.contains(entry.first) && is_wanted(entry.first));
     if (over) relay_.remove(entry.second.handle);
     return over;
   });
@@ -167,11 +174,16 @@ void Ports::scan() {
   }
 }
 
+bool Ports::is_wanted(std::uint16_t port) const {
+  return settings_.publish_auto || holds(settings_.login_ports, port) ||
+         (port == login_port_ && port >= first_ephemeral_port);
+}
+
 void Ports::offer(std::uint16_t port) {
   if (settings_.mode == config::Mode::deny) {
     return tell(port, fmt::format("to reach port {0} from the host, run with --publish {0}", port));
   }
-  if (!settings_.publish_auto && !holds(settings_.login_ports, port)) {
+  if (!is_wanted(port)) {
     return tell(port, fmt::format("to reach port {0} from the host: devbox forward {0}", port));
   }
   try {

@@ -39,6 +39,9 @@ class Ports {
   void publish(std::uint16_t port, std::uint16_t host_port);
   /// False if `port` was not published.
   bool withdraw(std::uint16_t port);
+  /// Also publishes the one port that `callback` names, while something listens there. It must be
+  /// one that the kernel picks, so the sandbox cannot pose as a well-known service.
+  void follow_login(std::function<std::uint16_t()> callback);
   /// The host's port for each published port.
   std::map<std::uint16_t, std::uint16_t> published();
 
@@ -54,6 +57,7 @@ class Ports {
   void serve(int stop);
   void drain();
   void scan();
+  bool is_wanted(std::uint16_t port) const;
   void offer(std::uint16_t port);
   void tell(std::uint16_t port, const std::string& remark);
 
@@ -63,6 +67,8 @@ class Ports {
   PortEvents events_;
   std::mutex mutex_;
   Relay relay_;
+  std::function<std::uint16_t()> login_callback_;
+  std::uint16_t login_port_ = 0;
   std::map<std::uint16_t, Publication> publications_;
   std::set<std::uint16_t> withdrawn_;
   std::set<std::uint16_t> mentioned_;

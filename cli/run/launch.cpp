@@ -15,6 +15,7 @@
 #include "cli/run/verbs.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/channels/channels.hpp"
+#include "sandbox/files/login_callback.hpp"
 #include "sandbox/files/workspace.hpp"
 #include "sandbox/sandbox.hpp"
 #include "sandbox/seccomp.hpp"
@@ -144,6 +145,7 @@ class Launch {
         .logins = credentials_->logins()};
     network_.emplace(plan_, helper_, sandbox_->processes(), *proxy_, credentials_->masked(),
                      std::move(duties), std::bind_front(&Launch::remark, this));
+    network_->ports().follow_login(sandbox::watch_login_callback(plan_.settings, sandbox_->root()));
     offer_run_verbs(*control_, plan_, files_, *sandbox_, network_->ports());
     channels_.emplace(plan_.settings, files_.writable, sandbox_->root());
     keeper_.emplace(plan_, id_);

@@ -6,7 +6,9 @@
 #include "sandbox/files/claude.hpp"
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/environment.hpp"
+#include "sandbox/files/gemini.hpp"
 #include "sandbox/files/grants.hpp"
+#include "sandbox/files/login_callback.hpp"
 #include "sandbox/files/shell.hpp"
 #include "sandbox/files/system.hpp"
 #include "sandbox/files/tool_settings.hpp"
@@ -18,9 +20,8 @@ namespace {
 using sys::Path;
 
 void add_profile(Layout& layout, const config::ProfileSettings& profile, const Environment& host) {
-  if (std::find(profile.active.begin(), profile.active.end(), "claude") != profile.active.end()) {
-    add_claude_state(layout, host);
-  }
+  if (std::ranges::count(profile.active, "claude") > 0) add_claude_state(layout, host);
+  if (std::ranges::count(profile.active, "gemini") > 0) seed_gemini_trust(layout);
   for (const Path relative : profile.share) {
     const Path source =
         *relative.begin() == ".claude"
@@ -52,6 +53,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   add_toolchains(layout, request.host);
   if (!request.command.empty()) plan.program = add_program(layout, request.command.front());
   add_profile(layout, settings.profile, request.host);
+  add_login_callback(layout, settings, request);
   add_dotfiles(layout, request.host);
   add_registry_settings(layout, request.host);
   add_channels(layout, settings, request.host);
