@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness import World, wait_until
+from harness import World
 from harness.process import TIMEOUT
 from harness.world import as_user
 
@@ -27,26 +27,30 @@ class Page:
         self.events: list[dict[str, Any]] = []
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", flatten=True, **target)
-        for domain in ("Log", "Network", "Runtime"):
+        for domain in ("Log", "Network", "Page", "Runtime"):
             self.call(f"{domain}.enable")
-        self.call("Page.navigate", url=f"file://{os.fspath(file)}")
-        state = "location.protocol + document.readyState"
-        wait_until(lambda: str(self.evaluate(state)) == "file:complete")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
+        loader = self.call("Page.navigate", url=f"file://{os.fspath(file)}")["loaderId"]
+        # A script that meets the change of documents fails, so none may ask whether it is over.
+        loaded = {"name": "load", "loaderId": loader}.items()
+        while not any(loaded <= event.get("params", {}).items() for event in self.events):
+            self.events.append(self._receive())
 
     def call(self, method: str, **params: Any) -> Any:
         self._last_id += 1
         message = {"id": self._last_id, "method": method, "params": params, **self._session}
         self._socket.sendall(json.dumps(message).encode() + b"\0")
-        while True:
-            while b"\0" not in self._unread:
-                more = self._socket.recv(1 << 20)
-                assert more, "Chromium ended"
-                self._unread += more
-            text, _, self._unread = self._unread.partition(b"\0")
-            reply = json.loads(text)
-            if reply.get("id") == self._last_id:
-                return reply["result"]
+        while (reply := self._receive()).get("id") != self._last_id:
             self.events.append(reply)
+        return reply["result"]
+
+    def _receive(self) -> Any:
+        while b"\0" not in self._unread:
+            more = self._socket.recv(1 << 20)
+            assert more, "Chromium ended"
+            self._unread += more
+        text, _, self._unread = self._unread.partition(b"\0")
+        return json.loads(text)
 
     def evaluate(self, script: str) -> Any:
         return self.call("Runtime.evaluate", expression=script)["result"].get("value")

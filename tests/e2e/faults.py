@@ -52,17 +52,20 @@ def preloading(world: World, name: str) -> list[str]:
 
 
 class Clock:
-    """The clock of the commands behind `prefix`. Files and the sandbox keep the true time."""
+    """The clock of the commands behind `prefix`. Files and the sandbox keep the true time.
 
-    def __init__(self, world: World, days: float = 0) -> None:
-        self._file = world.write("/tmp/clock", "")
+    `slowness` multiplies their time limits, for a test whose steps have to fit into a short one.
+    """
+
+    def __init__(self, world: World, days: float = 0, slowness: int = 1) -> None:
+        self._file, self._slowness = world.write("/tmp/clock", ""), slowness
         self.set(days)
         self.prefix = [*preloading(world, "shifted_clock"), f"CLOCK_SHIFTS={self._file}"]
 
     def set(self, days: float = 0, timer_minutes: int = 0) -> None:
         """Both count from the true time."""
         with self._file.open("r+b") as file:
-            file.write(struct.pack("qq", int(days * 86400), timer_minutes * 60))
+            file.write(struct.pack("qqq", int(days * 86400), timer_minutes * 60, self._slowness))
 
 
 def with_limit(name: str, value: int) -> list[str]:
@@ -74,12 +77,3 @@ def with_limit(name: str, value: int) -> list[str]:
 def kill(pid: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, number)
-
-
-def guard_of(world: World) -> int:
-    """The file guard of the one live run."""
-    linux.create_files_as(os.getuid(), os.getgid())
-    [guard] = (pid for pid in world.processes()
-               if "/masks " in Path(f"/proc/{pid}/mounts").read_text())
-    linux.create_files_as(UID, GID)
-    return guard

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from guards import Guard
 from harness.world import Result, World
 
 SECRET = "hunter2-0123456789"
@@ -30,6 +31,7 @@ class Live:
         self.process = world.start("devbox", "run", *flags, "bash")
         self._count = 0
         self.run("true")
+        self.guard = Guard(self.process.pid)
 
     def run(self, script: str) -> str:
         """Returns what the script printed, errors included."""

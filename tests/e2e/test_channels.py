@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import servers, wait_until
 
 
 def runtime(world, name):
@@ -25,10 +25,7 @@ def test_a_channel_that_the_host_lacks_stops_the_launch(world, feature):
 
 
 def test_the_ssh_agent_signs_and_does_nothing_else(world):
-    agent = runtime(world, "agent")
-    world.start("ssh-agent", "-D", "-a", agent)
-    wait_until(agent.exists)
-    world.env["SSH_AUTH_SOCK"] = str(agent)
+    servers.ssh_agent(world)
     world.sh("ssh-keygen -qt ed25519 -N '' -f ~/key; ssh-add -q ~/key; cp ~/key.pub .")
     assert world.devbox("run", "ssh-add", "-l").returncode == 2
     world.devbox("run", "--with", "ssh-agent", "sh", "-ec", """
@@ -50,6 +47,7 @@ def test_a_socket_that_the_sandbox_could_replace_is_refused(world):
 def test_the_gpg_agent_signs_and_exports_no_key(world):
     world.sh("gpg --batch --passphrase '' --quick-generate-key tester@example.com ed25519;"
              "gpgconf --kill gpg-agent; echo text > file")
+    wait_until(lambda: not world.processes(), "the agent to end")
     sign = "gpg --batch --yes --detach-sign file"
     assert world.devbox("run", "sh", "-c", sign).returncode != 0
     result = world.devbox("run", "--with", "gpg-agent", "sh", "-c",

@@ -27,6 +27,8 @@ def test_exec_has_the_runs_confinement_and_rules(world):
     assert joined.stdout == run.stdout
     world.devbox("exec", "curl", "-sf", "https://example.com", check=True)
     assert world.devbox("exec", "curl", "-sf", "https://example.org").returncode == 22
+    # A denial's record follows its reply.
+    assert run.wait() == 0
     assert [record["process"]["command"] for record in world.logs()] == ["curl", "curl"]
 
 
@@ -55,10 +57,10 @@ def test_exec_keeps_streams_directory_and_status(world):
 
 def test_a_joined_command_ends_with_its_devbox_and_with_the_run(world):
     run = hold(world)
-    first, second = (world.start("devbox", "exec", "sh", "-c", f"echo in; exec sleep {seconds}")
+    first, second = (world.start("devbox", "exec", "sh", "-c", f"exec sleep {seconds}")
                      for seconds in (1001, 1002))
-    first.wait_for("in")
-    second.wait_for("in")
+    for seconds in "1001", "1002":
+        wait_until(lambda: ["sleep", seconds] in world.processes().values())
     first.signal(signal.SIGKILL)
     wait_until(lambda: ["sleep", "1001"] not in world.processes().values())
     assert (run.wait(), second.wait()) == (0, 137)

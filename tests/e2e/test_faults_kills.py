@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from faults import guard_of, kill, project_state
+from faults import kill, project_state
 from harness import wait_until
 from harness.process import TIMEOUT, descendants
 from oauth import Accounts
@@ -195,9 +195,9 @@ def test_a_killed_write_leaves_no_draft(world):
 @pytest.mark.parametrize("call", ["?renameat,renameat2", "linkat", "unlinkat"])
 def test_the_next_run_finishes_and_reports_a_quarantine_that_was_cut_short(world, call):
     live = Live(world)
-    guard = guard_of(world)
+    live.guard.settle()
     # The tracer is the test's own user, since the guard is closed to the world's.
-    tracer = subprocess.Popen(["strace", f"-p{guard}", "-o/dev/null", f"-etrace={call}",
+    tracer = subprocess.Popen(["strace", f"-p{live.guard.pid}", "-o/dev/null", f"-etrace={call}",
                                f"-einject={call}:signal=KILL"], stderr=subprocess.PIPE)
     assert b"attached" in tracer.stderr.readline()
     live.process.send("echo planted >draft; mv draft .envrc\n")
@@ -214,11 +214,11 @@ def test_the_next_run_finishes_and_reports_a_quarantine_that_was_cut_short(world
 def test_a_killed_run_with_wider_grants_is_finished_only_once_for_the_project(world):
     other = world.write(world.home / "other/file", "").parent
     live = Live(world, "--rw", other)
-    guard = guard_of(world)
-    kill(guard, signal.SIGSTOP)
+    live.guard.settle()
+    kill(live.guard.pid, signal.SIGSTOP)
     # Links, since a stopped guard lets no file be opened for writing.
     live.run(f"ln -s planted .envrc; ln -s planted {other}/.envrc")
-    kill(guard, signal.SIGKILL)
+    kill(live.guard.pid, signal.SIGKILL)
     live.process.wait()
     assert "quarantined .envrc" in inside(world, "true").stderr
 

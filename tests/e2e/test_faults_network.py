@@ -45,7 +45,7 @@ def test_an_origin_that_has_vanished_is_given_up_and_a_slow_reader_is_not(world)
         read_until(connection, b"\r\n\r\n")
         assert len(connection.makefile("rb").read(size)) == size
         connection.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
-    world.tcp("slow.a.test", 80, read_late)
+    reader = world.tcp("slow.a.test", 80, read_late)
     clock = Clock(world)
     run = Inside(world, "--allow", "*.a.test", wrapper=clock.prefix)
     clients = {name: run.tls(name) for name in ("unrouted.a.test", "silent.a.test")}
@@ -60,6 +60,9 @@ def test_an_origin_that_has_vanished_is_given_up_and_a_slow_reader_is_not(world)
     slow = run.tcp("slow.a.test", 80)
     upload = request("slow.a.test", "/", "PUT", f"Content-Length: {size}\r\n") + bytes(size)
     with meanwhile(lambda: slow.sendall(upload)):
+        # The jumps would pass the limits on a head and on a dial, so those are over first.
+        wait_until(lambda: reader.connections)
+        assert run.get("denied.test").status == 403
         # The clock stays short of the limit on silence.
         minutes = 0
         for client in clients.values():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from faults import STATE, Disk, guard_of, preloading, with_limit
+from faults import STATE, Disk, preloading, with_limit
 from forks import apply, forked, tree_of
 from harness.process import TIMEOUT
 from oauth import Accounts
@@ -131,6 +131,7 @@ def test_a_login_survives_a_full_disk(world, moment):
 def test_a_planted_file_is_made_harmless_with_no_room_in_the_quarantine(world):
     disk = Disk(STATE)
     live = Live(world)
+    live.guard.settle()
     disk.fill()
     live.process.send("echo planted >.envrc\n")
     live.process.wait()
@@ -207,8 +208,8 @@ def test_a_file_that_the_guard_cannot_open_is_not_taken_for_absent(world):
 
 def test_a_guard_without_descriptors_ends_the_sandbox_and_the_next_run_finishes(world):
     live = Live(world)
-    live.run("echo x >.envrc; while [ -e .envrc ]; do sleep .05; done")
-    world.run("prlimit", f"--pid={guard_of(world)}", "--nofile=5", check=True)
+    live.guard.settle()
+    world.run("prlimit", f"--pid={live.guard.pid}", "--nofile=5", check=True)
     live.process.send("echo planted >.mcp.json\n")
     live.process.popen.wait(TIMEOUT)
     assert live.process.wait() != 0

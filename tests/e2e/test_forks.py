@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from forks import apply, diff, fork_directory, forked, names, tree_of
+from harness import wait_until
 from harness.messages_api import FAKE_KEY, MessagesApi
 
 
@@ -91,7 +92,8 @@ def test_one_run_uses_a_fork_at_a_time(world):
     assert world.devbox("run", "--fork=other", "--fork-project", "ls", check=True).stdout == ""
 
     first.popen.kill()
-    first.popen.wait()
+    # Those of its children that share the lock end a moment later.
+    wait_until(lambda: not world.processes(), "every process to end")
     assert forked(world, "ls").stdout == "file\n"
 
 

@@ -82,7 +82,9 @@ def test_the_users_uncommitted_edit_survives_a_stash(world):
     make_repository(world, "echo old >.envrc")
     live = Live(world)
     world.sh("echo mine >.envrc")
-    assert live.run("git stash -q; cat .envrc; sleep .2; git stash pop -q") == "old\n"
+    assert live.run("git stash -q; cat .envrc") == "old\n"
+    live.guard.settle()
+    assert live.run("git stash pop -q") == ""
     assert "quarantined" not in live.end()
     assert (world.project / ".envrc").read_text() == "mine\n"
 
@@ -100,7 +102,8 @@ def test_content_from_a_new_commit_stays_off_the_host_and_is_not_reverted(world)
     make_repository(world, "echo old >.envrc")
     live = Live(world)
     live.run("""git clone -q . /tmp/clone; (cd /tmp/clone; echo new >.envrc; git commit -qam new)
-                git pull -q /tmp/clone main; until [ ! -w .envrc ]; do sleep .05; done""")
+                git pull -q /tmp/clone main""")
+    live.guard.settle()
     assert live.run("echo two >file; git commit -qam second; git show HEAD:.envrc") == "new\n"
     assert "quarantined .envrc" in live.end()
     assert (world.project / ".envrc").read_text() == "old\n"
@@ -122,8 +125,8 @@ def test_neither_side_commits_the_hosts_older_content_during_a_run(world):
         assert live.run(
             f"until git checkout -q {commit} 2>/dev/null; do sleep .1; done; cat .envrc") == text
         mark = "H" if text == "old\n" else "S"
-        wait_until(lambda: world.sh("cat .envrc; git ls-files -t .envrc").stdout == (
-            f"old\n{mark} .envrc\n"))
+        live.guard.settle()
+        assert world.sh("cat .envrc; git ls-files -t .envrc").stdout == f"old\n{mark} .envrc\n"
         assert world.sh("git --no-optional-locks status -s").stdout == ""
 
 
@@ -181,7 +184,8 @@ def test_the_hosts_git_records_no_removal_during_a_run(world):
     make_repository(world)
     live = Live(world)
     live.run(UPSTREAM.format("/tmp/far") + "git pull -q /tmp/far main")
-    wait_until(lambda: not (world.project / ".envrc").exists())
+    live.guard.settle()
+    assert not (world.project / ".envrc").exists()
     assert world.sh("git status --porcelain").stdout == ""
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import servers, wait_until
+from harness import servers
 
 REMOTE = Path("/tmp/git/repo.git")
 CLONE = f"git clone -q git.example.com:{REMOTE}"
@@ -17,10 +17,7 @@ def server_and_agent(world):
     servers.bare_repository(world, REMOTE)
     world.sh("mkdir -m 700 ~/.ssh; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519")
     servers.sshd(world, "git.example.com", world.home / ".ssh/id_ed25519.pub")
-    socket = Path(world.env["XDG_RUNTIME_DIR"], "agent")
-    world.start("ssh-agent", "-D", "-a", socket).wait_for("Agent pid")
-    wait_until(socket.exists)
-    world.env["SSH_AUTH_SOCK"] = str(socket)
+    servers.ssh_agent(world)
     world.sh("ssh-add -q")
 
 

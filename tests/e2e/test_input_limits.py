@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from faults import project_state
+from faults import Clock, project_state
 from forks import forked
-from harness import wait_until
+from harness import servers, wait_until
 from harness.process import TIMEOUT
 from oauth import Accounts
 from projects import inside, make_repository
@@ -175,9 +175,7 @@ def test_a_file_planted_past_the_watched_directories_is_found_at_the_end(world):
 
 
 def test_connections_to_an_agent_past_the_limit_are_closed_until_one_ends(world):
-    world.env["SSH_AUTH_SOCK"] = str(agent := Path(world.env["XDG_RUNTIME_DIR"], "agent"))
-    world.start("ssh-agent", "-D", "-a", agent)
-    wait_until(agent.exists)
+    servers.ssh_agent(world)
     world.devbox("run", "--with", "ssh-agent", "python3", "-c", r"""
 import contextlib, os, socket
 def served():
@@ -220,7 +218,7 @@ def test_a_huge_index_is_not_read_and_the_guards_hold(world):
 def test_lookups_past_the_limit_wait_their_turn(world):
     origin, answer = world.http("*.a.test"), threading.Event()
     world.dns.set("*.a.test", origin.address, hold=answer)
-    run = Inside(world, "--allow", "*.a.test")
+    run = Inside(world, "--allow", "*.a.test", wrapper=Clock(world, slowness=20).prefix)
     clients = {f"{number}.a.test": run.tcp(f"{number}.a.test", 80) for number in range(100)}
     for name, client in clients.items():
         client.sendall(request(name))

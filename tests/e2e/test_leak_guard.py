@@ -5,12 +5,15 @@ import contextlib
 import gzip
 import json
 import os
-import queue
+import random
+import threading
 import zlib
 from urllib.parse import quote
 
 import pytest
+from harness import wait_until
 from harness.messages_api import FAKE_KEY, FINAL_TEXT, MessagesApi
+from harness.process import TIMEOUT
 from harness.servers import GIT
 from oauth import assert_kept_out
 from wire import Inside, Reply, ask, read_head, read_rest, read_until, request
@@ -34,19 +37,28 @@ def post(body, fields="", host=HOST):
     return request(host, "/", "POST", f"Content-Length: {len(body)}\r\n{fields}") + body
 
 
-def recording(world, greeting=b""):
-    """An origin that takes everything, and the queue that gets each connection's bytes."""
-    seen = queue.Queue()
+class Recording:
+    """An origin that takes everything, from one connection at a time."""
 
-    def serve(connection):
-        data = read_head(connection)
+    def __init__(self, world, greeting=b""):
+        self._greeting, self._data, self._closed = greeting, b"", threading.Semaphore(0)
+        world.tcp(HOST, 443, self._serve, tls=world.authority.server_context(HOST))
+
+    def _serve(self, connection):
+        self._data = read_head(connection)
         with contextlib.suppress(OSError):
-            connection.sendall(greeting)
+            connection.sendall(self._greeting)
             while piece := connection.recv(1 << 16):
-                data += piece
-        seen.put(data)
-    world.tcp(HOST, 443, serve, tls=world.authority.server_context(HOST))
-    return seen
+                self._data += piece
+        self._closed.release()
+
+    def wait_for(self, data):
+        """A connection that is cut can lose what was on its way."""
+        wait_until(lambda: data in self._data, repr(data))
+
+    def whole(self):
+        assert self._closed.acquire(timeout=TIMEOUT)
+        return self._data
 
 
 def test_a_request_with_a_value_is_refused_and_logged_without_it(world):
@@ -82,14 +94,15 @@ def test_a_value_in_a_name_reaches_neither_resolver_nor_log(world):
 
 
 def test_no_byte_of_a_value_leaves_when_it_comes_in_chunks(world):
-    seen = recording(world)
+    seen = Recording(world)
     connection = Inside(world, "--allow", HOST).tls(HOST)
     connection.sendall(request(HOST, "/", "POST", "Transfer-Encoding: chunked\r\n"))
     connection.sendall(b"30d41\r\n" + b"." * 200_000 + b"\n\r\n")
+    seen.wait_for(b"....")
     for letter in VALUE:
         connection.sendall(f"1\r\n{letter}\r\n".encode())
     assert Reply(connection).reason == "secret_leak"
-    left = seen.get(timeout=60)
+    left = seen.whole()
     assert b"...." in left and b"Z" not in left and not left.endswith(b"0\r\n\r\n")
 
 
@@ -97,7 +110,7 @@ def test_websocket_frames(world):
     def frame(first, text):
         masked = bytes(byte ^ b"mask"[i % 4] for i, byte in enumerate(text.encode()))
         return bytes([first, 0x80 | len(text)]) + b"mask" + masked
-    seen = recording(world, b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
+    seen = Recording(world, b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
                             b"Upgrade: websocket\r\n\r\n")
     run = Inside(world, "--allow", HOST)
     for frames, passed in [(frame(0x81, "hello"), frame(0x81, "hello")),
@@ -106,10 +119,12 @@ def test_websocket_frames(world):
             connection.sendall(request(HOST, fields=UPGRADE))
             assert b" 101 " in read_head(connection)
             connection.sendall(frames)
-            if not passed:
+            if passed:
+                seen.wait_for(passed)
+            else:
                 with contextlib.suppress(OSError):
                     read_rest(connection)
-        head, _, rest = seen.get(timeout=60).partition(b"\r\n\r\n")
+        head, _, rest = seen.whole().partition(b"\r\n\r\n")
         assert rest == passed and b"deflate" not in head
     assert run.finish()[-1]["reason"] == "secret_leak"
 
@@ -117,7 +132,8 @@ def test_websocket_frames(world):
 @pytest.mark.parametrize("version", ["--http1.1", "--http2"])
 def test_clean_uploads_arrive_as_they_were_sent(world, version):
     origin = world.https(HOST)
-    data = os.urandom(3_000_000)
+    # Seeded, since chance could start it like a compressed stream.
+    data = random.Random(1).randbytes(3_000_000)
     bodies = [data, gzip.compress(data), base64.encodebytes(data)]
     for index, body in enumerate(bodies):
         world.write(f"body{index}", body)

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from harness import wait_until
 from projects import Live, make_repository
 
 FILE = ".devbox.json"
@@ -21,7 +20,8 @@ def reason(live, host):
 def await_review(world, live):
     """Returns once the guard has looked at all that came before."""
     live.run("echo planted >.envrc")
-    wait_until(lambda: not (world.project / ".envrc").exists())
+    live.guard.settle()
+    assert not (world.project / ".envrc").exists()
 
 
 @pytest.mark.parametrize("nested", [False, True])

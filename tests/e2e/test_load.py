@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from faults import Clock
 from harness import MEMORY_FACTOR, Response, peak_mebibytes, servers, wait_until
 from harness.process import TIMEOUT
 
@@ -53,7 +54,8 @@ def test_4000_requests_at_once(world):
     held = []
     world.tcp(HOST, 80, lambda connection: held.append(connection.dup()))
     world.write("crowd.py", CROWD)
-    shell = world.start("devbox", "run", "--allow", HOST, "bash")
+    # The proxy waits five seconds to learn a connection's process, and thirty for a head.
+    shell = world.start(*Clock(world, slowness=10).prefix, "devbox", "run", "--allow", HOST, "bash")
     shell.send("python3 crowd.py & python3 crowd.py </dev/null; wait\n")
     wait_until(lambda: len(held) == 4000)
     for connection in held:
@@ -113,7 +115,7 @@ def test_20_runs_of_one_project_at_once(world):
     assert sorted(int(record["path"][1:]) for record in records) == list(range(20))
     assert len({record["run"] for record in records}) == 20
     assert world.devbox("run", "sh", "-c", "ls ~ | grep -c '^[0-9]'").stdout == "20\n"
-    assert not world.processes()
+    wait_until(lambda: not world.processes(), "every process to end")
 
 
 # Each goes on until it is ended, and says when it is under way.

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from browser import Page
+from faults import Clock
 from harness import Response, wait_until
 from wire import Inside
 
@@ -157,6 +158,8 @@ def test_otlp_goes_over_tls_and_is_retried(world):
     run.get("example.com", "/a")
     wait_until(lambda: len(collector.requests) == 2)
     run.get("example.com", "/b")
+    # An ending run gives a collector only two seconds.
+    wait_until(lambda: len(collector.requests) == 3 and collector.requests[2].body)
     run.finish()
     assert paths_in(collector.requests) == ["/a", "/a", "/b"]
     call = collector.requests[0]
@@ -166,7 +169,9 @@ def test_otlp_goes_over_tls_and_is_retried(world):
 def test_a_collector_with_the_wrong_certificate_gets_nothing(world):
     collector = world.https("otel.example.org", tls=world.authority.server_context("other.example"))
     configure(world, otlp="https://otel.example.org")
-    result = world.devbox("run", "--proxy", "curl", "-s", "https://example.com", check=True)
+    # An ending run gives a collector only two seconds.
+    result = world.run(*Clock(world, slowness=20).prefix, "devbox", "run", "--proxy", "curl", "-s",
+                       "https://example.com", check=True)
     assert "hostname mismatch" in result.stderr and not collector.requests
 
 
@@ -200,8 +205,8 @@ def test_a_denied_connection_that_sends_one_word_is_refused_before_any_time_out(
     run = Inside(world, "--proxy")
     connection = run.tcp("db.example.com", 5432)
     connection.settimeout(25)
-    connection.sendall(b"hello")
     with pytest.raises(ConnectionError):
+        connection.sendall(b"hello")
         connection.recv(1)
     assert [(record["protocol"], record["reason"]) for record in run.finish()] == [
         ("tcp", "no_rule")]

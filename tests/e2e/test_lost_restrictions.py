@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from faults import STATE, kill
+from harness import wait_until
 from projects import SECRET, Live, inside, make_repository, unmounted
 
 FILE = ".devbox.json"
@@ -103,6 +104,7 @@ def test_a_run_that_starts_beside_the_sandbox_or_after_its_death_is_no_weaker(wo
     assert SECRET not in inside(world, "cat dump.sql || :").stdout
     for pid in world.processes():
         kill(pid, signal.SIGKILL)
+    wait_until(lambda: not world.processes(), "every process to end")
     assert is_denied(world)
 
 

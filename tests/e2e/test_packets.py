@@ -146,6 +146,7 @@ print(s.recv(100).decode())""")
     run = world.start("devbox", "run", "--allow", f"udp://{address}:{port}", "python3", "probe.py")
     with server:
         data, sender = server.recvfrom(100)
+        assert server.recv(100) == b"again"
         with world.network.far_side(), udp_server(address) as stranger:
             stranger.sendto(b"stranger", sender)
         server.sendto(data.upper(), sender)

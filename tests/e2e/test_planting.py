@@ -4,11 +4,10 @@ import os
 import platform
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
-from harness import linux, wait_until
+from harness import wait_until
 from harness.process import TIMEOUT
 from projects import PLANT, PLANTED, Live, inside, make_repository, unmounted
 
@@ -171,10 +170,13 @@ def test_what_the_user_writes_while_the_sandbox_is_idle_stands(world):
     world.sh("git clone -q . a/b/deep; git clone -q . ../far; cd ../far; echo x >.mcp.json; "
              "git add -A; git commit -qm new")
     live = Live(world)
-    live.run("sleep 1")
+    live.guard.await_lull()
     world.sh("""git pull -q ../far main; git config core.pager less; sed -i s/one/two/ .envrc
                 mkdir .vscode; echo first >.vscode/tasks.json; git -C a/b/deep config core.editor vi
-                sleep .5; echo second >>.vscode/tasks.json; sleep .5""")
+                """)
+    live.guard.settle()
+    world.sh("echo second >>.vscode/tasks.json")
+    live.guard.settle()
     live.run("echo planted >>.vscode/tasks.json")
     assert re.findall(r"quarantined (\S+),", live.end()) == [".vscode/tasks.json"]
     assert world.sh("""cat .mcp.json .envrc .vscode/tasks.json; git config core.pager
@@ -258,14 +260,17 @@ def test_a_hook_from_another_run_does_not_become_known_content(world):
 def test_the_users_edit_stands_beside_two_runs(world):
     world.write(".envrc", "one")
     runs = Live(world), Live(world)
-    world.sh("sed -i s/one/two/ .envrc; sleep .3; echo s >>.envrc; sleep .3")
+    for edit in "sed -i s/one/two/ .envrc", "echo s >>.envrc":
+        world.sh(edit)
+        for live in runs:
+            live.guard.settle()
     assert not any("quarantined" in live.end() for live in runs)
     assert (world.project / ".envrc").read_text() == "twos\n"
 
 
 def test_one_runs_idle_spell_vouches_for_no_other_run(world):
     idle = Live(world)
-    idle.run("sleep .3")
+    idle.guard.await_lull()
     for _ in range(3):
         inside(world, "echo planted >.envrc; sleep .1")
     idle.run("echo planted >.envrc")
@@ -291,30 +296,22 @@ def test_nothing_hides_past_the_longest_path(world):
     assert world.sh("find -name .envrc").stdout == ""
 
 
-def guard_of(world):
-    linux.create_files_as(os.getuid(), os.getgid())
-    (guard,) = (pid for pid in world.processes()
-                if "/masks " in Path(f"/proc/{pid}/mounts").read_text())
-    return guard
-
-
 @pytest.mark.parametrize("flag", ["--read-only", "--fork-project"])
 def test_no_call_waits_for_the_guard_where_the_host_cannot_be_written(world, flag):
     make_repository(world, "echo x >.envrc")
     world.write(".env", "KEY=x")
     live = Live(world, flag)
-    guard = guard_of(world)
-    os.kill(guard, signal.SIGSTOP)
+    os.kill(live.guard.pid, signal.SIGSTOP)
     try:
         assert live.run("cd /tmp; mkdir d; echo x >a; mv a b; ln b c; unlink c; rmdir d") == ""
     finally:
-        os.kill(guard, signal.SIGCONT)
+        os.kill(live.guard.pid, signal.SIGCONT)
     live.end()
 
 
 def test_the_sandbox_ends_with_its_guard(world):
     live = Live(world)
-    os.kill(guard_of(world), signal.SIGKILL)
+    os.kill(live.guard.pid, signal.SIGKILL)
     assert live.process.popen.wait(TIMEOUT) == 125
     live.process.wait_for("the file guard has died")
 
@@ -323,7 +320,7 @@ def test_devbox_allow_writes_the_policy_during_a_run(world):
     live = Live(world, "--proxy")
     for host in "example.com", "example.org":
         world.devbox("allow", host, check=True)
-        live.run("sleep .2")
+        live.guard.settle()
     assert ".devbox.json" not in live.end()
     assert "example.org" in (world.project / ".devbox.json").read_text()
 
@@ -347,7 +344,7 @@ def test_a_second_run_takes_nothing_planted_for_the_users(world):
 def test_a_killed_run_is_cleaned_up_and_reported_by_the_next(world, guard_too):
     live = Live(world)
     # Past the guard's first look, dependencies are left to its last.
-    live.run("echo x >.envrc; while [ -e .envrc ]; do sleep .05; done; sleep .3")
+    live.guard.settle()
     live.run(f"git init -q node_modules/x; git -C node_modules/x {MONITOR}")
     victims = list(world.processes()) if guard_too else [live.process.pid]
     for number in signal.SIGSTOP, signal.SIGKILL:

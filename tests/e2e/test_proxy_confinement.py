@@ -14,7 +14,7 @@ import pytest
 from harness import linux, proxy_pid, wait_until
 from harness.machine import GID, UID
 from harness.pki import Authority
-from harness.process import TIMEOUT, process_status
+from harness.process import TIMEOUT, children, process_status
 from harness.sanitizers import REPORTS, take_reports
 from harness.world import BINARY, SANITIZED
 from wire import Inside
@@ -121,8 +121,12 @@ def test_the_proxy_does_not_hold_the_hosts_environment(world):
     env = {f"UNRELATED_{count}": "Kx9Tq4Wm" * count for count in (10, 100, 1000, 15000)}
     inside = Inside(world, "--allow", HOST, env={**env, "BOUND": "Zq7Lm2XwRt5Y"})
     assert inside.get(HOST).status == 200
+    # Or it could give memory back between the listing and the reading.
+    os.kill(proxy := proxy_pid(inside.process.pid), signal.SIGSTOP)
+    threads = list(map(int, os.listdir(f"/proc/{proxy}/task")))
+    wait_until(lambda: all(process_status(thread)[0] == b"T" for thread in threads))
     linux.create_files_as(os.getuid(), os.getgid())
-    memory = b"".join(memory_of(proxy_pid(inside.process.pid)))
+    memory = b"".join(memory_of(proxy))
     linux.create_files_as(UID, GID)
     # A register's worth may stay behind.
     assert (b"Zq7Lm2XwRt5Y" in memory, memory.count(b"Kx9Tq4Wm" * 10)) == (True, 0)
@@ -150,8 +154,8 @@ def test_the_proxy_is_suspended_along_with_devbox(world):
     shell = world.terminal("bash", "--norc", "--noediting")
     shell.sendline(f"devbox run --allow {HOST} sh -c 'echo rea\"\"dy; read _; curl https://{HOST}'")
     shell.expect_exact("ready")
-    [proxy] = (pid for pid in world.processes()
-               if Path(f"/proc/{pid}/comm").read_text() == "devbox-proxy\n")
+    [devbox] = children(shell.pid)
+    proxy = proxy_pid(devbox)
     shell.sendcontrol("z")
     shell.expect_exact("Stopped")
     wait_until(lambda: process_status(proxy)[0] == b"T")

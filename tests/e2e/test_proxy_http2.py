@@ -12,6 +12,7 @@ import h2.events
 import h2.settings
 import pytest
 
+from faults import Clock
 from harness import Response, wait_until
 from harness.process import TIMEOUT
 from wire import Inside, read_head, read_rest, replying
@@ -207,7 +208,8 @@ def test_floods_end_their_own_connection_only(world):
 
 def test_streams_that_start_together_share_one_origin_connection(world):
     origin = scripted_origin(world, succeed)
-    client = Client(Inside(world, "--allow", HOST))
+    # They wait two seconds for the first one's dial.
+    client = Client(Inside(world, "--allow", HOST, wrapper=Clock(world, slowness=20).prefix))
     streams = [client.start(f"/{number}") for number in range(50)]
     assert {client.status(stream) for stream in streams} == {"200"}
     assert origin.connections == 1

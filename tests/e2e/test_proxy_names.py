@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from faults import Clock
 from harness import proxy_pid, wait_until
 from harness.network import OWN_PUBLIC_ADDRESS
 from harness.pki import Authority
@@ -74,7 +75,9 @@ def test_spellings_of_a_name_are_one_name(world):
 def test_port_is_judged(world):
     other = world.https("a.test", port=8443)
     world.https("a.test", port=9443)
-    inside = Inside(world, "--allow", "a.test", "--allow", "a.test:9443")
+    # On a denied port, a client has half a second to speak.
+    inside = Inside(world, "--allow", "a.test", "--allow", "a.test:9443",
+                    wrapper=Clock(world, slowness=20).prefix)
     refused = inside.get("a.test", port=8443)
     assert refused.status == 403 and "a.test:8443" in refused.text
     other.assert_untouched()

@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from faults import Clock
 from harness import wait_until
 from harness.process import TIMEOUT
 from wire import Inside, ask, meanwhile, read_rest, read_until, request
@@ -53,8 +54,8 @@ def test_other_protocols_are_refused_without_a_rule(world, opening):
     origin = world.tcp(HOST, 22, greeter)
     inside = Inside(world, "--allow", HOST)
     connection = inside.tcp(HOST, 22)
-    connection.sendall(opening)
     with pytest.raises(ConnectionResetError):
+        connection.sendall(opening)
         connection.recv(1)
     origin.assert_untouched()
     assert world.dns.queries == []
@@ -175,7 +176,8 @@ def test_upload_that_a_command_has_finished_outlives_the_run(world):
         ended.wait(TIMEOUT)
         received.append(len(read_rest(connection)))
     world.tcp(HOST, 9, read_late)
-    world.devbox("run", "--allow", f"tcp://{HOST}:9", "bash", "-c",
-                 f"head -c 200000 /dev/zero >/dev/tcp/{HOST}/9", check=True)
+    # An ending run has one second to judge, dial and deliver.
+    world.run(*Clock(world, slowness=5).prefix, "devbox", "run", "--allow", f"tcp://{HOST}:9",
+              "bash", "-c", f"head -c 200000 /dev/zero >/dev/tcp/{HOST}/9", check=True)
     ended.set()
     assert wait_until(lambda: received) == [200000]

@@ -34,9 +34,16 @@ class Watch:
     def tmux(self, *arguments):
         return self._world.run("tmux", *arguments, check=True).stdout
 
+    def screen(self):
+        """A whole frame, whose last step parks the cursor in the corner."""
+        def capture():
+            place, _, rows = self.tmux("display", "-p", "#{cursor_x} #{cursor_y}", ";",
+                                       "capture-pane", "-p").partition("\n")
+            return place == "99 23" and rows
+        return wait_until(capture, "a whole frame")
+
     def wait_for(self, text):
-        return wait_until(lambda: text in (screen := self.tmux("capture-pane", "-p")) and screen,
-                          repr(text))
+        return wait_until(lambda: text in (screen := self.screen()) and screen, repr(text))
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)
@@ -54,7 +61,7 @@ def test_watch_answers_once_for_the_run_always_or_no(world):
         return Reply(connection)
 
     assert answer("once.example.com", "o").status == 200
-    wait_until(lambda: "Allow" not in watch.tmux("capture-pane", "-p"))
+    wait_until(lambda: "Allow" not in watch.screen())
     assert answer("once.example.com", "n").reason == "asked"
     assert run.get("once.example.com").status == 403
     assert len(origin.requests) == 1
@@ -109,7 +116,7 @@ def test_watch_allows_and_denies_what_the_cursor_is_on(world):
     assert run.get("second.example.com").status == 200
     watch.tmux("resize-window", "-x", "20", "-y", "3")
     watch.press("q")
-    watch.wait_for("left 0")
+    wait_until(lambda: "left 0" in watch.tmux("capture-pane", "-p"))
     run.finish()
     assert "needs a terminal" in world.devbox("watch").stderr
 

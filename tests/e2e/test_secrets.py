@@ -122,7 +122,7 @@ def test_the_value_is_nowhere_in_the_sandbox_the_state_or_a_command_line(world):
     bind(world)
     env = {**ENV, "COPY": f"x{VALUE}"}
     run = world.start("devbox", "run", "--env", "TOKEN", "--env", "COPY", "sh", "-c",
-                      "cat /proc/*/environ /proc/*/cmdline; echo searched; read end", env=env)
+                      "cat /proc/*/environ /proc/*/cmdline; echo sear''ched; read end", env=env)
     run.wait_for("searched")
     assert "COPY=xghp_" in run.stdout
     # The kernel gives the /proc entries of a process that it will not dump to root.

@@ -17,7 +17,8 @@ def branches(world, name):
 
 
 def wait_for_mount(live, name):
-    wait_until(lambda: live.run(f"test -e {name} -a ! -w {name} && echo mounted"), name)
+    live.guard.settle()
+    assert live.run(f"test -e {name} -a ! -w {name} && echo mounted")
 
 
 def test_a_tracked_secret_follows_the_hosts_checkout(world):
@@ -45,7 +46,8 @@ def test_a_conflict_in_a_tracked_secret_can_be_resolved(world):
     branches(world, ".env.test")
     world.sh("echo third >.env.test; git commit -qam third")
     live = Live(world)
-    live.run("git merge other; sleep 1")
+    live.run("git merge other")
+    live.guard.settle()
     assert live.run("echo both >.env.test; git commit -qam merge; git show HEAD:.env.test") == (
         "both\n")
 
@@ -54,10 +56,12 @@ def test_a_conflict_in_a_tracked_secret_can_be_resolved(world):
 def test_an_edit_stands_after_git_has_replaced_the_file(world, side):
     branches(world, TASKS)
     live = Live(world)
-    {"host": world.sh, "sandbox": live.run}[side](
-        "git checkout -q none; sleep .3; git checkout -q other")
+    run = {"host": world.sh, "sandbox": live.run}[side]
+    run("git checkout -q none")
+    live.guard.settle()
+    run("git checkout -q other")
     wait_for_mount(live, TASKS)
-    assert "busy" in live.run("sleep .3; mv .vscode moved")
+    assert "busy" in live.run("mv .vscode moved")
     world.sh(f"echo mine >{TASKS}")
     assert "quarantined" not in live.end()
     assert (world.project / TASKS).read_text() == "mine\n"
@@ -75,7 +79,7 @@ def test_switching_back_and_forth_never_meets_a_mount(world):
 def test_a_secret_that_comes_back_with_its_directory_is_masked(world):
     world.write("app/.env", f"KEY={SECRET}")
     live = Live(world)
-    live.run("sleep .3")
+    live.guard.settle()
     world.sh("cp -a app ../app; rm -r app; mv ../app app")
     wait_until(lambda: "masked-by-devbox" in live.run("cat app/.env"))
     world.sh("sed -i s/KEY/NEW/ app/.env")
@@ -96,7 +100,9 @@ def test_a_copy_of_the_template_stays_the_sandboxs(world):
     make_repository(world, "echo KEY=x >.env.sample")
     world.sh("cp .env.sample .env")
     live = Live(world)
-    assert live.run("cp .env.sample .env.test; sleep .3; echo A=b >>.env.test") == ""
+    assert live.run("cp .env.sample .env.test") == ""
+    live.guard.settle()
+    assert live.run("echo A=b >>.env.test") == ""
     assert "until you change it: .env.test" in live.end()
 
 
@@ -126,7 +132,9 @@ def test_a_work_tree_that_the_host_adds_is_not_pruned(world):
     world.sh("git worktree add -q ../linked")
     wait_for_mount(live, ".git/worktrees/linked")
     live.run("git worktree prune")
-    assert live.run("git worktree add -q /tmp/own; sleep .3; git worktree remove /tmp/own") == ""
+    assert live.run("git worktree add -q /tmp/own") == ""
+    live.guard.settle()
+    assert live.run("git worktree remove /tmp/own") == ""
     world.sh("git -C ../linked commit -q --allow-empty -m second")
     assert "quarantined" not in live.end()
 

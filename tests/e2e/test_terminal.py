@@ -6,16 +6,21 @@ import termios
 import pytest
 
 from harness import wait_until
+from harness.process import process_status
 
 PROMPT = "host> "
 # Reports each line and signal. Its output never looks like an echo of what was typed.
 REPORTER = """
-import os, signal, sys
+import os, signal, sys, threading
 def report(*words):
     os.write(1, f"<{' '.join(map(str, words))}>\\n".encode())
-signal.signal(signal.SIGINT, lambda *_: report('interrupt'))
-signal.signal(signal.SIGCONT, lambda *_: report('continued'))
-signal.signal(signal.SIGWINCH, lambda *_: report(*os.get_terminal_size(0)))
+# Python would put off a handler whose signal comes just before a read.
+names = {signal.SIGINT: ['interrupt'], signal.SIGCONT: ['continued'], signal.SIGWINCH: None}
+signal.pthread_sigmask(signal.SIG_BLOCK, names)
+def listen():
+    while True:
+        report(*names[signal.sigwait(names)] or os.get_terminal_size(0))
+threading.Thread(target=listen, daemon=True).start()
 report('ready')
 for line in sys.stdin:
     report(line.strip())
@@ -40,14 +45,13 @@ def start(shell, line):
 def status(shell):
     shell.expect_exact(PROMPT)
     shell.sendline("echo status=$?")
-    shell.expect(r"status=(\d+)")
+    shell.expect(r"status=(\d+)\r")
     return int(shell.match[1])
 
 
-def state_of(world, script):
-    pid, = (pid for pid, words in world.processes().items() if words == ["python3", script])
-    with open(f"/proc/{pid}/stat") as stat:
-        return stat.read().rpartition(")")[2].split()[0]
+def state_of(world, *command):
+    pid, = (pid for pid, words in world.processes().items() if words == [*command])
+    return process_status(pid)[0].decode()
 
 
 @pytest.mark.parametrize("tail", ["", "| (trap '' INT; cat)"])
@@ -74,7 +78,7 @@ def test_suspension_stops_the_command_and_returns_to_the_shell(world, shell, lin
     start(shell, line)
     shell.sendcontrol("z")
     shell.expect_exact("Stopped")
-    assert state_of(world, "reporter.py") == "T"
+    assert state_of(world, "python3", "reporter.py") == "T"
     assert status(shell) == 148
     shell.sendline("fg")
     shell.expect_exact("<continued>")
@@ -116,13 +120,15 @@ def test_a_background_run_leaves_the_terminal_alone_until_fg(shell):
     shell.expect_exact("<mine>")
 
 
-def test_a_shell_inside_has_job_control(shell):
+def test_a_shell_inside_has_job_control(world, shell):
     shell.sendline("devbox run env PS1='in''side> ' bash --norc")
     shell.expect_exact("inside> ")
     start(shell, "python3 reporter.py")
     shell.sendcontrol("z")
     shell.expect_exact("Stopped")
     shell.expect_exact("inside> ")
+    # Readline would put off a signal that comes just before its wait for a key.
+    wait_until(lambda: state_of(world, "bash", "--norc") == "S")
     shell.sendintr()
     shell.expect_exact("inside> ")
     shell.sendline("exit 5 || exit 5")

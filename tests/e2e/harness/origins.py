@@ -20,7 +20,8 @@ class Origin:
     def __init__(self, address: str, port: int, serve: Callable[[socket.socket], object],
                  tls: ssl.SSLContext | None = None) -> None:
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        self._listener = socket.create_server((address, port), family=family, backlog=1024)
+        # Room for the largest crowd, so that no dial's time limit waits for this process.
+        self._listener = socket.create_server((address, port), family=family, backlog=4096)
         self._serve = serve
         self._tls = tls
         self.address = address

@@ -85,21 +85,32 @@ def process_status(pid: int) -> list[bytes]:
 
 def _family() -> dict[int, list[int]]:
     """The children of each process, the ended but unreaped ones too."""
-    children = collections.defaultdict(list)
+    family = collections.defaultdict(list)
     for entry in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with contextlib.suppress(OSError):
-            children[int(process_status(entry)[1])].append(entry)
-    return children
+            family[int(process_status(entry)[1])].append(entry)
+    return family
+
+
+def children(pid: int) -> list[int]:
+    return _family()[pid]
+
+
+def _has_ended(pid: int) -> bool:
+    """Its descriptors, and so its locks, last until the last of its threads has gone."""
+    status = process_status(pid)
+    return status[0] in b"ZX" and int(status[17]) <= 1
 
 
 def descendants(pid: int) -> dict[int, list[str]]:
-    """The arguments of each process below `pid` that is still running."""
-    children, found, pending = _family(), {}, [pid]
+    """The arguments of each process below `pid` that has not ended: [""] in an exec or an exit."""
+    family, found, pending = _family(), {}, [pid]
     while pending:
-        for child in children[pending.pop()]:
+        for child in family[pending.pop()]:
             pending.append(child)
             with contextlib.suppress(OSError):
-                if arguments := Path(f"/proc/{child}/cmdline").read_bytes():
+                arguments = Path(f"/proc/{child}/cmdline").read_bytes()
+                if arguments or not _has_ended(child):
                     found[child] = os.fsdecode(arguments).rstrip("\0").split("\0")
     return found
 
@@ -107,7 +118,7 @@ def descendants(pid: int) -> dict[int, list[str]]:
 def proxy_pid(devbox: int) -> int:
     """The proxy of the run whose process is `devbox`."""
     def find() -> int | None:
-        for pid in _family()[devbox]:
+        for pid in children(devbox):
             with contextlib.suppress(OSError):
                 if Path(f"/proc/{pid}/comm").read_text() == "devbox-proxy\n":
                     return pid
@@ -123,7 +134,7 @@ def peak_mebibytes(devbox: int) -> float:
 
 def end_descendants() -> None:
     """Relies on linux.adopt_orphans: the children of each round's victims are the next round's."""
-    while victims := _family()[os.getpid()]:
+    while victims := children(os.getpid()):
         for pid in victims:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

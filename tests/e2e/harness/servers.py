@@ -1,4 +1,4 @@
-"""Real servers as origins: git over HTTP, OpenSSH, nginx and Squid."""
+"""Real servers as origins: git over HTTP, OpenSSH, nginx and Squid. And the user's ssh-agent."""
 
 import subprocess
 from collections.abc import Sequence
@@ -49,6 +49,12 @@ def sshd(world: World, name: str, authorized_key: Path) -> None:
         StrictModes no
     """)
     world.serve(address, 22, "/usr/sbin/sshd", "-De", "-f", config)
+
+
+def ssh_agent(world: World) -> None:
+    """Starts the user's agent. Its socket exists before it listens, and its greeting after."""
+    world.env["SSH_AUTH_SOCK"] = socket = f"{world.env['XDG_RUNTIME_DIR']}/agent"
+    world.start("ssh-agent", "-D", "-a", socket).wait_for("Agent pid")
 
 
 def nginx(world: World, directory: Path, address: str, port: int, http: str,

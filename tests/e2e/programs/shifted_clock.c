@@ -1,5 +1,6 @@
 // Preloaded, this adds seconds to the clocks: those in the file $CLOCK_SHIFTS, as they are now. The
-// file is mapped at the start, since libfaketime's rereading cannot work in a confined process.
+// file is mapped at the start, since libfaketime's rereading cannot work in a confined process. The
+// file also says how many times slower the timers' clock goes.
 
 #include <fcntl.h>
 #include <stdint.h>
@@ -12,6 +13,7 @@
 static const volatile struct {
   int64_t wall;
   int64_t timers;
+  int64_t slowness;
 }* shifts;
 
 __attribute__((constructor)) static void map_shifts(void) {
@@ -23,7 +25,11 @@ __attribute__((constructor)) static void map_shifts(void) {
 int clock_gettime(clockid_t clock, struct timespec* now) {
   const long result = syscall(SYS_clock_gettime, clock, now);
   if (shifts != NULL && clock == CLOCK_REALTIME) now->tv_sec += shifts->wall;
-  if (shifts != NULL && clock == CLOCK_MONOTONIC) now->tv_sec += shifts->timers;
+  if (shifts != NULL && clock == CLOCK_MONOTONIC) {
+    const int64_t second = 1000000000;
+    const int64_t slowed = (now->tv_sec * second + now->tv_nsec) / shifts->slowness;
+    *now = (struct timespec){slowed / second + shifts->timers, slowed % second};
+  }
   return (int)result;
 }
 
