@@ -64,13 +64,15 @@ std::vector<TrustFile> trust_files(const std::string& home) {
   return files;
 }
 
-std::vector<std::pair<std::string, std::string>> trust_variables() {
+std::vector<std::pair<std::string, std::string>> trust_variables(bool all_intercepted) {
+  // npm parses its file anew for each connection, which takes 25 ms with the host's roots in it.
   std::vector<std::pair<std::string, std::string>> variables{
-      {"NODE_EXTRA_CA_CERTS", authority_path}};
+      {"NODE_EXTRA_CA_CERTS", authority_path},
+      {"npm_config_cafile", all_intercepted ? authority_path : bundle_path}};
   for (const char* name :
        {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO",
-        "CARGO_HTTP_CAINFO", "npm_config_cafile", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-        "AWS_CA_BUNDLE", "NIX_SSL_CERT_FILE", "CONDA_SSL_VERIFY"}) {
+        "CARGO_HTTP_CAINFO", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "AWS_CA_BUNDLE",
+        "NIX_SSL_CERT_FILE", "CONDA_SSL_VERIFY"}) {
     variables.emplace_back(name, bundle_path);
   }
   return variables;

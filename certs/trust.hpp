@@ -37,8 +37,9 @@ struct TrustFile {
 
 std::vector<TrustFile> trust_files(const std::string& home);
 
-/// The variables, by name and value, that point clients at those files.
-std::vector<std::pair<std::string, std::string>> trust_variables();
+/// The variables, by name and value, that point clients at those files. `all_intercepted` says that
+/// no client can meet an origin's own certificate.
+std::vector<std::pair<std::string, std::string>> trust_variables(bool all_intercepted);
 
 std::string store_content(Store store, const Authority& authority, const Roots& roots);
 

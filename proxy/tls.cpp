@@ -103,7 +103,8 @@ Tls TlsFactory::accept(Visit& visit) {
     downstream_ = make_context(TLS_server_method());
     SSL_CTX_set_cert_cb(downstream_.get(), present_leaf, authority_);
     SSL_CTX_set_alpn_select_cb(downstream_.get(), select_http, nullptr);
-    // Without tickets every connection has a full handshake, and so states its server name.
+    // The only ticket is the one of `Stream::handshake`, and no session is kept for it. So every
+    // connection has a full handshake, and states its server name.
     SSL_CTX_set_num_tickets(downstream_.get(), 0);
   }
   Tls tls = make_connection(downstream_, &visit);

@@ -8,15 +8,21 @@
 namespace devbox::cli {
 namespace {
 
-void add_trust(sandbox::FileRequest& request, const sys::Path& home, const Provisions& provisions) {
-  for (const auto& [path, store] : certs::trust_files(home)) {
+bool intercepts_all(const config::NetworkSettings& network) {
+  return network.host_ports.empty() &&
+         std::ranges::count(network.allow, config::Rule::Scheme::tcp, &config::Rule::scheme) == 0;
+}
+
+void add_trust(sandbox::FileRequest& request, const RunPlan& plan, const Provisions& provisions) {
+  for (const auto& [path, store] : certs::trust_files(plan.locations.real_home)) {
     // Runs share a private home, but not an authority, and NSS writes beside its database.
     if (store == certs::Store::nss) request.files.push_back({sys::Path(path).remove_filename()});
     auto& file = request.files.emplace_back(sandbox::ProvidedFile{path});
     if (provisions.authority == nullptr) continue;
     file.content = certs::store_content(store, *provisions.authority, *provisions.roots);
   }
-  for (const auto& [name, value] : certs::trust_variables()) request.variables[name] = value;
+  for (const auto& [name, value] : certs::trust_variables(intercepts_all(plan.settings.network)))
+    request.variables[name] = value;
 }
 
 sys::Path find_program(const std::string& name, sandbox::Step step,
@@ -41,7 +47,7 @@ sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisio
                                .host = sandbox::host_environment(),
                                .shell = plan.request.listed_profiles};
   request.files.push_back({Enclosure::path, Enclosure::describe(plan.settings)});
-  if (plan.network.egress) add_trust(request, plan.locations.real_home, provisions);
+  if (plan.network.egress) add_trust(request, plan, provisions);
   return sandbox::plan_files(plan.settings, plan.locations, std::move(request));
 }
 

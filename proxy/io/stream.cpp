@@ -77,20 +77,21 @@ void Stream::start_tls(Tls tls) {
 
 Io Stream::handshake() {
   for (;;) {
+    const bool heard = !wire_input_.empty();
     const int result = SSL_do_handshake(tls_.get());
     const bool broken = result <= 0 && SSL_get_error(tls_.get(), result) != SSL_ERROR_WANT_READ;
     if (broken) tls_failed();
-    const bool input_is_awaited = wire_input_.empty() && wire_output_.empty();
+    // In TLS 1.3 nothing need answer a client's last flight, but GnuTLS waits 60 ms for a ticket.
+    if (result == 1 && wire_input_.empty() && SSL_new_session_ticket(tls_.get()) == 1)
+      SSL_do_handshake(tls_.get());
+    // Nagle's algorithm holds the peer's next piece back until the last is acknowledged: for 40 ms,
+    // if the kernel waits for an answer to carry that.
+    if (const int on = 1; heard && wire_input_.empty() && wire_output_.empty())
+      ::setsockopt(socket_.fd(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
     wire_input_.shrink();
     flush();
     if (broken) return Io::failed;
-    if (result == 1) {
-      // Nothing answers a client's last flight, and Nagle's algorithm holds its request back until
-      // that is acknowledged: for 40 ms, if the kernel delays the acknowledgement.
-      const int on = 1;
-      if (input_is_awaited) ::setsockopt(socket_.fd(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
-      return Io::ok;
-    }
+    if (result == 1) return Io::ok;
     if (const Io read = receive(wire_input_); read != Io::ok) return read;
   }
 }

@@ -1,6 +1,12 @@
-"""What the sandbox is shown, as OpenSSL's own command judges it."""
+"""What the sandbox is shown in a handshake, and given to trust."""
+
+import select
+import ssl
 
 import pytest
+
+from harness.process import TIMEOUT
+from wire import Inside, ask, request
 
 
 @pytest.mark.parametrize("host, flag", [("example.com", "-verify_hostname"),
@@ -13,3 +19,28 @@ def test_a_leaf_passes_strict_verification(world, host, flag):
         {verify} {flag} {host} leaf.pem
         ! {verify} -verify_hostname other.example leaf.pem""", check=True)
     assert result.stdout == "leaf.pem: OK\n" and "hostname mismatch" in result.stderr
+
+
+def test_a_client_that_waits_for_a_ticket_gets_one_that_resumes_nothing(world):
+    world.https("example.com")
+    inside = Inside(world, "--allow", "example.com")
+    context = ssl.create_default_context(cadata=inside.authority)
+
+    def connect(session=None):
+        return context.wrap_socket(inside.tcp("example.com", 443), server_hostname="example.com",
+                                   session=session)
+    first = connect()
+    assert select.select([first], [], [], TIMEOUT)[0]
+    assert ask(first, request("example.com")).status == 200
+    second = connect(first.session)
+    assert ask(second, request("example.com")).status == 200
+    assert first.session.has_ticket and not second.session_reused
+
+
+@pytest.mark.parametrize("flags, only_ours", [(["--allow", "example.com"], True),
+                                              (["--allow", "tcp://example.com:443"], False),
+                                              (["--proxy", "--host-port", "4873"], False)])
+def test_npm_gets_the_hosts_roots_where_it_can_meet_an_origin_itself(world, flags, only_ours):
+    pem = world.devbox("run", *flags, "sh", "-c", 'cat "$npm_config_cafile"', check=True).stdout
+    assert (pem.count("BEGIN CERTIFICATE") == 1) == only_ours
+    assert (world.authority.certificate in pem) != only_ours
