@@ -20,6 +20,10 @@ using sys::Path;
 constexpr auto first_look = 25ms;
 /// Lets a program finish writing a file before it is judged.
 constexpr auto settling_time = 10ms;
+/// Waking the guard slows a writer down. So after this many changes in a row, which no save of one
+/// file makes, it rests between looks.
+constexpr std::size_t busy = 64;
+constexpr auto rest_when_busy = 1ms;
 constexpr auto look_without_inotify = 500ms;
 
 bool is_plain(unsigned char type) { return type == DT_REG || type == DT_DIR; }
@@ -271,6 +275,8 @@ void Guard::watch(int listener, std::span<const int> ends) {
                                  {tripwire ? tripwire->descriptor() : -1, POLLIN, 0}};
   for (const int end : ends) sources.push_back({end, POLLIN, 0});
   const auto is_ready = [](const pollfd& source) { return source.revents != 0; };
+  Clock::time_point last_change;
+  std::size_t changes_in_a_row = 0;
   while (std::none_of(sources.begin() + 2, sources.end(), is_ready)) {
     if (due_ && *due_ <= Clock::now()) review();
     make_up_for_watches();
@@ -286,6 +292,10 @@ void Guard::watch(int listener, std::span<const int> ends) {
       schedule();
     }
     if (is_ready(sources[1])) tripwire->drain([&](const Trip& trip) { return on_trip(trip); });
+    if (!is_ready(sources[0])) continue;
+    const auto before = std::exchange(last_change, Clock::now());
+    changes_in_a_row = last_change - before < 4 * rest_when_busy ? changes_in_a_row + 1 : 0;
+    if (changes_in_a_row > busy) ::poll(&sources[1], sources.size() - 1, rest_when_busy.count());
   }
 }
 
