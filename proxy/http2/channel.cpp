@@ -123,6 +123,8 @@ void Channel::end_fields(bool ends_stream) {
 }
 
 void Channel::take_data(std::string_view bytes) {
+  // nghttp2 does not know that the head was refused, and no body may come out without one.
+  if (!has_final_head_) return;
   inboxes_[1 - giving_].append(bytes);
   wake();
 }
