@@ -249,6 +249,7 @@ bool Index::mark(const Marking& marking) const try {
   const auto bytes =
       sys::read_file(scratch / "index", config::limits::git_answer_bytes, sys::Links::refuse);
   sys::remove_tree(scratch);
+  const std::lock_guard turn(*marking.turn);
   return answer && bytes && (bytes == bytes_ || (!marking.must_wait() && replace(*bytes)));
 } catch (const sys::Error&) {
   return false;

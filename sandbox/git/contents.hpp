@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -37,6 +38,7 @@ class Index {
     /// The files whose stat data, with that owner, the entries of these names are to get.
     std::map<std::string, sys::Path> shown;
     std::function<bool()> must_wait;  ///< Asked at the last moment.
+    std::mutex* turn;                 ///< Held from then until the index is unlocked again.
   };
   /// Sets or clears `skip-worktree` in the repository's index, and in a sparse checkout
   /// `assume-unchanged` too. False if the index has changed since, or is locked.

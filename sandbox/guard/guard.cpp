@@ -237,6 +237,11 @@ void Guard::yield(const Path& path) {
   if (!masks_.holds(path)) keeper_.yield(path);
 }
 
+bool Guard::on_write(std::string_view name) {
+  if (name == "index.lock") const std::lock_guard turn(site_.index_turn);
+  return masks_.expect_write(name);
+}
+
 int Guard::on_trip(const Trip& trip) {
   switch (trip.kind) {
     using enum Trip::Kind;
@@ -265,7 +270,7 @@ void Guard::watch(int listener, std::span<const int> ends) {
   } else {
     tripwire.emplace(listener,
                      Tripwire::Interests{
-                         [this](std::string_view name) { return masks_.expect_write(name); },
+                         std::bind_front(&Guard::on_write, this),
                          [this](std::string_view name) { return site_.mounter->has_touched(name); },
                          site_.plan.open_surroundings ? site_.plan.locations.project : Path()},
                      site_.lull, inside_);

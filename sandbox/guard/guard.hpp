@@ -52,6 +52,8 @@ class Guard {
   void make_up_for_watches();
   void review();
   void on_change(const sys::Path& path, std::uint32_t events);
+  /// On the tripwire's thread, while the call is held.
+  bool on_write(std::string_view name);
   /// Returns the error with which the call is to fail, if any.
   int on_trip(const Trip& trip);
   void yield(const sys::Path& path);

@@ -43,6 +43,8 @@ struct Site {
   Report report{plan.locations};
   std::optional<Mounter> mounter;  ///< Once the sandbox stands.
   Lull lull;
+  /// Held while the guard has an index locked. A git inside waits for it, since it would give up.
+  std::mutex index_turn;
   std::map<sys::Path, git::Index> indexes;
   /// What the project's repository held at launch, whatever git has repacked or touched since.
   std::optional<git::OldObjects> old_objects;

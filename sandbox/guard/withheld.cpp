@@ -122,6 +122,7 @@ std::set<Path> Withheld::mark(const std::set<Path>& paths, bool skipped) {
     git::Index::Marking marking{names, skipped, site_.files.state / ("index-" + site_.run), user_,
                                 group_};
     marking.must_wait = [this] { return is_busy(); };
+    marking.turn = &site_.index_turn;
     for (const std::string& name : names) {
       const auto shown = shown_.find(index->work_tree() / name);
       if (shown != shown_.end()) marking.shown[name] = shown->second;
