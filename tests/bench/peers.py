@@ -59,10 +59,11 @@ class Bench:
 
     def new_route(self, name: str) -> Route:
         port = next(self._ports)
-        directory = self.world.home / f"{name}-{port}"
+        directory = self.world.home / f"{name.split()[0]}-{port}"
         directory.mkdir()
         servers_by_name = {"Squid": self._squid, "mitmproxy": self._mitmproxy, "nginx": self._nginx,
-                           "HAProxy": self._haproxy, "mitmproxy (h2)": self._mitmproxy_http2}
+                           "HAProxy": self._haproxy, "mitmproxy (h2)": self._mitmproxy_http2,
+                           "HAProxy as a bare TCP relay": self._tcp_relay}
         if name in servers_by_name:
             return servers_by_name[name](directory, port)
         sandboxes = {"devbox": DEVBOX, "sandbox-runtime": self.sandbox_runtime, "direct": ()}
@@ -145,22 +146,30 @@ class Bench:
         return self._reverse(server, port)
 
     def _haproxy(self, directory: Path, port: int) -> Route:
+        return self._start_haproxy(directory, port, f"""
+            mode http
+            log global
+            option httplog
+            bind 127.0.0.1:{port} ssl crt {self.pem} alpn h2,http/1.1
+            http-request deny unless {{ hdr(host) -m end {HOSTS[1:]} }}
+            server origin {self.address}:443 ssl alpn h2 ca-file {BUNDLE} verifyhost {ORIGIN}""")
+
+    def _tcp_relay(self, directory: Path, port: int) -> Route:
+        """No peer, but what any process between client and origin costs."""
+        return self._start_haproxy(directory, port, f"""
+            bind 127.0.0.1:{port}
+            server origin {self.address}:443""")
+
+    def _start_haproxy(self, directory: Path, port: int, relay: str) -> Route:
         config = self.world.write(directory / "haproxy.cfg", f"""
             global
-                nbthread 1
-                maxconn 2000
-                log stdout format raw local0
+            nbthread 1
+            maxconn 2000
+            log stdout format raw local0
             listen relay
-                mode http
-                log global
-                option httplog
-                timeout connect 10s
-                timeout client 1m
-                timeout server 1m
-                bind 127.0.0.1:{port} ssl crt {self.pem} alpn h2,http/1.1
-                http-request deny unless {{ hdr(host) -m end {HOSTS[1:]} }}
-                server origin {self.address}:443 ssl alpn h2 ca-file {BUNDLE} verifyhost {ORIGIN}
-        """.rstrip(" "))
+            timeout connect 10s
+            timeout client 1m
+            timeout server 1m{relay}\n""")
         command = f"exec /usr/sbin/haproxy -f {config} >{directory}/access.log"
         return self._reverse(self._serve(port, "sh", "-c", command), port)
 

@@ -70,7 +70,7 @@ def connections(bench: Bench) -> None:
 def first(bench: Bench) -> None:
     hosts = bench.options.scaled(40)
     show("The first request to a new host", "half the time of the best intercepting peer",
-         _sample(bench, INTERCEPTING,
+         _sample(bench, [*INTERCEPTING, "direct"],
                  lambda route: {"ms": route.load("new-hosts", hosts)["p50"] * 1e3}))
 
 
@@ -78,7 +78,7 @@ def latency(bench: Bench) -> None:
     def measure(route: Route) -> Sample:
         figures = route.load("kept-alive", 1, bench.options.seconds / 2)
         return {f"{rank}, µs": figures[rank] * 1e6 for rank in ("p50", "p99")}
-    samples = _sample(bench, [*HTTP1, "direct"], measure)
+    samples = _sample(bench, [*HTTP1, "HAProxy as a bare TCP relay", "direct"], measure)
     direct = samples.pop("direct")
     show("Latency added to a direct request, on one connection", "half of Squid's", {
         name: [{column: sample[column] - median(direct, column) for column in sample}
