@@ -211,7 +211,7 @@ void merge_loss(Draft& draft, const Loss& loss, const Locations& locations,
   const std::string name = display_path(loss.file, locations);
   draft.notes.push_back(loss.notice(locations));
   for (const Json& policy : loss.restrictions) {
-    const Document document("an earlier " + name, policy);
+    const Document document("an earlier " + name + ", until devbox trust", policy);
     const ResourceLimits before = draft.limits;
     try {
       merge_layer(draft, {Origin::project, document, locations, loss.file.parent_path(), false},

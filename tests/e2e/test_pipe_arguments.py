@@ -45,5 +45,5 @@ def test_nothing_but_a_pipe_that_is_named_is_inherited(world):
 
 def test_the_other_end_learns_when_the_command_closes_a_pipe(world):
     script = 'echo sent >$1; eval "exec ${1##*/}>&-"; until [ -e seen ]; do sleep .02; done'
-    world.sh(f"devbox run --proxy bash -c '{script}' bash >(cat >got; touch seen)")
+    world.sh(f"exec devbox run --proxy bash -c '{script}' bash >(cat >got; touch seen)")
     assert (world.project / "got").read_text() == "sent\n"
