@@ -17,6 +17,7 @@
 namespace devbox::proxy {
 namespace {
 
+namespace limits = config::limits;
 using std::chrono::milliseconds;
 
 /// What a program sent just before it ended still gets this long to be judged and delivered.
@@ -25,14 +26,27 @@ constexpr milliseconds parting_step{1};
 constexpr milliseconds errand_step{20};
 constexpr milliseconds pause_without_descriptors{50};
 
+constexpr std::size_t own_descriptors = 256;
+
+std::size_t descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
 /// Each connection needs a descriptor on either side; the pool and the rest of devbox need some
 /// too.
 std::size_t fitting_capacity() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  const std::size_t spare =
-      std::min<std::size_t>(config::limits::idle_origin_connections + 256, limit.rlim_cur / 2);
-  return std::min<std::size_t>(config::limits::connections, (limit.rlim_cur - spare) / 2);
+  const std::size_t all = descriptor_limit();
+  const std::size_t spare = std::min(limits::idle_origin_connections + own_descriptors, all / 2);
+  return std::min(limits::connections, (all - spare) / 2);
+}
+
+/// The pool grows only into descriptors that no connection can need.
+std::size_t fitting_pool() {
+  const std::size_t all = descriptor_limit();
+  return std::clamp(all - std::min(all, 2 * limits::connections + own_descriptors),
+                    limits::idle_origin_connections, limits::connections);
 }
 
 /// Takes one waiting connection. Returns 0 or an errno.
@@ -52,7 +66,8 @@ int accept_one(Services& services, int listener) {
 
 }  // namespace
 
-Services::Services(Setup given) : setup(std::move(given)), capacity(fitting_capacity()) {
+Services::Services(Setup given)
+    : setup(std::move(given)), pool(loop, fitting_pool()), capacity(fitting_capacity()) {
   if (setup.vault == nullptr) return;
   setup.log->set_censor(
       [vault = setup.vault](std::string& text) { vault->watchlist().censor(text); });

@@ -25,7 +25,7 @@ struct Services {
   TlsFactory tls{setup.authority, setup.roots};
   CompanyProxies company_proxies{setup.upstream};
   Resolver resolver{loop, setup.look_up};
-  Pool pool{loop};
+  Pool pool;
   RefusalBrake brake;
 
   /// The most client connections, and the most requests and tunnels, at one time.

@@ -3,6 +3,13 @@
 #include "config/limits.hpp"
 
 namespace devbox::proxy {
+namespace {
+
+constexpr std::chrono::seconds surplus_time{2};
+
+}  // namespace
+
+bool Pool::has_surplus() const { return entries_.size() > config::limits::idle_origin_connections; }
 
 std::optional<Link> Pool::take(const Destination& destination, bool prefer_http2, bool careful,
                                Wakeup& wakeup) {
@@ -33,10 +40,11 @@ void Pool::put(const Destination& destination, Link link) {
     link.connection->stream().attach(wakeup_);
     idle_time = link.connection->idle_time();
   }
-  const Deadline expiry = after(idle_time);
-  entries_.push_front({destination, std::move(link), expiry});
-  if (entries_.size() > config::limits::idle_origin_connections) entries_.pop_back();
-  if (expiry < next_expiry_) wakeup_.notify();
+  const Clock::time_point now = Clock::now();
+  entries_.push_front({destination, std::move(link), now, now + idle_time});
+  if (entries_.size() > most_) entries_.pop_back();
+  if (now + idle_time < next_expiry_ || (has_surplus() && now + surplus_time < next_expiry_))
+    wakeup_.notify();
 }
 
 Task<> Pool::tend() {
@@ -47,7 +55,9 @@ Task<> Pool::tend() {
       if (entry.link.session) return entry.link.session->ended();
       return entry.expiry <= now || !entry.link.connection->stream().is_quiet(false);
     });
+    while (has_surplus() && entries_.back().since + surplus_time <= now) entries_.pop_back();
     next_expiry_ = entries_.empty() ? never : now + config::limits::origin_idle_time;
+    if (has_surplus()) next_expiry_ = now + surplus_time;
     for (const Entry& entry : entries_) {
       if (entry.link.connection) next_expiry_ = std::min(next_expiry_, entry.expiry);
     }

@@ -24,7 +24,9 @@ struct Link {
 /// The origin connections that are open to further requests, from any client.
 class Pool {
  public:
-  explicit Pool(Loop& loop) : loop_(loop), wakeup_(loop) {}
+  /// Past `limits::idle_origin_connections` and up to `most`, a connection is kept for a moment.
+  /// Many busy clients would otherwise dial again and again, until the host has no port left.
+  Pool(Loop& loop, std::size_t most) : loop_(loop), most_(most), wakeup_(loop) {}
 
   /// `careful` spends a system call on a last look, for a request that cannot be sent twice.
   std::optional<Link> take(const Destination& destination, bool prefer_http2, bool careful,
@@ -39,10 +41,14 @@ class Pool {
   struct Entry {
     Destination destination;
     Link link;
+    Clock::time_point since;
     Deadline expiry;
   };
 
+  bool has_surplus() const;
+
   Loop& loop_;
+  std::size_t most_;
   Wakeup wakeup_;
   std::list<Entry> entries_;  ///< The latest first, so that spare ones can expire.
   Deadline next_expiry_ = never;

@@ -9,6 +9,7 @@ import pytest
 from faults import Clock
 from harness import MEMORY_FACTOR, Response, peak_mebibytes, servers, wait_until
 from harness.process import TIMEOUT
+from wire import Inside, Reply, request
 
 HOST = "a.test"
 
@@ -68,6 +69,19 @@ def test_4000_requests_at_once(world):
     records = collections.Counter(
         (record["status"], (record["process"] or {}).get("command")) for record in world.logs())
     assert records == {(200, "python3 crowd.py"): 4000}
+
+
+def test_many_busy_clients_keep_their_origin_connections(world):
+    count = 300
+    all_asked = threading.Barrier(count, timeout=TIMEOUT)
+    origin = world.http(HOST, lambda _: Response(str(all_asked.wait())))
+    inside = Inside(world, "--allow", HOST, wrapper=Clock(world, slowness=100).prefix)
+    crowd = [inside.tcp(HOST, 80) for _ in range(count)]
+    for _ in range(2):
+        for connection in crowd:
+            connection.sendall(request(HOST))
+        assert {Reply(connection).status for connection in crowd} == {200}
+    assert origin.connections == count
 
 
 def test_process_is_named_when_two_connections_have_one_source_port(world):

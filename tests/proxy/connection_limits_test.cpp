@@ -80,7 +80,7 @@ std::string frame(char type, char flags, std::size_t stream, std::string_view pa
 TEST_CASE("one idle origin connection past the limit closes the oldest") {
   Loop loop;
   Wakeup wakeup(loop);
-  Pool pool(loop);
+  Pool pool(loop, config::limits::idle_origin_connections);
   std::vector<Wire> wires;
   while (wires.size() <= config::limits::idle_origin_connections) wires.emplace_back(wakeup);
   const Destination origin{config::Protocol::http, *config::Host::parse("a.test"), 80};
