@@ -46,7 +46,7 @@ std::span<char> Buffer::prepare(std::size_t count) {
       std::memmove(block_.get(), block_.get() + start_, held);
     } else {
       auto [block, capacity] = take_block(held + count);
-      std::ranges::copy(view(), block.get());
+      view().copy(block.get(), held);
       give_back();
       block_ = std::move(block);
       capacity_ = capacity;
