@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <csignal>
@@ -29,8 +30,12 @@ void write_lines(FieldWriter& out, const std::vector<std::string>& lines) {
 }
 
 std::vector<std::string> read_lines(FieldReader& in) {
-  std::vector<std::string> lines(in.number());
-  for (std::string& line : lines) line = in.text();
+  std::vector<std::string> lines;
+  for (auto count = in.number(); count > 0; --count) {
+    const std::string_view line = in.text();
+    if (in.damaged) break;
+    lines.emplace_back(line);
+  }
   return lines;
 }
 
@@ -46,19 +51,25 @@ void detach(int channel) {
   for (const int stream : {0, 1, 2}) ::dup2(nowhere.get(), stream);
 }
 
-/// Keeps for the next run what a devbox that has died cannot be told.
+/// Keeps for the next run what a devbox that has died cannot be told. Each run appends two empty
+/// fields and its lines, since several can die before the next one starts.
 void leave_untold(const sys::Path& file, const std::vector<std::string>& lines) {
   if (lines.empty()) return;
   FieldWriter out;
-  write_lines(out, lines);
-  write_own_file(file, out.bytes);
+  write_lines(out.text("").text(""), lines);
+  const Descriptor store =
+      sys::open_at(AT_FDCWD, file, O_WRONLY | O_CREAT | O_APPEND, sys::Links::follow, 0600);
+  if (!store || !sys::write_all(store.get(), out.bytes))
+    sys::throw_errno("cannot write " + file.native());
 }
 
 std::vector<std::string> take_untold(const sys::Path& file) {
   const std::string bytes = read_own_file(file);
   ::unlink(file.c_str());
-  FieldReader in{bytes};
-  return read_lines(in);
+  std::vector<std::string> lines;
+  for (FieldReader in{bytes}; in.has_more() && in.text().empty() && in.text().empty();)
+    std::ranges::move(read_lines(in), std::back_inserter(lines));
+  return lines;
 }
 
 [[noreturn]] void serve(const FilePlan& plan, Link& link) {

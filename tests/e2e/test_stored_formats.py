@@ -5,13 +5,15 @@ import hashlib
 import json
 import os
 import re
+import signal
 from pathlib import Path
 from string import Template
 
 import pytest
 
 from faults import STATE
-from projects import SECRET, inside
+from harness import wait_until
+from projects import SECRET, Live, inside
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SAMPLES = {str(file.relative_to(FIXTURES)): file.read_text()
@@ -80,6 +82,23 @@ def test_a_run_that_the_first_version_left_unfinished_is_finished(world, state):
     world.sh(re.search("quarantined .mcp.json.*to restore it: (.*)", said)[1])
     assert (world.project / ".mcp.json").read_text() == "{}\n"
     assert os.listdir(state / "ledgers") == []
+
+
+def test_damaged_notices_of_a_killed_run_stop_no_launch(world, state):
+    world.write(state / "untold", "0:0:18:9999999999999999994:kept9:cut")
+    assert "devbox: kept\n" in inside(world, "true").stderr
+
+
+def test_a_killed_run_adds_its_notices_to_those_of_another(world, state):
+    untold = (state / "untold").read_text()
+    live = Live(world)
+    live.run("mkdir sub; echo planted >sub/.envrc")
+    live.guard.settle()
+    world.write(state / "untold", untold)
+    os.kill(live.process.pid, signal.SIGKILL)
+    wait_until(lambda: not world.processes(), "every process to end")
+    said = inside(world, "true").stderr
+    assert "quarantined sub/.envrc" in said and "what a killed run could not say" in said
 
 
 def test_a_ledger_of_a_later_version_is_left_to_it(world, state):
