@@ -174,9 +174,13 @@ void Ports::scan() {
   }
 }
 
-bool Ports::is_wanted(std::uint16_t port) const {
-  return settings_.publish_auto || holds(settings_.login_ports, port) ||
+bool Ports::is_for_login(std::uint16_t port) const {
+  return holds(settings_.login_ports, port) ||
          (port == login_port_ && port >= first_ephemeral_port);
+}
+
+bool Ports::is_wanted(std::uint16_t port) const {
+  return settings_.publish_auto || is_for_login(port);
 }
 
 void Ports::offer(std::uint16_t port) {
@@ -195,7 +199,8 @@ void Ports::offer(std::uint16_t port) {
 }
 
 void Ports::tell(std::uint16_t port, const std::string& remark) {
-  if (port >= first_ephemeral_port || mentioned_.size() >= most_remarks) return;
+  if (port >= first_ephemeral_port && !is_for_login(port)) return;
+  if (mentioned_.size() >= most_remarks) return;
   if (mentioned_.insert(port).second) events_.remark(remark);
 }
 

@@ -57,6 +57,7 @@ class Ports {
   void serve(int stop);
   void drain();
   void scan();
+  bool is_for_login(std::uint16_t port) const;
   bool is_wanted(std::uint16_t port) const;
   void offer(std::uint16_t port);
   void tell(std::uint16_t port, const std::string& remark);

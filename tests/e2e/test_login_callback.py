@@ -66,6 +66,14 @@ def test_only_one_high_port_is_a_callback_at_a_time(world, profile, expected):
         run.wait_for(f"devbox forward {3000 + len(ports) + turn}")
         wait_until(lambda: list(filter(is_open, ports)) == [named] * (named in expected))
     assert published(world) == expected
+    assert re.findall(r"port (\d+) is published", run.stderr) == list(map(str, expected))
+
+
+def test_a_callback_whose_port_is_taken_is_named(world):
+    world.write("listener.py", LISTENER)
+    with socket.create_server(("127.0.0.1", 53692)):
+        run = world.start("devbox", "run", "--profile", "pi", "python3", "listener.py", 53692)
+        run.wait_for("cannot publish port 53692")
 
 
 def test_any_other_page_goes_to_the_usual_opener(world):
