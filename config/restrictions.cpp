@@ -57,6 +57,11 @@ void collect(const Json& section, const std::vector<Text>& place, Policies& foun
     if (only.empty() || sys::equals_ignoring_case(sys::trim(value->text), only))
       found.push_back(nested(*value, names));
   }
+  // Beside its grants, a list keeps the mode `loopback` from publishing every port.
+  const Json* network = section.find("network");
+  const Json* ports = network != nullptr ? network->find("publish") : nullptr;
+  if (ports != nullptr && ports->kind == Json::Kind::array)
+    found.push_back(nested(nested({Json::Kind::array}, {"network", "publish"}), place));
 }
 
 Policies restrictions_of(const ProjectFile& file) {
@@ -113,6 +118,16 @@ void write_record(const Locations& locations, const sys::Path& file, Policies po
                     sys::Links::follow);
 }
 
+void extend_record(const Locations& locations, const sys::Path& file, Policies policies) {
+  const auto record = read_record(locations, file);
+  Policies all = record.value_or(Policies());
+  const Policies more = without(std::move(policies), all);
+  if (record && more.empty()) return;
+  all.insert(all.end(), more.begin(), more.end());
+  sys::make_private_directories(record_of(locations, file).parent_path());
+  write_record(locations, file, std::move(all));
+}
+
 /// Zero is no limit.
 bool is_raised(std::uint64_t before, std::uint64_t now) {
   return before != 0 && (now == 0 || now > before);
@@ -129,7 +144,7 @@ std::vector<std::string> Loss::names() const {
       const std::string& name = at->items.front().name;
       if (!name.empty()) key += (key.empty() ? "" : ".") + name;
     }
-    result.push_back(key + ' ' + at->text);
+    result.push_back(key + ' ' + (at->kind == Json::Kind::array ? "[]" : at->text));
   }
   return result;
 }
@@ -153,18 +168,20 @@ std::string Loss::notice(const Locations& locations) const {
 
 void record_restrictions(const Locations& locations, const sys::Path& file, std::string content) {
   const sys::Descriptor lock = lock_edits(locations);
-  const auto record = read_record(locations, file);
-  Policies all = record.value_or(Policies());
-  const Policies more = without(restrictions_of(locations, file, std::move(content)), all);
-  if (record && more.empty()) return;
-  all.insert(all.end(), more.begin(), more.end());
-  sys::make_private_directories(record_of(locations, file).parent_path());
-  write_record(locations, file, std::move(all));
+  extend_record(locations, file, restrictions_of(locations, file, std::move(content)));
+}
+
+void add_to_record(const Locations& locations, const ProjectFile& file) {
+  extend_record(locations, file.path(), restrictions_of(file));
+}
+
+bool has_record(const Locations& locations, const sys::Path& file) {
+  return ::access(record_of(locations, file).c_str(), F_OK) == 0;
 }
 
 Loss review_restrictions(const Locations& locations, const sys::Path& file,
                          const std::function<bool()>& can_change) {
-  if (::access(record_of(locations, file).c_str(), F_OK) < 0) return {file};
+  if (!has_record(locations, file)) return {file};
   const sys::Descriptor lock = lock_edits(locations);
   const auto record = read_record(locations, file);
   if (!record) return {file};

@@ -31,6 +31,11 @@ struct Loss {
 /// Adds what `content` restricts to the record of `file`. Content with a mistake restricts nothing.
 void record_restrictions(const Locations& locations, const sys::Path& file, std::string content);
 
+/// The same, for a caller that holds `lock_edits`.
+void add_to_record(const Locations& locations, const ProjectFile& file);
+
+bool has_record(const Locations& locations, const sys::Path& file);
+
 /// What `file` has lost by now. The rest of its record is dropped, unless a sandbox can still
 /// change the file.
 Loss review_restrictions(const Locations& locations, const sys::Path& file,

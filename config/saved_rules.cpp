@@ -13,6 +13,7 @@
 #include "config/flags.hpp"
 #include "config/limits.hpp"
 #include "config/merge.hpp"
+#include "config/restrictions.hpp"
 #include "config/trust.hpp"
 #include "sys/digest.hpp"
 #include "sys/text.hpp"
@@ -164,7 +165,15 @@ Saved save_to_project(List list, const std::vector<std::string>& rules, const Lo
                      "review it first with devbox trust, or add --once or --user");
   }
   const std::string& content = after.document().source();
-  if (content == before.document().source()) return {path, false};
+  // A sandbox can undo the save before its guard has seen it, unless a mount stays on the file.
+  const auto keep_denies = [&](bool unmounted) {
+    if (list == List::deny && (unmounted || has_record(locations, path)))
+      add_to_record(locations, after);
+  };
+  if (content == before.document().source()) {
+    keep_denies(false);
+    return {path, false};
+  }
   // Either record keeps a live run's guard from taking the new content for the sandbox's.
   if (!doubt.empty()) {
     extend_trail(locations, before, after);
@@ -173,15 +182,16 @@ Saved save_to_project(List list, const std::vector<std::string>& rules, const Lo
   } else {
     after.trust(locations);
   }
+  bool in_place = false;
   try {
-    if (in_force.empty() || !overwrite(path, content)) {
-      sys::replace_file(path, content, mode_of(path, 0644), sys::Links::refuse);
-    }
+    in_place = !in_force.empty() && overwrite(path, content);
+    if (!in_place) sys::replace_file(path, content, mode_of(path, 0644), sys::Links::refuse);
   } catch (const sys::Error&) {
     if (before.is_trusted()) before.trust(locations);
     throw;
   }
   if (doubt.empty() && before.is_trusted()) after.trust(locations);
+  keep_denies(!in_force.empty() && !in_place);
   return {path, true};
 }
 

@@ -78,6 +78,8 @@ class Keeper {
   void accept_policy(const sys::Path& path, Kept& kept, const Snapshot& found);
   /// Puts on record what the policies restrict that the sandbox can change from now on.
   void record_policies();
+  /// Drops the record of a policy that `devbox deny` has made, once a mount keeps the file whole.
+  void release_new_policies();
   void report_policies();
   void reject(const sys::Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead);
   /// Quarantines a file, while a git that may need it goes on seeing it. False if that is
@@ -104,6 +106,7 @@ class Keeper {
   std::map<sys::Path, int> replaced_;
   /// The contents of policies that are on record, or that the sandbox has brought.
   std::map<sys::Path, std::set<std::string>> policies_;
+  std::set<sys::Path> new_policies_;
   std::optional<Lull::Time> checked_lull_;
   std::map<sys::Path, std::string> checked_;  ///< The identities that files had in that lull.
   bool mounted_ = false;

@@ -1,5 +1,7 @@
 // How the keeper sees to it that a `.devbox.json` which git replaces weakens no later run.
 
+#include <utility>
+
 #include "sandbox/guard/keeper.hpp"
 #include "sys/error.hpp"
 
@@ -20,6 +22,13 @@ void Keeper::record_policies() {
     }
     config::record_restrictions(site_.plan.locations, path, file.content);
     policies_[path].insert(file.content);
+  }
+}
+
+void Keeper::release_new_policies() {
+  for (const sys::Path& path : std::exchange(new_policies_, {})) {
+    // `record_policies` has just taken up those that the sandbox can change.
+    if (!policies_.contains(path)) review_policy(site_.plan.locations, ledgers_, path);
   }
 }
 

@@ -91,13 +91,15 @@ void Keeper::tighten(const Path& path, Kept& kept) {
 
 void Keeper::accept_policy(const Path& path, Kept& kept, const Snapshot& found) {
   // One that `devbox deny` has just made gets a mount, or the sandbox could remove it.
-  if (mounted_ && !kept.from_launch) {
+  const bool is_new = mounted_ && !kept.from_launch;
+  if (is_new) {
     kept.from_launch = true;
     kept.loose = false;
   }
   accept(path, kept, found);
   // The sandbox could write it a moment ago.
   if (!Snapshot::of(path).reads_as(found)) kept.loose = true;
+  if (is_new) new_policies_.insert(path);
 }
 
 void Keeper::reject(const Path& path, Kept& kept, const Snapshot& found, const Snapshot& instead) {
@@ -280,6 +282,7 @@ void Keeper::review(const std::set<Path>& landmarks, bool last) {
   if (!withheld_.settle()) unsettled_ = true;
   ledgers_.save(ledger_);
   record_policies();
+  release_new_policies();
   shield_new_work_trees();
 }
 

@@ -81,6 +81,39 @@ def test_what_stays_raises_no_mode_and_no_limit(world):
     assert (limits["limits.processes"], limits["limits.memory"]) == ("500", "1G")
 
 
+def test_a_list_of_published_ports_does_not_give_way_to_publishing_all(world):
+    history(world, {"network": {"mode": "loopback", "publish": [3000]}})
+    world.write(world.home / ".config/devbox/config.json", '{"network": {"mode": "loopback"}}')
+    said = inside(world, "git checkout -q older").stderr
+    live = Live(world)
+    live.run("python3 -m http.server 3001 >/dev/null 2>&1 &")
+    wait_until(lambda: "port 3001" in live.process.stderr)
+    assert "devbox forward 3001" in live.process.stderr and "network.publish []" in said
+
+
+@pytest.mark.parametrize("start", ["tracked", "absent"])
+def test_a_saved_deny_holds_if_the_sandbox_undoes_it_before_the_guard_looks(world, start):
+    if start == "tracked":
+        history(world, {"fs": {"hide": ["*.sql"]}})
+    live = Live(world)
+    if start == "tracked":
+        live.run(f"unshare -U true; git checkout -q older; git checkout -q main; exec 7<>{FILE}")
+        undo = f"os.ftruncate(7, os.pwrite(7, {(world.project / FILE).read_bytes()}, 0))"
+    else:
+        # The guard holds no call that removes a name below an open directory.
+        undo = f"os.unlink('{FILE}', dir_fd=os.open('.', os.O_RDONLY))"
+    world.write("undo.py", "import os; " + undo)
+    live.guard.await_lull()
+    kill(live.guard.pid, signal.SIGSTOP)
+    world.devbox("deny", "a.example.com", check=True)
+    live.process.send("python3 -B undo.py; echo undone $?\n")
+    live.process.wait_for("undone 0")
+    kill(live.guard.pid, signal.SIGCONT)
+    live.end()
+    assert "deny" not in world.sh(f"cat {FILE}", check=False).stdout
+    assert is_denied(world)
+
+
 def test_honest_switching_and_editing_need_no_answer(world):
     history(world)
     there_and_back = inside(world, "for at in older oldest main; do git checkout -q $at; done")
