@@ -46,7 +46,9 @@ bool looks_random(std::string_view word) {
 /// The length of what joins a key to its value at the start of `text`, opening quote included. It
 /// is 0 if no value follows.
 std::size_t joint_length(std::string_view text) {
-  const std::size_t sign = text.find_first_not_of("\\\"' \t");
+  // A form's field may be user[password], with its brackets escaped or not.
+  const std::size_t name_end = sys::equals_ignoring_case(text.substr(0, 3), "%5D") ? 3 : 0;
+  const std::size_t sign = text.find_first_not_of("\\\"' \t]", name_end);
   if (sign == text.npos || (text[sign] != ':' && text[sign] != '=' && text[sign] != '>')) return 0;
   const std::size_t value = std::min(text.find_first_not_of("\\ \t", sign + 1), text.size());
   return text.substr(value).starts_with('"') || text.substr(value).starts_with('\'') ? value + 1
@@ -61,6 +63,16 @@ std::size_t value_length(std::string_view text, char before) {
   std::size_t end = 0;
   while (end < text.size() && text[end] != before) end += text[end] == '\\' ? 2 : 1;
   return std::min(end, text.size());
+}
+
+/// The same for a part of a multipart form: from the end of its name to the end of its head.
+std::size_t part_head_length(std::string_view before, std::string_view text) {
+  constexpr std::size_t longest_head = 1024;
+  before.remove_prefix(before.size() - std::min(before.size(), longest_head));
+  const std::string_view line = before.substr(before.rfind('\n') + 1);
+  if (!sys::equals_ignoring_case(line.substr(0, 20), "content-disposition:")) return 0;
+  const std::size_t end = text.substr(0, longest_head).find("\r\n\r\n");
+  return end == text.npos ? 0 : end + 4;
 }
 
 }  // namespace
@@ -79,9 +91,15 @@ std::string redacted_text(std::string_view text) {
     const bool closes_tag = out.ends_with("</");
     out += looks_random(word) ? mark : word;
     const std::size_t joint = closes_tag ? 0 : joint_length(text);
-    if (joint == 0 || !suggests_secret(word)) continue;
-    out += take(joint);
-    if (!take(value_length(text, out.back())).empty()) out += mark;
+    const bool quoted = text.starts_with('"') || text.starts_with("]\"");
+    if ((joint == 0 && !quoted) || !suggests_secret(word)) continue;
+    if (joint > 0) {
+      out += take(joint);
+      if (!take(value_length(text, out.back())).empty()) out += mark;
+    } else if (const std::size_t head = part_head_length(out, text); head > 0) {
+      out += take(head);
+      if (!take(std::min(text.find("\r\n--"), text.size())).empty()) out += mark;
+    }
   }
   return out;
 }

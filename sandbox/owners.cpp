@@ -29,11 +29,21 @@ bool is_interpreter(std::string_view program) {
                    "java", "sh", "bash", "dash", "zsh"});
 }
 
+/// After such a flag there is no script, and the first word is an argument.
+bool gives_program(std::string_view flag) {
+  return flag.starts_with("--process-") ||
+         is_among(flag.substr(0, flag.find('=')),
+                  {"--eval", "--print", "--run", "--module", "--file"});
+}
+
 /// The word that names an interpreter's script. Past a flag that is not known to stand alone, a
 /// word could be code or a secret, so there is none.
-std::string_view script_of(std::span<const std::string_view> arguments) {
+std::string_view script_of(std::string_view program, std::span<const std::string_view> arguments) {
   for (const std::string_view word : arguments) {
-    if (is_among(word, {"-m", "-jar", "-u", "-B", "-I", "-x", "-w", "--", "run"})) continue;
+    if (is_among(word, {"-m", "-jar", "-u", "-I", "-x", "-w", "--"})) continue;
+    if (word == "-B" && program.starts_with("py")) continue;
+    if (word == "run" && is_among(program, {"bun", "deno"})) continue;
+    if (gives_program(word)) return {};
     if (word.starts_with("--") && word.find('=') != std::string_view::npos) continue;
     if (word.starts_with("--no-") || word.starts_with("--enable-")) continue;
     return word.starts_with('-') || word.find("://") != std::string_view::npos ? "" : word;
@@ -99,7 +109,7 @@ std::string describe_command(std::span<const std::string_view> words, const sys:
   const bool is_path = title.starts_with('/') && words.size() > 1 && !words[1].empty();
   const std::string_view program = is_path ? title : title.substr(0, title.find(' '));
   std::string text(base_name(program).substr(0, longest_name));
-  const std::string_view script = is_interpreter(text) ? script_of(words.subspan(1)) : "";
+  const std::string_view script = is_interpreter(text) ? script_of(text, words.subspan(1)) : "";
   if (!script.empty()) text += fmt::format(" {}", base_name(script).substr(0, longest_name));
   std::string package = package_of(
       (directory / (script.empty() ? program : script)).lexically_normal().parent_path());

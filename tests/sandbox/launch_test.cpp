@@ -21,6 +21,11 @@ TEST_CASE("a process is named by program and script, never by an argument") {
   CHECK(described({"python3", "-m", "pip", "secret"}) == "python3 pip");
   CHECK(described({"node", "-e", "secret"}) == "node");
   CHECK(described({"node", "--token", "secret", "x.js"}) == "node");
+  CHECK(described({"node", "--eval=go()", "secret"}) == "node");
+  CHECK(described({"java", "--module=app/a.Main", "secret"}) == "java");
+  CHECK(described({"php", "-B", "secret"}) == "php");
+  CHECK(described({"bash", "run", "secret"}) == "bash run");
+  CHECK(described({"deno", "run", "--allow-net=a.test", "x.ts", "secret"}) == "deno x.ts");
   CHECK(described({"bash", "-lc", "secret"}) == "bash");
   CHECK(described({"npm install https://u:secret@example.com/x", ""}) == "npm");
   CHECK(described({"node", "install.js"}, "/p/node_modules/x") ==
