@@ -11,7 +11,9 @@ std::vector<std::string> types::read_command(const Value& value) {
   value.expect(Json::Kind::array, "a list of a program and its arguments");
   for (const Value& item : value.items()) words.push_back(item.text());
   if (words.empty() || words[0].empty()) value.fail("the command names no program");
-  if (words[0].starts_with("~/")) words[0] = expand_path(words[0], value.layer.locations.home, {});
+  for (std::string& word : words) {
+    if (word.starts_with("~/")) word = expand_path(word, value.layer.locations.home, {});
+  }
   return words;
 }
 

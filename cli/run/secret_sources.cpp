@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cli/host_command.hpp"
 #include "config/limits.hpp"
 #include "proxy/credentials/login/documents.hpp"
 #include "sys/error.hpp"
@@ -110,13 +111,8 @@ std::string SecretSources::from_file(const sys::Path& path) const {
 }
 
 std::string SecretSources::from_command(const std::vector<std::string>& command) const {
-  const auto program = sys::find_host_program(command.front(), files_.writable);
-  if (!program) {
-    throw sys::Error(command.front() + " is not installed outside the places a sandbox can write",
-                     "install it, or give the secret another source");
-  }
   const sys::Captured result =
-      sys::capture({*program, command, sys::host_environment(files_.writable)},
+      sys::capture(host_command(command, files_.writable, "the secret's \"command\""),
                    limits::secret_command_time, limits::secret_bytes);
   if (result.status == 0) return tidy(result.output);
   // What it printed stays unsaid: a script that traces itself shows the value there.

@@ -157,6 +157,7 @@ def test_a_value_given_with_env_stays_outside_too(world):
     ({"command": ["echo", "short"]}, "shorter than 8 bytes"),
     ({"command": ["planted"]}, "not installed outside"),
     ({"command": ["sh", "-c", "planted"]}, "exited with status 127"),
+    ({"command": ["sh", "~/project/planted"]}, "which a sandbox can change"),
     ({"file": "~/project/planted"}, "a directory that the sandbox sees"),
     ({"hosts": [f"{HOST}/v1/**"]}, "bound to a whole host"),
     ({"hosts": [f"http://{HOST}"]}, "only over HTTPS"),
