@@ -5,6 +5,7 @@
 
 #include "config/glob.hpp"
 #include "config/guess.hpp"
+#include "config/patterns.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -119,6 +120,7 @@ class Walker {
 
   bool is_selected(Text section, const Json& entry) const {
     if (section == "projects") return names_project(entry);
+    if (section == "tools") check_tool_name(entry);
     if (selection_ == nullptr) return false;
     if (section == "subcommands") {
       if (selection_->every_subcommand) return true;
@@ -135,12 +137,22 @@ class Walker {
     return std::ranges::find(selection_->tools, entry.name) != selection_->tools.end();
   }
 
+  /// An entry that no command selects would restrict nothing.
+  void check_tool_name(const Json& entry) const {
+    if (!entry.name.empty() && entry.name.find_first_of(" \t/*?,|") == Text::npos) return;
+    layer_.document.fail(entry.name_begin,
+                         fmt::format("\"{}\" is not the name of a command", entry.name),
+                         "give each entry one name, without a directory, arguments or wildcards");
+  }
+
   bool names_project(const Json& entry) const {
     const Text pattern = sys::trim(entry.name);
     if (!pattern.starts_with('/') && !pattern.starts_with("~/") && !pattern.starts_with("**")) {
       layer_.document.fail(entry.name_begin, fmt::format("\"{}\" is not a full path", pattern),
                            "start it with / or ~/");
     }
+    if (const auto fault = foreign_syntax(pattern))
+      layer_.document.fail(entry.name_begin, *fault, foreign_syntax_remedy);
     const Locations& locations = layer_.locations;
     const sys::Path written = expand_path(pattern, locations.real_home, "/");
     std::error_code unreadable;

@@ -98,6 +98,12 @@ std::string parse_path(Text text) {
   return path;
 }
 
+std::string with_braces_escaped(Text path) {
+  std::string result;
+  for (const char c : path) result += c == '{' ? "%7B" : c == '}' ? "%7D" : Text(&c, 1);
+  return result;
+}
+
 void refuse_range(Text text) {
   if (text.find('/') != Text::npos && AddressRange::parse(text)) {
     throw Error("this reads as an address range, which a rule cannot hold",
@@ -161,7 +167,8 @@ std::string Rule::canonical() const {
   constexpr std::array schemes = {"", "http://", "https://", "tcp://", "udp://"};
   return fmt::format("{}{}{}{}{}{}{}", fmt::join(methods, ","), methods.empty() ? "" : " ",
                      schemes[static_cast<std::size_t>(scheme)], subdomains ? "*." : "",
-                     host.url_text(), port ? fmt::format(":{}", *port) : "", path);
+                     host.url_text(), port ? fmt::format(":{}", *port) : "",
+                     with_braces_escaped(path));
 }
 
 }  // namespace devbox::config

@@ -6,7 +6,6 @@
 #include "config/limits.hpp"
 #include "config/network_policy.hpp"
 #include "config/network_settings.hpp"
-#include "sys/error.hpp"
 
 namespace devbox::netfw {
 namespace {
@@ -66,13 +65,7 @@ NetworkPlan plan_network(const config::NetworkPolicy& policy) {
   for (const auto& rule : settings.allow) {
     if (rule.scheme != config::Rule::Scheme::udp || !rule.port || !rule.host.address()) continue;
     if (!policy.judge({config::Protocol::udp, rule.host, *rule.port}).allowed) continue;
-    const config::Address& address = *rule.host.address();
-    if (!address.is_v4() || address.bytes()[0] == 127) {
-      throw sys::Error(
-          fmt::format("{}: {} cannot be reached from a sandbox", rule.source, rule.text),
-          "a udp:// rule needs an IPv4 address that is not loopback");
-    }
-    plan.udp.push_back({address, *rule.port});
+    plan.udp.push_back({*rule.host.address(), *rule.port});
   }
   return plan;
 }

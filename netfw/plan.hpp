@@ -41,7 +41,7 @@ struct NetworkPlan {
   std::vector<UdpDestination> udp;  ///< The only packets that leave the namespace.
 };
 
-/// Keeps the `udp://` rules that `policy` upholds. Throws for one that pasta cannot carry.
+/// Keeps the `udp://` rules that `policy` upholds.
 NetworkPlan plan_network(const config::NetworkPolicy& policy);
 
 /// The nftables script for `plan`. Loading it replaces an earlier one.

@@ -54,12 +54,23 @@ void add_allow(Draft& draft, const Value& value) {
     value.fail(fmt::format("bad rule \"{}\": it needs a port", rule.text),
                fmt::format("write {}:PORT", rule.canonical()));
   }
+  if (const auto& address = rule.host.address();
+      rule.scheme == Rule::Scheme::udp && (!address->is_v4() || address->bytes()[0] == 127)) {
+    value.fail(fmt::format("bad rule \"{}\": a sandbox cannot reach that", rule.text),
+               "a udp:// rule needs an IPv4 address that is not loopback");
+  }
   draft.network.allow.push_back(std::move(rule));
 }
 
 void add_deny(Draft& draft, const Value& value) {
   if (names_preset(value)) return deny_preset(draft, value);
-  draft.network.deny.push_back(types::read_rule(value));
+  Rule rule = types::read_rule(value);
+  // A path from an API's reference, such as /repos/{owner}, would deny nothing.
+  if (rule.text.find('{') != std::string::npos) {
+    value.fail(fmt::format("bad rule \"{}\": braces are not wildcards", rule.text),
+               "write * for a segment, a rule for each alternative, or %7B and %7D for braces");
+  }
+  draft.network.deny.push_back(std::move(rule));
 }
 
 Rule read_telemetry(const Value& value) {

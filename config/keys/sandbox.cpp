@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "config/key.hpp"
+#include "config/patterns.hpp"
 #include "config/profiles.hpp"
 
 namespace devbox::config {
@@ -14,10 +15,16 @@ std::string read_glob(const Value& value) {
   const Locations& locations = value.layer.locations;
   if (glob == "~" || glob.starts_with("~/")) return expand_path(glob, locations.real_home, {});
   const sys::Path& base = value.layer.base;
+  if (glob.starts_with("../")) return (base / glob).lexically_normal();
   const bool nested = value.layer.origin == Origin::project && base != locations.project &&
                       sys::is_within(base, locations.project);
   if (!nested || glob.starts_with('/') || glob.find('/') >= glob.size() - 1) return glob;
   return (base.lexically_relative(locations.project) / glob).lexically_normal();
+}
+
+std::string read_hiding_glob(const Value& value) {
+  if (const auto fault = foreign_syntax(value.word())) value.fail(*fault, foreign_syntax_remedy);
+  return read_glob(value);
 }
 
 void pass_variable(Draft& draft, const Value& value) {
@@ -65,7 +72,9 @@ std::vector<Key> sandbox_keys() {
        "More paths to show, read-only."},
       {"fs.write", Who::trusted, added(DEVBOX_FIELD(fs.write), types::real_path),
        "More paths to show, writable."},
-      {"fs.hide", Who::anyone, added(DEVBOX_FIELD(fs.hide), glob), "Globs of more files to mask."},
+      {"fs.hide", Who::anyone,
+       added(DEVBOX_FIELD(fs.hide), Type{types::string_schema, read_hiding_glob}),
+       "Globs of more files to mask."},
       {"fs.reveal", Who::trusted, added(DEVBOX_FIELD(fs.reveal), glob),
        "Globs of masked files to show after all."},
       {"fs.race_free", Who::trusted, replaced(DEVBOX_FIELD(fs.race_free), types::boolean),
