@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/host_ports.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::audit {
@@ -26,7 +27,7 @@ bool is_notice(const Record& record) { return record.reason == "published"; }
 
 std::optional<PastAccess> PastAccess::of(const Record& record) {
   if (is_notice(record) || !(record.allowed || is_about_destination(record.reason))) return {};
-  if (record.reason == "host_port") return {};  // No rule decides it.
+  if (record.reason == "host_port") return {};  // No allow rule decides it.
   auto host = config::Host::parse(record.host);
   for (const Protocol protocol :
        {Protocol::https, Protocol::http, Protocol::tcp, Protocol::udp, Protocol::dns}) {
@@ -46,7 +47,7 @@ config::Access PastAccess::access() const {
 }
 
 config::Verdict PastAccess::judged_by(const config::NetworkPolicy& policy) const {
-  const config::Verdict by_name = policy.judge(access());
+  const config::Verdict by_name = judge_any(policy, access());
   const auto address = config::Address::parse(record_->address);
   if (!by_name.allowed || !address) return by_name;
   const config::Verdict by_address = policy.judge_address(access(), *address, false);
@@ -55,7 +56,7 @@ config::Verdict PastAccess::judged_by(const config::NetworkPolicy& policy) const
 
 std::string PastAccess::rule_to_allow(const config::NetworkPolicy& policy) const {
   if (record_->reason == name(Reason::private_address)) return {};  // That takes a grant.
-  const config::Verdict verdict = policy.judge(access());
+  const config::Verdict verdict = judge_any(policy, access());
   const bool helps = verdict.reason == Reason::no_rule || verdict.reason == Reason::mode ||
                      verdict.reason == Reason::telemetry;
   if (verdict.allowed || !helps || (protocol_ == Protocol::udp && !host_.address())) return {};

@@ -6,6 +6,7 @@
 #include "cli/console.hpp"
 #include "cli/policy.hpp"
 #include "cli/policy_flags.hpp"
+#include "config/host_ports.hpp"
 #include "config/network_policy.hpp"
 #include "proxy/overrides.hpp"
 #include "sys/text.hpp"
@@ -72,6 +73,10 @@ int check(Options options) {
   const Url url = parse_url(sys::trim(words.back()));
   std::string method = words.size() == 2 ? words[0] : "GET";
   for (char& c : method) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  if (method.empty() || method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") != method.npos) {
+    throw sys::Error("the word before the URL is not an HTTP method",
+                     "check one URL at a time, and write %20 for a space in it");
+  }
   if (url.protocol == Protocol::tcp || url.protocol == Protocol::udp) method.clear();
 
   options.request.command = words_of(options.command);
@@ -82,7 +87,7 @@ int check(Options options) {
   // Without fields there is nothing to refuse.
   const auto readings = std::get<0>(proxy::worst_readings(access, {}, policy));
   if (!readings.empty()) access.method = readings[0].method;
-  const config::Verdict verdict = policy.judge(access);
+  const config::Verdict verdict = judge_any(policy, access);
 
   const config::Unknown unknown =
       verdict.reason == config::Reason::no_rule && url.protocol != Protocol::udp

@@ -16,6 +16,13 @@ namespace {
 using audit::Record;
 using config::List;
 
+/// The rule that names the record's destination. Empty if none can.
+std::string destination_of(const Record& record) {
+  if (record.reason == "host_port") return "tcp://localhost:" + std::to_string(record.port);
+  const auto past = audit::PastAccess::of(record);
+  return past ? rule_for(past->access(), false) : "";
+}
+
 class Watch {
  public:
   void run() {
@@ -44,7 +51,7 @@ class Watch {
   void add(const Record& record) {
     const auto past = audit::PastAccess::of(record);
     const bool denied = past && !record.allowed;
-    board_.add(record, past ? rule_for(past->access(), false) : "",
+    board_.add(record, destination_of(record),
                denied ? past->rule_to_allow(policies_->lenient(record.run)) : "");
   }
 
@@ -56,9 +63,8 @@ class Watch {
       if (board_.open_records.size() == most) return;
       board_.open_records.push_back(record);
       // A tunnel that stays open can be denied before it ends.
-      if (const auto past = audit::PastAccess::of(record)) {
-        board_.note_open(record, rule_for(past->access(), false));
-      }
+      if (const std::string rule = destination_of(record); !rule.empty())
+        board_.note_open(record, rule);
     });
     board_.move_cursor(0);
     fetch_questions();

@@ -76,6 +76,11 @@ bool Ports::withdraw(std::uint16_t port) {
   return true;
 }
 
+void Ports::cut_host_port(std::uint16_t port) {
+  const std::lock_guard lock(mutex_);
+  relay_.cut_admitted(port);
+}
+
 void Ports::follow_login(std::function<std::uint16_t()> callback) {
   const std::lock_guard lock(mutex_);
   login_callback_ = std::move(callback);

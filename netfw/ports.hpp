@@ -19,7 +19,7 @@ namespace devbox::netfw {
 struct PortEvents {
   /// Puts a publication on record. False if it cannot be, and then there is none.
   std::function<bool(std::uint16_t port, std::uint16_t host_port)> published;
-  /// The same for a connection to one of the host's ports.
+  /// The same for a connection to one of the host's ports, which may also be denied.
   std::function<Relay::Closed(const Flow&)> reached_host;
   /// Something for the user.
   std::function<void(const std::string&)> remark;
@@ -39,6 +39,8 @@ class Ports {
   void publish(std::uint16_t port, std::uint16_t host_port);
   /// False if `port` was not published.
   bool withdraw(std::uint16_t port);
+  /// Resets the open connections to the host's `port`.
+  void cut_host_port(std::uint16_t port);
   /// Also publishes the one port that `callback` names, while something listens there. It must be
   /// one that the kernel picks, so the sandbox cannot pose as a well-known service.
   void follow_login(std::function<std::uint16_t()> callback);

@@ -72,6 +72,12 @@ int Relay::add(sys::Descriptor listener, Route route) {
 
 void Relay::remove(int handle) { entrances_.erase(handle); }
 
+void Relay::cut_admitted(std::uint16_t port) {
+  std::erase_if(links_, [&](const auto& entry) {
+    return entry.second->route->admit && entry.second->route->port == port;
+  });
+}
+
 void Relay::step() {
   std::array<epoll_event, 64> ready;
   const int count = ::epoll_wait(events_.get(), ready.data(), ready.size(), 0);

@@ -34,6 +34,8 @@ class Relay {
   /// Returns a handle for `remove`, which closes the listener and leaves its connections open.
   int add(sys::Descriptor listener, Route route);
   void remove(int handle);
+  /// Resets the connections that were admitted to `port`.
+  void cut_admitted(std::uint16_t port);
 
   /// Readable while `step` has something to do.
   int signal() const { return events_.get(); }

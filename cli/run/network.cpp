@@ -2,8 +2,6 @@
 
 #include <functional>
 
-#include "cli/run/port_events.hpp"
-
 namespace devbox::cli {
 
 RunNetwork::RunNetwork(const RunPlan& plan, sandbox::Helper& helper, int processes,
@@ -16,8 +14,9 @@ RunNetwork::RunNetwork(const RunPlan& plan, sandbox::Helper& helper, int process
       owners_(processes),
       proxy_(start(proxy, masked, std::move(duties))),
       packets_(inside_, std::bind_front(&RunNetwork::record, this)),
+      closed_(plan.settings.network),
       ports_(plan.settings.network, inside_, sockets_,
-             logged_port_events(proxy, std::bind_front(&RunNetwork::owner_of, this),
+             logged_port_events(proxy, closed_, std::bind_front(&RunNetwork::owner_of, this),
                                 std::move(remark))) {}
 
 void RunNetwork::reload(const config::NetworkPolicy& policy) {
@@ -25,6 +24,7 @@ void RunNetwork::reload(const config::NetworkPolicy& policy) {
   if (network.egress) network.udp = netfw::plan_network(policy).udp;
   helper_.apply(network);
   proxy_->set_policy(policy.settings());
+  for (const std::uint16_t port : closed_.update(policy.settings())) ports_.cut_host_port(port);
 }
 
 RunNetwork::Serving RunNetwork::start(ProxyProcess& proxy, const std::vector<MaskedValue>& masked,

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cli/run/plan.hpp"
+#include "cli/run/port_events.hpp"
 #include "cli/run/proxy/process.hpp"
 #include "netfw/packet_log.hpp"
 #include "netfw/ports.hpp"
@@ -24,7 +25,7 @@ class RunNetwork {
 
   netfw::Ports& ports() { return ports_; }
 
-  /// Puts reloaded rules in force, in the firewall as in the proxy. The mode stays as it was.
+  /// Puts reloaded rules in force, in the firewall, the proxy and the ports. The mode stays.
   void reload(const config::NetworkPolicy& policy);
 
  private:
@@ -44,6 +45,7 @@ class RunNetwork {
   sandbox::Owners owners_;
   Serving proxy_;
   netfw::PacketLog packets_;
+  ClosedHostPorts closed_;
   netfw::Ports ports_;
 };
 

@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from harness import network, wait_until
+from wire import Inside
 
 # Sends back what it gets, and closes its listener on a line from stdin.
 ECHO = """
@@ -124,6 +125,38 @@ def test_a_host_port_opens_that_port_alone(world, address):
     assert [(r["reason"], r["port"], r["process"]["command"]) for r in records] == [
         ("host_port", 80, "curl")] * 2
     assert all(record["bytes_down"] > 0 for record in records)
+
+
+@pytest.mark.parametrize("rule, reason", [
+    ("localhost:8080", "deny_rule"), ("tcp://127.0.0.1:8080", "deny_rule"),
+    ("[::1]:8080", "deny_rule"), ("localhost:8080/admin/**", "not_inspectable")])
+def test_a_deny_beats_a_host_port_and_check_agrees(world, rule, reason):
+    denied, granted = (world.http("a.example.com", port=port, address="127.0.0.1")
+                       for port in (8080, 8081))
+    flags = "--host-port", 8080, "--host-port", 8081, "--deny", rule
+    script = "! curl -s 127.0.0.1:8080 && curl -sf 127.0.0.1:8081"
+    assert "devbox allow" not in world.devbox("run", *flags, "sh", "-c", script, check=True).stderr
+    denied.assert_untouched()
+    assert len(granted.requests) == 1
+    assert [(r["decision"], r["reason"], r["rule"], r["port"]) for r in world.logs()] == [
+        ("deny", reason, rule, 8080), ("allow", "host_port", "host_ports", 8081)]
+    assert [world.devbox("policy", "check", *flags, f"http://localhost:{port}").returncode
+            for port in (8080, 8081, 8082)] == [1, 0, 1]
+
+
+def test_a_live_deny_cuts_a_host_port_and_no_other(world):
+    with socket.create_server(("127.0.0.1", 5432)) as database, \
+            socket.create_server(("127.0.0.1", 6379)) as cache:
+        run = Inside(world, "--proxy", "--host-port", "5432", "--host-port", "6379")
+        with run.tcp("127.0.0.1", 5432) as cut, database.accept()[0], \
+                run.tcp("127.0.0.1", 6379) as kept, cache.accept()[0] as peer:
+            world.devbox("deny", "localhost:5432", check=True)
+            with pytest.raises(ConnectionResetError):
+                cut.recv(1)
+            peer.sendall(b"!")
+            assert kept.recv(1) == b"!"
+        assert world.devbox("exec", "curl", "-s", "127.0.0.1:5432").returncode != 0
+        assert [r["port"] for r in run.finish() if r["reason"] == "deny_rule"] == [5432]
 
 
 def test_what_is_sent_to_a_host_port_just_before_the_end_arrives(world):

@@ -111,7 +111,7 @@ class ProxyChild {
 
   void begin_record(Received& order) {
     proxy_->with_log([this, in = std::make_shared<Received>(std::move(order))](audit::Writer& log) {
-      audit::Attempt attempt{.allowed = true,
+      audit::Attempt attempt{.allowed = in->number() != 0,
                              .rule = in->text(),
                              .reason = in->text(),
                              .detail = in->text(),
@@ -120,9 +120,10 @@ class ProxyChild {
                              .port = read_port(*in)};
       const auto process = read_process(*in);
       if (process) attempt.process = &*process;
-      const auto id = log.begin(attempt);
+      if (!attempt.allowed) log.whole(attempt, {});
+      const auto id = attempt.allowed ? log.begin(attempt) : 0;
       const bool written = log.flush();
-      if (!written) log.end(id, {.refused = true, .reason = "log_unwritable"});
+      if (!written && attempt.allowed) log.end(id, {.refused = true, .reason = "log_unwritable"});
       orders_.reply([&](FieldWriter& out) { out.number(written).number(id); });
     });
   }

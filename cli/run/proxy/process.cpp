@@ -99,7 +99,7 @@ void ProxyProcess::record_flow(const proxy::Flow& flow, bool passed,
 
 std::optional<audit::Writer::Id> ProxyProcess::begin_record(const audit::Attempt& attempt) try {
   FieldWriter out = message(Order::begin);
-  out.text(attempt.rule).text(attempt.reason).text(attempt.detail);
+  out.number(attempt.allowed).text(attempt.rule).text(attempt.reason).text(attempt.detail);
   write(out.text(attempt.host).number(attempt.port), attempt.process);
   Received reply = orders_->call(out);
   return reply.number() != 0 ? std::optional(reply.number()) : std::nullopt;

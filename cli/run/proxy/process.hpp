@@ -36,7 +36,7 @@ class ProxyProcess {
   /// Logs a flow that the ruleset refused or passed by itself.
   void record_flow(const proxy::Flow& flow, bool passed,
                    const std::optional<audit::Process>& owner);
-  /// Returns once an allowed TCP `attempt` is on record; nothing if it cannot be.
+  /// Returns once a TCP `attempt` is on record; nothing if it cannot be. A denial needs no end.
   std::optional<audit::Writer::Id> begin_record(const audit::Attempt& attempt);
   /// Takes the bytes and the duration of `outcome`.
   void end_record(audit::Writer::Id id, const audit::Outcome& outcome);
