@@ -17,9 +17,13 @@ struct Options {
   bool once = false;
 };
 
-bool is_method_list(std::string_view word) {
+/// The rarer methods count only in capitals, since `search` or `report` may be a host.
+bool is_method_list(const std::string& word) {
   constexpr std::array usual{"get", "head", "post", "put", "patch", "delete", "options"};
-  return std::ranges::count(usual, sys::lowercase(word.substr(0, word.find(',')))) > 0 &&
+  const std::string first = word.substr(0, word.find(','));
+  const bool capitals =
+      !first.empty() && first.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ-") == first.npos;
+  return (capitals || std::ranges::count(usual, sys::lowercase(first)) > 0) &&
          word.find(' ') == word.npos;
 }
 

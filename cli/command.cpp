@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "cli/console.hpp"
 #include "cli/outline.hpp"
 #include "sys/descriptor.hpp"
 #include "sys/error.hpp"
@@ -167,8 +168,7 @@ int run_command_line(std::vector<std::string> arguments) {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
     if (command.run_) {
       const int status = command.run_();
-      // Otherwise output that a full disk has cut short would pass for whole.
-      if (std::fflush(stdout) != 0) sys::throw_errno("cannot write the output");
+      flush_output();
       return status;
     }
     fmt::print(stderr, "{}", app.help());

@@ -41,6 +41,10 @@ void await_enter() {
   read_line();
 }
 
+void flush_output() {
+  if (std::fflush(stdout) != 0) sys::throw_errno("cannot write the output");
+}
+
 std::string paint(int fd, Colour colour, std::string_view text) {
   const char* refused = std::getenv("NO_COLOR");
   const char* terminal = std::getenv("TERM");

@@ -17,6 +17,9 @@ bool confirm_unless(bool yes, std::string_view question);
 /// Waits for a line on the terminal.
 void await_enter();
 
+/// Throws if stdout cannot take what was printed, which would otherwise pass for whole.
+void flush_output();
+
 enum class Colour { bold = 1, faint = 2, red = 31, green = 32, yellow = 33 };
 
 /// `text` made printable, and coloured if `fd` is a terminal that takes colour and `NO_COLOR` is

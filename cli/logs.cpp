@@ -1,7 +1,7 @@
+#include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 
 #include "audit/read/follower.hpp"
 #include "audit/read/query.hpp"
@@ -72,12 +72,17 @@ std::vector<audit::RunLog> logs_to_read(const Options& options, const audit::Fil
   return audit::tails_of(std::move(logs), *count, wanted, warn);
 }
 
+/// Waits one interval. False once nobody reads the output, as after `| grep -m1`.
+bool await_next_look() {
+  pollfd output{STDOUT_FILENO, 0};
+  return ::poll(&output, 1, static_cast<int>(audit::Follower::interval.count())) <= 0;
+}
+
 /// A record is shown when it ends. The table also shows one that stays open, such as a tunnel.
-[[noreturn]] void follow(audit::Follower& follower, const audit::Visit& show, Output& output,
-                         bool show_open) {
+void follow(audit::Follower& follower, const audit::Visit& show, Output& output, bool show_open) {
   constexpr std::chrono::seconds patience{2};
   std::set<std::pair<std::string, std::uint64_t>> shown;
-  for (;; std::this_thread::sleep_for(audit::Follower::interval)) {
+  do {
     follower.poll([&](const Record& record) {
       if (!shown.empty()) shown.erase({record.run, record.id});
       show(record);
@@ -89,7 +94,7 @@ std::vector<audit::RunLog> logs_to_read(const Options& options, const audit::Fil
       }
     });
     output.flush();
-  }
+  } while (await_next_look());
 }
 
 int send_logs(const Options& options) {
@@ -144,7 +149,10 @@ int show_logs(const Options& options) {
   };
   audit::read_records(logs_to_read(options, filter, logs, warn), show_or_await, warn);
   output.flush(summary ? summary->text(format) : "");
-  if (follower) follow(*follower, show, output, format == Format::table);
+  if (follower) {
+    follow(*follower, show, output, format == Format::table);
+    return 0;
+  }
   if (!matched && !summary && format == Format::csv) output.flush(audit::heading(format));
   if (!matched && format == Format::table) {
     say(logs.empty()

@@ -3,6 +3,7 @@
 #include "audit/advice.hpp"
 #include "audit/show/formats.hpp"
 #include "audit/show/units.hpp"
+#include "cli/console.hpp"
 #include "cli/log_selection.hpp"
 #include "cli/policy.hpp"
 #include "cli/review/run_policies.hpp"
@@ -31,7 +32,7 @@ class Changes {
   void print() const {
     for (const auto& [line, count] : now_denied_) print("allow -> deny", count, line);
     for (const auto& [line, count] : now_allowed_) print("deny -> allow", count, line);
-    std::ignore = std::fflush(stdout);
+    flush_output();
   }
 
  private:
@@ -58,8 +59,11 @@ void print_json(const audit::Record& record, std::string_view reason, std::strin
 
 int replay(const Options& options) {
   const auto locations = config::Locations::discover();
-  RunPolicies drafts(locations,
-                     config::expand_path(options.file[0], locations.home, locations.directory));
+  const sys::Path file = config::expand_path(options.file[0], locations.home, locations.directory);
+  if (std::error_code absent; options.file[0] == "-" || std::filesystem::is_other(file, absent)) {
+    throw sys::Error("a draft cannot come from a pipe", "save it to a file, and name that");
+  }
+  RunPolicies drafts(locations, file);
   drafts.of("");  // A mistake in the draft is reported even if nothing is logged.
   Changes changes;
   std::uint64_t judged = 0;

@@ -5,6 +5,7 @@
 #include "audit/advice.hpp"
 #include "audit/show/units.hpp"
 #include "audit/suggestions.hpp"
+#include "cli/console.hpp"
 #include "cli/log_selection.hpp"
 #include "cli/policy.hpp"
 #include "cli/review/rule_change.hpp"
@@ -65,7 +66,7 @@ int suggest(const Options& options) {
       fmt::print("{:<48}  # {}\n", sys::printable(rule), audit::counted(count, "request"));
       rules.push_back(rule);
     }
-    std::ignore = std::fflush(stdout);
+    flush_output();
   }
   if (left_out > 0) say(audit::counted(left_out, "denial") + " left out: --denied takes those");
   if (rules.empty()) {

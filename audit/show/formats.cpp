@@ -79,7 +79,8 @@ void append_csv(std::string& out, const Record& record) {
 }
 
 void append_row(std::string& out, const Record& record) {
-  const bool moved = record.finished() && (record.allowed || record.bytes_up > 0);
+  const bool moved =
+      record.finished() && (record.allowed || record.bytes_up + record.bytes_down > 0);
   fmt::format_to(std::back_inserter(out), "{}  {:<8}  {:<6}  {:>6}  {:>8}  {:<16}  {}\n",
                  local_time_text(record.time), decision_of(record), status_text(record),
                  moved ? bytes_text(record.bytes_up) : "-",

@@ -6,12 +6,14 @@
 
 #include "audit/advice.hpp"
 #include "audit/show/units.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::audit {
 namespace {
 
 constexpr std::size_t shown_hosts = 5;
 constexpr std::size_t shown_denials = 8;
+constexpr std::size_t shown_rules = 4;
 constexpr std::size_t most_hosts = 10'000;
 
 std::string some_of(const auto& hosts) {
@@ -25,10 +27,27 @@ std::string shortened(const std::string& text, std::size_t most) {
   return text.size() <= most ? text : text.substr(0, most) + "...";
 }
 
+void add_command(std::vector<std::string>& commands, const Record& record) {
+  std::string command = shortened(record.command, 60);
+  if (!command.empty() && std::ranges::count(commands, command) == 0)
+    commands.push_back(std::move(command));
+}
+
 }  // namespace
 
+/// One host may need several: for other ports, or for other paths where the policy limits it.
+void RunSummary::add_rule(Denials& denials, const Record& record) const {
+  if (denials.rules.size() == shown_rules) return;
+  const auto past = PastAccess::of(record);
+  const std::string rule = past ? past->rule_to_allow(policy_) : "";
+  if (rule.empty()) return;
+  std::string word = sys::shell_word(rule);
+  if (std::ranges::count(denials.rules, word) > 0) return;
+  denials.rules.push_back(std::move(word));
+  add_command(denials.commands, record);
+}
+
 std::string RunSummary::advice_for(const Record& record) const {
-  if (std::string fix = fix_for(record, policy_); !fix.empty()) return fix;
   const auto past = PastAccess::of(record);
   if (past && record.reason != "private_address" && past->judged_by(policy_).allowed) {
     return "allowed since";
@@ -40,6 +59,7 @@ std::string RunSummary::advice_for(const Record& record) const {
 void RunSummary::add(const Record& record) {
   if (is_notice(record)) return;
   totals_.add(record);
+  if (record.allowed || record.bytes_up + record.bytes_down > 0) left_ += record.count;
   if (record.allowed) {
     if (record.reason == reasons::learned) ++learned_;
     if (new_hosts_.size() < most_hosts && known_hosts_.insert(record.host).second) {
@@ -51,7 +71,11 @@ void RunSummary::add(const Record& record) {
   } else if (std::pair key(record.host, record.reason);
              denials_.size() < most_hosts || denials_.contains(key)) {
     Denials& denials = denials_[std::move(key)];
-    if (denials.count == 0) denials = {0, record.command, advice_for(record)};
+    if (denials.count == 0) {
+      denials.advice = advice_for(record);
+      add_command(denials.commands, record);
+    }
+    add_rule(denials, record);
     denials.count += record.count;
     mode_has_no_egress_ = mode_has_no_egress_ || record.reason == "mode";
   }
@@ -65,8 +89,10 @@ void RunSummary::add_denials(std::vector<std::string>& lines) const {
   sorted.resize(std::min(sorted.size(), shown_denials));
   for (const auto& [key, denials] : sorted) {
     lines.push_back(fmt::format(
-        "denied {} ({}x{}): {}", key.first.empty() ? "a request" : key.first, denials.count,
-        denials.command.empty() ? "" : ", " + shortened(denials.command, 60), denials.advice));
+        "denied {} ({}x{}{}): {}", key.first.empty() ? "a request" : key.first, denials.count,
+        denials.commands.empty() ? "" : ", ", fmt::join(denials.commands, ", "),
+        denials.rules.empty() ? denials.advice
+                              : fmt::format("devbox allow {}", fmt::join(denials.rules, " "))));
   }
   if (denials_.size() > sorted.size()) {
     lines.push_back(fmt::format("and {} more: devbox logs --run last --denied --summary",
@@ -76,8 +102,8 @@ void RunSummary::add_denials(std::vector<std::string>& lines) const {
 
 std::vector<std::string> RunSummary::lines() const {
   std::vector<std::string> lines;
-  if (const std::uint64_t allowed = totals_.requests - totals_.denied; allowed > 0) {
-    lines.push_back(fmt::format("{}, {} sent, {} received", counted(allowed, "request"),
+  if (left_ > 0) {
+    lines.push_back(fmt::format("{}, {} sent, {} received", counted(left_, "request"),
                                 bytes_text(totals_.bytes_up), bytes_text(totals_.bytes_down)));
   }
   if (!new_hosts_.empty()) lines.push_back("new to this project: " + some_of(new_hosts_));

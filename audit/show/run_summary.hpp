@@ -27,10 +27,12 @@ class RunSummary {
  private:
   struct Denials {
     std::uint64_t count = 0;
-    std::string command;
-    std::string advice;
+    std::vector<std::string> commands;  ///< The first one, and those that `rules` are for.
+    std::vector<std::string> rules;     ///< Those that would let them through.
+    std::string advice;                 ///< For want of such a rule.
   };
 
+  void add_rule(Denials& denials, const Record& record) const;
   std::string advice_for(const Record& record) const;
   void add_denials(std::vector<std::string>& lines) const;
 
@@ -38,6 +40,7 @@ class RunSummary {
   std::set<std::string> known_hosts_;
   std::vector<std::string> new_hosts_;
   Totals totals_;
+  std::uint64_t left_ = 0;  ///< Requests that were allowed, if only until a deny cut them.
   std::uint64_t learned_ = 0;
   std::uint64_t telemetry_ = 0;
   std::set<std::string> telemetry_hosts_;

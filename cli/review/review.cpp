@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "audit/record.hpp"
+#include "cli/host_command.hpp"
 #include "cli/review/askers.hpp"
+#include "cli/review/obstacle.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -58,14 +60,8 @@ std::string_view Review::hint() const {
 }
 
 Inquiry::Program Review::judge(const std::vector<sys::Path>& writable) {
-  const std::vector<std::string>& command = plan_.settings.network.judge_command;
-  const auto program = sys::find_host_program(command.front(), writable);
-  if (!program) {
-    throw sys::Error(
-        "the judge " + command.front() + " is not installed outside the places a sandbox can write",
-        "install it, or correct \"network.judge\" in your config");
-  }
-  const sys::Spawn request{*program, command, sys::host_environment(writable)};
+  const sys::Spawn request =
+      host_command(plan_.settings.network.judge_command, writable, "\"network.judge\"");
   return {.prepare =
               [this, request](const Question& question) {
                 return std::pair(request, judge_input(question, plan_.locations.project));
@@ -119,6 +115,14 @@ Words Review::take_rules(List list, bool saved, std::span<const std::string> rul
   if (list == List::allow && !policy().settings().has_egress()) {
     warnings.push_back(fmt::format("is in the mode {}, where no rule applies: start it again",
                                    name(policy().settings().mode)));
+  }
+  // A flag, a tool's entry or `deny --once` may hold a deny that the caller cannot see.
+  for (const std::string& rule : list == List::allow ? rules : rules.first(0)) {
+    const auto obstacle = obstacle_to(rule, policy());
+    if (obstacle && (obstacle->reason == config::Reason::deny_rule ||
+                     obstacle->reason == config::Reason::not_inspectable)) {
+      warnings.push_back("still refuses it: " + obstacle->cause);
+    }
   }
   return warnings;
 }

@@ -6,6 +6,7 @@
 
 #include "audit/show/units.hpp"
 #include "cli/control.hpp"
+#include "cli/review/obstacle.hpp"
 #include "config/builtin.hpp"
 #include "config/loader.hpp"
 #include "config/network_policy.hpp"
@@ -14,7 +15,6 @@ namespace devbox::cli {
 namespace {
 
 using config::List;
-using config::Protocol;
 
 /// A project's file also governs the projects below it.
 std::vector<LiveRun> runs_concerned(Keep keep, const config::Locations& locations) {
@@ -65,30 +65,14 @@ std::uint64_t tell(const std::vector<LiveRun>& runs, const Words& call, RuleChan
   return reached;
 }
 
-/// Why an allow rule will not do what it says, if it will not.
-std::string obstacle_to(const std::string& text, const config::Locations& locations) try {
-  if (text.starts_with('@')) return {};
+/// Why an allow rule will not do what it says at the next launch, if it will not.
+std::string obstacle_in_files(const std::string& text, const config::Locations& locations) try {
   if (std::ranges::count(config::builtin_names("presets"), text) > 0) {
     return "but that is a host's name; for the preset: devbox allow @" + text;
   }
-  using Scheme = config::Rule::Scheme;
-  const auto rule = config::Rule::parse(text);
-  const auto host = rule.subdomains ? config::Host::parse("any." + rule.host.text()) : rule.host;
-  Protocol protocol = rule.scheme == Scheme::http ? Protocol::http : Protocol::https;
-  if (rule.scheme == Scheme::tcp) protocol = Protocol::tcp;
-  if (rule.scheme == Scheme::udp) protocol = Protocol::udp;
-  const std::string method = rule.methods.empty() ? "GET" : rule.methods.front();
-  const std::string path = rule.path.empty() ? "/" : rule.path;
-  const config::Host& example = host ? *host : rule.host;
-  const config::Access access{
-      protocol, example, rule.port.value_or(protocol == Protocol::http ? 80 : 443), method, path};
-  const config::NetworkPolicy policy(config::load_settings(locations, {}).network);
-  const config::Verdict verdict = policy.judge(access);
-  if (verdict.allowed || verdict.reason == config::Reason::no_rule) return {};
-  if (verdict.reason == config::Reason::mode) {
-    return verdict.source.empty() ? "" : "but " + explain(access, verdict) + " Run with --proxy";
-  }
-  return "but " + explain(access, verdict) + " " + remedy(access, verdict);
+  const auto found =
+      obstacle_to(text, config::NetworkPolicy(config::load_settings(locations, {}).network));
+  return found ? "but " + found->cause + " " + found->remedy : "";
 } catch (const sys::Error&) {
   return {};  // The next launch reports a file that does not load.
 }
@@ -132,7 +116,7 @@ RuleChange change_rules(List list, const std::vector<std::string>& typed, Keep k
   }
   change.lines.insert(change.lines.begin(), done);
   for (const std::string& rule : rules) {
-    std::string obstacle = list == List::allow ? obstacle_to(rule, locations) : "";
+    std::string obstacle = list == List::allow ? obstacle_in_files(rule, locations) : "";
     if (!obstacle.empty()) change.lines.push_back(std::move(obstacle));
   }
   return change;

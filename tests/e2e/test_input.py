@@ -66,6 +66,15 @@ REFUSED = {
     "no list": (PLAIN.replace('["a.test/open/but/**"]', '"a.test"'), "square brackets"),
     "two hosts in one": (PLAIN.replace("a.test/open/but/**", "a.test, b.test"), ":5:14: "),
     "a no-break space": (PLAIN.replace("a.test/open/but/**", "a.test\xa0"), ":5:14: "),
+    "a path template": (PLAIN.replace("but/**", "{id}/keys"), ":5:14: bad rule"),
+    "a tool with its directory": ('{"tools": {"/usr/bin/curl": {}}}', ":1:12: "),
+    "a tool with arguments": ('{"tools": {"npm install": {}}}', "not the name of a command"),
+    "alternatives to hide": ('{"fs": {"hide": ["*.{db,sql}"]}}', ':1:18: the "{"'),
+    "a class to hide": ('{"fs": {"hide": ["dump[0-9].sql"]}}', ':1:18: the "["'),
+    "any one letter to hide": ('{"fs": {"hide": ["*.sqlite?"]}}', ':1:18: the "?"'),
+    "an exception from hiding": ('{"fs": {"hide": ["!a.db"]}}', ':1:18: the "!"'),
+    "a Windows path to hide": (r'{"fs": {"hide": ["data\\a.db"]}}', "would match only itself"),
+    "two globs in one": ('{"fs": {"hide": ["*.db, *.sql"]}}', "an entry for each"),
     "a URL with a password": (PLAIN.replace("GET a", "https://me:hunter2@a"), ":4:15: "),
 }
 
@@ -78,6 +87,26 @@ def test_a_policy_that_is_unclear_stops_the_launch_with_its_place_and_cause(worl
     assert (result.returncode, result.stdout) == (125, "")
     assert result.stderr.startswith("devbox: .devbox.json:") and cause in result.stderr
     assert "hunter2" not in result.stderr
+
+
+def test_a_glob_that_leads_out_of_the_project_hides_there(world):
+    world.write("../library/dump.sql", SECRET)
+    world.write("../library/readme", "open\n")
+    world.policy({"fs": {"read": ["../library"], "hide": ["../library/dump.sql"]}})
+    shown = world.devbox("run", "cat", "../library/readme", "../library/dump.sql").stdout
+    assert shown.startswith("open\n") and SECRET not in shown
+
+
+def test_a_projects_entry_that_could_match_nothing_stops_the_launch(world):
+    world.write(world.home / ".config/devbox/config.json", '{"projects": {"~/{a,project}": {}}}')
+    result = world.devbox("run", "true")
+    assert result.returncode == 125 and 'config.json:1:15: the "{"' in result.stderr
+
+
+def test_check_takes_no_url_for_a_method(world):
+    for words in ["a.test", "b.test"], ["https://a.test/two words"]:
+        result = world.devbox("policy", "check", "--net", "--deny", "a.test", *words)
+        assert (result.returncode, result.stdout) == (2, "")
 
 
 NAMES = {

@@ -80,6 +80,11 @@ def test_following_shows_later_runs_and_requests_that_stay_open(world):
     assert run.wait() == 0 and json.loads(lines.stdout)["bytes_down"] == 4
 
 
+def test_following_ends_when_its_reader_has_had_enough(world):
+    world.devbox("run", "--proxy", "curl", "https://example.com")
+    assert "example.com" in world.sh("devbox logs -f | grep -m1 deny").stdout
+
+
 def test_capture_is_decoded_and_redacted(world):
     body = gzip.compress(b'{"access_token": "hunter2", "ok": true}')
     world.https("example.com", lambda _: Response(body, headers={"Content-Encoding": "gzip"}))

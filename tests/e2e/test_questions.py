@@ -121,6 +121,17 @@ def test_watch_allows_and_denies_what_the_cursor_is_on(world):
     assert "needs a terminal" in world.devbox("watch").stderr
 
 
+def test_watch_denies_a_host_port(world):
+    origin = world.http("a.example.com", port=8080, address="127.0.0.1")
+    curl = "run", "--host-port", 8080, "curl", "127.0.0.1:8080"
+    world.devbox(*curl, check=True)
+    watch = Watch(world)
+    watch.wait_for("> tcp://localhost:8080")
+    watch.press("d")
+    watch.wait_for("saved to")
+    assert world.devbox(*curl).returncode != 0 and len(origin.requests) == 1
+
+
 def click_in_notifications(bus, action, seen, done):
     """A desktop whose user clicks `action` on the first notification."""
     source = DBusAddress("/org/freedesktop/Notifications",
@@ -238,6 +249,20 @@ def test_a_judge_that_fails_denies(world, script, reason):
 def test_a_judge_in_the_project_is_refused(world):
     configure(world, unknown="judge", judge=[str(world.write("judge", "#!/bin/sh\n", 0o755))])
     assert world.devbox("run", "true").returncode == 125
+
+
+def test_a_judges_script_must_lie_outside_the_project_too(world):
+    origin = world.https("example.com")
+    script = """print('{"verdict": "allow"}')"""
+    (world.home / "linked.py").symlink_to(world.write("judge.py", script))
+    for path in "~/project/judge.py", "~/project/later.py", "~/linked.py":
+        configure(world, unknown="judge", judge=["python3", "-u", path])
+        result = world.devbox("run", "curl", "https://example.com")
+        assert result.returncode == 125 and "which a sandbox can change" in result.stderr
+    origin.assert_untouched()
+    world.write(world.home / "judge.py", script)
+    configure(world, unknown="judge", judge=["python3", "-u", "~/judge.py"])
+    world.devbox("run", "curl", "-f", "https://example.com", check=True)
 
 
 def test_the_example_judge_asks_a_model(world):

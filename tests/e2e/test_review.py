@@ -191,3 +191,71 @@ def test_replay_shows_what_a_draft_changes_and_keeps_a_runs_profile(world):
     assert "3 of 5" in result.stderr
     world.write("draft.json", '{"network": {"alow": []}}')
     assert "draft.json:1" in world.devbox("policy", "replay", "draft.json").stderr
+
+
+def test_the_summarys_line_mends_each_denial_that_it_counts(world):
+    world.https("example.com")
+    world.https("example.com", port=8443)
+    world.policy({"network": {"allow": ["example.com/open"]}})
+    urls = ["https://example.com/a", "https://example.com/b", "https://example.com:8443/"] * 2
+    line = curl(world, urls=urls).stderr.splitlines()[-1]
+    assert line.startswith("devbox: denied example.com (6x, curl): ")
+    world.sh(line.partition("): ")[2])
+    curl(world, urls=[*urls, "https://example.com/c"])
+    assert [r["path"] for r in world.logs("--run", "last", "--denied")] == ["/c"]
+
+
+def test_a_rare_method_without_quotes_does_not_open_the_host(world):
+    world.devbox("allow", "PROPFIND", "a.example", "search", "b.example", check=True)
+    assert json.loads((world.project / ".devbox.json").read_text())["network"]["allow"] == [
+        "PROPFIND a.example", "search", "b.example"]
+    assert world.devbox("allow", "PSOT", "c.example").returncode == 2
+
+
+def test_allow_names_a_deny_that_only_the_live_run_has(world):
+    run = Inside(world, "--proxy", "--deny", "a.example")
+    world.devbox("deny", "--once", "b.example", check=True)
+    said = world.devbox("allow", "a.example", "b.example", "c.example", check=True).stderr
+    assert said.count("still refuses it") == 2
+    assert '"a.example" (--deny)' in said and '"b.example" (added while' in said
+    run.finish()
+
+
+@pytest.mark.parametrize("rule", ["udp://[2001:db8::1]:53", "udp://127.0.0.1:53"])
+def test_a_udp_rule_that_no_run_can_carry_is_neither_saved_nor_passed_on(world, rule):
+    run = Inside(world, "--allow", "example.com")
+    for flags in [], ["--once"]:
+        result = world.devbox("allow", *flags, rule)
+        assert result.returncode == 2 and "needs an IPv4 address" in result.stderr
+    assert not (world.project / ".devbox.json").exists()
+    world.devbox("deny", "example.com", check=True)
+    assert run.get("example.com").reason == "deny_rule"
+    run.finish()
+
+
+def test_a_deny_of_escaped_braces_is_saved_as_it_loads(world):
+    world.devbox("deny", "example.com/%7Bid%7D", check=True)
+    for path, status in ("{id}", 1), ("%7bid%7d", 1), ("7", 0):
+        assert world.devbox("policy", "check", "--net", f"example.com/{path}").returncode == status
+
+
+def test_suggestions_that_cannot_be_written_are_a_failure(world):
+    curl(world, "--proxy", urls=["https://example.com"])
+    result = world.sh("devbox policy suggest --denied >/dev/full", check=False)
+    assert result.returncode == 2 and "cannot write the output" in result.stderr
+
+
+def test_a_draft_in_a_pipe_is_refused_with_the_remedy(world):
+    result = world.sh("devbox policy replay <(echo {})", check=False)
+    assert result.returncode == 2 and "save it to a file" in result.stderr
+
+
+def test_what_left_before_a_deny_cut_it_is_in_the_summary(world):
+    world.tcp("db.example.com", 5432,
+              lambda peer: (peer.recv(1), peer.sendall(b"ok\n"), read_rest(peer)))
+    run = world.start("devbox", "run", "--allow", "tcp://db.example.com:5432", "bash", "-c",
+                      "exec 3<>/dev/tcp/db.example.com/5432; printf x >&3; cat <&3")
+    run.wait_for("ok")
+    world.devbox("deny", "--once", "db.example.com", check=True)
+    run.wait()
+    assert "1 request, 1 B sent, 3 B received" in run.stderr
