@@ -27,6 +27,16 @@ std::uint64_t read_body_bytes(const Value& value) {
   return value.size();
 }
 
+/// Someone who writes 500 means megabytes, and would lose the whole history at the next launch.
+std::uint64_t read_keep_bytes(const Value& value) {
+  constexpr std::uint64_t least = 64 << 10;
+  if (value.size() > 0 && value.size() < least) {
+    value.fail(fmt::format("{} bytes would keep hardly any log", value.size()),
+               fmt::format(R"(give a unit, as in "500M", and at least "{}K")", least >> 10));
+  }
+  return value.size();
+}
+
 std::string read_header(const Value& value) {
   const bool sound =
       !value.name.empty() &&
@@ -43,7 +53,8 @@ std::vector<Key> log_keys() {
   return {
       {"log.keep_days", Who::user, replaced(DEVBOX_FIELD(log.keep_days), types::count),
        "Remove a run's log after this many days. 0 keeps it."},
-      {"log.keep_size", Who::user, replaced(DEVBOX_FIELD(log.keep_bytes), types::size),
+      {"log.keep_size", Who::user,
+       replaced(DEVBOX_FIELD(log.keep_bytes), Type{types::size.schema, read_keep_bytes}),
        "Remove a project's oldest logs beyond this size. 0 keeps them."},
       {"log.capture_headers", Who::trusted,
        replaced(DEVBOX_FIELD(log.capture_headers), types::boolean),

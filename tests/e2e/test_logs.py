@@ -109,6 +109,14 @@ def test_retention_removes_old_logs_at_a_launch(world, stored):
     assert not stored.exists() and len(list(stored.parent.glob("*.jsonl"))) == 2
 
 
+def test_a_size_without_its_unit_removes_no_log(world, stored):
+    before = world.logs()
+    world.write(world.home / ".config/devbox/config.json", '{"log": {"keep_size": 500}}')
+    result = world.devbox("run", "true")
+    assert result.returncode == 125 and "give a unit" in result.stderr
+    assert before and world.logs() == before
+
+
 def test_the_report_works_offline_and_keeps_hostile_text_inert(world, stored):
     page = Page(world, Path(world.devbox("report", check=True).stdout.strip()))
     assert page.text("#totals").split()[:4] == ["Requests", "253", "Denied", "251"]
