@@ -25,7 +25,7 @@ bool is_inherited_pipe(int fd) {
 std::set<int> pipes_named_by(const std::vector<std::string>& arguments) {
   std::set<int> pipes;
   for (const std::string_view argument : arguments) {
-    const std::string_view path = argument.substr(argument.rfind('=') + 1);
+    const std::string_view path = argument.substr(argument.find_last_of("=@") + 1);
     for (const std::string_view directory : {"/dev/fd/", "/proc/self/fd/"}) {
       if (!path.starts_with(directory)) continue;
       const auto number = sys::parse_number(path.substr(directory.size()));

@@ -11,8 +11,9 @@ LIST = "sh -c 'ls /proc/$$/fd; true' sh"
 def test_process_substitution_works_both_ways(world, shell):
     result = world.run(shell, "-c", """
         devbox run diff <(echo a) <(echo b)
-        devbox run dd status=none if=<(echo in) of=>(tr a-z A-Z) | cat""", check=True)
-    assert result.stdout == "1c1\n< a\n---\n> b\nIN\n"
+        devbox run dd status=none if=<(echo in) of=>(tr a-z A-Z) | cat
+        devbox run sh -c 'cat ${1#@}' sh @<(echo c)""", check=True)
+    assert result.stdout == "1c1\n< a\n---\n> b\nIN\nc\n"
 
 
 def test_a_shim_and_exec_pass_them_too(world):
