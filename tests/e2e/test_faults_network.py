@@ -12,7 +12,7 @@ from harness import Response, network, wait_until
 from harness.process import TIMEOUT
 from oauth import Accounts
 from test_logins import REFRESH, log_in_on_host
-from wire import Inside, Reply, meanwhile, read_head, read_until, request, reset
+from wire import Inside, Reply, ask, meanwhile, read_head, read_until, request, reset
 
 HOST = "a.test"
 
@@ -49,7 +49,7 @@ def test_an_origin_that_has_vanished_is_given_up_and_a_slow_reader_is_not(world)
     clock = Clock(world)
     run = Inside(world, "--allow", "*.a.test", wrapper=clock.prefix)
     clients = {name: run.tls(name) for name in ("unrouted.a.test", "silent.a.test")}
-    assert [run.get(name).status for name in clients] == [200, 200]
+    assert [ask(client, request(name)).status for name, client in clients.items()] == [200, 200]
 
     subprocess.run(["ip", "route", "add", "blackhole", unrouted.address], check=True)
     with world.network.far_side():

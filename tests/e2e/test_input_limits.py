@@ -19,7 +19,7 @@ from harness.process import TIMEOUT
 from oauth import Accounts
 from projects import inside, make_repository
 from test_logins import log_in_on_host
-from wire import Inside, Reply, read_head, read_rest, request
+from wire import Inside, Reply, ask, read_head, read_rest, request
 
 pytestmark = pytest.mark.release_only
 
@@ -131,9 +131,8 @@ def test_an_endless_token_request_is_refused(world):
     world.https("platform.claude.com", accounts)
     log_in_on_host(world, accounts)
     run = Inside(world, "--profile", "claude", wrapper=CAP)
-    pour(run.tls("platform.claude.com"),
-         request("platform.claude.com", "/v1/oauth/token", "POST", f"Content-Length: {HUGE}\r\n"),
-         b"a")
+    head = request("platform.claude.com", "/v1/oauth/token", "POST", f"Content-Length: {HUGE}\r\n")
+    assert ask(run.tls("platform.claude.com"), head + b"a" * ((64 << 10) + 1)).status == 413
     assert [record["status"] for record in run.finish()] == [413]
     assert not accounts.grants
 
