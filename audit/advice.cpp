@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/ceiling.hpp"
 #include "config/host_ports.hpp"
 #include "sys/text.hpp"
 
@@ -65,8 +66,13 @@ std::string PastAccess::rule_to_allow(const config::NetworkPolicy& policy) const
   return rule_for(access(), verdict.partly_allowed);
 }
 
+bool rules_can_help(const config::NetworkPolicy& policy) {
+  return config::ceiling_in(policy.settings().mode_source) >= config::Mode::allow;
+}
+
 std::string fix_for(const Record& record, const config::NetworkPolicy& policy) {
-  const auto past = record.allowed ? std::nullopt : PastAccess::of(record);
+  const auto past =
+      record.allowed || !rules_can_help(policy) ? std::nullopt : PastAccess::of(record);
   const std::string rule = past ? past->rule_to_allow(policy) : "";
   return rule.empty() ? "" : "devbox allow " + sys::shell_word(rule);
 }

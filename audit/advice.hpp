@@ -38,4 +38,7 @@ class PastAccess {
 /// "devbox allow RULE" for a denied record that such a rule would let through, else empty.
 std::string fix_for(const Record& record, const config::NetworkPolicy& policy);
 
+/// False where the organisation's highest mode has no way out.
+bool rules_can_help(const config::NetworkPolicy& policy);
+
 }  // namespace devbox::audit

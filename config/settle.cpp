@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "config/base_urls.hpp"
+#include "config/ceiling.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -41,11 +42,17 @@ void settle_mode(Draft& draft, const Locations& locations) {
   const std::string& organisation = locations.organisation_policy.native();
   network.mode = draft.effective_mode();
   if (network.mode == Mode::loopback && !draft.publish_chosen) network.publish_auto = true;
-  if (network.mode > draft.highest_mode) {
+  const bool lowered = network.mode > draft.highest_mode;
+  if (lowered) {
     draft.notes.push_back(fmt::format("{} lowers the network mode from {} to {}", organisation,
                                       name(network.mode), name(draft.highest_mode)));
     network.mode = draft.highest_mode;
     network.mode_source = organisation;
+  }
+  if (draft.highest_mode < Mode::allow) {
+    const std::string ceiling = ceiling_source(draft.highest_mode, organisation);
+    const std::string chosen = network.mode_source.empty() ? "default" : network.mode_source;
+    network.mode_source = lowered ? ceiling : chosen + ", within " + ceiling;
   }
   if (network.has_egress() && network.unknown == Unknown::learn && draft.highest_mode < Mode::all) {
     draft.notes.push_back(organisation +
@@ -63,8 +70,10 @@ void note_idle_flags(Draft& draft, const Overrides& flags) {
   const NetworkSettings& network = draft.network;
   const auto note = [&](std::string_view flag, bool given, Mode needed) {
     if (!given || network.mode >= needed) return;
-    draft.notes.push_back(fmt::format("{} has no effect in the mode {} ({}): it needs --network {}",
-                                      flag, name(network.mode), network.mode_source, name(needed)));
+    std::string text = fmt::format("{} has no effect in the mode {} ({})", flag, name(network.mode),
+                                   network.mode_source);
+    if (needed <= draft.highest_mode) text += fmt::format(": it needs --network {}", name(needed));
+    draft.notes.push_back(std::move(text));
   };
   note("--allow", !flags.allow.empty(), Mode::allow);
   note("--host-port", !flags.host_ports.empty(), Mode::loopback);

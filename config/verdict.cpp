@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "config/ceiling.hpp"
 #include "config/path_readings.hpp"
 #include "config/rule.hpp"
 #include "sys/error.hpp"
@@ -24,12 +25,26 @@ std::string allow_command(const Access& access, bool narrow) {
   return "devbox allow " + sys::shell_word(rule_for(access, narrow));
 }
 
-std::string private_remedy(const Access& access) {
+bool is_to_localhost(const Access& access) {
   const auto& address = access.host.address();
-  if (access.host.text() == "localhost" || (address && special_kind(*address) == "loopback")) {
+  return access.host.text() == "localhost" || (address && special_kind(*address) == "loopback");
+}
+
+std::string private_remedy(const Access& access) {
+  if (is_to_localhost(access)) {
     return fmt::format("To reach the host's own port, run with --host-port {}", access.port);
   }
   return "To permit it, add the address or its range to \"network.private\" in .devbox.json";
+}
+
+std::string mode_remedy(const Access& access, const Verdict& verdict) {
+  const bool local = is_to_localhost(access) && access.protocol != Protocol::dns &&
+                     access.protocol != Protocol::udp;
+  if (ceiling_in(verdict.source) < (local ? Mode::loopback : Mode::allow)) {
+    return "No flag or rule lifts your organisation's max_mode: ask its administrator";
+  }
+  if (local) return private_remedy(access);
+  return "To permit it, run with --proxy, and on the host: " + allow_command(access, false);
 }
 
 }  // namespace
@@ -106,8 +121,7 @@ std::string remedy(const Access& access, const Verdict& verdict) {
       [[fallthrough]];
     case Reason::telemetry:
       return "To permit it, run on the host: " + allow_command(access, verdict.partly_allowed);
-    case Reason::mode:
-      return "To permit it, run with --proxy, and on the host: " + allow_command(access, false);
+    case Reason::mode: return mode_remedy(access, verdict);
     case Reason::deny_rule:
     case Reason::not_inspectable:
       return "A deny beats every devbox allow: to permit it, remove that rule";

@@ -6,6 +6,7 @@
 
 #include "audit/advice.hpp"
 #include "audit/show/units.hpp"
+#include "config/network_settings.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::audit {
@@ -37,7 +38,7 @@ void add_command(std::vector<std::string>& commands, const Record& record) {
 
 /// One host may need several: for other ports, or for other paths where the policy limits it.
 void RunSummary::add_rule(Denials& denials, const Record& record) const {
-  if (denials.rules.size() == shown_rules) return;
+  if (denials.rules.size() == shown_rules || !rules_can_help(policy_)) return;
   const auto past = PastAccess::of(record);
   const std::string rule = past ? past->rule_to_allow(policy_) : "";
   if (rule.empty()) return;
@@ -53,6 +54,7 @@ std::string RunSummary::advice_for(const Record& record) const {
     return "allowed since";
   }
   if (record.reason == "deny_rule") return fmt::format("by the rule \"{}\"", record.rule);
+  if (record.reason == "mode" && !rules_can_help(policy_)) return "by the network mode";
   return shortened(record.detail.empty() ? record.reason : record.detail, 200);
 }
 
@@ -113,7 +115,10 @@ std::vector<std::string> RunSummary::lines() const {
   }
   add_denials(lines);
   if (mode_has_no_egress_) {
-    lines.emplace_back("this run's mode had no way out: rules take effect with --proxy");
+    const std::string& source = policy_.settings().mode_source;
+    lines.push_back("this run's mode had no way out: " +
+                    (!rules_can_help(policy_) ? fmt::format("no flag or rule lifts it ({})", source)
+                                              : "rules take effect with --proxy"));
   }
   if (telemetry_ > 0) {
     lines.push_back(fmt::format("denied optional traffic, as expected ({}x): {}", telemetry_,

@@ -1,5 +1,6 @@
 #include "cli/review/obstacle.hpp"
 
+#include "config/ceiling.hpp"
 #include "config/host_ports.hpp"
 
 namespace devbox::cli {
@@ -24,8 +25,9 @@ std::optional<Obstacle> obstacle_to(const std::string& text, const config::Netwo
       (by_mode && verdict.source.empty())) {
     return std::nullopt;
   }
+  const bool flag_helps = by_mode && config::ceiling_in(verdict.source) >= config::Mode::allow;
   return Obstacle{verdict.reason, explain(access, verdict),
-                  by_mode ? "Run with --proxy" : remedy(access, verdict)};
+                  flag_helps ? "Run with --proxy" : remedy(access, verdict)};
 }
 
 }  // namespace devbox::cli

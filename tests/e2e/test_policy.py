@@ -107,6 +107,20 @@ def test_the_organisation_binds_every_run(world):
     other.assert_untouched()
 
 
+@pytest.mark.parametrize("highest", ["deny", "loopback"])
+def test_no_hint_names_a_flag_or_rule_that_the_organisation_rules_out(world, highest):
+    world.write("/etc/devbox/policy.json", '{"network": {"max_mode": "%s"}}' % highest)
+    for command in ("run curl https://example.com", "run --proxy curl https://example.com",
+                    "run --allow example.com true", "policy check https://example.com",
+                    "allow example.com"):
+        result = world.devbox(*command.split())
+        said = result.stdout + result.stderr
+        assert f"max_mode {highest} in /etc/devbox/policy.json" in said
+        assert not [hint for hint in ("--proxy", "--network", "devbox allow") if hint in said]
+    local = world.devbox("policy", "check", "http://localhost:5432").stdout
+    assert ("--host-port 5432" in local) == (highest == "loopback")
+
+
 def test_npm_is_the_users_mirror_and_is_asked_once(world):
     def check(*words):
         return verdict(world, "--allow", "@npm", *words)
