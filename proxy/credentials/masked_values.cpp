@@ -41,10 +41,18 @@ std::string unquoted(std::string_view text) {
   return value;
 }
 
+/// The default of `${NAME:-default}`, which is the value wherever the variable is not set.
+std::string_view default_of(std::string_view value) {
+  if (!value.starts_with("${") || value.find('}') != value.size() - 1) return value;
+  const std::size_t sign = value.find_first_of("-=?");
+  const bool literal = sign != npos && value[sign] != '?' && value[sign + 1] != '$';
+  return !literal ? value : value.substr(sign + 1, value.size() - sign - 2);
+}
+
 class Collector {
  public:
   void read(std::string_view content) {
-    for (const std::string_view line : sys::split(content, '\n')) read_line(sys::trim(line));
+    for (const std::string_view line : words_of(content, "\r\n")) read_line(sys::trim(line));
   }
 
   std::vector<MaskedValue> finish() {
@@ -123,6 +131,7 @@ class Collector {
   }
 
   void read_value(std::string_view key, std::string_view value) {
+    value = default_of(value);
     if (value.size() < config::limits::shortest_secret_bytes) return;
     if (value.find('\n') != npos || value.starts_with("{\"")) return read(value);
     if (begin_block(value)) {

@@ -13,7 +13,11 @@ constexpr auto npos = std::string_view::npos;
 
 /// Also as the end of a word, as in `PGPASSWORD`.
 constexpr std::string_view credential_words =
-    "secret token pass password passwd passphrase pwd key credential credentials salt";
+    "secret token pass password passwd passphrase pwd pw key credential credentials salt mnemonic";
+/// Before `KEY` they say that it finds data and unlocks nothing, as in `SORT_KEY=createdAt`.
+constexpr std::string_view kinds_of_data_key =
+    "sort partition primary foreign range row index shard cache routing lookup object project "
+    "idempotency";
 constexpr std::string_view identifier_words =
     "id ids sha commit revision version address host hostname domain name db database user "
     "username email bucket region project arn issuer audience realm";
@@ -53,6 +57,13 @@ std::vector<std::string> words_in_name(std::string_view name) {
   }
   while (is_among(qualifiers, words.back())) words.pop_back();
   return words;
+}
+
+bool ends_in_credential(const std::vector<std::string>& words) {
+  const std::string_view before = words.size() > 1 ? std::string_view(words[words.size() - 2]) : "";
+  if (words.back() == "key") return !is_among(kinds_of_data_key, before);
+  if (words.back() == "phrase") return is_among("pass seed recovery secret mnemonic", before);
+  return is_credential_word(words.back());
 }
 
 /// Whether a name that is not a credential's has to do with one, as `ACCESS_KEY_ID` has.
@@ -104,9 +115,7 @@ bool is_ordinary(std::string_view value) {
                   text);
 }
 
-bool names_a_credential(std::string_view name) {
-  return is_credential_word(words_in_name(name).back());
-}
+bool names_a_credential(std::string_view name) { return ends_in_credential(words_in_name(name)); }
 
 bool names_an_identifier(std::string_view name) {
   return is_among(identifier_words, words_in_name(name).back());
@@ -118,7 +127,7 @@ bool is_secret(std::string_view name, std::string_view value) {
   const bool hinted = hints_at_credential(words);
   if (looks_random(value)) return hinted || !is_among(identifier_words, words.back());
   if (is_ordinary(value)) return false;
-  return is_credential_word(words.back()) || (hinted && has_mixed_word(value));
+  return ends_in_credential(words) || (hinted && has_mixed_word(value));
 }
 
 }  // namespace devbox::proxy::credentials
