@@ -29,6 +29,10 @@ std::string read_hiding_glob(const Value& value) {
 
 void pass_variable(Draft& draft, const Value& value) {
   const std::string name = value.word();
+  if (name == "*") {
+    value.fail(R"("*" would pass every variable, secrets too)",
+               R"(give names, or their starts, as in "APP_*")");
+  }
   types::check_variable_name(value, name.substr(0, name.size() - (name.ends_with('*') ? 1 : 0)));
   draft.env.set.erase(name);
   draft.env.pass.push_back(name);

@@ -102,6 +102,10 @@ TEST_CASE_FIXTURE(Machine, "nothing lifts the organisation's denies or highest m
   CHECK(failure().ends_with("\"network.mode\" cannot be set in this file"));
 }
 
+TEST_CASE_FIXTURE(Machine, "a bare star passes no variables, and the error says why") {
+  CHECK_THROWS_WITH(load({{.env = {"*"}}}), doctest::Contains("would pass every variable"));
+}
+
 TEST_CASE_FIXTURE(Machine, "a program in the project selects no profile with credentials") {
   const auto install = [&](const std::string& name) {
     const sys::Path program = scratch.write(name, "");
