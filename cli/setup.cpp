@@ -111,8 +111,9 @@ class Setup {
     record_.save();
     apply();
     fmt::print(
-        "Done. In a new shell, these start sandboxed: {}\n"
+        "{} a new shell, these start sandboxed: {}\n"
         "To run one outside: devbox outside {} ...    To remove all this: devbox setup --undo\n",
+        wired ? "Done. In" : "One step, named above, is left to you. Then, in",
         fmt::join(tools, " "), std::ranges::count(tools, "npm") > 0 ? "npm" : tools.front());
     return wired ? 0 : 1;
   }

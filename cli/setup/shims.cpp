@@ -94,10 +94,16 @@ _devbox_program={}
 command -v devbox >/dev/null || function devbox {{ "$_devbox_program" "$@"; }}
 # An alias to a tool's full path would go around its shim.
 _devbox_alias() {{
-  local text
+  local text head=
   if [ -n "${{ZSH_VERSION-}}" ]; then text=${{aliases[$1]-}}; else text=${{BASH_ALIASES[$1]-}}; fi
+  while [[ $text == *' '* ]]; do
+    case ${{text%% *}} in
+      '' | env | command | [A-Za-z_]*=*) head+="${{text%% *}} " text=${{text#* }} ;;
+      *) break ;;
+    esac
+  done
   case ${{text%% *}} in
-    */"$1" | */"$1"[\"\']) alias "$1=\"\$_devbox_program\" shim $text" ;;
+    */"$1" | */"$1"[\"\']) alias "$1=$head\"\$_devbox_program\" shim $text" ;;
   esac
 }}
 )",

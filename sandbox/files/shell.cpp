@@ -13,7 +13,7 @@ namespace {
 using sys::Path;
 using Text = std::string_view;
 
-constexpr Text name_characters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+constexpr Text name_characters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789";
 constexpr Text hidden_name = "_devbox_hidden";
 
 /// Prompt themes set the prompt anew each time, so the marker does too, after them.
@@ -25,6 +25,11 @@ elif [ -n "${BASH_VERSION-}" ]; then
   PROMPT_COMMAND="${PROMPT_COMMAND-}
 declare -F _devbox_mark >/dev/null && _devbox_mark"
 fi
+)";
+
+/// The copies lie in the home, wherever the host keeps the originals.
+constexpr Text zshenv_ending = R"(
+[ -e "${ZDOTDIR-}/.zshrc" ] || unset ZDOTDIR
 )";
 
 constexpr Text fish_marker = R"(
@@ -59,6 +64,12 @@ std::size_t end_of_word(Text script, std::size_t at) {
   return script.size();
 }
 
+/// What stands before `start` in the same command, as far as it can matter.
+Text words_before(Text script, std::size_t start) {
+  const Text before = script.substr(0, start).substr(start - std::min<std::size_t>(start, 200));
+  return sys::trim(before.substr(before.find_last_of("\n;&|") + 1));
+}
+
 /// Whether the name that stands between `start` and `end` is being assigned to, by `NAME=` or by
 /// fish's `set -x NAME `.
 bool is_assigned(Text script, std::size_t start, std::size_t end) {
@@ -66,10 +77,37 @@ bool is_assigned(Text script, std::size_t start, std::size_t end) {
       (start > 0 && Text(" \t\n;'\"").find(script[start - 1]) == Text::npos))
     return false;
   if (script[end] == '=') return true;
-  const Text before = script.substr(0, start).substr(start - std::min<std::size_t>(start, 80));
-  const Text line = sys::trim(before.substr(before.find_last_of("\n;") + 1));
+  const Text line = words_before(script, start);
   return script[end] == ' ' && (line == "set" || line == "setenv" ||
                                 (line.starts_with("set -") && line[line.rfind(' ') + 1] == '-'));
+}
+
+/// Whether assigning `word` to `name`, after the words `before`, is left out of the copy.
+bool is_hidden(Text before, Text name, Text word) {
+  // A path may hold a hash, as under Nix.
+  const bool token = word.find('/') == Text::npos ? holds_token(word) : has_url_credentials(word);
+  if (std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; })) {
+    return token || stays_outside(name);
+  }
+  // Aliases and the locals of functions have such names too, and `key` there is no secret.
+  const bool exported = before.find("export") != Text::npos || before.starts_with("setenv") ||
+                        before.ends_with(" -x") || before.ends_with(" -gx") ||
+                        before.ends_with(" -Ux");
+  if (exported) return token || stays_outside(name);
+  return (token && word.find_first_of(" \n") == Text::npos) ||
+         (name.ends_with("_proxy") && before != "alias");
+}
+
+/// ~/.zshenv may set ZDOTDIR without exporting it. To ask zsh would run it on the host at each
+/// launch.
+Path zsh_directory(Layout& layout, const Environment& host, const Path& settings) {
+  if (host.contains("ZDOTDIR")) return host.at("ZDOTDIR");
+  const Path& home = layout.locations().home;
+  if (read_dotfile(layout, home / ".zshenv").find("ZDOTDIR=") == std::string::npos) return home;
+  for (const Path& usual : {settings / "zsh", home / ".zsh"}) {
+    if (is_present(usual / ".zshrc")) return usual;
+  }
+  return home;
 }
 
 /// Covers `relative` in the private home with the host's `source`, less secrets, and `ending`.
@@ -103,9 +141,7 @@ std::string script_without_secrets(Text script) {
     const std::size_t value_end =
         end_of_word(comment ? script.substr(0, script.find('\n', end)) : script, value);
     const Text word = script.substr(value, value_end - value);
-    // A path may hold a hash, as under Nix.
-    const bool token = word.find('/') == Text::npos ? holds_token(word) : has_url_credentials(word);
-    if (!token && !stays_outside(script.substr(at, end - at))) continue;
+    if (!is_hidden(words_before(script, at), script.substr(at, end - at), word)) continue;
     result.append(script, copied, at - copied).append(hidden_name).push_back(script[end]);
     copied = end = value_end;
   }
@@ -115,7 +151,7 @@ std::string script_without_secrets(Text script) {
 void add_shell_files(Layout& layout, const Environment& host) {
   const Path& home = layout.locations().home;
   const Path settings = layout.locations().user_config.parent_path().parent_path();
-  const Path zsh = host.contains("ZDOTDIR") ? Path(host.at("ZDOTDIR")) : home;
+  const Path zsh = zsh_directory(layout, host, settings);
   layout.plan().environment.try_emplace("PS1", "(devbox) $ ");
 
   for (const char* name : {".bashrc", ".profile"})
@@ -127,7 +163,9 @@ void add_shell_files(Layout& layout, const Environment& host) {
   add_scripts(layout, home / ".bashrc.d", ".bashrc.d");
 
   add_script(layout, zsh / ".zshrc", ".zshrc", posix_marker);
-  for (const char* name : {".zshenv", ".zprofile", ".zlogin", ".p10k.zsh"})
+  const Path zshenv = (is_present(zsh / ".zshenv") ? zsh : home) / ".zshenv";
+  if (is_present(zshenv)) add_script(layout, zshenv, ".zshenv", zshenv_ending);
+  for (const char* name : {".zprofile", ".zlogin", ".p10k.zsh"})
     add_script(layout, zsh / name, name);
 
   if (is_present(settings / "fish") ||

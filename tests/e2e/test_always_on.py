@@ -85,6 +85,8 @@ def test_setup_loses_no_text_and_no_link(world):
     ("bash", "-lic", {".profile": "# Unlike ~/.bashrc, this is for logins.\n"}),
     ("bash", "-ic", {".bashrc": "alias node='/usr/bin/node --no-warnings'\n"}),
     ("zsh", "-ic", {".zshrc": "alias node='\"/usr/bin/node\"'\n"}),
+    ("bash", "-ic", {".bashrc": "alias node='A=1  B=2 /usr/bin/node'\n"}),
+    ("zsh", "-ic", {".zshrc": "alias node='env A=1 /usr/bin/node --no-warnings'\n"}),
     ("zsh", "-ic", {".zshenv": "echo >&2 hello; ZDOTDIR=~/zsh\n", "zsh/.zshrc": ""})])
 def test_start_up_files_do_not_lead_around_the_shims(world, shell, flags, files):
     for name, text in files.items():
@@ -92,6 +94,13 @@ def test_start_up_files_do_not_lead_around_the_shims(world, shell, flags, files)
     env = {"SHELL": f"/usr/bin/{shell}"}
     world.devbox("setup", "--yes", env=env, check=True)
     assert world.run(shell, flags, WHERE, env=env).stdout == f"{world.project}\n"
+
+
+def test_setup_is_not_done_while_a_line_is_left_to_add(world):
+    world.write(world.home / ".bashrc", "", 0o444)
+    result = world.devbox("setup", "--yes")
+    assert result.returncode == 1 and "~/.bashrc is read-only" in result.stderr
+    assert "left to you" in result.stdout and "Done" not in result.stdout
 
 
 def test_a_skipped_tool_loses_its_shim(world):
@@ -135,6 +144,25 @@ def test_the_shell_is_the_users_own_marked_and_without_secrets(world, shell, rc,
     assert "hello" in output and "Read-only file system" in output and "hunter2" not in output
     assert terminal.wait() == 7
     assert (world.home / rc).read_text() == text
+
+
+def test_the_hosts_proxy_variable_neither_shows_nor_cuts_off_the_shell(world):
+    world.https("example.com")
+    world.write(world.home / ".bashrc", "export https_proxy=http://me:hunter2@proxy.test:3128\n")
+    result = world.devbox("shell", "--allow", "example.com", "--", "-ic",
+                          "cat ~/.bashrc; curl -sS https://example.com", check=True)
+    assert "hello from example.com" in result.stdout and "hunter2" not in result.stdout
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_the_shell_finds_a_zshrc_that_zshenv_has_moved(world, exported):
+    moved = world.home / ".config/zsh"
+    world.write(moved / ".zshenv", "export ZDOTDIR=~/.config/zsh\necho from zshenv\n")
+    world.write(moved / ".zshrc", "echo from zshrc\n")
+    (world.home / ".zshenv").symlink_to(moved / ".zshenv")
+    env = {"SHELL": "/usr/bin/zsh", **({"ZDOTDIR": str(moved)} if exported else {})}
+    result = world.devbox("shell", "--", "-ic", "true", env=env, check=True)
+    assert result.stdout == "from zshenv\nfrom zshrc\n"
 
 
 def test_auto_in_tmux_sandboxes_a_projects_panes_and_claude_works_there(world):
