@@ -14,6 +14,7 @@
 #include "proxy/credentials/masked_values.hpp"
 #include "proxy/credentials/vault.hpp"
 #include "sandbox/files/workspace.hpp"
+#include "sandbox/guard/names.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::cli {
@@ -75,6 +76,20 @@ bool is_unpinned(const config::Login& login, const std::vector<config::Secret>& 
   return false;
 }
 
+/// An agent's variable may move its login into the project, where it is a file like any other.
+void refuse_if_readable(const LoginFile& login, const std::vector<std::string>& hide,
+                        const config::Locations& locations) {
+  std::error_code missing;
+  const sys::Path path = std::filesystem::canonical(login.path(), missing);
+  if (missing || !sys::is_within(path, locations.project)) return;
+  if (sandbox::PathGlobs(hide, locations.project).covers(path, locations.project)) return;
+  throw sys::Error(
+      fmt::format("the {} login is in the project, where the sandbox would read its tokens: {}",
+                  login.settings().name, config::display_path(path, locations)),
+      fmt::format("move it out of the project, and set {} to match",
+                  login.settings().directory_variable));
+}
+
 std::string host_list(const std::vector<config::Rule>& hosts) {
   std::string text;
   for (const config::Rule& rule : hosts) text += " " + rule.canonical();
@@ -119,6 +134,7 @@ void RunCredentials::offer_logins(const SecretSources& sources, sandbox::FilePla
     if (!login.supplies.empty()) continue;
     login.pin = !is_unpinned(login, settings_.secrets);
     LoginFile& file = login_files_.emplace_back(login, sources.directory_of(login));
+    refuse_if_readable(file, settings_.fs.hide, locations_);
     by_file[sys::Path(login.directory) / login.file].emplace_back(&opened().add_login(login, file),
                                                                   &file);
   }

@@ -43,6 +43,8 @@ constexpr std::pair<const char*, const char*> moved[] = {
     {"CLAUDE_CONFIG_DIR", ".credentials.json"},
     {"CLAUDE_CONFIG_DIR", ".claude.json"},
     {"CODEX_HOME", "auth.json"},
+    {"GEMINI_CLI_HOME", ".gemini/oauth_creds.json"},
+    {"PI_CODING_AGENT_DIR", "auth.json"},
 };
 
 }  // namespace

@@ -63,3 +63,26 @@ print(token, urlopen(request).read())
                           "python3", "-c", client, check=True).stdout
     assert "hello from" in output and accounts.refresh in file.read_text()
     assert_kept_out(world, accounts.issued, output)
+
+
+MOVED_LOGINS = [("claude", "CLAUDE_CONFIG_DIR", ".credentials.json"),
+                ("codex", "CODEX_HOME", "auth.json"),
+                ("gemini", "GEMINI_CLI_HOME", ".gemini/oauth_creds.json"),
+                ("pi", "PI_CODING_AGENT_DIR", "auth.json")]
+
+
+@pytest.mark.parametrize("agent, variable, file", MOVED_LOGINS)
+def test_a_moved_login_is_never_readable(world, agent, variable, file):
+    def read(directory, *flags):
+        login = world.write(directory / file, '{"token": "hunter2hunter2"}')
+        result = world.devbox("run", "--profile", agent, *flags, "sh", "-c", f"cat {login}; true",
+                              env={variable: str(directory)})
+        assert "hunter2" not in result.stdout
+        return result
+
+    assert read(world.home / "accounts", "--ro", "~").returncode == 0
+    refused = read(world.project / "account")
+    assert refused.returncode == 125 and variable in refused.stderr
+    for hidden in "account/", f"account/{file}":
+        world.policy({"fs": {"hide": [hidden]}})
+        assert read(world.project / "account").returncode == 0
