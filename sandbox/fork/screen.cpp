@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "sandbox/files/route.hpp"
+#include "sandbox/fork/git_state.hpp"
 #include "sandbox/fork/overlay.hpp"
 #include "sandbox/fork/shield.hpp"
 #include "sandbox/git/vetting.hpp"
@@ -249,6 +250,7 @@ void screen(std::vector<Comparison>& comparisons, FilePlan plan, std::chrono::na
   }
   for (Comparison& comparison : comparisons) {
     screen_kinds(comparison);
+    keep_git_consistent(comparison);
     keep_history(comparison);
   }
 }
