@@ -1,5 +1,7 @@
 #include "sandbox/guard/authorship.hpp"
 
+#include <algorithm>
+
 #include "config/limits.hpp"
 #include "sandbox/guard/fields.hpp"
 #include "sys/digest.hpp"
@@ -46,12 +48,21 @@ void Authorship::note_write(std::string_view name) {
   reopened_.emplace(name);
 }
 
+void Authorship::note_plain_write(std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  if (plain_writes_.size() >= most_writes) plain_writes_.pop_back();
+  plain_writes_.emplace_front(std::hash<std::string_view>()(name), time_now());
+}
+
 bool Authorship::wrote(const std::string& name, Time around) {
   const std::lock_guard lock(mutex_);
   const auto has = [&](const std::string& key) {
     return writes_.lower_bound({key, around - slack}) != writes_.upper_bound({key, around + slack});
   };
-  return has(name) || has({});
+  const auto fits = [around, hash = std::hash<std::string_view>()(name)](const auto& write) {
+    return write.first == hash && std::chrono::abs(write.second - around) <= slack;
+  };
+  return has(name) || has({}) || std::ranges::any_of(plain_writes_, fits);
 }
 
 std::vector<Path> Authorship::take_reopened() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <set>
@@ -22,6 +23,8 @@ class Authorship {
   /// The sandbox is about to write a file called `name`, or any file if that is empty. For another
   /// thread.
   void note_write(std::string_view name);
+  /// The same for a name that is a secret's only in some places. Cheap, and forgotten sooner.
+  void note_plain_write(std::string_view name);
   /// Its files that it may have opened again since the last call.
   std::vector<sys::Path> take_reopened();
 
@@ -52,6 +55,7 @@ class Authorship {
   std::mutex mutex_;
   std::set<std::pair<std::string, Time>> writes_;
   std::set<std::string> reopened_;
+  std::deque<std::pair<std::size_t, Time>> plain_writes_;  ///< The latest, by the name's hash.
 };
 
 }  // namespace devbox::sandbox

@@ -40,7 +40,7 @@ Guard::Guard(const FilePlan& plan)
   roots_.insert(roots_.end(), plan.records.begin(), plan.records.end());
   // The number changes with the names that are notable.
   FieldWriter edition;
-  edition.text("devbox tree 1");
+  edition.text("devbox tree 2");
   for (const std::string& glob : plan.guards.hide) edition.text(glob);
   edition_ = edition.bytes;
   tree_.load(plan.state / "tree", edition_);
@@ -129,7 +129,7 @@ void Guard::install(pid_t inside) {
   keeper_.apply();
   masks_.apply();
   sockets_.apply();
-  keep_out_of_git(site_, masks_.paths(), keeper_.untracked());
+  keep_out_of_git(site_, masks_.paths_and_drafts(), keeper_.untracked());
 }
 
 bool Guard::deserves_watch(const Path& directory) const {
@@ -157,7 +157,7 @@ void Guard::explore(Tree& tree, const std::vector<Path>& roots) {
       if (site_.plan.race_free) watcher_->watch_closely(directory);
       more = true;
     }
-    for (const Path& path : findings.notable) {
+    for (const Path& path : masks_.candidates(findings)) {
       sockets_.notice(path);
       // A masked file may have come back with its directory, whose watch went with the old one.
       if (masks_.concerns(path)) watcher_->watch_closely(path.parent_path());
@@ -195,7 +195,7 @@ void Guard::review() {
   std::erase_if(landmarks_, [](const Path& path) { return !Snapshot::glance(path).exists(); });
   keeper_.review(landmarks_, false);
   site_.mounter->refresh_view();
-  if (masks_.settle()) keep_out_of_git(site_, masks_.paths(), keeper_.untracked());
+  if (masks_.settle()) keep_out_of_git(site_, masks_.paths_and_drafts(), keeper_.untracked());
   if (masks_.is_unsettled() || keeper_.is_unsettled()) schedule();
   for (const Path& place : keeper_.places_to_watch()) {
     // It may have been written before the watch began.
@@ -357,7 +357,7 @@ void Guard::finish() {
   keeper_.review(landmarks_, true);
   keeper_.remove_unreachable(findings.directories);
   keeper_.finish();
-  masks_.finish(findings.notable);
+  masks_.finish(masks_.candidates(findings));
   report_memories();
   report_surroundings();
   std::error_code ignored;

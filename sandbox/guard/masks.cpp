@@ -23,6 +23,10 @@ bool is_git_crypt_key(std::string_view directory) {
   return directory.ends_with("/.git/git-crypt/keys");
 }
 
+bool is_ssh_directory(std::string_view directory) { return directory.ends_with("/.ssh"); }
+
+bool is_public_key_name(std::string_view name) { return name.ends_with(".pub"); }
+
 std::vector<std::string> last_parts(const std::vector<std::string>& globs) {
   std::vector<std::string> parts;
   parts.reserve(globs.size());
@@ -48,9 +52,49 @@ Masks::Masks(Site& site)
 }
 
 bool Masks::is_notable(const Tree::Entry& entry) const {
-  return (entry.type != DT_DIR && is_secret_name(entry.name)) ||
+  const auto suggests_secret = [&] {
+    return is_secret_name(entry.name) || is_key_like_name(entry.name) ||
+           is_public_key_name(entry.name) || is_ssh_directory(entry.directory);
+  };
+  return (entry.type != DT_DIR && suggests_secret()) ||
          site_.hide.matches(entry.directory, entry.name) || inodes_.contains(entry.inode) ||
          is_git_crypt_key(entry.directory);
+}
+
+bool Masks::may_be_key(const Path& path) const {
+  return is_key_like_name(path.filename().native()) || paired_.contains(path) ||
+         is_ssh_directory(path.parent_path().native());
+}
+
+std::optional<Path> Masks::key_beside(const Path& path) {
+  if (!is_public_key_name(path.native())) return std::nullopt;
+  Path key = Path(path).replace_extension();
+  if (paired_.size() < config::limits::masked_files) paired_.insert(key);
+  return Snapshot::glance(key).is_file() ? std::optional(std::move(key)) : std::nullopt;
+}
+
+bool Masks::is_harmless(const Path& path, std::string_view content) const {
+  const std::string name = path.filename();
+  if (site_.hide.covers(path, site_.root_of(path))) return false;
+  if (!is_secret_name(name)) return !is_private_key(content);
+  // A dotenv file may hold a certificate among its passwords.
+  return name.find_first_of(".#") != 0 && is_public_pem(content);
+}
+
+std::set<Path> Masks::candidates(const Tree::Findings& findings) {
+  std::set<Path> paths = findings.notable;
+  for (const Path& path : findings.notable) {
+    if (auto key = key_beside(path)) paths.insert(std::move(*key));
+  }
+  if (site_.plan.hide.empty()) return paths;
+  for (const Path directory : findings.directories) {
+    if (has(directory) || lies_in_mask(directory) ||
+        !site_.hide.covers(directory, site_.root_of(directory))) {
+      continue;
+    }
+    for (Path& child : children_of(directory)) paths.insert(std::move(child));
+  }
+  return paths;
 }
 
 void Masks::add(const Path& path, const Path& first_path) {
@@ -91,7 +135,8 @@ void Masks::consider(const Path& path) {
   const Path first_path = known ? earlier->second : path;
   const bool hidden = site_.hide.covers(path, root) || first_path != path ||
                       is_git_crypt_key(path.parent_path().native());
-  const bool named = !root.empty() && is_secret_name(path.filename().native()) &&
+  const bool named = !root.empty() &&
+                     (known || is_secret_name(path.filename().native()) || may_be_key(path)) &&
                      (known || (!is_dependency(path, root) && !has_component(path, ".git")));
   if (!hidden && !named) return;
 
@@ -101,8 +146,7 @@ void Masks::consider(const Path& path) {
   const Snapshot target = Snapshot::of(end);
   if (S_ISDIR(target.mode) && hidden) add_directory(end, first_path);
   if (!hidden && authorship_.remembers(end, target) && !site_.is_tracked(end)) return;
-  if (target.is_file() &&
-      (hidden || path.filename().native().starts_with('.') || !is_public_pem(target.content))) {
+  if (target.is_file() && (hidden || !is_harmless(path, target.content))) {
     add(end, first_path);
     if (end != path) masks_[end].first_path = end;
   }
@@ -124,7 +168,9 @@ void Masks::use_committed_content() {
 void Masks::choose(const std::set<Path>& found) {
   masks_.clear();
   for (const Path& path : found) {
-    if (!is_within_any(path, site_.files.records)) consider(path);
+    if (is_within_any(path, site_.files.records)) continue;
+    consider(path);
+    if (const auto key = key_beside(path)) consider(*key);
   }
   // Toolchains are not scanned, but a path that is spelled out needs no search.
   for (const Path path : site_.plan.hide) {
@@ -211,6 +257,12 @@ std::vector<Path> Masks::paths() const {
   std::vector<Path> result;
   result.reserve(masks_.size());
   for (const auto& [path, mask] : masks_) result.push_back(path);
+  return result;
+}
+
+std::vector<Path> Masks::paths_and_drafts() const {
+  std::vector<Path> result = paths();
+  result.insert(result.end(), drafts_.begin(), drafts_.end());
   return result;
 }
 

@@ -26,6 +26,11 @@ class Masks {
 
   /// The files and directories that are masked, with the plan's own covers over host files.
   std::vector<sys::Path> paths() const;
+  /// The same, and the drafts of them that have been covered during the run.
+  std::vector<sys::Path> paths_and_drafts() const;
+  /// What is notable in `findings`, with the files that `fs.hide` matches by their directory and
+  /// the private halves of keys.
+  std::set<sys::Path> candidates(const Tree::Findings& findings);
   /// Those whose content the sandbox must not know.
   std::vector<sys::Path> secrets() const;
   bool any_tracked() const;
@@ -45,7 +50,7 @@ class Masks {
   /// No write will be announced, so any new secret may be the sandbox's.
   void expect_nothing() { blind_ = true; }
   /// Whether `settle` has work to do.
-  bool is_unsettled() const { return !unsettled_.empty(); }
+  bool is_unsettled() const { return !unsettled_.empty() || new_drafts_; }
   /// Decides what needs a finished file: a tracked secret shows what git has for it now, and a
   /// new one is masked unless the sandbox wrote it. Leaves for later what git is still at work on.
   /// True if masks have come or gone.
@@ -73,6 +78,12 @@ class Masks {
 
   void consider(const sys::Path& path);
   bool lies_in_mask(const sys::Path& path) const;
+  /// Whether its name or place makes `path` a secret, should it hold a private key.
+  bool may_be_key(const sys::Path& path) const;
+  /// The file whose public half `path` may be. Notes the name, even if nothing has it yet.
+  std::optional<sys::Path> key_beside(const sys::Path& path);
+  /// Whether `content` clears a file whose name or place is that of a secret.
+  bool is_harmless(const sys::Path& path, std::string_view content) const;
   bool is_new_secret(const sys::Path& path) const;
   bool mask_draft(const sys::Path& path);
   bool is_sandboxes(const sys::Path& path);
@@ -102,6 +113,9 @@ class Masks {
   /// What earlier runs masked, by identity, so that no rename unmasks a file.
   std::map<std::string, sys::Path> remembered_;
   std::map<std::string, sys::Path> retired_;
+  std::set<sys::Path> paired_;  ///< Paths with a `.pub` file beside them.
+  std::set<sys::Path> drafts_;
+  bool new_drafts_ = false;
   std::unordered_set<ino_t> inodes_;
   std::map<sys::Path, Clock::time_point> unsettled_;  ///< Since when.
 };

@@ -32,7 +32,10 @@ void Masks::report_exposure(const Path& path, const Mask& mask) {
 
 bool Masks::is_new_secret(const Path& path) const {
   const std::string name = path.filename();
-  if (!is_secret_name(name) && !site_.hide.matches(path.parent_path().native(), name)) return false;
+  if (!is_secret_name(name) && !may_be_key(path) &&
+      (site_.plan.hide.empty() || !site_.hide.covers(path, site_.root_of(path)))) {
+    return false;
+  }
   const Path root = site_.root_of(path);
   return !root.empty() && !holds(path) && !lies_in_mask(path) && !reveal_.covers(path, root) &&
          !is_dependency(path, root) && !has_component(path, ".git") &&
@@ -49,6 +52,8 @@ bool Masks::mask_draft(const Path& path) {
       continue;
     }
     if (!site_.mounter->is_covered(path)) site_.mounter->cover(path, stand_in({}, {}), 0600);
+    if (drafts_.size() < config::limits::masked_files && drafts_.insert(path).second)
+      new_drafts_ = true;
     retire({.original = Snapshot::glance(path), .first_path = path});
     remember();
     return true;
@@ -57,7 +62,11 @@ bool Masks::mask_draft(const Path& path) {
 }
 
 bool Masks::expect_write(std::string_view name) {
-  if (!name.empty() && !is_secret_name(name) && !hidden_names_.matches({}, name)) return false;
+  if (!name.empty() && !is_secret_name(name) && !hidden_names_.matches({}, name)) {
+    // It may be an SSH key, or lie in a hidden directory.
+    authorship_.note_plain_write(name);
+    return false;
+  }
   authorship_.note_write(name);
   return true;
 }
@@ -76,7 +85,8 @@ bool Masks::mask_if_hosts(const Path& path, bool patient) {
   const Snapshot file = Snapshot::of(path);
   // What will be in a PEM file decides about it. Any other is safest with a mask from the start.
   const bool undecided = file.content.empty() && !path.filename().native().starts_with('.');
-  if (undecided || is_public_pem(file.content) || masks_.size() >= config::limits::masked_files) {
+  if (undecided || is_harmless(path, file.content) ||
+      masks_.size() >= config::limits::masked_files) {
     return true;
   }
   if (patient && site_.is_index_locked(path)) return false;
@@ -115,6 +125,7 @@ void Masks::notice(const Path& path) {
   const auto found = masks_.find(path);
   if (found == masks_.end()) {
     if (!mask_draft(path)) notice_write(path);
+    if (const auto key = key_beside(path); key && !has(*key)) notice_write(*key);
     return;
   }
   Mask& mask = found->second;
@@ -181,7 +192,8 @@ bool Masks::follow_git(const Path& path, Mask& mask, bool patient) {
 
 bool Masks::settle() {
   for (const Path& path : authorship_.take_reopened()) notice_write(path);
-  if (unsettled_.empty()) return false;
+  const bool new_drafts = std::exchange(new_drafts_, false);
+  if (unsettled_.empty()) return new_drafts;
   const std::vector<Path> before = paths();
   site_.indexes.clear();
   std::erase_if(unsettled_, [&](const auto& entry) {
@@ -204,7 +216,7 @@ bool Masks::settle() {
   authorship_.save(false);
   const bool changed = paths() != before;
   if (changed) remember();
-  return changed;
+  return changed || new_drafts;
 }
 
 void Masks::yield(const Path& path) {
@@ -234,7 +246,7 @@ void Masks::finish(const std::set<Path>& found) {
   std::vector<std::string> unmasked;
   for (const Path& path : found) {
     if (!is_new_secret(path) || site_.mounter->is_covered(path) || site_.is_tracked(path) ||
-        is_public_pem(Snapshot::of(path).content)) {
+        is_harmless(path, Snapshot::of(path).content)) {
       continue;
     }
     const bool own = is_sandboxes(path) && authorship_.remembers(path, Snapshot::of(path));

@@ -69,10 +69,27 @@ std::string dotenv_stand_in(std::string_view content) {
   return result;
 }
 
-}  // namespace
+/// `name` less what an editor, a file manager or a person adds for a copy. Empty if it has nothing
+/// of the kind.
+std::string_view copied_name(std::string_view name) {
+  if (name.size() < 2) return {};
+  if (name.ends_with('~')) return name.substr(0, name.size() - (name.ends_with(".un~") ? 4 : 1));
+  if (name.starts_with('#') && name.ends_with('#')) return name.substr(1, name.size() - 2);
+  if (name.ends_with("___") && name.find("___jb_") != npos)
+    return name.substr(0, name.find("___jb_"));
+  const std::size_t dot = name.rfind('.');
+  if (dot != npos && is_one_of(name.substr(dot + 1), {"bak", "backup", "old", "orig", "save", "swp",
+                                                      "swo", "kate-swp"})) {
+    return name.substr(0, dot);
+  }
+  const std::size_t space = name.find(' ', dot == npos ? 0 : dot);
+  if (space == npos) return {};
+  const std::string_view rest = name.substr(space + 1);
+  const bool counts = rest.find_first_not_of("(0123456789)") == npos;
+  return counts || rest.find("opy") != npos ? name.substr(0, space) : "";
+}
 
-bool is_secret_name(std::string_view name) {
-  if (name.ends_with('~')) name.remove_suffix(1);
+bool is_original_secret_name(std::string_view name) {
   const std::size_t dot = name.rfind('.');
   const std::string_view ending = dot == npos ? "" : name.substr(dot + 1);
   if (is_one_of(ending, {"pem", "key", "p12", "pfx", "kdb", "kdbx"})) return true;
@@ -87,7 +104,34 @@ bool is_secret_name(std::string_view name) {
   const bool ssh_key =
       name.starts_with("id_") && is_one_of(name.substr(3, name.find_first_of("_.-", 3) - 3),
                                            {"rsa", "dsa", "ecdsa", "ed25519"});
-  return ssh_key && is_one_of(ending, {"", "bak", "old", "orig"});
+  return ssh_key && ending.empty();
+}
+
+}  // namespace
+
+bool is_secret_name(std::string_view name) {
+  if (is_original_secret_name(name)) return true;
+  for (name = copied_name(name); !name.empty(); name = copied_name(name)) {
+    // Editors hide their copies behind one more dot.
+    if (is_original_secret_name(name) ||
+        (name.starts_with('.') && is_original_secret_name(name.substr(1)))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool is_key_like_name(std::string_view name) {
+  if (name.ends_with("_sk")) name.remove_suffix(3);
+  return std::ranges::any_of(Words{"key", "rsa", "dsa", "ed25519", ".ppk"},
+                             [&](std::string_view ending) { return name.ends_with(ending); });
+}
+
+bool is_private_key(std::string_view content) {
+  const std::string_view line = content.substr(0, content.find('\n'));
+  return line.starts_with("PuTTY-User-Key-File-") ||
+         (line.find("-----BEGIN ") != npos && line.find(" PRIVATE KEY-----") != npos &&
+          line.find_first_of("=\"'") == npos);
 }
 
 bool is_draft_of(std::string_view name, std::string_view original) {
@@ -96,7 +140,7 @@ bool is_draft_of(std::string_view name, std::string_view original) {
   const std::string_view rest = name.substr(at + original.size());
   return rest == "~" || rest == "#" || rest.starts_with("___jb_") ||
          (rest.find("tmp") != npos && !rest.ends_with("tmpl")) ||
-         is_one_of(rest, {".swp", ".swo", ".swx", ".save"});
+         is_one_of(rest, {".swp", ".swo", ".swx", ".save", ".un~", ".kate-swp"});
 }
 
 bool is_public_pem(std::string_view content) {

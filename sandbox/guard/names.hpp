@@ -10,7 +10,14 @@
 /// Which files are secrets, and what the sandbox reads in their place.
 namespace devbox::sandbox {
 
+/// Editors' and people's copies of such a file count too.
 bool is_secret_name(std::string_view name);
+
+/// Whether people give this name to SSH keys, though to other files as well.
+bool is_key_like_name(std::string_view name);
+
+/// Whether `content` starts as an SSH private key does.
+bool is_private_key(std::string_view content);
 
 /// Whether `name` is what an editor or a script calls its draft or backup of the file `original`.
 bool is_draft_of(std::string_view name, std::string_view original);

@@ -22,6 +22,18 @@ TEST_CASE("secrets are told by name") {
   }
 }
 
+TEST_CASE("a copy of a secret is one, and a copy of anything else is not") {
+  for (const char* name : {"#.env#", "..env.un~", "..env.kate-swp", ".env copy", ".env (1)",
+                           ".env - Copy", ".env___jb_old___", ".a.key.swp", ".id_rsa.swp",
+                           "id_rsa.bak", "a.pem.orig", "a.key.old.bak", ".netrc~"}) {
+    CHECK(is_secret_name(name));
+  }
+  for (const char* name : {".env.example.bak", "a.pem notes", "id_rsa.pub.old", "a.c~", "#", "##",
+                           "~", ".bak", "___jb_old___"}) {
+    CHECK_FALSE(is_secret_name(name));
+  }
+}
+
 TEST_CASE("a dotenv stand-in has the keys and no part of a value") {
   const std::string text = stand_in(".env",
                                     "\xEF\xBB\xBF"

@@ -1,0 +1,70 @@
+"""Secrets under the names, and in the places, that people and editors give them."""
+
+import pytest
+
+from projects import SECRET, Live, inside, make_repository
+
+KEYGEN = "ssh-keygen -q -t ed25519 -N '' -f"
+FIND_KEYS = "grep -rl 'PRIVATE KEY' . | sort"
+
+
+def test_ssh_keys_are_masked_under_other_names(world):
+    world.sh(f"""mkdir .ssh; for name in github ci.v2 deploy_key .ssh/work; do {KEYGEN} $name; done
+                 rm deploy_key.pub .ssh/work.pub""")
+    for name in "hotkey", "book", "book.pub", ".ssh/config":
+        world.write(name, "plain\n")
+    result = inside(world, f"{FIND_KEYS}; cat hotkey book .ssh/config; rm github.pub")
+    assert result.stdout == "plain\n" * 3
+    assert inside(world, FIND_KEYS).stdout == ""
+
+
+def test_an_ssh_key_made_during_a_run_is_masked_unless_the_sandbox_made_it(world):
+    live = Live(world)
+    live.guard.settle()
+    world.sh(f"{KEYGEN} hosts")
+    live.run(f"{KEYGEN} own; mkdir .ssh; cp own .ssh/copy")
+    live.guard.settle()
+    assert live.run(FIND_KEYS) == "./.ssh/copy\n./own\n"
+    live.end()
+    assert inside(world, FIND_KEYS).stdout == "./.ssh/copy\n./own\n"
+
+
+def test_copies_that_lie_there_at_launch_are_masked(world):
+    for name in "#.env#", "..env.un~", ".env copy", ".tls.key.swp", "tls.key.bak":
+        world.write(name, f"KEY={SECRET}\n")
+    world.write("ca.pem.bak", world.authority.certificate)
+    result = inside(world, f"grep -rl {SECRET} . || cat ca.pem.bak")
+    assert result.stdout == world.authority.certificate
+
+
+def test_drafts_are_masked_and_stay_out_of_git(world):
+    make_repository(world)
+    world.write(".env", "KEY=old\n")
+    live = Live(world)
+    live.guard.settle()
+    for name in "#.env#", "..env.un~", "..env.kate-swp", ".env.save", ".env___jb_old___":
+        world.write(name, f"KEY={SECRET}\n")
+    live.guard.settle()
+    assert live.run(f"grep -rl {SECRET} .; git add -A; git status --short") == ""
+
+
+def test_a_certificate_in_a_new_dotenv_does_not_make_it_public(world):
+    live = Live(world)
+    live.guard.settle()
+    draft = world.write(world.home / "draft", f'KEY={SECRET}\nCA="{world.authority.certificate}"\n')
+    draft.rename(world.project / ".env")
+    live.guard.settle()
+    assert "KEY=masked-by-devbox" in live.run("cat .env")
+
+
+@pytest.mark.parametrize("before", ["", "mkdir private; echo x >private/tracked"])
+def test_a_new_file_in_a_hidden_directory_is_masked_unless_the_sandbox_made_it(world, before):
+    make_repository(world, before)
+    world.policy({"fs": {"hide": ["private/"]}})
+    live = Live(world)
+    live.guard.settle()
+    world.write("private/new", SECRET)
+    world.write("private/below/new", SECRET)
+    live.run("echo own >private/own")
+    live.guard.settle()
+    assert live.run(f"grep -rl {SECRET} .; cat private/own") == "own\n"
