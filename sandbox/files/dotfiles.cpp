@@ -74,7 +74,12 @@ void add_git_settings(Layout& layout, const Environment& host) {
   GitSettings settings(layout);
   std::string text;
   for (const Path& file : files) text += git::write_config(settings.read(file));
-  text += git::write_config({{"include", {}, "path", guard_git_settings}});
+  // `git gc` would fail on the logs of work trees that are out of sight, and so read-only, or take
+  // such work trees for deleted. Expiry is left to the host.
+  text += git::write_config({{"gc", {}, "reflogexpire", "never"},
+                             {"gc", {}, "reflogexpireunreachable", "never"},
+                             {"gc", {}, "worktreepruneexpire", "never"},
+                             {"include", {}, "path", guard_git_settings}});
   layout.provide_head(".gitconfig", text);
 
   const auto copy = [&](const char* key, const char* name) {

@@ -9,6 +9,7 @@
 #include "sandbox/git/repository.hpp"
 #include "sandbox/guard/names.hpp"
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -128,9 +129,8 @@ void grant_readable(Layout& layout, const Path& path) {
   }
 }
 
-void add_git_directory(Layout& layout, Kind kind) {
-  const Path& project = layout.locations().project;
-  const auto repository = git::find_repository(project);
+void add_git_directory(Layout& layout, const std::optional<git::Repository>& repository,
+                       Kind kind) {
   if (!repository || layout.shows(repository->common)) return;
   if (!repository->owns_work_tree || !objection(layout, repository->common).empty()) {
     layout.plan().notices.push_back(fmt::format(
@@ -141,6 +141,22 @@ void add_git_directory(Layout& layout, Kind kind) {
   }
   bind_guarded(layout, kind, repository->common);
   layout.plan().writable.push_back(repository->common);
+}
+
+/// As after `git clone --shared` or `--reference`. A sandbox can write the list, so it grants
+/// nothing.
+void tell_of_borrowed_objects(Layout& layout, const git::Repository& repository) {
+  const Path objects = repository.common / "objects";
+  const std::string list = git::read_plain(objects / "info/alternates").value_or("");
+  for (const std::string_view line : sys::split(list, '\n')) {
+    const Path lender = (objects / line).lexically_normal();
+    if (line.empty() || line.starts_with('#') || layout.shows(lender)) continue;
+    layout.plan().notices.push_back(
+        fmt::format("git will not work: the repository borrows objects from {} (if it should, "
+                    "grant that with --ro)",
+                    shown(layout, lender)));
+    return;
+  }
 }
 
 }  // namespace
@@ -156,12 +172,14 @@ void add_grants(Layout& layout, const config::FsSettings& settings) {
   // Another run may have it writable.
   layout.plan().writable.push_back(project);
   for (const Path& path : settings.write) grant_writable(layout, path);
-  add_git_directory(layout, kind);
+  const auto repository = git::find_repository(project);
+  add_git_directory(layout, repository, kind);
   for (const Path& path : settings.read) {
     const bool also_writable =
         std::find(settings.write.begin(), settings.write.end(), path) != settings.write.end();
     if (!also_writable) grant_readable(layout, path);
   }
+  if (repository && layout.shows(repository->common)) tell_of_borrowed_objects(layout, *repository);
 }
 
 void seal_surroundings(Layout& layout) {

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "config/limits.hpp"
 #include "sandbox/files/route.hpp"
@@ -80,6 +81,17 @@ std::string bare_settings(const Repository& repository) {
 }
 
 }  // namespace
+
+std::optional<std::string> without_crlf(std::string_view content) {
+  const auto lines = sys::split(content, '\n');
+  if (lines.size() < 2) return std::nullopt;
+  std::string stored;
+  for (const std::string_view line : std::span(lines).first(lines.size() - 1)) {
+    if (!line.ends_with('\r')) return std::nullopt;
+    stored.append(line.substr(0, line.size() - 1)) += '\n';
+  }
+  return stored.append(lines.back());
+}
 
 Index::Index(Repository repository, std::vector<Path> writable)
     : repository_(std::move(repository)), writable_(std::move(writable)) {
@@ -274,6 +286,12 @@ void OldObjects::note_loose() {
 }
 
 bool OldObjects::has_blob(std::string_view content) const {
+  if (has_exactly(content)) return true;
+  const auto stored = without_crlf(content);
+  return stored && has_exactly(*stored);
+}
+
+bool OldObjects::has_exactly(std::string_view content) const {
   const auto ids = blob_ids(content);
   return std::any_of(ids.begin(), ids.end(), [&](const Id& id) {
     const std::string hex = fmt::format("{:02x}", fmt::join(id, ""));

@@ -15,6 +15,9 @@
 /// sandbox of its own, with a time limit, and sees only the index and the objects.
 namespace devbox::sandbox::git {
 
+/// What git stores for `content` when it converts line ends. Nothing unless each is CRLF.
+std::optional<std::string> without_crlf(std::string_view content);
+
 /// The tracked files of a work tree, as of construction. Names are relative to the work tree.
 class Index {
  public:
@@ -68,9 +71,12 @@ class OldObjects {
   /// git touches a loose object when it is asked to store the same content again. This makes those
   /// that are untouched so far count from now on.
   void note_loose();
+  /// Also where `content` is the blob as git checks it out with `eol=crlf` or `core.autocrlf`.
   bool has_blob(std::string_view content) const;
 
  private:
+  bool has_exactly(std::string_view content) const;
+
   sys::Path directory_;
   std::chrono::nanoseconds time_;
   std::vector<sys::Descriptor> packs_;

@@ -252,6 +252,12 @@ Carried carry_over(const Config& start, const Config& inside, const Config& host
     return std::tie(right.section, left.subsection) < std::tie(left.section, right.subsection);
   });
   for (const Entry& entry : added) result.dropped.push_back(entry.name());
+  Lookup seen(inside);
+  for (const Entry& entry : start) {
+    if (seen.has(entry.name()) || !outside.has(entry.name())) continue;
+    result.removed.push_back(entry.name());
+    seen.add(entry);
+  }
   return result;
 }
 

@@ -39,7 +39,8 @@ Config merge(const Config& start, Config inside, const Config& host);
 
 struct Carried {
   Config entries;                    ///< To append to the host's file.
-  std::vector<std::string> dropped;  ///< The names of the other changes.
+  std::vector<std::string> dropped;  ///< The names of the other additions and changes.
+  std::vector<std::string> removed;  ///< The names that the host has, and `inside` has lost.
 };
 
 /// The new network remotes and tracking settings in `inside`, which began as `start`. `host` is all

@@ -74,7 +74,8 @@ void keep_out_of_git(Site& site, const std::vector<Path>& masked,
       {"core", {}, "excludesfile", inside / "ignore"},
       {"core", {}, "attributesfile", inside / "attributes"},
       {"filter", "devbox-mask", "clean",
-       "if [ -w %f ] || [ ! -e %f ]; then cat; else git cat-file blob :0:%f; fi"},
+       "if [ -w %f ] || [ ! -e %f ]; then cat; else git cat-file blob :0:%f 2>/dev/null || "
+       "! echo devbox: git cannot record %f, which is masked: leave it out >&2; fi"},
       {"filter", "devbox-mask", "smudge", "cat"},
       {"filter", "devbox-mask", "required", "true"}};
   Path& directory = site.git_settings;
@@ -147,6 +148,10 @@ void PrivateConfigs::carry(const Path& path, const Copy& copy) {
   if (!carried.dropped.empty()) {
     site_.report.add("dropped settings", name,
                      fmt::format("not kept in {}: {}", name, Report::list(carried.dropped)));
+  }
+  if (!carried.removed.empty()) {
+    site_.report.add("removed settings", name,
+                     fmt::format("not removed from {}: {}", name, Report::list(carried.removed)));
   }
 }
 

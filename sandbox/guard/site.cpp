@@ -63,7 +63,9 @@ std::map<Path, std::string> Site::committed(const std::vector<Path>& paths) {
   std::map<Path, std::string> contents;
   for (const auto& [index, names] : by_index(paths)) {
     for (auto& [name, content] : index->contents(names)) {
-      contents[index->work_tree() / name] = std::move(content);
+      const Path path = index->work_tree() / name;
+      std::string file = Snapshot::of(path).content;
+      contents[path] = std::move(git::without_crlf(file) == content ? file : content);
     }
   }
   return contents;

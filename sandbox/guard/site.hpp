@@ -30,7 +30,8 @@ struct Site {
   /// The names that `paths` have in each index.
   std::map<const git::Index*, std::vector<std::string>> by_index(
       const std::vector<sys::Path>& paths);
-  /// The content that git has for those of `paths` that it tracks.
+  /// The content that git has for those of `paths` that it tracks, with CRLF if the file differs
+  /// from it only by that.
   std::map<sys::Path, std::string> committed(const std::vector<sys::Path>& paths);
   /// Fills `old_objects` the first time, which takes too long for the launch itself.
   void note_old_objects();

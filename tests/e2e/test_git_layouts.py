@@ -1,0 +1,46 @@
+"""git in repositories that are set up otherwise than by default."""
+
+from projects import inside, make_repository
+
+
+def test_gc_works_beside_a_work_tree_that_is_out_of_sight(world):
+    make_repository(world)
+    linked = world.home / "linked"
+    world.sh(f"git worktree add -q {linked}; touch -d 2001-01-01 .git/worktrees/linked/index")
+    assert inside(world, "git gc -q").stderr == ""
+    assert world.sh("git status -sb", cwd=linked).stdout == "## linked\n"
+
+
+def test_files_that_git_checks_out_with_crlf_count_as_its_content(world):
+    make_repository(world, "echo '* text eol=crlf' >.gitattributes; echo A=1 >.env; "
+                           "echo '{}' >.mcp.json")
+    world.sh("""git switch -qc other; echo A=22 >.env; echo '{ }' >.mcp.json; git commit -qam other
+                rm .env .mcp.json; git checkout -q .""")
+    result = inside(world, "git status --short; git switch -q main; git status --short")
+    assert result.stdout == "" and "quarantined" not in result.stderr
+    assert (world.project / ".mcp.json").read_bytes() == b"{}\r\n"
+    assert (world.project / ".env").read_bytes() == b"A=1\r\n"
+
+
+def test_borrowed_objects_are_named_and_can_be_granted(world):
+    make_repository(world)
+    clone, objects = world.home / "clone", world.project / ".git/objects"
+    world.sh(f"git clone -q --shared . {clone}")
+    assert "borrows objects from ~/project/.git/objects" in inside(world, "true", cwd=clone).stderr
+    granted = inside(world, "git log --format=%s", "--ro", objects, cwd=clone)
+    assert (granted.stdout, granted.stderr) == ("first\n", "")
+
+
+def test_a_removed_setting_is_named(world):
+    make_repository(world, "git remote add origin https://example.com/a.git")
+    said = inside(world, "git remote remove origin").stderr
+    assert "not removed from .git/config: remote.origin.url" in said
+    assert world.sh("git remote").stdout == "origin\n"
+
+
+def test_git_says_why_it_cannot_record_a_masked_file(world):
+    make_repository(world)
+    world.write(".env", "KEY=1\n")
+    result = inside(world, "git add -f .env", check=False)
+    assert result.returncode != 0
+    assert "devbox: git cannot record .env, which is masked" in result.stderr
