@@ -29,6 +29,9 @@ class Screen {
     for (const Path& path : before_.probed) {
       if (!Snapshot::glance(path).exists()) reserved_.insert(path);
     }
+    for (const Path& directory : before_.git_directories) {
+      if (site_.has_unseen_work_tree(directory)) linked_.insert(directory);
+    }
   }
 
   void add(Path path, Change& change) {
@@ -50,6 +53,8 @@ class Screen {
         // git works with relative paths, and so reaches further than the survey's absolute ones.
         change->objection = "it lies too deep to be checked";
         change->instead.reset();
+      } else if (change->is_deletion() && lies_in(path, linked_)) {
+        change->objection = "a work tree outside the project needs it";
       } else if (is_refused_unseen(path, *change)) {
         change->objection = runs_later;
         change->instead.reset();
@@ -185,6 +190,8 @@ class Screen {
   Survey after_;
   /// Where the host's settings look for programs, whether or not anything is there yet.
   std::set<Path> reserved_;
+  /// The git directories of work trees that git in the fork takes for deleted, and prunes.
+  std::set<Path> linked_;
   std::map<Path, Change*> changes_;
   std::set<Path> judged_;
   std::set<Path> committed_;  ///< The tracked ones among the host's files whose content git has.

@@ -35,15 +35,6 @@ bool needs_mount(const Site& site, const Sighting& sighting) {
   return sighting.git_directory.empty() || is_lasting(site, sighting.git_directory);
 }
 
-/// The `.git` file of the work tree that has `linked` for its git directory, if the sandbox cannot
-/// see it. git would prune such a work tree.
-std::optional<Path> unseen_marker(const Site& site, const Path& linked) {
-  const auto text = git::read_plain(linked / "gitdir");
-  if (!text) return std::nullopt;
-  Path marker = git::pointer_target(*text, linked);
-  return site.root_of(marker).empty() ? std::optional(std::move(marker)) : std::nullopt;
-}
-
 }  // namespace
 
 Keeper::Keeper(Site& site)
@@ -124,7 +115,7 @@ void Keeper::choose_sealed() {
     if (!site_.is_writable(directory) || !is_lasting(site_, directory)) continue;
     std::vector<Path> chosen = {directory / "hooks"};
     for (const Path& linked : children_of(directory / "worktrees")) {
-      if (unseen_marker(site_, linked)) chosen.push_back(linked);
+      if (site_.unseen_marker(linked)) chosen.push_back(linked);
     }
     for (const Path& path : chosen) {
       const Snapshot found = Snapshot::glance(path);
@@ -137,9 +128,7 @@ void Keeper::shield_new_work_trees() {
   for (const Path& linked : survey_.git_directories) {
     if (linked.parent_path().filename() != "worktrees" || !site_.is_writable(linked)) continue;
     // Only the host can have made one that is on the host and out of the sandbox's sight.
-    const auto marker = unseen_marker(site_, linked);
-    const auto repository = marker ? git::find_repository(marker->parent_path()) : std::nullopt;
-    if (repository && repository->directory == linked && !site_.mounter->is_covered(linked)) {
+    if (site_.has_unseen_work_tree(linked) && !site_.mounter->is_covered(linked)) {
       site_.mounter->seal(linked);
     }
   }

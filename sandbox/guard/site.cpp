@@ -33,6 +33,19 @@ std::optional<git::Repository> Site::repository_of(const Path& path) const {
   return std::nullopt;
 }
 
+std::optional<Path> Site::unseen_marker(const Path& linked) const {
+  const auto text = git::read_plain(linked / "gitdir");
+  if (!text) return std::nullopt;
+  Path marker = git::pointer_target(*text, linked);
+  return root_of(marker).empty() ? std::optional(std::move(marker)) : std::nullopt;
+}
+
+bool Site::has_unseen_work_tree(const Path& linked) const {
+  const auto marker = unseen_marker(linked);
+  const auto repository = marker ? git::find_repository(marker->parent_path()) : std::nullopt;
+  return repository && repository->directory == linked;
+}
+
 const git::Index* Site::index_of(const Path& path) {
   const auto repository = repository_of(path);
   if (!repository) return nullptr;

@@ -22,7 +22,13 @@ struct Site {
   bool is_writable(const sys::Path& path) const;
   /// The innermost repository around `path`, if the sandbox sees it.
   std::optional<git::Repository> repository_of(const sys::Path& path) const;
-  /// Its index, as of the first call since `indexes` was emptied. Null without a repository.
+  /// The `.git` file of the work tree that has `linked` for its git directory, if the sandbox
+  /// cannot see it. git would prune such a work tree.
+  std::optional<sys::Path> unseen_marker(const sys::Path& linked) const;
+  /// Whether that work tree is there, and names `linked` in turn.
+  bool has_unseen_work_tree(const sys::Path& linked) const;
+  /// The index of the repository around `path`, as of the first call since `indexes` was emptied.
+  /// Null without a repository.
   const git::Index* index_of(const sys::Path& path);
   bool is_tracked(const sys::Path& path);
   /// Whether a git is writing the index that `path` belongs in.

@@ -1,4 +1,6 @@
-"""`apply --skip-conflicts` leaves a repository whose files agree with each other."""
+"""`apply` leaves a repository whose files agree with each other, whatever it leaves out."""
+
+import pytest
 
 from forks import apply, forked
 from projects import make_repository
@@ -44,3 +46,24 @@ def test_a_branch_that_the_host_moved_and_packed_keeps_the_hosts_commit(world):
     world.sh(move.format("hosts") + "; git pack-refs --all")
     apply(world, "--skip-conflicts")
     assert world.sh("git log -1 --format=%s topic").stdout == "hosts\n"
+
+
+@pytest.mark.parametrize("setting", ["GIT_INDEX_VERSION=4", "GIT_DEFAULT_HASH=sha256"])
+def test_only_a_changed_index_is_a_conflict_in_any_format(world, setting):
+    world.env.update([setting.split("=")])
+    make_repository(world, f"mkdir d; touch d/a d/ab d/{'long' * 50} d/z")
+    forked(world, COMMIT.format("forks"))
+    world.sh("git rm -q --cached d/ab")
+    assert ".git/index" in world.devbox("fork", "apply").stderr
+    world.sh("git add d/ab; touch -d 2001-01-01 file; git status")
+    apply(world)
+    assert world.sh("git status --short; git log -1 --format=%s").stdout == "forks\n"
+
+
+def test_a_work_tree_that_the_fork_cannot_see_is_not_pruned(world):
+    make_repository(world)
+    world.sh("git worktree add -q ../linked; git worktree add -q ../gone; rm -r ../gone")
+    forked(world, "git worktree prune")
+    apply(world)
+    assert world.sh("git -C ../linked status -sb; ls .git/worktrees").stdout == (
+        "## linked\nlinked\n")
