@@ -38,6 +38,11 @@ class GitSettings {
   git::Config read(const Path& file, int level = 0) {
     git::Config kept;
     if (level > most_include_levels) return kept;
+    const auto& writable = layout_.plan().writable;
+    if (const Route route = Route::of(file);
+        is_within_any(route.end, writable) || route.has_link_in(writable)) {
+      layout_.plan().guards.user_git_files.push_back(file);
+    }
     for (git::Entry& entry : git::parse_config(read_dotfile(layout_, file)).value_or(kept)) {
       all.push_back(entry);
       if (entry.is_one_of("include.path includeif.*.path")) {

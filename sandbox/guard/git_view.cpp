@@ -31,7 +31,13 @@ std::vector<std::string> patterns_for(const Site& site, const std::vector<Path>&
   for (const Path& path : paths) {
     const auto repository = site.repository_of(path);
     const Path base = repository ? repository->work_tree : site.root_of(path);
-    if (!base.empty()) patterns.push_back(pattern_for(path.lexically_relative(base)));
+    if (base.empty()) continue;
+    patterns.push_back(pattern_for(path.lexically_relative(base)));
+    // `git init` may yet make any directory on the way a work tree.
+    for (Path at = path.parent_path(); !repository && at != base && sys::is_within(at, base);
+         at = at.parent_path()) {
+      patterns.push_back(pattern_for(path.lexically_relative(at)));
+    }
   }
   return patterns;
 }

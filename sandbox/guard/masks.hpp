@@ -26,7 +26,7 @@ class Masks {
 
   /// The files and directories that are masked, with the plan's own covers over host files.
   std::vector<sys::Path> paths() const;
-  /// The same, and the drafts of them that have been covered during the run.
+  /// The same, and the drafts and new names that they have got during the run.
   std::vector<sys::Path> paths_and_drafts() const;
   /// What is notable in `findings`, with the files that `fs.hide` matches by their directory and
   /// the private halves of keys.
@@ -85,6 +85,7 @@ class Masks {
   /// Whether `content` clears a file whose name or place is that of a secret.
   bool is_harmless(const sys::Path& path, std::string_view content) const;
   bool is_new_secret(const sys::Path& path) const;
+  void note_draft(const sys::Path& path);
   bool mask_draft(const sys::Path& path);
   bool is_sandboxes(const sys::Path& path);
   /// If `patient`, false where a writer or git has to end first.

@@ -42,6 +42,11 @@ bool Masks::is_new_secret(const Path& path) const {
          Snapshot::glance(path).is_file();
 }
 
+void Masks::note_draft(const Path& path) {
+  if (drafts_.size() < config::limits::masked_files && drafts_.insert(path).second)
+    new_drafts_ = true;
+}
+
 bool Masks::mask_draft(const Path& path) {
   const Path directory = path.parent_path();
   for (auto other = masks_.lower_bound(directory);
@@ -52,8 +57,7 @@ bool Masks::mask_draft(const Path& path) {
       continue;
     }
     if (!site_.mounter->is_covered(path)) site_.mounter->cover(path, stand_in({}, {}), 0600);
-    if (drafts_.size() < config::limits::masked_files && drafts_.insert(path).second)
-      new_drafts_ = true;
+    note_draft(path);
     retire({.original = Snapshot::glance(path), .first_path = path});
     remember();
     return true;
@@ -80,7 +84,12 @@ bool Masks::is_sandboxes(const Path& path) {
 }
 
 bool Masks::mask_if_hosts(const Path& path, bool patient) {
-  if (!is_new_secret(path) || site_.mounter->is_covered(path)) return true;
+  if (!is_new_secret(path)) return true;
+  if (site_.mounter->is_covered(path)) {
+    // The host has renamed a masked file or its directory, and the mask has come along.
+    if (!site_.is_tracked(path)) note_draft(path);
+    return true;
+  }
   if (is_sandboxes(path)) return !patient || !has_writers(path);
   const Snapshot file = Snapshot::of(path);
   // What will be in a PEM file decides about it. Any other is safest with a mask from the start.
@@ -192,8 +201,7 @@ bool Masks::follow_git(const Path& path, Mask& mask, bool patient) {
 
 bool Masks::settle() {
   for (const Path& path : authorship_.take_reopened()) notice_write(path);
-  const bool new_drafts = std::exchange(new_drafts_, false);
-  if (unsettled_.empty()) return new_drafts;
+  if (unsettled_.empty()) return std::exchange(new_drafts_, false);
   const std::vector<Path> before = paths();
   site_.indexes.clear();
   std::erase_if(unsettled_, [&](const auto& entry) {
@@ -216,7 +224,7 @@ bool Masks::settle() {
   authorship_.save(false);
   const bool changed = paths() != before;
   if (changed) remember();
-  return changed || new_drafts;
+  return std::exchange(new_drafts_, false) || changed;
 }
 
 void Masks::yield(const Path& path) {

@@ -29,6 +29,8 @@ struct GuardPlan {
   bool private_claude_settings = false;
 
   git::Config user_git;  ///< The user's git settings, from all files and under any condition.
+  /// Those of these files that lie in a writable tree, or are reached through one.
+  std::vector<sys::Path> user_git_files;
   std::string user_ignore;
   std::string user_attributes;
 };

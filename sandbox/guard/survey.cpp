@@ -53,6 +53,17 @@ class Surveyor {
     }
   }
 
+  /// The user's own settings hold in every repository, and a project of dotfiles may contain them.
+  void follow_user_settings() {
+    for (const Path& file : site_.plan.user_git_files) add_file(file, Role::program);
+    for (const git::Entry& entry : site_.plan.user_git) {
+      if (entry.is_one_of("core.hookspath") && entry.value &&
+          entry.value->find_first_of("/~") == 0) {
+        add_directory(config::expand_path(*entry.value, site_.plan.locations.home, "/"));
+      }
+    }
+  }
+
   /// git writes its logs and state through links, and the sandbox chooses some of that text.
   void add_links_in(const Path& directory, bool top) {
     constexpr auto written =
@@ -229,6 +240,7 @@ bool Survey::concerns(const Path& path) const {
 
 Survey take_survey(const Site& site, const std::set<Path>& landmarks, const Inspector& inspect) {
   Surveyor surveyor(site, inspect);
+  surveyor.follow_user_settings();
   for (const Path& landmark : landmarks) surveyor.follow(landmark);
   for (const Path& directory : surveyor.result.git_directories) {
     if (site.is_writable(directory)) surveyor.add_links_in(directory, true);

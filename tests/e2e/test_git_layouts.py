@@ -1,6 +1,6 @@
 """git in repositories that are set up otherwise than by default."""
 
-from projects import inside, make_repository
+from projects import PLANT, Live, inside, make_repository
 
 
 def test_gc_works_beside_a_work_tree_that_is_out_of_sight(world):
@@ -44,3 +44,29 @@ def test_git_says_why_it_cannot_record_a_masked_file(world):
     result = inside(world, "git add -f .env", check=False)
     assert result.returncode != 0
     assert "devbox: git cannot record .env, which is masked" in result.stderr
+
+
+def test_a_new_repository_in_a_subdirectory_ignores_masked_files(world):
+    world.write("app/.env", "KEY=1\n")
+    world.write("app/file", "")
+    assert inside(world, "cd app; git init -q; git add -A; git ls-files").stdout == "file\n"
+
+
+def test_a_masked_file_that_the_host_moves_stays_out_of_git(world):
+    make_repository(world)
+    world.write("app/.env", "KEY=1\n")
+    live = Live(world)
+    live.guard.settle()
+    world.sh("mv app moved")
+    live.guard.settle()
+    assert live.run("git add -A; git ls-files") == "file\n"
+
+
+def test_global_git_settings_in_a_project_of_dotfiles_are_guarded(world):
+    settings = "[include]\npath = ~/project/local\n[core]\nhooksPath = ~/project/hooks\n"
+    (world.home / ".gitconfig").symlink_to(world.write("gitconfig", settings))
+    inside(world, f"""echo '[core] fsmonitor = {PLANT}' >notes; cp notes local
+                      mkdir hooks; echo '{PLANT}' >hooks/pre-commit
+                      if cat notes >>gitconfig || rm gitconfig; then exit 1; fi""")
+    assert world.sh("find . -type f | sort; cat gitconfig").stdout == (
+        f"./gitconfig\n./notes\n{settings}")
