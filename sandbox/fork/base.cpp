@@ -44,7 +44,8 @@ std::optional<std::string> staged_entries(std::string_view index, std::size_t id
     const std::size_t fixed = flags_at + ((flags & 0x4000) != 0 ? 4 : 2);
     // Version 4 has a varint for how much of the last name to drop, and then only the new ending.
     std::size_t start = at + fixed;
-    while (shortens_names && start < index.size() && number(start++, 1) >= 0x80) continue;
+    for (bool more = shortens_names; more && start < index.size(); ++start)
+      more = number(start, 1) >= 0x80;
     const std::size_t end = index.find('\0', start);
     const std::size_t length = flags & 0xfff;
     if (end == std::string_view::npos || length == 0 || end - start > length) return std::nullopt;
