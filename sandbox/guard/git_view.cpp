@@ -33,8 +33,11 @@ std::vector<std::string> patterns_for(const Site& site, const std::vector<Path>&
     const Path base = repository ? repository->work_tree : site.root_of(path);
     if (base.empty()) continue;
     patterns.push_back(pattern_for(path.lexically_relative(base)));
-    // `git init` may yet make any directory on the way a work tree.
-    for (Path at = path.parent_path(); !repository && at != base && sys::is_within(at, base);
+    // `git init` may yet make any directory on the way a work tree. A pattern holds in every
+    // repository, so only a name that is masked everywhere gets these.
+    const std::string name = path.filename();
+    if (repository || !(is_secret_name(name) || site.hide.matches({}, name))) continue;
+    for (Path at = path.parent_path(); at != base && sys::is_within(at, base);
          at = at.parent_path()) {
       patterns.push_back(pattern_for(path.lexically_relative(at)));
     }

@@ -52,6 +52,13 @@ def test_a_new_repository_in_a_subdirectory_ignores_masked_files(world):
     assert inside(world, "cd app; git init -q; git add -A; git ls-files").stdout == "file\n"
 
 
+def test_a_new_repository_takes_the_namesakes_of_guarded_and_hidden_files(world):
+    world.policy({"fs": {"hide": ["private/notes"]}})
+    for name in ".codex/config.toml", "config.toml", "private/notes", "notes":
+        world.write(name, "text\n")
+    assert inside(world, "git init -q; git add -A; git ls-files").stdout == "config.toml\nnotes\n"
+
+
 def test_a_masked_file_that_the_host_moves_stays_out_of_git(world):
     make_repository(world)
     world.write("app/.env", "KEY=1\n")
