@@ -110,15 +110,12 @@ bool is_original_secret_name(std::string_view name) {
 }  // namespace
 
 bool is_secret_name(std::string_view name) {
-  if (is_original_secret_name(name)) return true;
-  for (name = copied_name(name); !name.empty(); name = copied_name(name)) {
-    // Editors hide their copies behind one more dot.
-    if (is_original_secret_name(name) ||
-        (name.starts_with('.') && is_original_secret_name(name.substr(1)))) {
-      return true;
-    }
-  }
-  return false;
+  std::string_view original = name;
+  for (auto less = copied_name(name); !less.empty(); less = copied_name(less)) original = less;
+  // Editors hide their copies behind one more dot.
+  const bool dotted = original.size() < name.size() && original.starts_with('.');
+  return is_original_secret_name(original) ||
+         (dotted && is_original_secret_name(original.substr(1)));
 }
 
 bool is_key_like_name(std::string_view name) {
@@ -138,6 +135,9 @@ bool is_draft_of(std::string_view name, std::string_view original) {
   const std::size_t at = name.find(original);
   if (at > 1 || name == original) return false;
   const std::string_view rest = name.substr(at + original.size());
+  // A key may be called `ci`, of which `circle.tmp` is no draft.
+  if (rest.find_first_of("abcdefghijklmnopqrstuvwxyz") == 0 && !rest.starts_with("tmp"))
+    return false;
   return rest == "~" || rest == "#" || rest.starts_with("___jb_") ||
          (rest.find("tmp") != npos && !rest.ends_with("tmpl")) ||
          is_one_of(rest, {".swp", ".swo", ".swx", ".save", ".un~", ".kate-swp"});

@@ -29,9 +29,14 @@ TEST_CASE("a copy of a secret is one, and a copy of anything else is not") {
     CHECK(is_secret_name(name));
   }
   for (const char* name : {".env.example.bak", "a.pem notes", "id_rsa.pub.old", "a.c~", "#", "##",
-                           "~", ".bak", "___jb_old___"}) {
+                           "~", ".bak", "___jb_old___", ".env.example~", ".env.sample copy"}) {
     CHECK_FALSE(is_secret_name(name));
   }
+}
+
+TEST_CASE("a longer word is no draft of a short name") {
+  for (const char* name : {"ci.tmp", "citmp42", ".ci.7.tmp"}) CHECK(is_draft_of(name, "ci"));
+  CHECK_FALSE(is_draft_of("circle.tmp", "ci"));
 }
 
 TEST_CASE("a dotenv stand-in has the keys and no part of a value") {
