@@ -1,7 +1,5 @@
 #include "sandbox/guard/authorship.hpp"
 
-#include <algorithm>
-
 #include "config/limits.hpp"
 #include "sandbox/guard/fields.hpp"
 #include "sys/digest.hpp"
@@ -50,19 +48,20 @@ void Authorship::note_write(std::string_view name) {
 
 void Authorship::note_plain_write(std::string_view name) {
   const std::lock_guard lock(mutex_);
-  if (plain_writes_.size() >= most_writes) plain_writes_.pop_back();
-  plain_writes_.emplace_front(std::hash<std::string_view>()(name), time_now());
+  if (unsorted_.size() >= most_writes) unsorted_.pop_front();
+  unsorted_.emplace_back(std::hash<std::string_view>()(name), time_now());
 }
 
 bool Authorship::wrote(const std::string& name, Time around) {
   const std::lock_guard lock(mutex_);
-  const auto has = [&](const std::string& key) {
-    return writes_.lower_bound({key, around - slack}) != writes_.upper_bound({key, around + slack});
+  if (plain_writes_.size() > 2 * most_writes) plain_writes_.clear();
+  plain_writes_.insert(unsorted_.begin(), unsorted_.end());
+  unsorted_.clear();
+  const auto has = [&](const auto& writes, const auto& key) {
+    return writes.lower_bound({key, around - slack}) != writes.upper_bound({key, around + slack});
   };
-  const auto fits = [around, hash = std::hash<std::string_view>()(name)](const auto& write) {
-    return write.first == hash && std::chrono::abs(write.second - around) <= slack;
-  };
-  return has(name) || has({}) || std::ranges::any_of(plain_writes_, fits);
+  return has(writes_, name) || has(writes_, std::string()) ||
+         has(plain_writes_, std::hash<std::string_view>()(name));
 }
 
 std::vector<Path> Authorship::take_reopened() {

@@ -55,7 +55,9 @@ class Authorship {
   std::mutex mutex_;
   std::set<std::pair<std::string, Time>> writes_;
   std::set<std::string> reopened_;
-  std::deque<std::pair<std::size_t, Time>> plain_writes_;  ///< The latest, by the name's hash.
+  std::set<std::pair<std::size_t, Time>> plain_writes_;  ///< By the name's hash.
+  /// The latest of those. They are sorted only on demand, which keeps a held call short.
+  std::deque<std::pair<std::size_t, Time>> unsorted_;
 };
 
 }  // namespace devbox::sandbox
