@@ -58,7 +58,7 @@ Guard::Guard(const FilePlan& plan)
 
 void Guard::take_stock() {
   sockets_.choose(found_.notable);
-  masks_.choose(found_.notable);
+  if (masks_.choose(found_.notable)) tree_.forget(site_.files.state / "tree");
   if (!keeper_.take_stock(landmarks_)) return;
   found_ = scan(tree_, roots_);
   keeper_.take_stock(landmarks_);

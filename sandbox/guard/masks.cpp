@@ -69,7 +69,8 @@ bool Masks::may_be_key(const Path& path) const {
 std::optional<Path> Masks::key_beside(const Path& path) {
   if (!is_public_key_name(path.native())) return std::nullopt;
   Path key = Path(path).replace_extension();
-  if (paired_.size() < config::limits::masked_files) paired_.insert(key);
+  if (paired_.size() >= config::limits::masked_files) paired_.clear();
+  paired_.insert(key);
   return Snapshot::glance(key).is_file() ? std::optional(std::move(key)) : std::nullopt;
 }
 
@@ -87,11 +88,17 @@ std::set<Path> Masks::candidates(const Tree::Findings& findings) {
     if (auto key = key_beside(path)) paths.insert(std::move(*key));
   }
   if (site_.plan.hide.empty()) return paths;
-  for (const Path directory : findings.directories) {
-    if (has(directory) || lies_in_mask(directory) ||
-        !site_.hide.covers(directory, site_.root_of(directory))) {
-      continue;
-    }
+  // Parents come first, so each name meets the globs once.
+  std::unordered_map<std::string_view, bool> hidden;
+  for (const std::string_view directory : findings.directories) {
+    const std::size_t slash = directory.rfind('/');
+    const auto parent = hidden.find(directory.substr(0, slash));
+    const bool covered =
+        parent == hidden.end()
+            ? site_.hide.covers(directory, site_.root_of(directory))
+            : parent->second || site_.hide.matches(parent->first, directory.substr(slash + 1));
+    hidden.emplace(directory, covered);
+    if (!covered || has(directory) || lies_in_mask(directory)) continue;
     for (Path& child : children_of(directory)) paths.insert(std::move(child));
   }
   return paths;
@@ -126,10 +133,14 @@ bool Masks::lies_in_mask(const Path& path) const {
   return next != masks_.begin() && sys::is_within(path, std::prev(next)->first);
 }
 
+bool Masks::is_open_to_mask(const Path& path) const {
+  return !has(path) && !reveal_.covers(path, site_.root_of(path)) && !lies_in_mask(path);
+}
+
 void Masks::consider(const Path& path) {
   const Path root = site_.root_of(path);
   const Snapshot found = Snapshot::glance(path);
-  if (!found.exists() || has(path) || reveal_.covers(path, root) || lies_in_mask(path)) return;
+  if (!found.exists() || !is_open_to_mask(path)) return;
   const auto earlier = remembered_.find(found.identity);
   const bool known = earlier != remembered_.end();
   const Path first_path = known ? earlier->second : path;
@@ -165,7 +176,25 @@ void Masks::use_committed_content() {
   }
 }
 
-void Masks::choose(const std::set<Path>& found) {
+bool Masks::add_hard_links() {
+  std::map<std::string, Path> first_paths;
+  std::unordered_set<ino_t> inodes;
+  for (const auto& [path, mask] : masks_) {
+    // Every name of a remembered file is notable.
+    if (!mask.original.has_other_names || remembered_.contains(mask.original.identity)) continue;
+    first_paths.emplace(mask.original.identity, mask.first_path);
+    inodes.insert(mask.original.inode);
+  }
+  if (inodes.empty()) return false;
+  Tree tree([&](const Tree::Entry& entry) { return inodes.contains(entry.inode); });
+  for (const Path& path : tree.scan(site_.plan.masked).notable) {
+    const auto first = first_paths.find(Snapshot::glance(path).identity);
+    if (first != first_paths.end() && is_open_to_mask(path)) add(path, first->second);
+  }
+  return true;
+}
+
+bool Masks::choose(const std::set<Path>& found) {
   masks_.clear();
   for (const Path& path : found) {
     if (is_within_any(path, site_.files.records)) continue;
@@ -176,6 +205,7 @@ void Masks::choose(const std::set<Path>& found) {
   for (const Path path : site_.plan.hide) {
     if (path.is_absolute() && site_.root_of(path).empty()) consider(Route::of(path).end);
   }
+  const bool linked = add_hard_links();
   use_committed_content();
   for (const Mount& mount : site_.files.mounts) {
     if (mount.kind != Mount::Kind::cover) continue;
@@ -183,6 +213,7 @@ void Masks::choose(const std::set<Path>& found) {
     original.mode = S_IFREG | mount.mode;
     masks_[mount.target] = {mount.content, original, mount.target, false, false, true};
   }
+  return linked;
 }
 
 void Masks::put(const Path& path, const Mask& mask) {

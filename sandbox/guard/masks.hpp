@@ -20,8 +20,9 @@ class Masks {
 
   /// Whether `choose` wants to see this entry. For several threads at a time.
   bool is_notable(const Tree::Entry& entry) const;
-  /// Decides what to mask, and with what.
-  void choose(const std::set<sys::Path>& found);
+  /// Decides what to mask, and with what. True if that has made more names notable: the hard links
+  /// of a new secret.
+  bool choose(const std::set<sys::Path>& found);
   void apply();
 
   /// The files and directories that are masked, with the plan's own covers over host files.
@@ -77,6 +78,9 @@ class Masks {
   };
 
   void consider(const sys::Path& path);
+  /// Masks the other names of files that no earlier run has masked. False if they have none.
+  bool add_hard_links();
+  bool is_open_to_mask(const sys::Path& path) const;
   bool lies_in_mask(const sys::Path& path) const;
   /// Whether its name or place makes `path` a secret, should it hold a private key.
   bool may_be_key(const sys::Path& path) const;

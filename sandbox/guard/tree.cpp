@@ -168,6 +168,11 @@ void Tree::load(const sys::Path& file, std::string_view edition) {
   if (reader.damaged) directories_.clear();
 }
 
+void Tree::forget(const sys::Path& file) {
+  directories_.clear();
+  ::unlink(file.c_str());
+}
+
 void Tree::save(const sys::Path& file, std::string_view edition) const {
   if (entries_read_ < entries_worth_saving) return;
   FieldWriter writer;

@@ -41,6 +41,8 @@ class Tree {
   void load(const sys::Path& file, std::string_view edition);
   /// Keeps what the last scan saw, if that is news and the tree is large enough to gain by it.
   void save(const sys::Path& file, std::string_view edition) const;
+  /// Drops all listings, here and in `file`, once the filter has changed.
+  void forget(const sys::Path& file);
 
  private:
   struct Directory {

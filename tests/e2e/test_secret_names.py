@@ -68,3 +68,18 @@ def test_a_new_file_in_a_hidden_directory_is_masked_unless_the_sandbox_made_it(w
     live.run("echo own >private/own")
     live.guard.settle()
     assert live.run(f"grep -rl {SECRET} .; cat private/own") == "own\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["--fork-project"]])
+def test_a_hard_link_to_a_secret_is_masked_in_a_tree_whose_listing_is_kept(world, flags):
+    notes = world.write("docs/notes", f"KEY={SECRET}\n")
+    world.sh("mkdir many; cd many; seq 2000 | xargs touch")
+    inside(world, "true")
+    (world.project / ".env").hardlink_to(notes)
+    for _ in range(2):
+        assert "KEY=masked-by-devbox" in inside(world, "cat docs/notes", *flags).stdout
+
+
+def test_no_number_of_public_keys_keeps_a_private_one_from_its_mask(world):
+    world.sh(f"{KEYGEN} work; mkdir many; cd many; seq -f %g.pub 20000 | xargs touch")
+    assert "PRIVATE KEY" not in inside(world, "cat work").stdout
