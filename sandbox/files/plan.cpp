@@ -46,6 +46,8 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
                  .hide = settings.fs.hide,
                  .reveal = settings.fs.reveal,
                  .race_free = settings.fs.race_free};
+  for (const Path& login : logins_in_project(locations, request.host))
+    plan.guards.hide.push_back(login);
 
   Layout layout(locations, find_stores(locations, request.host), plan);
   add_system(layout);

@@ -47,7 +47,23 @@ constexpr std::pair<const char*, const char*> moved[] = {
     {"PI_CODING_AGENT_DIR", "auth.json"},
 };
 
+/// The absolute path that a variable holds, or an empty one.
+Path path_in(const Environment& host, const char* name) {
+  const auto found = host.find(name);
+  return found != host.end() && found->second.starts_with('/') ? Path(found->second) : Path();
+}
+
 }  // namespace
+
+std::vector<Path> logins_in_project(const config::Locations& locations, const Environment& host) {
+  std::vector<Path> logins;
+  for (const auto& [name, file] : moved) {
+    const Path base = path_in(host, name);
+    if (*file != '\0' && !base.empty() && sys::is_within(base, locations.project))
+      logins.push_back((base / file).lexically_normal());
+  }
+  return logins;
+}
 
 std::vector<Store> find_stores(const config::Locations& locations, const Environment& host) {
   std::vector<Store> stores;
@@ -55,10 +71,6 @@ std::vector<Store> find_stores(const config::Locations& locations, const Environ
                           locations.user_config, locations.organisation_policy.parent_path()}) {
     stores.push_back({Route::of(own), true});
   }
-  const auto variable = [&](const char* name) {
-    const auto found = host.find(name);
-    return found != host.end() && found->second.starts_with('/') ? Path(found->second) : Path();
-  };
   const auto add_all = [&](const Path& base, std::string_view names) {
     if (base.empty()) return;
     for (const std::string_view name : sys::split(names, ' ')) {
@@ -69,13 +81,13 @@ std::vector<Store> find_stores(const config::Locations& locations, const Environ
   };
   add_all(locations.real_home, below_home);
   add_all(locations.real_home / ".config", below_config);
-  add_all(variable("XDG_CONFIG_HOME"), below_config);
+  add_all(path_in(host, "XDG_CONFIG_HOME"), below_config);
   add_all(locations.real_home / ".local/share", below_data);
-  add_all(variable("XDG_DATA_HOME"), below_data);
+  add_all(path_in(host, "XDG_DATA_HOME"), below_data);
   add_all("/etc", below_etc);
   for (const auto& [name, file] : moved) {
     // A project may point a variable at a file of its own, which makes that no store of the host.
-    const Path base = variable(name);
+    const Path base = path_in(host, name);
     if (!base.empty() && !sys::is_within(base, locations.project)) add_all(base, file);
   }
   return stores;

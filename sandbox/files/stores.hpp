@@ -16,4 +16,8 @@ struct Store {
 
 std::vector<Store> find_stores(const config::Locations& locations, const Environment& host);
 
+/// The files of credentials that a variable has moved into the project. They need not exist.
+std::vector<sys::Path> logins_in_project(const config::Locations& locations,
+                                         const Environment& host);
+
 }  // namespace devbox::sandbox

@@ -73,16 +73,17 @@ MOVED_LOGINS = [("claude", "CLAUDE_CONFIG_DIR", ".credentials.json"),
 
 @pytest.mark.parametrize("agent, variable, file", MOVED_LOGINS)
 def test_a_moved_login_is_never_readable(world, agent, variable, file):
-    def read(directory, *flags):
+    def read(directory, *flags, profile=agent):
         login = world.write(directory / file, '{"token": "hunter2hunter2"}')
-        result = world.devbox("run", "--profile", agent, *flags, "sh", "-c", f"cat {login}; true",
-                              env={variable: str(directory)})
+        result = world.devbox("run", "--profile", profile, *flags, "sh", "-c",
+                              f"cat {login}; true", env={variable: str(directory)})
         assert "hunter2" not in result.stdout
         return result
 
     assert read(world.home / "accounts", "--ro", "~").returncode == 0
     refused = read(world.project / "account")
     assert refused.returncode == 125 and variable in refused.stderr
+    assert "Masked by devbox" in read(world.project / "account", profile="npm").stdout
     for hidden in "account/", f"account/{file}":
         world.policy({"fs": {"hide": [hidden]}})
         assert read(world.project / "account").returncode == 0
