@@ -12,7 +12,8 @@ std::vector<std::string> types::read_command(const Value& value) {
   for (const Value& item : value.items()) words.push_back(item.text());
   if (words.empty() || words[0].empty()) value.fail("the command names no program");
   for (std::string& word : words) {
-    if (word.starts_with("~/")) word = expand_path(word, value.layer.locations.home, {});
+    // The rest stays as it is, since it may be a shell's script with a URL in it.
+    if (word.starts_with("~/")) word.replace(0, 1, value.layer.locations.home.native());
   }
   return words;
 }

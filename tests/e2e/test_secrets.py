@@ -170,6 +170,12 @@ def test_a_bad_entry_stops_the_launch_with_its_cause(world, entry, cause):
     assert result.returncode == 125 and cause in result.stderr and VALUE not in result.stderr
 
 
+def test_a_script_that_starts_in_the_home_keeps_its_text(world):
+    world.write(world.home / "fetch", f'#!/bin/sh\n[ "$1" = vault://a/../b/ ] && echo {VALUE}', 0o755)
+    bind(world, command=["sh", "-c", "~/fetch vault://a/../b/"])
+    world.devbox("run", "true", check=True)
+
+
 def test_a_dry_run_runs_no_command_and_an_optional_secret_may_be_missing(world):
     bind(world, command=["touch", str(world.home / "ran")], optional=True)
     world.devbox("run", "--dry-run", "true", check=True)
