@@ -54,6 +54,8 @@ std::optional<std::string> staged_entries(std::string_view index, std::size_t id
     name.erase(kept) += index.substr(start, end - start);
     staged.append(index.substr(at + mode_at, 4)).append(index.substr(at + id_at, fixed - id_at)) +=
         name;
+    // Shortened names can stand for sixty times their size.
+    if (staged.size() > config::limits::fork_digest_bytes) return std::nullopt;
     at = shortens_names ? end + 1 : at + ((end - at + 8) & ~std::size_t{7});
   }
   return staged;

@@ -80,6 +80,17 @@ def test_huge_files_in_the_project_are_masked_guarded_and_listed_without_being_r
     assert (world.project / "data").stat().st_size == HUGE
 
 
+def test_an_index_whose_short_names_stand_for_long_ones_is_not_spelled_out(world):
+    entry = bytes(60) + b"\x0f\xfe\0"
+    count = 100_000
+    (world.project / "index").write_bytes(b"DIRC\0\0\0\4" + count.to_bytes(4, "big") + entry +
+                                          b"a" * 0xffe + b"\0" + (entry + b"\0") * count)
+    world.run(*CAP, "devbox", "run", "--fork=try", "--fork-project", "rm", "index", check=True)
+    (world.project / "index").touch()
+    world.run(*CAP, "devbox", "fork", "apply", "try", check=True)
+    assert not (world.project / "index").exists()
+
+
 def pour(connection, opening, filling):
     """Goes on until the peer answers or leaves."""
     with contextlib.suppress(OSError):
