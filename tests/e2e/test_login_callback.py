@@ -66,7 +66,7 @@ def test_only_one_high_port_is_a_callback_at_a_time(world, profile, expected):
         run.wait_for(f"devbox forward {3000 + len(ports) + turn}")
         wait_until(lambda: list(filter(is_open, ports)) == [named] * (named in expected))
     assert published(world) == expected
-    assert re.findall(r"port (\d+) is published", run.stderr) == list(map(str, expected))
+    wait_until(lambda: re.findall(r"port (\d+) is published", run.stderr) == [*map(str, expected)])
 
 
 def test_a_callback_whose_port_is_taken_is_named(world):
