@@ -171,7 +171,8 @@ def test_a_bad_entry_stops_the_launch_with_its_cause(world, entry, cause):
 
 
 def test_a_script_that_starts_in_the_home_keeps_its_text(world):
-    world.write(world.home / "fetch", f'#!/bin/sh\n[ "$1" = vault://a/../b/ ] && echo {VALUE}', 0o755)
+    world.write(world.home / "fetch", f'#!/bin/sh\n[ "$1" = vault://a/../b/ ] && echo {VALUE}',
+                0o755)
     bind(world, command=["sh", "-c", "~/fetch vault://a/../b/"])
     world.devbox("run", "true", check=True)
 
