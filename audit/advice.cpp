@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "config/ceiling.hpp"
 #include "config/host_ports.hpp"
 #include "sys/text.hpp"
 
@@ -67,7 +66,7 @@ std::string PastAccess::rule_to_allow(const config::NetworkPolicy& policy) const
 }
 
 bool rules_can_help(const config::NetworkPolicy& policy) {
-  return config::ceiling_in(policy.settings().mode_source) >= config::Mode::allow;
+  return policy.settings().highest_mode >= config::Mode::allow;
 }
 
 std::string fix_for(const Record& record, const config::NetworkPolicy& policy) {

@@ -19,7 +19,6 @@ struct Draft : Settings {
 
   /// Set by the user or a project. Until then, `network.mode` is a default that grants can raise.
   std::optional<Mode> chosen_mode;
-  Mode highest_mode = Mode::all;
   bool publish_chosen = false;
   std::optional<std::string> upstream_url;
 

@@ -72,7 +72,8 @@ struct NetworkPolicy::Index {
 
   Verdict judge_name(const Access& access) const {
     if (mode < Mode::allow || access.protocol == Protocol::dns) {
-      return {mode >= Mode::allow, Reason::mode, {}, settings->mode_source};
+      return {mode >= Mode::allow,   Reason::mode, {},
+              settings->mode_source, false,        settings->highest_mode};
     }
     if (const auto denial = find_denial(deny, access)) return *denial;
     const Verdict permission = find_permission(allow, access);

@@ -32,7 +32,8 @@ struct NetworkSettings {
   bool has_egress() const { return mode >= Mode::allow; }
 
   Mode mode = Mode::deny;
-  std::string mode_source;  ///< Where the mode was set; empty for the default.
+  std::string mode_source;        ///< Where the mode was set; empty for the default.
+  Mode highest_mode = Mode::all;  ///< The organisation's, which no flag or rule lifts.
   std::vector<Rule> allow;
   std::vector<Rule> deny;
   std::vector<AddressRange> private_ranges;

@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include "config/base_urls.hpp"
-#include "config/ceiling.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -42,19 +41,21 @@ void settle_mode(Draft& draft, const Locations& locations) {
   const std::string& organisation = locations.organisation_policy.native();
   network.mode = draft.effective_mode();
   if (network.mode == Mode::loopback && !draft.publish_chosen) network.publish_auto = true;
-  const bool lowered = network.mode > draft.highest_mode;
+  const bool lowered = network.mode > network.highest_mode;
   if (lowered) {
     draft.notes.push_back(fmt::format("{} lowers the network mode from {} to {}", organisation,
-                                      name(network.mode), name(draft.highest_mode)));
-    network.mode = draft.highest_mode;
+                                      name(network.mode), name(network.highest_mode)));
+    network.mode = network.highest_mode;
     network.mode_source = organisation;
   }
-  if (draft.highest_mode < Mode::allow) {
-    const std::string ceiling = ceiling_source(draft.highest_mode, organisation);
+  if (network.highest_mode < Mode::allow) {
+    const std::string ceiling =
+        fmt::format("max_mode {} in {}", name(network.highest_mode), organisation);
     const std::string chosen = network.mode_source.empty() ? "default" : network.mode_source;
     network.mode_source = lowered ? ceiling : chosen + ", within " + ceiling;
   }
-  if (network.has_egress() && network.unknown == Unknown::learn && draft.highest_mode < Mode::all) {
+  if (network.has_egress() && network.unknown == Unknown::learn &&
+      network.highest_mode < Mode::all) {
     draft.notes.push_back(organisation +
                           " rules out learning, which reaches as far as the mode all");
     network.unknown = Unknown::deny;
@@ -72,7 +73,8 @@ void note_idle_flags(Draft& draft, const Overrides& flags) {
     if (!given || network.mode >= needed) return;
     std::string text = fmt::format("{} has no effect in the mode {} ({})", flag, name(network.mode),
                                    network.mode_source);
-    if (needed <= draft.highest_mode) text += fmt::format(": it needs --network {}", name(needed));
+    if (needed <= network.highest_mode)
+      text += fmt::format(": it needs --network {}", name(needed));
     draft.notes.push_back(std::move(text));
   };
   note("--allow", !flags.allow.empty(), Mode::allow);

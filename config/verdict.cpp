@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "config/ceiling.hpp"
 #include "config/path_readings.hpp"
 #include "config/rule.hpp"
 #include "sys/error.hpp"
@@ -40,7 +39,7 @@ std::string private_remedy(const Access& access) {
 std::string mode_remedy(const Access& access, const Verdict& verdict) {
   const bool local = is_to_localhost(access) && access.protocol != Protocol::dns &&
                      access.protocol != Protocol::udp;
-  if (ceiling_in(verdict.source) < (local ? Mode::loopback : Mode::allow)) {
+  if (verdict.highest_mode < (local ? Mode::loopback : Mode::allow)) {
     return "No flag or rule lifts your organisation's max_mode: ask its administrator";
   }
   if (local) return private_remedy(access);

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/host.hpp"
+#include "config/network_settings.hpp"
 
 namespace devbox::config {
 
@@ -43,6 +43,7 @@ struct Verdict {
   std::string_view rule;        ///< The deciding rule as written (`@npm` for a preset's), or empty.
   std::string_view source;      ///< Where it is written: "FILE:LINE", "--allow", "profile claude".
   bool partly_allowed = false;  ///< Denied, but other methods or paths of the host are allowed.
+  Mode highest_mode = Mode::all;  ///< With `Reason::mode`: how far a flag could raise it.
 };
 
 /// One sentence on why, naming the rule and its source.

@@ -1,6 +1,5 @@
 #include "cli/review/obstacle.hpp"
 
-#include "config/ceiling.hpp"
 #include "config/host_ports.hpp"
 
 namespace devbox::cli {
@@ -25,7 +24,7 @@ std::optional<Obstacle> obstacle_to(const std::string& text, const config::Netwo
       (by_mode && verdict.source.empty())) {
     return std::nullopt;
   }
-  const bool flag_helps = by_mode && config::ceiling_in(verdict.source) >= config::Mode::allow;
+  const bool flag_helps = by_mode && verdict.highest_mode >= config::Mode::allow;
   return Obstacle{verdict.reason, explain(access, verdict),
                   flag_helps ? "Run with --proxy" : remedy(access, verdict)};
 }

@@ -133,7 +133,7 @@ std::vector<Key> network_keys() {
        "How far the sandbox's network reaches.",
        "deny"},
       {"network.max_mode", Who::organisation,
-       replaced(DEVBOX_FIELD(highest_mode), Type{mode_schema, read_mode}),
+       replaced(DEVBOX_FIELD(network.highest_mode), Type{mode_schema, read_mode}),
        "The highest mode that any layer or flag can ask for."},
       {"network.allow",
        Who::trusted,

@@ -84,6 +84,7 @@ proxy::credentials::Tokens read_tokens(FieldReader& in) {
 
 void write_rules(FieldWriter& out, const config::NetworkSettings& settings) {
   out.number(static_cast<std::uint64_t>(settings.mode)).text(settings.mode_source);
+  out.number(static_cast<std::uint64_t>(settings.highest_mode));
   out.number(static_cast<std::uint64_t>(settings.unknown));
   write(out, settings.allow);
   write(out, settings.deny);
@@ -94,6 +95,7 @@ config::NetworkSettings read_rules(FieldReader& in) {
   config::NetworkSettings settings;
   settings.mode = read_enum(in, config::Mode::all);
   settings.mode_source = in.text();
+  settings.highest_mode = read_enum(in, config::Mode::all);
   settings.unknown = read_enum(in, config::Unknown::judge);
   settings.allow = read_list(in);
   settings.deny = read_list(in);
