@@ -195,3 +195,8 @@ cd node_modules/x && node install.js xyzzy""", check=True)
     assert {r["path"]: r["process"]["command"] for r in world.logs()} == {
         "/curl": "curl", "/hidden": "python3 hidden.py",
         "/node": "node install.js in node_modules/x"}
+
+
+def test_the_device_gets_its_address_without_a_wait_for_duplicates(world):
+    script = "cat /proc/sys/net/ipv6/conf/tap0/accept_dad /proc/sys/net/ipv6/conf/all/accept_dad"
+    assert world.devbox("run", "--proxy", "sh", "-c", script, check=True).stdout == "0\n0\n"
