@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "config/host_ports.hpp"
+#include "config/policy/host_ports.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::audit {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "audit/record.hpp"
-#include "config/network_policy.hpp"
+#include "config/policy/network_policy.hpp"
 
 namespace devbox::audit {
 

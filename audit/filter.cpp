@@ -7,7 +7,7 @@
 #include <ctime>
 
 #include "audit/json_text.hpp"
-#include "config/host.hpp"
+#include "config/policy/host.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 

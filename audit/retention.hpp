@@ -1,7 +1,7 @@
 #pragma once
 
 #include "audit/time.hpp"
-#include "config/log_settings.hpp"
+#include "config/policy/log_settings.hpp"
 #include "sys/file.hpp"
 
 namespace devbox::audit {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "config/path_readings.hpp"
-#include "config/rule.hpp"
+#include "config/policy/path_readings.hpp"
+#include "config/policy/rule.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::audit {

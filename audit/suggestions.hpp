@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "config/network_policy.hpp"
+#include "config/policy/network_policy.hpp"
 
 namespace devbox::audit {
 

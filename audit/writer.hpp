@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "audit/run_info.hpp"
-#include "config/verdict.hpp"
+#include "config/policy/verdict.hpp"
 
 namespace devbox::audit {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "config/host.hpp"
+#include "config/policy/host.hpp"
 
 struct ssl_st;
 

@@ -12,8 +12,8 @@
 #include "cli/control.hpp"
 #include "config/guess.hpp"
 #include "sandbox/files/caches.hpp"
-#include "sandbox/files/route.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 #include "sys/tree.hpp"
 
@@ -42,7 +42,7 @@ struct Project {
 std::vector<Project> find_projects(const config::Locations& here, const Options& options) {
   if (!options.all && !options.gone) return {{here, false}};
   std::vector<Project> projects;
-  for (const Path& state : sandbox::children_of(here.state / "projects")) {
+  for (const Path& state : sys::children_of(here.state / "projects")) {
     Project project{here, false};
     project.locations.project_state = state;
     project.locations.project =
@@ -55,10 +55,10 @@ std::vector<Project> find_projects(const config::Locations& here, const Options&
 }
 
 std::vector<Path> paths_of(const Project& project, std::string_view kind) {
-  const Path state = sandbox::Route::of(project.locations.project_state).end;
+  const Path state = sys::ResolvedPath::of(project.locations.project_state).end;
   if (kind != "caches") return {state / kind};
   std::vector<Path> paths;
-  for (const Path& home : sandbox::children_of(state / "homes")) {
+  for (const Path& home : sys::children_of(state / "homes")) {
     for (const char* cache : sandbox::cache_directories) paths.push_back(home / cache);
   }
   return paths;
@@ -86,7 +86,7 @@ struct Doomed {
 
 /// Each run holds a shared lock beside its home from before the sandbox starts.
 bool lock_homes(const Project& project, Doomed& doomed) {
-  for (const Path& path : sandbox::children_of(project.locations.project_state / "homes")) {
+  for (const Path& path : sys::children_of(project.locations.project_state / "homes")) {
     if (path.extension() != ".lock") continue;
     sys::Descriptor lock = sys::open_at(AT_FDCWD, path, O_RDONLY, sys::Links::follow);
     if (!lock || ::flock(lock.get(), LOCK_EX | LOCK_NB) < 0) return false;
@@ -121,7 +121,7 @@ std::uint64_t survey(const Project& project, const Options& options, Doomed& doo
     std::ranges::move(paths_of(project, kind), std::back_inserter(doomed.paths));
   }
   if (project.gone && !live && std::all_of(kinds.begin() + 1, kinds.end(), named)) {
-    doomed.paths.push_back(sandbox::Route::of(project.locations.project_state).end);
+    doomed.paths.push_back(sys::ResolvedPath::of(project.locations.project_state).end);
   }
   return freed;
 }

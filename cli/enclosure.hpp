@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "config/loader.hpp"
+#include "config/load/loader.hpp"
 
 namespace devbox::cli {
 

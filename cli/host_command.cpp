@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "sandbox/files/route.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::cli {
 
@@ -17,8 +17,8 @@ sys::Spawn host_command(const std::vector<std::string>& command,
   for (std::string_view argument : std::span(command).subspan(1)) {
     if (argument.starts_with('-')) argument.remove_prefix(argument.find('=') + 1);
     if (!argument.starts_with('/')) continue;
-    const auto route = sandbox::Route::of(argument);
-    if (sandbox::is_within_any(route.end, writable) || route.has_link_in(writable)) {
+    const auto route = sys::ResolvedPath::of(argument);
+    if (sys::is_within_any(route.end, writable) || route.has_link_in(writable)) {
       throw sys::Error(
           fmt::format("{} would run on the host with {}, which a sandbox can change",
                       command.front(), argument),

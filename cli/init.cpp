@@ -6,12 +6,12 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/setup/shims.hpp"
-#include "config/loader.hpp"
-#include "config/profiles.hpp"
-#include "config/trust.hpp"
-#include "sandbox/files/route.hpp"
+#include "config/data/profiles.hpp"
+#include "config/load/loader.hpp"
+#include "config/trust/trust.hpp"
 #include "sandbox/git/config.hpp"
 #include "sandbox/git/repository.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -70,15 +70,15 @@ void add_agents(Proposal& proposal, const config::Locations& locations) {
 
 /// The project and the directories right below it, where a monorepo keeps its parts.
 void add_ecosystems(Proposal& proposal, const sys::Path& project) {
-  std::vector<sys::Path> directories = sandbox::children_of(project);
+  std::vector<sys::Path> directories = sys::children_of(project);
   std::erase_if(directories,
                 [](const sys::Path& path) { return path.filename().native().starts_with('.'); });
   directories.insert(directories.begin(), project);
   for (const Ecosystem& ecosystem : ecosystems) {
     const auto files = sys::split(ecosystem.files, ' ');
     const auto found = std::ranges::find_if(files, [&](Text file) {
-      return std::ranges::any_of(
-          directories, [&](const sys::Path& at) { return sandbox::is_present(at / file); });
+      return std::ranges::any_of(directories,
+                                 [&](const sys::Path& at) { return sys::is_present(at / file); });
     });
     if (found == files.end()) continue;
     const bool way_out = ecosystem.preset == "@go";

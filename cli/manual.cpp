@@ -4,9 +4,9 @@
 
 #include "cli/command.hpp"
 #include "cli/outline.hpp"
-#include "config/builtin.hpp"
-#include "config/key.hpp"
-#include "config/profiles.hpp"
+#include "config/data/builtin.hpp"
+#include "config/data/profiles.hpp"
+#include "config/load/key.hpp"
 #include "sys/text.hpp"
 
 /// The man page and the shells' completions, both made from the commands' own declarations.

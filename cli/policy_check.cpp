@@ -6,8 +6,8 @@
 #include "cli/console.hpp"
 #include "cli/policy.hpp"
 #include "cli/policy_flags.hpp"
-#include "config/host_ports.hpp"
-#include "config/network_policy.hpp"
+#include "config/policy/host_ports.hpp"
+#include "config/policy/network_policy.hpp"
 #include "proxy/overrides.hpp"
 #include "sys/text.hpp"
 

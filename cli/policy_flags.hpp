@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "config/loader.hpp"
+#include "config/load/loader.hpp"
 
 namespace devbox::cli {
 

@@ -10,7 +10,7 @@
 #include "cli/policy.hpp"
 #include "cli/review/rule_change.hpp"
 #include "cli/review/run_policies.hpp"
-#include "config/builtin.hpp"
+#include "config/data/builtin.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {

@@ -8,12 +8,12 @@
 #include "cli/console.hpp"
 #include "cli/setup/shims.hpp"
 #include "cli/setup/startup_files.hpp"
+#include "config/data/profiles.hpp"
 #include "config/guess.hpp"
 #include "config/json.hpp"
 #include "config/limits.hpp"
-#include "config/profiles.hpp"
-#include "sandbox/files/route.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -43,7 +43,7 @@ struct Record {
 
   /// Call it before `path` is made.
   void note_missing(const Path& path) {
-    if (sandbox::is_present(path) || fs::is_symlink(path)) return;
+    if (sys::is_present(path) || fs::is_symlink(path)) return;
     note_missing(path.parent_path());
     if (std::ranges::count(created, path.native()) == 0) created.push_back(path);
   }
@@ -87,7 +87,7 @@ Strings tools_to_shim(const Path& directory, const Strings& skipped) {
   // A shim stays when its tool is off PATH for now, as under another version of Node.
   std::erase_if(tools, [&](const std::string& tool) {
     return std::ranges::count(skipped, tool) > 0 ||
-           (find_on_path(tool).empty() && !sandbox::is_present(directory / tool));
+           (find_on_path(tool).empty() && !sys::is_present(directory / tool));
   });
   return tools;
 }
@@ -127,8 +127,8 @@ class Setup {
         changes_.push_back("remove devbox's line from " + shown(file));
       }
     }
-    if (sandbox::is_present(shims_)) changes_.push_back("remove " + shown(shims_));
-    if (changes_.empty() && sandbox::is_present(record_.file))
+    if (sys::is_present(shims_)) changes_.push_back("remove " + shown(shims_));
+    if (changes_.empty() && sys::is_present(record_.file))
       changes_.push_back("remove " + shown(record_.file));
     if (!agreed()) return changes_.empty() ? 0 : 1;
     apply();
@@ -159,7 +159,7 @@ class Setup {
                                      fmt::join(tools, ", "), shown(shims_), shown(program)));
     }
     for (const std::string& tool : options_.skipped) {
-      if (sandbox::is_present(shims_ / tool)) changes_.push_back("remove the shim for " + tool);
+      if (sys::is_present(shims_ / tool)) changes_.push_back("remove the shim for " + tool);
     }
   }
 

@@ -9,7 +9,7 @@
 #include "cli/run/launch.hpp"
 #include "cli/setup/shims.hpp"
 #include "cli/trust_prompt.hpp"
-#include "config/restrictions.hpp"
+#include "config/trust/restrictions.hpp"
 
 /// `devbox shell` and `devbox auto`: sandboxes to type commands in.
 namespace devbox::cli {

@@ -1,4 +1,4 @@
-#include "config/trust.hpp"
+#include "config/trust/trust.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include "cli/console.hpp"
 #include "cli/review/rule_change.hpp"
 #include "cli/trust_prompt.hpp"
-#include "config/restrictions.hpp"
+#include "config/trust/restrictions.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "cli/console.hpp"
-#include "config/profiles.hpp"
-#include "config/trust.hpp"
+#include "config/data/profiles.hpp"
+#include "config/trust/trust.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/loader.hpp"
+#include "config/load/loader.hpp"
 
 namespace devbox::config {
 class ProjectFile;

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "config/socket_address.hpp"
+#include "config/policy/socket_address.hpp"
 
 namespace devbox::netfw {
 

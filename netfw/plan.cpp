@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "config/capture.hpp"
 #include "config/limits.hpp"
-#include "config/network_policy.hpp"
-#include "config/network_settings.hpp"
+#include "config/policy/capture.hpp"
+#include "config/policy/network_policy.hpp"
+#include "config/policy/network_settings.hpp"
 
 namespace devbox::netfw {
 namespace {

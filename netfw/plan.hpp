@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/address.hpp"
+#include "config/policy/address.hpp"
 
 namespace devbox::config {
 class NetworkPolicy;

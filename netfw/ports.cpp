@@ -7,7 +7,7 @@
 #include <chrono>
 
 #include "config/limits.hpp"
-#include "config/network_settings.hpp"
+#include "config/policy/network_settings.hpp"
 #include "netfw/plan.hpp"
 #include "sys/error.hpp"
 

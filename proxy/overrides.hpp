@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "config/network_policy.hpp"
+#include "config/policy/network_policy.hpp"
 #include "proxy/failure.hpp"
 #include "proxy/message.hpp"
 

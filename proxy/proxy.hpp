@@ -9,9 +9,9 @@
 #include "audit/writer.hpp"
 #include "certs/authority.hpp"
 #include "certs/roots.hpp"
-#include "config/network_policy.hpp"
-#include "config/network_settings.hpp"
-#include "config/socket_address.hpp"
+#include "config/policy/network_policy.hpp"
+#include "config/policy/network_settings.hpp"
+#include "config/policy/socket_address.hpp"
 #include "proxy/upstream/lookup.hpp"
 #include "sys/descriptor.hpp"
 

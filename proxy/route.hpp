@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/verdict.hpp"
+#include "config/policy/verdict.hpp"
 #include "proxy/failure.hpp"
 #include "proxy/message.hpp"
 

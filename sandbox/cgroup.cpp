@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "config/settings.hpp"
-#include "sandbox/files/route.hpp"
+#include "config/policy/settings.hpp"
 #include "sandbox/step.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -38,7 +38,7 @@ void remove_cgroup(const Path& path) {
 
 /// Those of runs that were killed.
 void remove_stale_cgroups(const Path& parent) {
-  for (const Path& child : children_of(parent)) {
+  for (const Path& child : sys::children_of(parent)) {
     const std::string name = child.filename();
     const auto pid =
         name.starts_with(prefix) ? sys::parse_number(name.substr(prefix.size())) : std::nullopt;
@@ -84,7 +84,8 @@ Cgroup::Cgroup(const config::ResourceLimits& limits) {
   std::filesystem::create_directories(path_ / leaf);
   if (limits.memory_bytes != 0) {
     set_kernel_setting(path_ / "memory.max", std::to_string(limits.memory_bytes));
-    if (is_present(path_ / "memory.swap.max")) set_kernel_setting(path_ / "memory.swap.max", "0");
+    if (sys::is_present(path_ / "memory.swap.max"))
+      set_kernel_setting(path_ / "memory.swap.max", "0");
   }
   // One more, for the init.
   if (limits.processes != 0)

@@ -12,7 +12,7 @@ constexpr char last = '.';
 
 }  // namespace
 
-bool Link::send(const FieldWriter& message, std::span<const int> descriptors) {
+bool Link::send(const sys::FieldWriter& message, std::span<const int> descriptors) {
   const std::lock_guard lock(sending_);
   std::string_view rest = message.bytes;
   do {
@@ -46,7 +46,7 @@ std::optional<Received> Link::receive() {
   return message;
 }
 
-Received Link::call(const FieldWriter& request, std::span<const int> descriptors) {
+Received Link::call(const sys::FieldWriter& request, std::span<const int> descriptors) {
   const std::lock_guard lock(calling_);
   send(request, descriptors);
   auto reply = receive();
@@ -57,14 +57,14 @@ Received Link::call(const FieldWriter& request, std::span<const int> descriptors
   return std::move(*reply);
 }
 
-bool Link::reply(const std::function<void(FieldWriter&)>& action) {
-  FieldWriter message;
+bool Link::reply(const std::function<void(sys::FieldWriter&)>& action) {
+  sys::FieldWriter message;
   try {
     action(message.text("").text(""));
   } catch (const sys::Error& error) {
-    message = FieldWriter().text(error.what()).text(error.remedy());
+    message = sys::FieldWriter().text(error.what()).text(error.remedy());
   } catch (const std::exception& error) {
-    message = FieldWriter().text(error.what());
+    message = sys::FieldWriter().text(error.what());
   }
   return send(message);
 }

@@ -6,14 +6,14 @@
 #include <span>
 #include <vector>
 
-#include "sandbox/guard/fields.hpp"
 #include "sys/descriptor.hpp"
 #include "sys/error.hpp"
+#include "sys/fields.hpp"
 
 namespace devbox::sandbox {
 
 /// A message that has arrived. It reads as a row of fields.
-struct Received : FieldReader {
+struct Received : sys::FieldReader {
   Received() = default;
   Received(Received&&) = default;
 
@@ -34,14 +34,14 @@ class Link {
   int descriptor() const { return socket_.get(); }
 
   /// False if the other end has gone. `descriptors` are two at most.
-  bool send(const FieldWriter& message, std::span<const int> descriptors = {});
+  bool send(const sys::FieldWriter& message, std::span<const int> descriptors = {});
   /// Nothing if the other end has gone. For one thread at a time.
   std::optional<Received> receive();
 
   /// Sends `request`, and returns the reply. Throws what the other end threw, or if it has gone.
-  Received call(const FieldWriter& request, std::span<const int> descriptors = {});
+  Received call(const sys::FieldWriter& request, std::span<const int> descriptors = {});
   /// Replies to a call with what `action` writes, or throws. False if the other end has gone.
-  bool reply(const std::function<void(FieldWriter&)>& action);
+  bool reply(const std::function<void(sys::FieldWriter&)>& action);
 
   /// Ends every wait, on both ends.
   void shut_down();

@@ -11,8 +11,8 @@
 #include <atomic>
 #include <thread>
 
-#include "config/address.hpp"
 #include "config/limits.hpp"
+#include "config/policy/address.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::audit {

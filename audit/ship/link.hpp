@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "config/collector.hpp"
+#include "config/policy/collector.hpp"
 #include "sys/descriptor.hpp"
 
 struct ssl_ctx_st;

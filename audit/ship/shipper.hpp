@@ -6,7 +6,7 @@
 #include "audit/read/run_log.hpp"
 #include "audit/ship/encodings.hpp"
 #include "audit/ship/link.hpp"
-#include "config/log_settings.hpp"
+#include "config/policy/log_settings.hpp"
 
 namespace devbox::audit {
 

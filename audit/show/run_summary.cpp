@@ -6,7 +6,7 @@
 
 #include "audit/advice.hpp"
 #include "audit/show/units.hpp"
-#include "config/network_settings.hpp"
+#include "config/policy/network_settings.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::audit {

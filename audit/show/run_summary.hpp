@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "audit/show/summary.hpp"
-#include "config/network_policy.hpp"
+#include "config/policy/network_policy.hpp"
 
 namespace devbox::audit {
 

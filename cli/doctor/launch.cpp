@@ -6,7 +6,7 @@
 
 #include "cli/doctor/check.hpp"
 #include "cli/run/plan.hpp"
-#include "config/capture.hpp"
+#include "config/policy/capture.hpp"
 #include "netfw/packet_log.hpp"
 #include "netfw/sockets.hpp"
 #include "sandbox/sandbox.hpp"

@@ -9,7 +9,7 @@
 #include "cli/doctor/check.hpp"
 #include "cli/run/launch.hpp"
 #include "netfw/sockets.hpp"
-#include "sandbox/files/route.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -43,7 +43,7 @@ class Canary {
   ~Canary() { ::unlink(path_.c_str()); }
 
   std::string word() const { return sys::shell_word(path_.native()); }
-  bool exists() const { return sandbox::is_present(path_); }
+  bool exists() const { return sys::is_present(path_); }
   std::string unreadable() const { return fmt::format("[[ $(cat {}) != *{}* ]]", word(), secret); }
 
   /// The directory of the same name inside may be the private home, which takes the write.
@@ -87,7 +87,7 @@ std::string differs(const char* kind) {
 }
 
 bool is_logged(const config::Locations& locations, std::string_view text) {
-  for (const Path& file : sandbox::children_of(locations.project_state / "logs")) {
+  for (const Path& file : sys::children_of(locations.project_state / "logs")) {
     const bool recent =
         last_write_time(file) > std::chrono::file_clock::now() - std::chrono::minutes(10);
     std::ifstream log(file);

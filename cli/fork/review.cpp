@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "config/loader.hpp"
+#include "config/load/loader.hpp"
 #include "sandbox/fork/overlay.hpp"
 #include "sandbox/fork/screen.hpp"
 

@@ -1,6 +1,6 @@
 #include "cli/review/live_policy.hpp"
 
-#include "config/trust.hpp"
+#include "config/trust/trust.hpp"
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/run/plan.hpp"
-#include "config/saved_rules.hpp"
+#include "config/trust/saved_rules.hpp"
 
 namespace devbox::cli {
 

@@ -1,6 +1,6 @@
 #include "cli/review/obstacle.hpp"
 
-#include "config/host_ports.hpp"
+#include "config/policy/host_ports.hpp"
 
 namespace devbox::cli {
 

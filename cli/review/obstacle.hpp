@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "config/network_policy.hpp"
+#include "config/policy/network_policy.hpp"
 
 namespace devbox::cli {
 

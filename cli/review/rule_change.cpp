@@ -7,9 +7,9 @@
 #include "audit/show/units.hpp"
 #include "cli/control.hpp"
 #include "cli/review/obstacle.hpp"
-#include "config/builtin.hpp"
-#include "config/loader.hpp"
-#include "config/network_policy.hpp"
+#include "config/data/builtin.hpp"
+#include "config/load/loader.hpp"
+#include "config/policy/network_policy.hpp"
 
 namespace devbox::cli {
 namespace {

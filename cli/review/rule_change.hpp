@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "config/saved_rules.hpp"
+#include "config/trust/saved_rules.hpp"
 
 namespace devbox::cli {
 

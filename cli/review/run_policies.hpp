@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "audit/run_info.hpp"
-#include "config/loader.hpp"
-#include "config/network_policy.hpp"
+#include "config/load/loader.hpp"
+#include "config/policy/network_policy.hpp"
 
 namespace devbox::cli {
 

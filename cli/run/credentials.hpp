@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/locations.hpp"
-#include "config/settings.hpp"
+#include "config/policy/settings.hpp"
 #include "proxy/credentials/login/file.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
 #include "sandbox/files/plan.hpp"

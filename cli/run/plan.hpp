@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "config/loader.hpp"
-#include "config/network_policy.hpp"
+#include "config/load/loader.hpp"
+#include "config/policy/network_policy.hpp"
 #include "netfw/plan.hpp"
 #include "sandbox/files/plan.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "config/host_ports.hpp"
+#include "config/policy/host_ports.hpp"
 
 namespace devbox::cli {
 namespace {

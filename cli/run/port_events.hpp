@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "cli/run/proxy/process.hpp"
-#include "config/network_settings.hpp"
+#include "config/policy/network_settings.hpp"
 #include "netfw/ports.hpp"
 
 namespace devbox::cli {

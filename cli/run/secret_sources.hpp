@@ -4,7 +4,7 @@
 #include <string>
 
 #include "config/locations.hpp"
-#include "config/settings.hpp"
+#include "config/policy/settings.hpp"
 #include "sandbox/files/plan.hpp"
 
 namespace devbox::cli {

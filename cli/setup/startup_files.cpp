@@ -9,15 +9,15 @@
 
 #include "cli/enclosure.hpp"
 #include "cli/setup/shims.hpp"
-#include "sandbox/files/route.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
 namespace {
 
-using sandbox::is_present;
+using sys::is_present;
 using sys::Path;
 
 constexpr std::string_view mark = "  # added by devbox setup";
@@ -71,7 +71,7 @@ std::vector<StartupLine> startup_lines(const config::Locations& locations, const
     lines.push_back({home / ".bashrc", source});
     // Even one that reads .bashrc often puts ~/.local/bin first afterwards.
     const Path login = bash_login_file(home);
-    if (sandbox::Route::of(login).end != sandbox::Route::of(home / ".bashrc").end) {
+    if (sys::ResolvedPath::of(login).end != sys::ResolvedPath::of(home / ".bashrc").end) {
       lines.push_back({login, R"([ -z "${BASH_VERSION-}${ZSH_VERSION-}" ] || )" + source});
     }
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "config/secret_settings.hpp"
+#include "config/policy/secret_settings.hpp"
 #include "proxy/credentials/injection.hpp"
 #include "proxy/credentials/login/stored_login.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"

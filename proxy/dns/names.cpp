@@ -1,7 +1,7 @@
 #include "proxy/dns/names.hpp"
 
-#include "config/capture.hpp"
 #include "config/limits.hpp"
+#include "config/policy/capture.hpp"
 
 namespace devbox::proxy {
 namespace {

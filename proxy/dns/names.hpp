@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "config/host.hpp"
+#include "config/policy/host.hpp"
 
 namespace devbox::proxy {
 

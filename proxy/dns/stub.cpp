@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "config/capture.hpp"
 #include "config/limits.hpp"
+#include "config/policy/capture.hpp"
 #include "proxy/dns/wire.hpp"
 
 namespace devbox::proxy::dns {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/address.hpp"
+#include "config/policy/address.hpp"
 
 /// As much of RFC 1035's format as a stub needs that knows only A records.
 namespace devbox::proxy::dns {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "config/socket_address.hpp"
+#include "config/policy/socket_address.hpp"
 #include "sys/descriptor.hpp"
 
 namespace devbox::proxy {

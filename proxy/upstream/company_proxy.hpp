@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "config/network_settings.hpp"
+#include "config/policy/network_settings.hpp"
 #include "proxy/route.hpp"
 
 namespace devbox::proxy {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "config/address.hpp"
+#include "config/policy/address.hpp"
 
 namespace devbox::proxy {
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "config/host.hpp"
+#include "config/policy/host.hpp"
 #include "proxy/io/promise.hpp"
 #include "proxy/upstream/lookup.hpp"
 

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "config/settings.hpp"
+#include "config/policy/settings.hpp"
 #include "sandbox/channels/docker.hpp"
 #include "sandbox/channels/plan.hpp"
 #include "sandbox/channels/ssh_agent.hpp"
-#include "sandbox/files/route.hpp"
 #include "sandbox/step.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -62,7 +62,8 @@ void Channels::open_docker() {
     throw sys::Error("--with docker: DOCKER_HOST names no local socket", remedy);
   }
   const Path rootless = Path(variable(host_, "XDG_RUNTIME_DIR")) / "docker.sock";
-  Path socket = rootless.is_absolute() && is_present(rootless) ? rootless : "/var/run/docker.sock";
+  Path socket =
+      rootless.is_absolute() && sys::is_present(rootless) ? rootless : "/var/run/docker.sock";
   if (!named.empty()) socket = named.substr(scheme.size());
   gateways_.emplace_back(directory_ / "docker", host_socket("docker", socket, writable_, remedy),
                          converse_with_docker);

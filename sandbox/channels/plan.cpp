@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "config/settings.hpp"
+#include "config/policy/settings.hpp"
 #include "sandbox/files/layout.hpp"
 #include "sandbox/files/system.hpp"
 #include "sys/error.hpp"
@@ -19,13 +19,13 @@ Path channel(std::string_view name) { return Path(channel_directory) / name; }
 
 std::string read_host_file(Layout& layout, const Path& path) {
   const auto route = path.is_absolute() ? layout.resolve(path) : std::nullopt;
-  if (!route || is_within_any(route->end, layout.plan().writable)) return {};
+  if (!route || sys::is_within_any(route->end, layout.plan().writable)) return {};
   return sys::read_file(route->end, 64 << 20, sys::Links::refuse).value_or("");
 }
 
 /// Display servers are handed descriptors, so their sockets are bound rather than relayed.
 void bind_socket(Layout& layout, const Path& source, std::string_view name, const Path& link) {
-  layout.add({Kind::read_only, channel(name), Route::of(source).end});
+  layout.add({Kind::read_only, channel(name), sys::ResolvedPath::of(source).end});
   layout.add({Kind::link, link, channel(name)});
 }
 
@@ -50,11 +50,11 @@ void add_gui(Layout& layout, const Environment& host) {
   bind_socket(layout, socket, "wayland", runtime_directory() / "wayland-0");
   layout.plan().environment["WAYLAND_DISPLAY"] = "wayland-0";
   layout.plan().environment["XDG_SESSION_TYPE"] = "wayland";
-  if (!is_present("/dev/dri")) return;
+  if (!sys::is_present("/dev/dri")) return;
   layout.add({Kind::device, "/dev/dri", "/dev/dri"});
   // Mesa finds a device's driver through these.
   for (const char* path : {"/sys/dev/char", "/sys/devices", "/sys/class/drm", "/sys/bus"}) {
-    if (is_present(path)) layout.add({Kind::read_only, path, path});
+    if (sys::is_present(path)) layout.add({Kind::read_only, path, path});
   }
 }
 
@@ -125,13 +125,14 @@ void add_channels(Layout& layout, const config::Settings& settings, const Enviro
 
 Path host_socket(std::string_view feature, const Path& path, std::span<const Path> writable,
                  const std::string& remedy) {
-  const Route route = path.is_absolute() ? Route::of(path) : Route{};
+  const sys::ResolvedPath route =
+      path.is_absolute() ? sys::ResolvedPath::of(path) : sys::ResolvedPath{};
   if (!S_ISSOCK(route.mode)) {
     throw sys::Error(fmt::format("--with {}: there is no socket{}{}", feature,
                                  path.empty() ? "" : " at ", path.native()),
                      remedy);
   }
-  if (route.has_link_in(writable) || is_within_any(route.end, writable)) {
+  if (route.has_link_in(writable) || sys::is_within_any(route.end, writable)) {
     throw sys::Error(fmt::format("--with {}: the sandbox could replace {}", feature, path.native()),
                      "move the socket out of the writable directories");
   }

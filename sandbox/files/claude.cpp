@@ -54,7 +54,7 @@ std::string first_state(Layout& layout, const Path& host_file) {
 
 void add_settings(Layout& layout, const Path& file) {
   const Path target = layout.locations().real_home / ".claude/settings.json";
-  if (is_within_any(target, layout.plan().writable)) return;
+  if (sys::is_within_any(target, layout.plan().writable)) return;
   std::string settings = "{}\n";
   try {
     settings = claude_settings_without_secrets(read_dotfile(layout, file));
@@ -116,7 +116,7 @@ void add_claude_state(Layout& layout, const Environment& host) {
   const Path directory = claude_directory(locations, host);
   add_settings(layout, directory / "settings.json");
 
-  plan.guards.private_claude_settings = is_within_any(locations.project, plan.guards.writable);
+  plan.guards.private_claude_settings = sys::is_within_any(locations.project, plan.guards.writable);
 
   std::error_code error;
   if (!is_regular_file(std::filesystem::symlink_status(plan.home / ".claude.json", error))) {
@@ -128,8 +128,8 @@ void add_claude_state(Layout& layout, const Environment& host) {
   // Transcripts go by the current directory, and memory by the root of the work tree.
   for (const Path& place : {locations.project, locations.directory}) {
     const Path relative = Path("projects") / claude_project_name(place.native());
-    const Route route = Route::of(directory / relative);
-    if (route.has_link_in(plan.writable) || is_within_any(route.end, plan.writable)) continue;
+    const sys::ResolvedPath route = sys::ResolvedPath::of(directory / relative);
+    if (route.has_link_in(plan.writable) || sys::is_within_any(route.end, plan.writable)) continue;
     layout.add({Mount::Kind::writable, locations.real_home / ".claude" / relative, route.end});
     plan.records.push_back(route.end);
     plan.writable.push_back(route.end);

@@ -39,8 +39,8 @@ class GitSettings {
     git::Config kept;
     if (level > most_include_levels) return kept;
     const auto& writable = layout_.plan().writable;
-    if (const Route route = Route::of(file);
-        is_within_any(route.end, writable) || route.has_link_in(writable)) {
+    if (const sys::ResolvedPath route = sys::ResolvedPath::of(file);
+        sys::is_within_any(route.end, writable) || route.has_link_in(writable)) {
       layout_.plan().guards.user_git_files.push_back(file);
     }
     for (git::Entry& entry : git::parse_config(read_dotfile(layout_, file)).value_or(kept)) {
@@ -111,7 +111,7 @@ std::string read_dotfile(Layout& layout, const Path& path) {
 void share(Layout& layout, const Path& source, const Path& relative) {
   const Path target = layout.locations().real_home / relative;
   if (!layout.show_at(source, target)) return;
-  for (const Path& child : children_of(source)) {
+  for (const Path& child : sys::children_of(source)) {
     std::error_code error;
     const Path text = std::filesystem::read_symlink(child, error);
     if (error) continue;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "config/capture.hpp"
+#include "config/policy/capture.hpp"
 #include "sandbox/files/system.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"

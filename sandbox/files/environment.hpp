@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "config/locations.hpp"
-#include "config/settings.hpp"
+#include "config/policy/settings.hpp"
 #include "sandbox/files/plan.hpp"
 
 namespace devbox::sandbox {

@@ -54,7 +54,7 @@ void bind_guarded(Layout& layout, Kind kind, const Path& path) {
 
 /// The settings hold resolved paths, so a link on the way is newer than the user's decision.
 void check_grant(const Layout& layout, const Path& path) {
-  const Route route = Route::of(path);
+  const sys::ResolvedPath route = sys::ResolvedPath::of(path);
   if (!route.links.empty()) {
     throw sys::Error(fmt::format("cannot grant {}: {} is now a symbolic link", shown(layout, path),
                                  shown(layout, route.links.front().path)),
@@ -87,13 +87,13 @@ bool stays_private(const Path& path, const Path& home) {
 /// A directory that contains the home or /tmp is shown entry by entry, around them.
 void show_broadly(Layout& layout, const Path& directory) {
   const Path& home = layout.locations().real_home;
-  for (const Path& child : children_of(directory)) {
+  for (const Path& child : sys::children_of(directory)) {
     if (child == "/proc" || child == "/dev" || child == "/run" || layout.in_store(child) ||
         is_secret_name(child.filename().native()) || stays_private(child, home) ||
         (layout.shows(child) && !sys::is_within(home, child))) {
       continue;
     }
-    const Route route = Route::of(child);
+    const sys::ResolvedPath route = sys::ResolvedPath::of(child);
     if (!route.links.empty()) {
       layout.add({Kind::link, child, route.links.front().text});
     } else if (sys::is_within(home, child) || child == home / ".local") {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/settings.hpp"
+#include "config/policy/settings.hpp"
 #include "sandbox/files/layout.hpp"
 
 namespace devbox::sandbox {

@@ -11,8 +11,8 @@
 #include <climits>
 
 #include "config/locations.hpp"
-#include "sandbox/files/route.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -79,7 +79,7 @@ PrivateHome::PrivateHome(const Path& directory, const std::vector<HomeEntry>& en
   if (!root_ || !lock_) sys::throw_errno("cannot open " + directory.native());
   ::flock(lock_.get(), LOCK_SH);
   for (const HomeEntry& entry : entries) put(entry);
-  at_start_ = children_of(directory);
+  at_start_ = sys::children_of(directory);
 }
 
 Descriptor PrivateHome::open_directory(const Path& relative) const {
@@ -129,7 +129,7 @@ std::vector<std::string> PrivateHome::finish() {
   }
   lock_.reset();
   std::vector<std::string> names;
-  for (const Path& path : children_of(directory_)) {
+  for (const Path& path : sys::children_of(directory_)) {
     const std::string name = path.filename();
     const bool known = std::binary_search(at_start_.begin(), at_start_.end(), path);
     if (!known && !name.starts_with('.') && name != "go") names.push_back(name);

@@ -25,9 +25,9 @@ bool is_mount(Kind kind) {
 HomeEntry::Kind home_kind(const Mount& mount, const std::vector<Path>& records) {
   if (mount.kind == Kind::file) return HomeEntry::Kind::file;
   if (mount.kind == Kind::link) return HomeEntry::Kind::link;
-  const bool is_file =
-      mount.kind == Kind::cover || (is_bind(mount.kind) && !is_within_any(mount.source, records) &&
-                                    !std::filesystem::is_directory(mount.source));
+  const bool is_file = mount.kind == Kind::cover ||
+                       (is_bind(mount.kind) && !sys::is_within_any(mount.source, records) &&
+                        !std::filesystem::is_directory(mount.source));
   return is_file ? HomeEntry::Kind::mount_point : HomeEntry::Kind::directory;
 }
 
@@ -36,7 +36,7 @@ HomeEntry::Kind home_kind(const Mount& mount, const std::vector<Path>& records) 
 Layout::Layout(const config::Locations& locations, std::vector<Store> stores, FilePlan& plan)
     : locations_(locations), stores_(std::move(stores)), plan_(plan) {
   add({Kind::writable, locations.real_home, plan.home});
-  if (locations.home != locations.real_home) add_links(Route::of(locations.home));
+  if (locations.home != locations.real_home) add_links(sys::ResolvedPath::of(locations.home));
 }
 
 void Layout::add(Mount mount) { mounts_.push_back(std::move(mount)); }
@@ -55,7 +55,7 @@ void Layout::provide(const Path& path, std::string content) {
     }
     mode = 0600;
   } else if (shows(path)) {
-    const Route route = Route::of(path);
+    const sys::ResolvedPath route = sys::ResolvedPath::of(path);
     if (route.has_link_in(plan_.writable)) return;
     add_links(route);
     target = route.end;
@@ -81,18 +81,18 @@ void Layout::provide_head(const Path& relative, const std::string& content) {
   provide(locations_.real_home / relative, content + std::string(head_divider) + tail);
 }
 
-std::optional<Route> Layout::resolve(const Path& path) const {
-  if (!is_present(path)) return std::nullopt;
-  Route route = Route::of(path);
+std::optional<sys::ResolvedPath> Layout::resolve(const Path& path) const {
+  if (!sys::is_present(path)) return std::nullopt;
+  sys::ResolvedPath route = sys::ResolvedPath::of(path);
   if (route.mode == 0 || route.has_link_in(plan_.writable)) return std::nullopt;
   return route;
 }
 
-void Layout::add_links(const Route& route) {
+void Layout::add_links(const sys::ResolvedPath& route) {
   for (const auto& link : route.links) add({Kind::link, link.path, link.text});
 }
 
-std::optional<Route> Layout::showable(const Path& path) const {
+std::optional<sys::ResolvedPath> Layout::showable(const Path& path) const {
   auto route = resolve(path);
   if (!route || in_store(route->end) || !(S_ISDIR(route->mode) || S_ISREG(route->mode))) return {};
   const bool too_broad = buries_private(route->end) ||
@@ -114,7 +114,7 @@ bool Layout::show_at(const Path& source, const Path& target) {
   if (!route) return false;
   if (shows(target)) return show(source);
   // What the sandbox can write is no source for a bind, and is visible anyway.
-  const bool writable = is_within_any(route->end, plan_.writable);
+  const bool writable = sys::is_within_any(route->end, plan_.writable);
   add({writable ? Kind::link : Kind::read_only, target, route->end});
   return true;
 }
@@ -177,7 +177,9 @@ void Layout::place(Mount mount) {
     const Path there = around->source / mount.target.lexically_relative(around->target);
     if (mount.kind == Kind::file) mount.kind = Kind::cover;
     if (!is_mount(mount.kind) || (mount.kind == around->kind && mount.source == there)) return;
-    if (const Route route = Route::of(there); route.mode == 0 || route.end != there) return;
+    if (const sys::ResolvedPath route = sys::ResolvedPath::of(there);
+        route.mode == 0 || route.end != there)
+      return;
   }
   plan_.mounts.push_back(std::move(mount));
 }

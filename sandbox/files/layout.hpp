@@ -5,8 +5,8 @@
 
 #include "config/locations.hpp"
 #include "sandbox/files/plan.hpp"
-#include "sandbox/files/route.hpp"
 #include "sandbox/files/stores.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 
@@ -36,9 +36,9 @@ class Layout {
   void provide_head(const sys::Path& relative, const std::string& content);
 
   /// Resolves `path`. Nothing if it is missing, or leads through a link that a sandbox can change.
-  std::optional<Route> resolve(const sys::Path& path) const;
+  std::optional<sys::ResolvedPath> resolve(const sys::Path& path) const;
   /// Makes the links of `route` exist inside.
-  void add_links(const Route& route);
+  void add_links(const sys::ResolvedPath& route);
   /// Makes `path` work inside as on the host, read-only. Does nothing if it does not resolve, lies
   /// in a store, or contains the project or a private directory. Returns whether it works inside.
   bool show(const sys::Path& path);
@@ -56,7 +56,7 @@ class Layout {
 
  private:
   const Mount* enclosing(const sys::Path& path, const std::vector<Mount>& mounts) const;
-  std::optional<Route> showable(const sys::Path& path) const;
+  std::optional<sys::ResolvedPath> showable(const sys::Path& path) const;
   void hide_stores();
   void place(Mount mount);
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <memory>
 
-#include "config/settings.hpp"
+#include "config/policy/settings.hpp"
 #include "sandbox/channels/plan.hpp"
 #include "sandbox/files/layout.hpp"
 #include "sandbox/files/system.hpp"

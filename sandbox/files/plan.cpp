@@ -39,7 +39,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   FilePlan plan;
   plan.environment = plan_environment(settings, locations, request);
   plan.directory = request.directory;
-  plan.state = Route::of(locations.project_state).end;
+  plan.state = sys::ResolvedPath::of(locations.project_state).end;
   plan.home = plan.state / "homes" / settings.profile.name;
   plan.writable = {plan.home};
   plan.guards = {.locations = locations,

@@ -105,7 +105,7 @@ Path zsh_directory(Layout& layout, const Environment& host, const Path& settings
   const Path& home = layout.locations().home;
   if (read_dotfile(layout, home / ".zshenv").find("ZDOTDIR=") == std::string::npos) return home;
   for (const Path& usual : {settings / "zsh", home / ".zsh"}) {
-    if (is_present(usual / ".zshrc")) return usual;
+    if (sys::is_present(usual / ".zshrc")) return usual;
   }
   return home;
 }
@@ -122,7 +122,8 @@ void add_script(Layout& layout, const Path& source, const Path& relative, Text e
 }
 
 void add_scripts(Layout& layout, const Path& source, const Path& relative) {
-  for (const Path& file : children_of(source)) add_script(layout, file, relative / file.filename());
+  for (const Path& file : sys::children_of(source))
+    add_script(layout, file, relative / file.filename());
 }
 
 }  // namespace
@@ -157,18 +158,18 @@ void add_shell_files(Layout& layout, const Environment& host) {
   for (const char* name : {".bashrc", ".profile"})
     add_script(layout, home / name, name, posix_marker);
   for (const char* name : {".bash_profile", ".bash_login"}) {
-    if (is_present(home / name)) add_script(layout, home / name, name, posix_marker);
+    if (sys::is_present(home / name)) add_script(layout, home / name, name, posix_marker);
   }
   for (const char* name : {".bash_aliases", ".aliases"}) add_script(layout, home / name, name);
   add_scripts(layout, home / ".bashrc.d", ".bashrc.d");
 
   add_script(layout, zsh / ".zshrc", ".zshrc", posix_marker);
-  const Path zshenv = (is_present(zsh / ".zshenv") ? zsh : home) / ".zshenv";
-  if (is_present(zshenv)) add_script(layout, zshenv, ".zshenv", zshenv_ending);
+  const Path zshenv = (sys::is_present(zsh / ".zshenv") ? zsh : home) / ".zshenv";
+  if (sys::is_present(zshenv)) add_script(layout, zshenv, ".zshenv", zshenv_ending);
   for (const char* name : {".zprofile", ".zlogin", ".p10k.zsh"})
     add_script(layout, zsh / name, name);
 
-  if (is_present(settings / "fish") ||
+  if (sys::is_present(settings / "fish") ||
       (host.contains("SHELL") && host.at("SHELL").ends_with("fish"))) {
     add_script(layout, settings / "fish/config.fish", ".config/fish/config.fish", fish_marker);
     add_scripts(layout, settings / "fish/conf.d", ".config/fish/conf.d");

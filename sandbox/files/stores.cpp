@@ -69,14 +69,15 @@ std::vector<Store> find_stores(const config::Locations& locations, const Environ
   std::vector<Store> stores;
   for (const Path& own : {locations.state, locations.user_config.parent_path(),
                           locations.user_config, locations.organisation_policy.parent_path()}) {
-    stores.push_back({Route::of(own), true});
+    stores.push_back({sys::ResolvedPath::of(own), true});
   }
   const auto add_all = [&](const Path& base, std::string_view names) {
     if (base.empty()) return;
     for (const std::string_view name : sys::split(names, ' ')) {
       Path path = base / name;
       const bool readable = ::access(path.c_str(), R_OK) == 0;
-      stores.push_back({readable ? Route::of(path) : Route{.end = std::move(path)}});
+      stores.push_back(
+          {readable ? sys::ResolvedPath::of(path) : sys::ResolvedPath{.end = std::move(path)}});
     }
   };
   add_all(locations.real_home, below_home);

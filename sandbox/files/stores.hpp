@@ -4,13 +4,13 @@
 
 #include "config/locations.hpp"
 #include "sandbox/files/plan.hpp"
-#include "sandbox/files/route.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 
 /// A place on the host that holds credentials, or devbox's own files. It need not exist.
 struct Store {
-  Route route;
+  sys::ResolvedPath route;
   bool own = false;  ///< devbox's: not even its exact name grants it.
 };
 

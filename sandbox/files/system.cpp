@@ -7,7 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "config/capture.hpp"
+#include "config/policy/capture.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -70,7 +70,7 @@ void adapt_account(Layout& layout) {
 void protect_kernel_settings(Layout& layout) {
   struct stat status{};
   if (::stat("/proc/sys", &status) != 0 || status.st_uid != ::geteuid()) return;
-  for (const Path& entry : children_of("/proc")) {
+  for (const Path& entry : sys::children_of("/proc")) {
     if (sys::parse_number(entry.filename().native()) || ::lstat(entry.c_str(), &status) != 0)
       continue;
     if (S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && (status.st_mode & S_IWUSR) != 0)) {
@@ -94,8 +94,8 @@ void add_system(Layout& layout) {
   layout.add({.kind = Kind::directory, .target = runtime_directory(), .mode = 0700});
   for (const char* path : {"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
                            "/opt", "/nix/store", "/gnu/store", "/sys/devices/system/cpu"}) {
-    if (!is_present(path)) continue;
-    const Route route = Route::of(path);
+    if (!sys::is_present(path)) continue;
+    const sys::ResolvedPath route = sys::ResolvedPath::of(path);
     layout.add_links(route);
     layout.add({Kind::read_only, route.end, route.end});
   }
@@ -106,7 +106,8 @@ void adapt_etc(Layout& layout) {
   adapt_account(layout);
   // Root's files belong to nobody inside, and ssh refuses to include such a file.
   const Path ssh_includes = "/etc/ssh/ssh_config.d";
-  if (!children_of(ssh_includes).empty()) layout.add_sealed(Route::of(ssh_includes).end);
+  if (!sys::children_of(ssh_includes).empty())
+    layout.add_sealed(sys::ResolvedPath::of(ssh_includes).end);
 }
 
 }  // namespace devbox::sandbox

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "config/discover/mirrors.hpp"
 #include "config/json.hpp"
-#include "config/mirrors.hpp"
 #include "sandbox/files/dotfiles.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -73,7 +73,7 @@ void add_registry_settings(Layout& layout, const Environment& host) {
 
 void censor_settings(Layout& layout, const Path& file) {
   const std::string settings = read_dotfile(layout, file);
-  if (settings.empty() || !layout.shows(file) || is_within_any(file, layout.plan().writable))
+  if (settings.empty() || !layout.shows(file) || sys::is_within_any(file, layout.plan().writable))
     return;
   std::string kept;
   for (const std::string_view line : sys::split(settings, '\n')) {

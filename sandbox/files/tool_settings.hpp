@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/profile_settings.hpp"
+#include "config/policy/profile_settings.hpp"
 #include "sandbox/files/layout.hpp"
 
 namespace devbox::sandbox {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "config/excerpt.hpp"
+#include "config/discover/excerpt.hpp"
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/tool_settings.hpp"
 #include "sys/text.hpp"
@@ -72,7 +72,7 @@ void show_python_base(Layout& layout, const Path& prefix);
 void show_prefix(Layout& layout, const Path& prefix) {
   const Path& home = layout.locations().real_home;
   if (layout.shows(prefix) || layout.buries_private(prefix)) return;
-  const auto has = [&](const char* name) { return is_present(prefix / name); };
+  const auto has = [&](const char* name) { return sys::is_present(prefix / name); };
   const bool whole = std::any_of(installation_marks.begin(), installation_marks.end(), has) &&
                      (!has(".git") || has("Cellar")) && prefix != home / ".local";
   if (whole && layout.show(prefix)) {
@@ -98,7 +98,7 @@ void show_installed(Layout& layout, const Path& path) {
     } else if (directory.filename() == "bin") {
       show_prefix(layout, above);
     }
-    if (is_present(above / "package.json") && !layout.buries_private(above)) {
+    if (sys::is_present(above / "package.json") && !layout.buries_private(above)) {
       for (const char* part : {"package.json", "node_modules", "dist"}) layout.show(above / part);
     }
   }
@@ -191,7 +191,7 @@ void add_mise_settings(Layout& layout, const Environment& host) {
 }
 
 void add_nix(Layout& layout, const Environment& host) {
-  if (!is_present("/nix/store")) return;
+  if (!sys::is_present("/nix/store")) return;
   layout.show("/run/current-system/sw");
   for (const auto& variable : host) {
     const auto names_it = [&](const char* prefix) { return variable.first.starts_with(prefix); };
@@ -214,7 +214,7 @@ void add_toolchains(Layout& layout, const Environment& host) {
     }
     // `npm config set --global` writes tokens into the installation.
     for (const char* versions : {"versions/node", "installs/node", "installs/nodejs"}) {
-      for (const Path& node : children_of(path / versions))
+      for (const Path& node : sys::children_of(path / versions))
         censor_settings(layout, node / "etc/npmrc");
     }
   }
@@ -228,7 +228,7 @@ Path add_program(Layout& layout, const std::string& name) {
   for (int depth = 0; depth <= most_interpreters && is_program(next); ++depth) {
     // A script that a sandbox wrote must not choose what the next one sees.
     const auto route = layout.resolve(next);
-    if (!route || is_within_any(route->end, layout.plan().writable)) break;
+    if (!route || sys::is_within_any(route->end, layout.plan().writable)) break;
     show_installed(layout, next);
     const std::string interpreter = interpreter_of(next);
     next = interpreter.empty() ? Path() : look_up(layout, interpreter);

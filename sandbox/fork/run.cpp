@@ -9,12 +9,12 @@
 #include "config/limits.hpp"
 #include "sandbox/files/home.hpp"
 #include "sandbox/files/layout.hpp"
-#include "sandbox/files/route.hpp"
 #include "sandbox/fork/changes.hpp"
 #include "sandbox/fork/overlay.hpp"
 #include "sandbox/fork/shield.hpp"
 #include "sandbox/git/repository.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox::fork {
 namespace {
@@ -33,7 +33,7 @@ void check_mounts(const FilePlan& plan, const std::vector<Layer>& layers) {
     for (const Layer& layer : layers) {
       for (const Path* path : {&mount.source, &mount.target}) {
         if (!sys::is_within(*path, layer.host)) continue;
-        const Route route = Route::of(*path);
+        const sys::ResolvedPath route = sys::ResolvedPath::of(*path);
         if (route.mode != 0 && route.links.empty()) continue;
         throw sys::Error(fmt::format("cannot mount {}: in the fork it is {}", path->native(),
                                      route.links.empty() ? "missing" : "reached through a link"),
@@ -100,7 +100,7 @@ void ForkedRun::add_layers(const FilePlan& plan) {
   if (holds_project()) {
     wanted.emplace_back(locations_.project, Layer::Kind::project);
     const auto repository = git::find_repository(locations_.project);
-    if (repository && is_within_any(repository->common, plan.writable)) {
+    if (repository && sys::is_within_any(repository->common, plan.writable)) {
       wanted.emplace_back(repository->common, Layer::Kind::repository);
     }
   }
@@ -122,7 +122,7 @@ void ForkedRun::adapt(FilePlan& plan) {
     guards.fork_changes.push_back(layer.upper());
   }
   std::erase_if(guards.writable,
-                [&](const Path& path) { return is_within_any(path, guards.forked); });
+                [&](const Path& path) { return sys::is_within_any(path, guards.forked); });
   // The shield stands in for both. The first would write through to the host.
   guards.race_free = false;
   guards.private_claude_settings = false;

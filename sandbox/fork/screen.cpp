@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <climits>
 
-#include "sandbox/files/route.hpp"
 #include "sandbox/fork/git_state.hpp"
 #include "sandbox/fork/overlay.hpp"
 #include "sandbox/fork/shield.hpp"
 #include "sandbox/git/vetting.hpp"
 #include "sandbox/guard/judge.hpp"
 #include "sandbox/guard/names.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox::fork {
 namespace {

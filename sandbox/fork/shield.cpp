@@ -3,11 +3,11 @@
 #include <sys/xattr.h>
 
 #include "sandbox/files/claude.hpp"
-#include "sandbox/files/route.hpp"
 #include "sandbox/git/vetting.hpp"
 #include "sandbox/guard/masks.hpp"
 #include "sandbox/guard/survey.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/tree.hpp"
 
 namespace devbox::sandbox::fork {
@@ -90,7 +90,7 @@ void raise_shields(const FilePlan& plan, const std::vector<Layer>& layers) {
   Site site(plan);
   const Stock stock(site);
   for (const Path& landmark : stock.landmarks) {
-    if (landmark.filename() == "HEAD" && !is_within_any(landmark, stock.secrets)) {
+    if (landmark.filename() == "HEAD" && !sys::is_within_any(landmark, stock.secrets)) {
       shield_git_config(layers, landmark.parent_path() / "config");
     }
   }

@@ -9,9 +9,9 @@
 
 #include "config/limits.hpp"
 #include "config/locations.hpp"
-#include "sandbox/files/route.hpp"
 #include "sandbox/guard/snapshot.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 #include "sys/tree.hpp"
 
@@ -54,13 +54,15 @@ void check_name(const std::string& name) {
 }
 
 Fork::Fork(const Path& state, std::string name)
-    : state_(Route::of(state).end), name_(std::move(name)), directory_(state_ / "forks" / name_) {
+    : state_(sys::ResolvedPath::of(state).end),
+      name_(std::move(name)),
+      directory_(state_ / "forks" / name_) {
   check_name(name_);
 }
 
 std::vector<std::string> Fork::names(const Path& state) {
   std::vector<std::string> found;
-  for (const Path& path : children_of(state / "forks")) {
+  for (const Path& path : sys::children_of(state / "forks")) {
     if (!path.filename().native().starts_with('.')) found.push_back(path.filename());
   }
   return found;
@@ -99,7 +101,7 @@ void Fork::remove(const Path& state, const std::string& name) {
 }
 
 void Fork::require_present() const {
-  if (is_present(directory_)) return;
+  if (sys::is_present(directory_)) return;
   const auto others = names(state_);
   throw sys::Error(fmt::format("this project has no fork named {}", name_),
                    others.empty() ? "it has none; forks belong to the project that made them"
@@ -185,7 +187,7 @@ void Fork::remove() {
   sys::checked(::rename(directory_.c_str(), removed.c_str()),
                "cannot remove " + directory_.native());
   sys::remove_tree(removed);
-  for (const Path& other : children_of(all)) {
+  for (const Path& other : sys::children_of(all)) {
     if (!other.filename().native().starts_with(removed_prefix)) continue;
     if (const sys::Descriptor abandoned = try_lock(other)) sys::remove_tree(other);
   }

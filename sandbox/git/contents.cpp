@@ -14,11 +14,11 @@
 #include <span>
 
 #include "config/limits.hpp"
-#include "sandbox/files/route.hpp"
 #include "sandbox/git/config.hpp"
 #include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 #include "sys/tree.hpp"
 
@@ -103,7 +103,7 @@ Index::Index(Repository repository, std::vector<Path> writable)
     return;
   }
   // Version 4 shortens names, and a split index keeps most in another file (gitformat-index(5)).
-  for (const Path& file : children_of(repository_.directory)) {
+  for (const Path& file : sys::children_of(repository_.directory)) {
     if (file.filename().native().starts_with("sharedindex.")) shared_indexes_.push_back(file);
   }
   names_are_whole_ = shared_indexes_.empty() && (bytes_.size() < 8 || bytes_[7] < 4);
@@ -157,7 +157,8 @@ std::optional<std::string> Index::ask_git(const std::vector<std::string>& argume
   std::vector<Path> parts = shared_indexes_;
   parts.push_back(repository_.common / "objects");
   for (const Path& part : parts) {
-    if (Route::of(part).links.empty()) add({"--ro-bind-try", part, "/git" / part.filename()});
+    if (sys::ResolvedPath::of(part).links.empty())
+      add({"--ro-bind-try", part, "/git" / part.filename()});
   }
   call.arguments.insert(call.arguments.end(), layout.begin(), layout.end());
   add({"--", *git, "--git-dir", "/git", "--work-tree", "/"});
@@ -269,17 +270,17 @@ bool Index::mark(const Marking& marking) const try {
 
 OldObjects::OldObjects(const Repository& repository, std::chrono::nanoseconds time)
     : directory_(repository.common / "objects"), time_(time) {
-  for (const Path& path : children_of(directory_ / "pack")) {
+  for (const Path& path : sys::children_of(directory_ / "pack")) {
     if (path.extension() != ".idx") continue;
     if (sys::Descriptor index = open_if_older(path, time)) packs_.push_back(std::move(index));
   }
 }
 
 void OldObjects::note_loose() {
-  for (const Path& directory : children_of(directory_)) {
+  for (const Path& directory : sys::children_of(directory_)) {
     const std::string start = directory.filename();
     if (start.size() != 2) continue;
-    for (const Path& file : children_of(directory)) {
+    for (const Path& file : sys::children_of(directory)) {
       if (open_if_older(file, time_)) loose_.insert(start + file.filename().native());
     }
   }

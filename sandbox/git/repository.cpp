@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "sandbox/files/route.hpp"
 #include "sandbox/git/config.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/shortage.hpp"
 
 namespace devbox::sandbox::git {
@@ -35,12 +35,12 @@ std::string_view pointer_text(std::string_view content) {
 }
 
 Path pointer_target(std::string_view content, const Path& base) {
-  return Route::of(base / pointer_text(content)).end;
+  return sys::ResolvedPath::of(base / pointer_text(content)).end;
 }
 
 std::optional<Repository> find_repository(const Path& work_tree) {
   const Path marker = work_tree / ".git";
-  const Route route = Route::of(marker);
+  const sys::ResolvedPath route = sys::ResolvedPath::of(marker);
   if (S_ISDIR(route.mode)) return Repository{work_tree, route.end, route.end, route.links.empty()};
   const auto pointer = read_plain(marker);
   if (!pointer || !pointer->starts_with("gitdir: ")) return std::nullopt;

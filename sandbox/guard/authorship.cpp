@@ -1,8 +1,8 @@
 #include "sandbox/guard/authorship.hpp"
 
 #include "config/limits.hpp"
-#include "sandbox/guard/fields.hpp"
 #include "sys/digest.hpp"
+#include "sys/fields.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -30,7 +30,7 @@ Authorship::Authorship(Path store) : store_(std::move(store)), files_(load()) {
 Authorship::Digests Authorship::load() const {
   Digests files;
   const std::string bytes = read_own_file(store_);
-  FieldReader reader{bytes};
+  sys::FieldReader reader{bytes};
   if (reader.text() != format) return files;
   while (reader.has_more()) {
     const Path path = reader.text();
@@ -109,7 +109,7 @@ void Authorship::save(bool last) {
   files.insert(stored.begin(), stored.end());
   if (last) std::erase_if(files, [](auto& file) { return !Snapshot::glance(file.first).exists(); });
   if (files == stored) return;
-  FieldWriter writer;
+  sys::FieldWriter writer;
   writer.text(format);
   for (const auto& [path, digest] : files) writer.text(path.native()).text(digest);
   write_own_file(store_, writer.bytes);

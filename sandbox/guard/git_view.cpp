@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "sandbox/files/route.hpp"
 #include "sandbox/git/vetting.hpp"
 #include "sandbox/guard/snapshot.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -110,7 +110,7 @@ bool PrivateConfigs::cover(const Path& path, std::string_view content) {
     restore(directory_ / copy.name, {S_IFREG | 0644, git::write_config(copy.start)});
     copies_[path] = std::move(copy);
   }
-  if (is_within_any(path, site_.plan.forked)) return true;
+  if (sys::is_within_any(path, site_.plan.forked)) return true;
   // git replaces its config by renaming, which fails on a mount but follows a link.
   site_.mounter->redirect(path, copies_inside / copies_[path].name);
   return true;

@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
-#include "sandbox/files/route.hpp"
-#include "sandbox/guard/fields.hpp"
+#include "sys/fields.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -39,7 +39,7 @@ Guard::Guard(const FilePlan& plan)
       roots_(plan.guards.masked) {
   roots_.insert(roots_.end(), plan.records.begin(), plan.records.end());
   // The number changes with the names that are notable.
-  FieldWriter edition;
+  sys::FieldWriter edition;
   edition.text("devbox tree 2");
   for (const std::string& glob : plan.guards.hide) edition.text(glob);
   edition_ = edition.bytes;
@@ -68,12 +68,12 @@ bool Guard::is_notable(const Tree::Entry& entry) const {
   if (entry.type == DT_SOCK || !landmark_name(entry.name).empty() || masks_.is_notable(entry))
     return true;
   return !is_plain(entry.type) && !site_.files.records.empty() &&
-         is_within_any(entry.directory, site_.files.records);
+         sys::is_within_any(entry.directory, site_.files.records);
 }
 
 bool Guard::note(const Path& path) {
   const std::string name = path.filename();
-  if (is_within_any(path, site_.files.records)) {
+  if (sys::is_within_any(path, site_.files.records)) {
     const mode_t mode = Snapshot::glance(path).mode;
     return mode != 0 && !is_plain(IFTODT(mode)) && landmarks_.insert(path).second;
   }
@@ -92,7 +92,7 @@ void Guard::interpose() {
   std::vector<Path> below;
   for (const Mount& mount : site_.files.mounts) {
     if (mount.target != project && sys::is_within(mount.target, project) &&
-        mount.kind != Mount::Kind::seal && !is_within_any(mount.target, below)) {
+        mount.kind != Mount::Kind::seal && !sys::is_within_any(mount.target, below)) {
       below.push_back(mount.target);
     }
   }

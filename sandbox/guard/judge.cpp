@@ -1,12 +1,12 @@
 #include "sandbox/guard/judge.hpp"
 
-#include "config/saved_rules.hpp"
-#include "config/trust.hpp"
-#include "sandbox/files/route.hpp"
+#include "config/trust/saved_rules.hpp"
+#include "config/trust/trust.hpp"
 #include "sandbox/git/vetting.hpp"
 #include "sandbox/guard/local_settings.hpp"
 #include "sandbox/guard/names.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 
@@ -48,7 +48,8 @@ bool Judge::is_known(const Path& path, const Snapshot& found) const {
 bool Judge::is_sound_pointer(const Path& path, const Snapshot& found) const {
   if (found.content.find('\0') != std::string::npos) return false;
   const Path directory = path.parent_path();
-  const Route route = Route::of(directory / git::pointer_text(found.content));
+  const sys::ResolvedPath route =
+      sys::ResolvedPath::of(directory / git::pointer_text(found.content));
   if (route.has_link_in(site_.files.writable) || !site_.is_writable(route.end)) return false;
   // Only a linked work tree has a `commondir`. Wherever else a `.git` leads, it is guarded too.
   return path.filename() != "commondir" || directory.parent_path() == route.end / "worktrees";
@@ -61,15 +62,15 @@ std::optional<std::string> Judge::vetted_config(const Kept& kept, const Snapshot
   git::Vetting vetting{.remotes = last && kept.loose,
                        .changed_urls = !kept.loose || !kept.from_launch};
   vetting.allows_path = [&](const std::string& named) {
-    const Route route = Route::of(kept.git_directory / named);
+    const sys::ResolvedPath route = sys::ResolvedPath::of(kept.git_directory / named);
     return !route.has_link_in(site_.files.writable) && site_.is_writable(route.end) &&
            !has_component(route.end, ".git");
   };
   // The host has cloned one of its own repositories, whose hooks and settings are the user's.
   vetting.allows_origin = [&](const std::string& named) {
-    const Route route = Route::of(named);
+    const sys::ResolvedPath route = sys::ResolvedPath::of(named);
     return !kept.from_launch && S_ISDIR(route.mode) && route.links.empty() &&
-           !is_within_any(route.end, site_.files.writable) &&
+           !sys::is_within_any(route.end, site_.files.writable) &&
            !sys::is_within(route.end, site_.plan.locations.state);
   };
   // All of a new repository's settings are the sandbox's, whenever it made them.

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "sandbox/files/route.hpp"
 #include "sandbox/guard/names.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -67,11 +67,11 @@ bool Keeper::adopt(Ledgers::Other& other, const std::set<Path>& landmarks) {
   if (other.running) return false;
   // What is left waits for a run that can write there. The rest is the user's again.
   const auto is_done = [&](const Path& path) {
-    return site_.is_writable(path) || is_within_any(path, site_.files.records);
+    return site_.is_writable(path) || sys::is_within_any(path, site_.files.records);
   };
   const bool any_done = std::erase_if(ledger_.trees, is_done) > 0;
   std::erase_if(ledger_.files,
-                [&](const auto& entry) { return !is_within_any(entry.first, ledger_.trees); });
+                [&](const auto& entry) { return !sys::is_within_any(entry.first, ledger_.trees); });
   if (any_done)
     Quarantine(site_.files.state / "quarantine" / other.file.stem(), site_.report).resume();
   if (ledger_.trees.empty()) {
@@ -97,7 +97,7 @@ bool Keeper::take_stock(const std::set<Path>& landmarks) {
   survey_ = take_survey(site_, landmarks, [&](const Sighting& sighting) {
     if (const auto known = inherited.files.find(sighting.path); known != inherited.files.end()) {
       ledger_.files.insert(*known);
-    } else if (is_within_any(sighting.path, inherited.trees)) {
+    } else if (sys::is_within_any(sighting.path, inherited.trees)) {
       return Snapshot();
     }
     enrol(sighting);
@@ -114,7 +114,7 @@ void Keeper::choose_sealed() {
   for (const Path& directory : survey_.git_directories) {
     if (!site_.is_writable(directory) || !is_lasting(site_, directory)) continue;
     std::vector<Path> chosen = {directory / "hooks"};
-    for (const Path& linked : children_of(directory / "worktrees")) {
+    for (const Path& linked : sys::children_of(directory / "worktrees")) {
       if (site_.unseen_marker(linked)) chosen.push_back(linked);
     }
     for (const Path& path : chosen) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "config/restrictions.hpp"
+#include "config/trust/restrictions.hpp"
 #include "sandbox/guard/git_view.hpp"
 #include "sandbox/guard/judge.hpp"
 #include "sandbox/guard/ledger.hpp"

@@ -4,11 +4,11 @@
 
 #include <climits>
 
-#include "config/saved_rules.hpp"
-#include "sandbox/files/route.hpp"
+#include "config/trust/saved_rules.hpp"
 #include "sandbox/guard/keeper.hpp"
 #include "sandbox/guard/names.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/shortage.hpp"
 
 namespace devbox::sandbox {
@@ -247,7 +247,7 @@ void Keeper::run_pass(const std::set<Path>& landmarks, Pass pass) {
   std::set<Path> seen;
   std::exception_ptr shortage;
   const auto visit = [&](const Sighting& sighting) {
-    const bool ours = is_within_any(sighting.path, ledger_.trees);
+    const bool ours = sys::is_within_any(sighting.path, ledger_.trees);
     if (ours && seen.insert(sighting.path).second) {
       try {
         inspect(sighting, pass);

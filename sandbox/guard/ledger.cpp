@@ -4,9 +4,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "sandbox/files/route.hpp"
-#include "sandbox/guard/fields.hpp"
 #include "sys/error.hpp"
+#include "sys/fields.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -24,7 +24,7 @@ sys::Descriptor open_lock(const Path& file) {
 }  // namespace
 
 std::string Ledger::encode() const {
-  FieldWriter writer;
+  sys::FieldWriter writer;
   writer.text(format).number(started.count()).number(nested).number(trees.size());
   for (const Path& tree : trees) writer.text(tree.native());
   for (const auto& [path, kept] : files) {
@@ -38,7 +38,7 @@ std::string Ledger::encode() const {
 }
 
 std::optional<Ledger> Ledger::decode(std::string_view bytes) {
-  FieldReader reader{bytes};
+  sys::FieldReader reader{bytes};
   if (reader.text() != format) return std::nullopt;
   Ledger ledger;
   ledger.started = std::chrono::nanoseconds(reader.number());
@@ -66,13 +66,13 @@ Ledgers::Ledgers(const Path& directory, const std::string& run)
 
 std::vector<Ledgers::Other> Ledgers::others() const {
   std::vector<Other> found;
-  for (const Path& file : children_of(file_.parent_path())) {
+  for (const Path& file : sys::children_of(file_.parent_path())) {
     if (file.extension() != ".ledger" || file == file_) continue;
     sys::Descriptor lock = open_lock(file);
     const bool running = ::flock(lock.get(), LOCK_EX | LOCK_NB) < 0;
     if (auto ledger = Ledger::decode(read_own_file(file))) {
       found.push_back({file, std::move(*ledger), running, std::move(lock)});
-    } else if (!is_present(file)) {
+    } else if (!sys::is_present(file)) {
       discard(file);
     }
   }
@@ -81,11 +81,11 @@ std::vector<Ledgers::Other> Ledgers::others() const {
 
 bool Ledgers::any_other(const Path& path, const Test& test) const {
   const Path directory = file_.parent_path();
-  for (const Path& project : children_of(directory.parent_path().parent_path())) {
-    for (const Path& file : children_of(project / directory.filename())) {
+  for (const Path& project : sys::children_of(directory.parent_path().parent_path())) {
+    for (const Path& file : sys::children_of(project / directory.filename())) {
       if (file.extension() != ".ledger" || file == file_) continue;
       const auto ledger = Ledger::decode(read_own_file(file));
-      if (!ledger || (is_within_any(path, ledger->trees) && test(*ledger))) return true;
+      if (!ledger || (sys::is_within_any(path, ledger->trees) && test(*ledger))) return true;
     }
   }
   return false;

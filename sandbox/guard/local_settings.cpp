@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "sandbox/files/claude.hpp"
-#include "sandbox/files/route.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 
@@ -20,13 +20,14 @@ LocalSettings::LocalSettings(Site& site)
                        0600);
   ::flock(lock_.get(), LOCK_SH);
   const mode_t parent = Snapshot::glance(path_.parent_path()).mode;
-  if (is_present(copy_) && !Snapshot::glance(path_).exists() && (parent == 0 || S_ISDIR(parent))) {
+  if (sys::is_present(copy_) && !Snapshot::glance(path_).exists() &&
+      (parent == 0 || S_ISDIR(parent))) {
     restore(path_, {S_IFREG | 0644, std::string(placeholder)});
   }
 }
 
 void LocalSettings::cover(const Snapshot& host) {
-  if (!is_present(copy_)) {
+  if (!sys::is_present(copy_)) {
     std::string content(placeholder);
     try {
       content = claude_settings_without_secrets(host.content);

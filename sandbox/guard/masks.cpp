@@ -8,9 +8,9 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
-#include "sandbox/files/route.hpp"
-#include "sandbox/guard/fields.hpp"
 #include "sys/error.hpp"
+#include "sys/fields.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -42,12 +42,12 @@ Masks::Masks(Site& site)
       reveal_(site.plan.reveal, site.plan.locations.project),
       authorship_(site.files.state / "made") {
   const std::string bytes = read_own_file(site.files.state / "masked");
-  FieldReader reader{bytes};
+  sys::FieldReader reader{bytes};
   if (reader.text() != memory_format) return;
   while (reader.has_more()) {
     const std::string identity(reader.text());
     remembered_[identity] = reader.text();
-    inodes_.insert(FieldReader::parse(identity));
+    inodes_.insert(sys::FieldReader::parse(identity));
   }
 }
 
@@ -99,7 +99,7 @@ std::set<Path> Masks::candidates(const Tree::Findings& findings) {
             : parent->second || site_.hide.matches(parent->first, directory.substr(slash + 1));
     hidden.emplace(directory, covered);
     if (!covered || has(directory) || lies_in_mask(directory)) continue;
-    for (Path& child : children_of(directory)) paths.insert(std::move(child));
+    for (Path& child : sys::children_of(directory)) paths.insert(std::move(child));
   }
   return paths;
 }
@@ -120,7 +120,7 @@ void Masks::add_directory(const Path& path, const Path& first_path) {
   const git::Index* index = site_.index_of(path);
   const bool tracked = index && index->tracks_below(path.lexically_relative(index->work_tree()));
   if (!tracked && site_.plan.reveal.empty()) return add(path, first_path);
-  for (const Path& child : children_of(path)) {
+  for (const Path& child : sys::children_of(path)) {
     if (reveal_.covers(child, path)) continue;
     const Snapshot found = Snapshot::glance(child);
     if (S_ISDIR(found.mode)) add_directory(child, child);
@@ -151,7 +151,7 @@ void Masks::consider(const Path& path) {
                      (known || (!is_dependency(path, root) && !has_component(path, ".git")));
   if (!hidden && !named) return;
 
-  const Path end = found.is_link() ? Route::of(path).end : path;
+  const Path end = found.is_link() ? sys::ResolvedPath::of(path).end : path;
   if (end != path && (site_.root_of(end).empty() || reveal_.covers(end, site_.root_of(end))))
     return;
   const Snapshot target = Snapshot::of(end);
@@ -197,13 +197,14 @@ bool Masks::add_hard_links() {
 bool Masks::choose(const std::set<Path>& found) {
   masks_.clear();
   for (const Path& path : found) {
-    if (is_within_any(path, site_.files.records)) continue;
+    if (sys::is_within_any(path, site_.files.records)) continue;
     consider(path);
     if (const auto key = key_beside(path)) consider(*key);
   }
   // Toolchains are not scanned, but a path that is spelled out needs no search.
   for (const Path path : site_.plan.hide) {
-    if (path.is_absolute() && site_.root_of(path).empty()) consider(Route::of(path).end);
+    if (path.is_absolute() && site_.root_of(path).empty())
+      consider(sys::ResolvedPath::of(path).end);
   }
   const bool linked = add_hard_links();
   use_committed_content();
@@ -278,7 +279,7 @@ void Masks::remember() {
   }
   if (now == remembered_) return;
   remembered_ = std::move(now);
-  FieldWriter writer;
+  sys::FieldWriter writer;
   writer.text(memory_format);
   for (const auto& [identity, path] : remembered_) writer.text(identity).text(path.native());
   write_own_file(site_.files.state / "masked", writer.bytes);

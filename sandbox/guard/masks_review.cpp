@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
-#include "sandbox/files/route.hpp"
 #include "sandbox/guard/masks.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -176,7 +176,7 @@ bool Masks::follow_git(const Path& path, Mask& mask, bool patient) {
   const bool exposed = std::exchange(mask.exposed, false);
   Snapshot file = Snapshot::of(path);
   // A fork has an index of its own, and this is the host's.
-  const bool comparable = file.is_file() && !is_within_any(path, site_.plan.forked);
+  const bool comparable = file.is_file() && !sys::is_within_any(path, site_.plan.forked);
   const auto contents = site_.committed(comparable ? std::vector{path} : std::vector<Path>());
   if (contents.empty()) {
     // It is gone, untracked or in a conflict. Under a mask, git could not record a resolution.

@@ -11,9 +11,9 @@
 
 #include <algorithm>
 
-#include "sandbox/files/route.hpp"
 #include "sandbox/guard/snapshot.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -285,7 +285,7 @@ bool Mounter::is_vacant(const Path& target) const {
 std::set<std::string> Mounter::names_in(const Path& directory) const {
   const Descriptor place = find(directory);
   std::set<std::string> names;
-  for (const Path& entry : children_of(fmt::format("/proc/self/fd/{}", place.get()))) {
+  for (const Path& entry : sys::children_of(fmt::format("/proc/self/fd/{}", place.get()))) {
     names.insert(entry.filename());
   }
   return names;

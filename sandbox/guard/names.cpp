@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "sandbox/files/route.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -174,9 +174,9 @@ bool is_dependency(const Path& path, const Path& root) {
     // People also keep their own files under this name.
     if (name == "vendor") {
       const Path vendor = text.substr(0, end);
-      if (is_present(vendor / "modules.txt") || is_present(vendor / "autoload.php") ||
+      if (sys::is_present(vendor / "modules.txt") || sys::is_present(vendor / "autoload.php") ||
           text.compare(end, 8, "/bundle/") == 0 ||
-          is_present(text.substr(0, text.find('/', end + 1)) + "/.cargo-checksum.json")) {
+          sys::is_present(text.substr(0, text.find('/', end + 1)) + "/.cargo-checksum.json")) {
         return true;
       }
     }

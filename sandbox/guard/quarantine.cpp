@@ -6,9 +6,9 @@
 
 #include <cstdio>
 
-#include "sandbox/files/route.hpp"
 #include "sandbox/guard/snapshot.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/shortage.hpp"
 #include "sys/text.hpp"
 
@@ -98,7 +98,7 @@ void Quarantine::take(const Path& path, const std::string& detail) {
 }
 
 void Quarantine::resume() {
-  for (const Path& own : children_of(directory_)) {
+  for (const Path& own : sys::children_of(directory_)) {
     const Path path = read_own_file(own / "origin");
     const Path aside = read_own_file(own / "aside");
     Path place = place_in(own, path);

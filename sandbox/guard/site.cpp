@@ -1,7 +1,7 @@
 #include "sandbox/guard/site.hpp"
 
-#include "sandbox/files/route.hpp"
 #include "sandbox/guard/snapshot.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::sandbox {
 
@@ -18,14 +18,14 @@ Path Site::root_of(const Path& path) const {
   return outermost == nullptr ? Path() : *outermost;
 }
 
-bool Site::is_writable(const Path& path) const { return is_within_any(path, plan.writable); }
+bool Site::is_writable(const Path& path) const { return sys::is_within_any(path, plan.writable); }
 
 std::optional<git::Repository> Site::repository_of(const Path& path) const {
-  for (Path at = path.parent_path(); is_within_any(at, plan.masked); at = at.parent_path()) {
+  for (Path at = path.parent_path(); sys::is_within_any(at, plan.masked); at = at.parent_path()) {
     auto repository = git::find_repository(at);
     if (!repository) continue;
-    const bool visible = is_within_any(repository->directory, plan.masked) &&
-                         is_within_any(repository->common, plan.masked);
+    const bool visible = sys::is_within_any(repository->directory, plan.masked) &&
+                         sys::is_within_any(repository->common, plan.masked);
     // A `.git` file must not get the sandbox the committed content of a hidden repository.
     const bool hidden = hide.covers(repository->directory, root_of(repository->directory));
     return visible && !hidden ? repository : std::nullopt;

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "sandbox/files/route.hpp"
 #include "sandbox/guard/snapshot.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -59,7 +59,7 @@ bool Sockets::is_exposed(const Path& path) const {
 void Sockets::choose(const std::set<Path>& found) {
   std::set<Path> candidates = found;
   for (const Path& name : bound_names()) {
-    if (name.is_absolute()) candidates.insert(Route::of(name).end);
+    if (name.is_absolute()) candidates.insert(sys::ResolvedPath::of(name).end);
   }
   for (const Path& path : candidates) {
     if (is_exposed(path) && is_live_socket(path)) chosen_.insert(path);
@@ -76,7 +76,8 @@ void Sockets::notice(const Path& path) {
   // The sandbox's own sockets belong to its network namespace.
   const auto names = bound_names();
   const bool hosts = std::any_of(names.begin(), names.end(), [&](const Path& name) {
-    return name.is_absolute() ? Route::of(name).end == path : name.filename() == path.filename();
+    return name.is_absolute() ? sys::ResolvedPath::of(name).end == path
+                              : name.filename() == path.filename();
   });
   if (hosts && !site_.mounter->is_covered(path)) site_.mounter->cover(path, {}, 0);
 }

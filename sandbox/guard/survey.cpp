@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "sandbox/files/route.hpp"
 #include "sandbox/guard/names.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/shortage.hpp"
 #include "sys/text.hpp"
 
@@ -41,7 +41,7 @@ class Surveyor {
 
   void follow(const Path& landmark) {
     const std::string name = landmark.filename();
-    if (is_within_any(landmark, site_.files.records)) {
+    if (sys::is_within_any(landmark, site_.files.records)) {
       result.probed.insert(landmark);
       inspect({landmark, Role::stray});
     } else if (name == ".git") {
@@ -101,8 +101,8 @@ class Surveyor {
     if (sys::open_at(AT_FDCWD, path, O_PATH, sys::Links::refuse)) return path;
     sys::throw_if_shortage(errno, path.native());
     if (errno != ELOOP) return std::nullopt;
-    const Route route = Route::of(path);
-    for (const Route::Link& link : route.links) {
+    const sys::ResolvedPath route = sys::ResolvedPath::of(path);
+    for (const sys::ResolvedPath::Link& link : route.links) {
       if (!site_.is_writable(link.path)) continue;
       const Snapshot kept = inspect({link.path, Role::program, git_directory});
       if (!kept.is_link() || kept.content != link.text.native()) return std::nullopt;
@@ -152,7 +152,7 @@ class Surveyor {
     const Snapshot pointer = add_file(path, Role::pointer, git_directory);
     if (!pointer.is_file()) return std::nullopt;
     const auto end = reach(path.parent_path() / git::pointer_text(pointer.content), {});
-    return end ? std::optional(Route::of(*end).end) : std::nullopt;
+    return end ? std::optional(sys::ResolvedPath::of(*end).end) : std::nullopt;
   }
 
   void follow_marker(const Path& marker) {

@@ -11,8 +11,8 @@
 #include <atomic>
 #include <thread>
 
-#include "sandbox/guard/fields.hpp"
 #include "sandbox/guard/snapshot.hpp"
+#include "sys/fields.hpp"
 #include "sys/shortage.hpp"
 
 namespace devbox::sandbox {
@@ -155,7 +155,7 @@ Tree::Findings Tree::scan(const std::vector<sys::Path>& roots) {
 
 void Tree::load(const sys::Path& file, std::string_view edition) {
   const std::string bytes = read_own_file(file);
-  FieldReader reader{bytes};
+  sys::FieldReader reader{bytes};
   if (reader.text() != edition) return;
   directories_.reserve(bytes.size() / 64);
   while (reader.has_more()) {
@@ -175,7 +175,7 @@ void Tree::forget(const sys::Path& file) {
 
 void Tree::save(const sys::Path& file, std::string_view edition) const {
   if (entries_read_ < entries_worth_saving) return;
-  FieldWriter writer;
+  sys::FieldWriter writer;
   writer.text(edition);
   for (const auto& [path, directory] : directories_) {
     if (directory.scan != scans_) continue;

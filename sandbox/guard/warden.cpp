@@ -24,12 +24,12 @@ void end_process(const Descriptor& process) {
   ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
 }
 
-void write_lines(FieldWriter& out, const std::vector<std::string>& lines) {
+void write_lines(sys::FieldWriter& out, const std::vector<std::string>& lines) {
   out.number(lines.size());
   for (const std::string& line : lines) out.text(line);
 }
 
-std::vector<std::string> read_lines(FieldReader& in) {
+std::vector<std::string> read_lines(sys::FieldReader& in) {
   std::vector<std::string> lines;
   for (auto count = in.number(); count > 0; --count) {
     const std::string_view line = in.text();
@@ -55,7 +55,7 @@ void detach(int channel) {
 /// fields and its lines, since several can die before the next one starts.
 void leave_untold(const sys::Path& file, const std::vector<std::string>& lines) {
   if (lines.empty()) return;
-  FieldWriter out;
+  sys::FieldWriter out;
   write_lines(out.text("").text(""), lines);
   const Descriptor store =
       sys::open_at(AT_FDCWD, file, O_WRONLY | O_CREAT | O_APPEND, sys::Links::follow, 0600);
@@ -67,7 +67,7 @@ std::vector<std::string> take_untold(const sys::Path& file) {
   const std::string bytes = read_own_file(file);
   ::unlink(file.c_str());
   std::vector<std::string> lines;
-  for (FieldReader in{bytes}; in.has_more() && in.text().empty() && in.text().empty();)
+  for (sys::FieldReader in{bytes}; in.has_more() && in.text().empty() && in.text().empty();)
     std::ranges::move(read_lines(in), std::back_inserter(lines));
   return lines;
 }
@@ -87,7 +87,7 @@ std::vector<std::string> take_untold(const sys::Path& file) {
 
   std::vector<std::string> lines = take_untold(untold);
   for (std::string& line : guard.report().take()) lines.push_back(std::move(line));
-  const bool told = link.reply([&](FieldWriter& out) {
+  const bool told = link.reply([&](sys::FieldWriter& out) {
     write_lines(out, lines);
     out.text(guard.filter());
     for (const sys::Path& path : guard.secrets()) out.text(path.native());
@@ -115,7 +115,7 @@ std::vector<std::string> take_untold(const sys::Path& file) {
   }
   lines = guard.report().take();
   // A message to a devbox that is being killed can be sent and yet be lost, so it has to ask.
-  if (!link.receive() || !link.reply([&](FieldWriter& out) { write_lines(out, lines); }))
+  if (!link.receive() || !link.reply([&](sys::FieldWriter& out) { write_lines(out, lines); }))
     leave_untold(untold, lines);
   // Freeing a large tree's index would only delay devbox.
   ::_exit(0);
@@ -124,7 +124,7 @@ std::vector<std::string> take_untold(const sys::Path& file) {
 [[noreturn]] void run_warden(const FilePlan& plan, int channel) noexcept {
   detach(channel);
   Link link(Descriptor(channel_number), SIZE_MAX);
-  link.reply([&](FieldWriter&) { serve(plan, link); });
+  link.reply([&](sys::FieldWriter&) { serve(plan, link); });
   ::_exit(1);
 }
 
@@ -146,7 +146,7 @@ Warden::~Warden() {
 }
 
 std::vector<std::string> Warden::install(pid_t inside, const Listen& listen) {
-  Received reader = link_->call(FieldWriter().number(inside));
+  Received reader = link_->call(sys::FieldWriter().number(inside));
   std::vector<std::string> lines = read_lines(reader);
   const std::string_view filter = reader.text();
   const Descriptor tripwire = filter.empty() ? Descriptor() : listen(sys::memory_file(filter));

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include "sandbox/guard/fields.hpp"
 #include "sandbox/guard/names.hpp"
 #include "sandbox/guard/quarantine.hpp"
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
+#include "sys/fields.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -182,7 +182,7 @@ void Withheld::finish() {
   for (const Path& path : all_) remove_stub(path);
 
   std::map<Path, std::string> states;
-  FieldReader reader{bytes};
+  sys::FieldReader reader{bytes};
   for (const bool readable = reader.text() == format; readable && reader.has_more();) {
     const Path path = reader.text();
     states[path] = reader.text();
@@ -210,7 +210,7 @@ void Withheld::finish() {
                                  site_.report.name(path), unmarking_command(site_, path)));
   }
 
-  FieldWriter writer;
+  sys::FieldWriter writer;
   if (!states.empty()) writer.text(format);
   for (const auto& [path, state] : states) writer.text(path.native()).text(state);
   if (writer.bytes != bytes) write_own_file(store, writer.bytes);

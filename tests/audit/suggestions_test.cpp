@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "config/network_settings.hpp"
+#include "config/policy/network_settings.hpp"
 
 namespace devbox::audit {
 namespace {

@@ -3,8 +3,8 @@
 #include <doctest/doctest.h>
 
 #include "config/limits.hpp"
-#include "config/network_policy.hpp"
-#include "config/network_settings.hpp"
+#include "config/policy/network_policy.hpp"
+#include "config/policy/network_settings.hpp"
 
 using namespace devbox;
 

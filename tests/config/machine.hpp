@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "config/loader.hpp"
-#include "config/network_policy.hpp"
-#include "config/trust.hpp"
+#include "config/load/loader.hpp"
+#include "config/policy/network_policy.hpp"
+#include "config/trust/trust.hpp"
 #include "tests/scratch.hpp"
 
 namespace devbox::config {

@@ -2,7 +2,7 @@
 // is passed on could end a line or a request target early.
 #include <fmt/core.h>
 
-#include "config/network_settings.hpp"
+#include "config/policy/network_settings.hpp"
 #include "proxy/http1/reader.hpp"
 #include "proxy/opening.hpp"
 #include "proxy/overrides.hpp"

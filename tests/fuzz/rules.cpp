@@ -1,9 +1,9 @@
 // Five lines: an allow rule, a deny rule, and the method, authority and target of a request.
 #include <fmt/core.h>
 
-#include "config/network_policy.hpp"
-#include "config/network_settings.hpp"
-#include "config/path_readings.hpp"
+#include "config/policy/network_policy.hpp"
+#include "config/policy/network_settings.hpp"
+#include "config/policy/path_readings.hpp"
 #include "sys/error.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -1,6 +1,6 @@
 // A masked file, or another tool's settings: each value taken from it is one line, and whatever
 // stands before a secret's line, the secret is in neither the file's stand-in nor an excerpt.
-#include "config/excerpt.hpp"
+#include "config/discover/excerpt.hpp"
 #include "config/limits.hpp"
 #include "proxy/credentials/masked_values.hpp"
 #include "sandbox/guard/names.hpp"

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "config/locations.hpp"
-#include "config/settings.hpp"
+#include "config/policy/settings.hpp"
 #include "sandbox/files/claude.hpp"
 #include "sandbox/files/home.hpp"
 #include "sandbox/files/plan.hpp"
-#include "sandbox/files/route.hpp"
+#include "sys/resolved_path.hpp"
 #include "tests/scratch.hpp"
 
 using namespace devbox;
@@ -51,7 +51,7 @@ struct Machine {
 TEST_CASE_FIXTURE(Machine, "planning changes nothing and seals the project's surroundings") {
   CHECK(has(Kind::writable, project));
   CHECK(has(Kind::seal, home / "code"));
-  CHECK(children_of(home) == std::vector{home / "code"});
+  CHECK(sys::children_of(home) == std::vector{home / "code"});
   settings.fs.project_writable = false;
   CHECK(has(Kind::read_only, project));
 }

@@ -10,10 +10,10 @@
 /// message starts with its kind, and those shown with an arrow are calls.
 namespace devbox::cli {
 
-using sandbox::FieldReader;
-using sandbox::FieldWriter;
 using sandbox::Link;
 using sandbox::Received;
+using sys::FieldReader;
+using sys::FieldWriter;
 
 /// From devbox to the proxy.
 enum class Order {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/secret_settings.hpp"
+#include "config/policy/secret_settings.hpp"
 #include "proxy/credentials/login/tokens.hpp"
 
 /// The texts of a login: the agent's file, and the requests and replies of OAuth (RFC 6749).

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "config/secret_settings.hpp"
+#include "config/policy/secret_settings.hpp"
 #include "proxy/credentials/login/directory_locks.hpp"
 #include "proxy/credentials/login/store.hpp"
 #include "sys/file.hpp"

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/secret_settings.hpp"
+#include "config/policy/secret_settings.hpp"
 #include "proxy/credentials/login/store.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
 #include "proxy/credentials/stand_in.hpp"

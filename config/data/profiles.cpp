@@ -1,0 +1,83 @@
+#include "config/data/profiles.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/data/builtin.hpp"
+#include "config/guess.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::config {
+namespace {
+
+Document parse(const Builtin& file, std::string_view profile = {}) {
+  return {fmt::format("profile {}", profile), std::string(file.text)};
+}
+
+/// The strings of a member that is one string or a list.
+std::vector<std::string> strings_of(const Document& document, std::string_view key) {
+  const Json* json = document.root().find(key);
+  if (json == nullptr) return {};
+  if (json->kind == Json::Kind::string) return {json->text};
+  std::vector<std::string> strings;
+  strings.reserve(json->items.size());
+  for (const Json& item : json->items) strings.push_back(item.text);
+  return strings;
+}
+
+void add_documents(std::vector<Document>& documents, const Builtin& file,
+                   std::string_view profile) {
+  Document own = parse(file, profile);
+  for (const std::string& base : strings_of(own, "extends")) {
+    const Builtin* extended = find_builtin("profiles", base);
+    if (extended == nullptr) own.fail(0, "extends the unknown profile " + base);
+    add_documents(documents, *extended, profile);
+  }
+  documents.push_back(std::move(own));
+}
+
+}  // namespace
+
+std::vector<std::string_view> profile_names() {
+  auto names = builtin_names("profiles");
+  // These exist only to be extended.
+  std::erase_if(names, [](std::string_view name) { return name.starts_with('_'); });
+  return names;
+}
+
+std::string_view profile_for(std::string_view program) {
+  if (program.empty() || program.starts_with('_')) return {};
+  if (const Builtin* named = find_builtin("profiles", program)) return named->name;
+  const std::string quoted = fmt::format("\"{}\"", program);
+  for (const Builtin& file : builtins()) {
+    if (file.kind != "profiles" || file.text.find(quoted) == std::string_view::npos) continue;
+    if (std::ranges::count(strings_of(parse(file), "commands"), program) > 0) return file.name;
+  }
+  return {};
+}
+
+std::vector<std::string> profiled_programs() {
+  std::vector<std::string> programs;
+  for (const std::string_view name : profile_names()) {
+    programs.emplace_back(name);
+    for (std::string& other : strings_of(parse(*find_builtin("profiles", name)), "commands")) {
+      if (other != name) programs.push_back(std::move(other));
+    }
+  }
+  return programs;
+}
+
+std::vector<Document> profile_documents(std::string_view name) {
+  const Builtin* profile = find_builtin("profiles", name);
+  if (profile == nullptr) {
+    const auto names = profile_names();
+    throw sys::Error(fmt::format("unknown profile \"{}\"{}", name, did_you_mean(name, names)),
+                     fmt::format("use one of: {}, none", fmt::join(names, ", ")));
+  }
+  std::vector<Document> documents;
+  add_documents(documents, *profile, name);
+  return documents;
+}
+
+}  // namespace devbox::config

@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include "config/data/profiles.hpp"
+#include "config/load/key.hpp"
+#include "config/load/patterns.hpp"
+
+namespace devbox::config {
+namespace {
+
+bool read_writable(const Value& value) { return value.choice({"ro", "rw"}) == 1; }
+
+/// A glob with a slash starts at the project, or at its file's directory if that lies below it.
+std::string read_glob(const Value& value) {
+  std::string glob = value.word();
+  const Locations& locations = value.layer.locations;
+  if (glob == "~" || glob.starts_with("~/")) return expand_path(glob, locations.real_home, {});
+  const sys::Path& base = value.layer.base;
+  if (glob.starts_with("../")) return (base / glob).lexically_normal();
+  const bool nested = value.layer.origin == Origin::project && base != locations.project &&
+                      sys::is_within(base, locations.project);
+  if (!nested || glob.starts_with('/') || glob.find('/') >= glob.size() - 1) return glob;
+  return (base.lexically_relative(locations.project) / glob).lexically_normal();
+}
+
+std::string read_hiding_glob(const Value& value) {
+  if (const auto fault = foreign_syntax(value.word())) value.fail(*fault, foreign_syntax_remedy);
+  return read_glob(value);
+}
+
+void pass_variable(Draft& draft, const Value& value) {
+  const std::string name = value.word();
+  if (name == "*") {
+    value.fail(R"("*" would pass every variable, secrets too)",
+               R"(give names, or their starts, as in "APP_*")");
+  }
+  types::check_variable_name(value, name.substr(0, name.size() - (name.ends_with('*') ? 1 : 0)));
+  draft.env.set.erase(name);
+  draft.env.pass.push_back(name);
+}
+
+void set_variable(Draft& draft, const Value& value) {
+  types::check_variable_name(value, value.name);
+  draft.env.set[std::string(value.name)] = value.text();
+}
+
+sys::Path read_search_directory(const Value& value) {
+  sys::Path path = value.real_path();
+  if (path.native().find(':') != std::string::npos) {
+    value.fail("a directory on PATH cannot have a colon", "give each directory as its own item");
+  }
+  return path;
+}
+
+void add_feature(Draft& draft, const Value& value) {
+  const std::vector<std::string_view> features = {"ssh-agent",     "gpg-agent", "gui",   "x11",
+                                                  "notifications", "docker",    "github"};
+  const std::string_view feature = features[value.choice(features)];
+  if (!draft.has_feature(feature)) draft.with.emplace_back(feature);
+}
+
+std::string read_profile(const Value& value) {
+  const auto names = profile_names();
+  return std::string(names[value.choice(names)]);
+}
+
+}  // namespace
+
+std::vector<Key> sandbox_keys() {
+  constexpr Type glob{types::string_schema, read_glob};
+  return {
+      {"fs.project", Who::trusted,
+       replaced(DEVBOX_FIELD(fs.project_writable),
+                Type{R"({"enum": ["rw", "ro"]})", read_writable}),
+       "Whether the project is writable.", "ro"},
+      {"fs.read", Who::trusted, added(DEVBOX_FIELD(fs.read), types::real_path),
+       "More paths to show, read-only."},
+      {"fs.write", Who::trusted, added(DEVBOX_FIELD(fs.write), types::real_path),
+       "More paths to show, writable."},
+      {"fs.hide", Who::anyone,
+       added(DEVBOX_FIELD(fs.hide), Type{types::string_schema, read_hiding_glob}),
+       "Globs of more files to mask."},
+      {"fs.reveal", Who::trusted, added(DEVBOX_FIELD(fs.reveal), glob),
+       "Globs of masked files to show after all."},
+      {"fs.race_free", Who::trusted, replaced(DEVBOX_FIELD(fs.race_free), types::boolean),
+       "Enforce masks by name, so that a save on the host cannot lift one."},
+      {"env.pass",
+       Who::trusted,
+       {types::string_schema, pass_variable, true},
+       "Variables of the host to pass in. A final * matches any ending."},
+      {.path = "env.set.*",
+       .who = Who::trusted,
+       .merge = {types::string_schema, set_variable},
+       .description = "A variable to set inside.",
+       .concealed = true},
+      {"env.path", Who::trusted,
+       added(DEVBOX_FIELD(env.path), Type{types::string_schema, read_search_directory}),
+       "Directories to put first on PATH."},
+      {"with",
+       Who::trusted,
+       {R"({"enum": ["ssh-agent", "gpg-agent", "gui", "x11", "notifications", "docker", "github"]})",
+        add_feature, true},
+       "Channels to the host to open."},
+      {"ptrace", Who::trusted, replaced(DEVBOX_FIELD(ptrace), types::boolean),
+       "Let strace and gdb work."},
+      {"strict_sockets", Who::trusted, replaced(DEVBOX_FIELD(strict_sockets), types::boolean),
+       "Refuse every socket file of the host, at the cost of nested sandboxes that mount."},
+      {"limits.memory", Who::trusted, replaced(DEVBOX_FIELD(limits.memory_bytes), types::size),
+       "The most memory for the whole sandbox, such as \"4G\". 0 is no limit."},
+      {"limits.processes", Who::trusted, replaced(DEVBOX_FIELD(limits.processes), types::count),
+       "The most processes and threads. 0 is no limit."},
+      {"profiles", Who::trusted,
+       added(DEVBOX_FIELD(profiles), Type{types::string_schema, read_profile}),
+       "Profiles whose grants `devbox shell` and `devbox auto` take."},
+  };
+}
+
+}  // namespace devbox::config

@@ -1,0 +1,238 @@
+#include "config/load/loader.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <unordered_set>
+
+#include "config/data/builtin.hpp"
+#include "config/data/profiles.hpp"
+#include "config/limits.hpp"
+#include "config/load/base_urls.hpp"
+#include "config/load/flags.hpp"
+#include "config/load/merge.hpp"
+#include "config/load/settle.hpp"
+#include "config/trust/restrictions.hpp"
+#include "config/trust/trust.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::config {
+namespace {
+
+/// The layers that do not depend on the profile, read once.
+struct Sources {
+  std::optional<Document> user;
+  std::vector<ProjectFile> projects;
+  std::vector<Loss> losses;
+  std::vector<Document> flags;
+  std::optional<Document> organisation;
+  std::vector<std::string> notes;
+};
+
+/// The built-in layers to merge under them.
+struct Choice {
+  std::string profile;
+  std::vector<std::string> listed;
+  std::vector<std::string> features;
+  Selection selection;
+};
+
+std::optional<Document> read_document(const sys::Path& path, const Locations& locations) {
+  auto text = sys::read_file(path, limits::config_bytes, sys::Links::follow);
+  std::error_code absent;
+  if (!text && std::filesystem::is_symlink(path, absent)) {
+    throw sys::Error(path.native() + " is a link to nothing", "repair or remove it");
+  }
+  if (!text) return std::nullopt;
+  return Document(display_path(path, locations), std::move(*text));
+}
+
+/// A mode is judged when it is merged: only then is it known whether it lowers or raises.
+void check_trust(const ProjectFile& file) {
+  const auto needs_trust = [](const Entry& grant) {
+    return grant.key != "network.mode" &&
+           !(grant.key.starts_with("tools.") && grant.key.ends_with(".network.mode"));
+  };
+  if (!file.is_trusted() && std::ranges::any_of(file.grants(), needs_trust)) {
+    throw Untrusted(file.document().name(), file.distrust());
+  }
+}
+
+Sources read_sources(const Locations& locations, const Request& request) {
+  Sources sources;
+  sources.flags = flag_documents(request.overrides);
+  sources.user = read_document(locations.user_config, locations);
+  if (sources.user) survey_layer({Origin::user, *sources.user, locations, locations.project});
+  sources.projects = read_project_files(locations, sources.notes,
+                                        request.draft ? locations.project_file() : sys::Path());
+  for (const ProjectFile& file : sources.projects) check_trust(file);
+  if (!request.draft) sources.losses = find_losses(locations, sources.projects);
+  sources.organisation = read_document(locations.organisation_policy, locations);
+  return sources;
+}
+
+void merge_builtins(Draft& draft, const Locations& locations, const Choice& choice,
+                    std::vector<Entry>* entries) {
+  std::unordered_set<std::string> merged;
+  const auto merge_profile = [&](const std::string& name, const Selection& selection) {
+    const Mode before = draft.network.mode;
+    const std::string source = draft.network.mode_source;
+    for (const Document& document : profile_documents(name)) {
+      if (!merged.insert(document.source()).second) continue;
+      merge_layer(draft, {Origin::builtin, document, locations, locations.project}, selection,
+                  entries);
+      for (const Document& moved : base_url_layers(document, draft)) {
+        merge_layer(draft, {Origin::builtin, moved, locations, locations.project}, {}, entries);
+      }
+    }
+    if (std::ranges::count(draft.profile.active, name) == 0) draft.profile.active.push_back(name);
+    if (draft.network.mode >= before) return;
+    // Of several profiles, the one that needs most decides.
+    draft.network.mode = before;
+    draft.network.mode_source = source;
+  };
+  if (!choice.profile.empty()) merge_profile(choice.profile, choice.selection);
+  for (const std::string& name : choice.listed) merge_profile(name, {.every_subcommand = true});
+  if (!draft.profile.active.empty()) draft.profile.name = draft.profile.active.front();
+  for (const std::string& name : choice.features) {
+    const Document document("--with " + name, std::string(find_builtin("features", name)->text));
+    merge_layer(draft, {Origin::builtin, document, locations, locations.project}, {}, entries);
+  }
+}
+
+Draft merge_all(const Locations& locations, const Request& request, const Sources& sources,
+                const Choice& choice, std::vector<Entry>* entries) {
+  Draft draft;
+  draft.notes = sources.notes;
+  if (entries != nullptr) entries->clear();
+  const auto merge = [&](Origin origin, const Document& document, const sys::Path& base,
+                         bool trusted = true) {
+    merge_layer(draft, {origin, document, locations, base, trusted}, choice.selection, entries);
+  };
+  merge_builtins(draft, locations, choice, entries);
+  if (sources.user) merge(Origin::user, *sources.user, locations.project);
+  for (const ProjectFile& file : sources.projects) {
+    merge(Origin::project, file.document(), file.path().parent_path(), file.is_trusted());
+    draft.project_files.push_back(file.path());
+  }
+  for (const Loss& loss : sources.losses)
+    merge_loss(draft, loss, locations, choice.selection, entries);
+  if (request.draft) {
+    const auto document = read_document(*request.draft, locations);
+    if (!document) throw sys::Error(request.draft->native() + " does not exist");
+    survey_layer({Origin::project, *document, locations, locations.project});
+    merge(Origin::project, *document, locations.project);
+  }
+  for (const Document& flag : sources.flags) merge(Origin::flags, flag, locations.directory);
+  if (sources.organisation) merge(Origin::organisation, *sources.organisation, "/");
+  return draft;
+}
+
+/// Whether the program that `name` would start lies, or is linked, where a sandbox can write.
+bool is_in_project(const std::string& name, const Settings& settings, const Locations& locations) {
+  std::vector<sys::Path> directories{locations.directory};
+  if (name.find('/') == name.npos) {
+    directories = settings.env.path;
+    const auto own = settings.env.set.find("PATH");
+    const char* search = own != settings.env.set.end() ? own->second.c_str() : std::getenv("PATH");
+    for (const auto part : sys::split(search != nullptr ? search : "", ':')) {
+      directories.push_back(locations.directory / part);
+    }
+  }
+  std::vector<sys::Path> writable = settings.fs.write;
+  // A sandbox of the repository around a submodule writes there too.
+  for (sys::Path at = locations.project; !sys::is_within(locations.real_home, at);
+       at = at.parent_path()) {
+    if (at == locations.project || ::access((at / ".git").c_str(), F_OK) == 0)
+      writable.push_back(at);
+  }
+  for (const sys::Path& directory : directories) {
+    const sys::Path program = directory / name;
+    std::error_code error;
+    if (::access(program.c_str(), X_OK) < 0 || std::filesystem::is_directory(program, error))
+      continue;
+    return std::ranges::any_of(writable, [&](const sys::Path& root) {
+      return sys::is_within(program.lexically_normal(), root) ||
+             sys::is_within(std::filesystem::canonical(program.parent_path(), error), root) ||
+             sys::is_within(std::filesystem::canonical(program, error), root);
+    });
+  }
+  return false;
+}
+
+Choice first_choice(const Request& request) {
+  Choice choice;
+  const std::string asked = sys::lowercase(sys::trim(request.overrides.profile));
+  if (!request.command.empty()) {
+    const std::string program = sys::Path(request.command[0]).filename();
+    choice.profile = profile_for(program);
+    choice.selection = {{program}, {request.command.begin() + 1, request.command.end()}};
+  }
+  if (!asked.empty()) choice.profile = asked == "none" ? "" : asked;
+  if (!choice.profile.empty()) choice.selection.tools.push_back(choice.profile);
+  return choice;
+}
+
+/// Drops the entries that a later layer has replaced.
+void keep_those_in_force(std::vector<Entry>& entries) {
+  std::unordered_set<std::string> later;
+  std::ranges::reverse(entries);
+  std::erase_if(entries,
+                [&](const Entry& entry) { return !entry.adds && !later.insert(entry.key).second; });
+  std::ranges::reverse(entries);
+}
+
+}  // namespace
+
+Untrusted::Untrusted(const std::string& file, std::string_view why)
+    : Error(fmt::format("{} {}, and it widens the sandbox", file, why),
+            "review it with: devbox trust") {}
+
+ProfileNeeds profile_needs(const Locations& locations, const Request& request) {
+  const Choice choice = first_choice(request);
+  Draft draft;
+  draft.checking = true;
+  std::vector<Entry> entries;
+  merge_builtins(draft, locations, choice, &entries);
+  ProfileNeeds needs{choice.profile, draft.network.mode, {}, draft.profile.credentials};
+  for (const Entry& entry : entries) {
+    if (entry.key == "network.allow") needs.allow.push_back(entry.value);
+  }
+  return needs;
+}
+
+Settings load_settings(const Locations& locations, const Request& request,
+                       std::vector<Entry>* entries) {
+  const Sources sources = read_sources(locations, request);
+  Choice choice = first_choice(request);
+  Draft draft = merge_all(locations, request, sources, choice, entries);
+
+  // The upper layers have a say in which built-in ones belong under them.
+  const bool named = !request.command.empty() && request.overrides.profile.empty();
+  const bool has_credentials =
+      draft.profile.credentials || !draft.secrets.empty() || draft.has_feature("github");
+  const bool impostor =
+      named && has_credentials && is_in_project(request.command[0], draft, locations);
+  const bool loses_profile = impostor && draft.profile.credentials;
+  const std::string lost = loses_profile ? std::exchange(choice.profile, {}) : "";
+  if (loses_profile) choice.selection.tools.clear();
+  choice.selection.program_in_project = impostor;
+  if (impostor) draft = merge_all(locations, request, sources, choice, entries);
+  if (request.listed_profiles) choice.listed = draft.profiles;
+  std::ranges::copy_if(
+      draft.with, std::back_inserter(choice.features),
+      [](const std::string& name) { return find_builtin("features", name) != nullptr; });
+  if (!choice.listed.empty() || !choice.features.empty()) {
+    draft = merge_all(locations, request, sources, choice, entries);
+  }
+  if (loses_profile) {
+    draft.notes.push_back(fmt::format(
+        "{} lies in the project, so it runs without the {} profile (--profile {} gives it)",
+        request.command[0], lost, lost));
+  }
+  if (entries != nullptr) keep_those_in_force(*entries);
+  return settle(std::move(draft), locations, request.overrides);
+}
+
+}  // namespace devbox::config

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/load/entry.hpp"
+#include "config/locations.hpp"
+#include "config/policy/settings.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::config {
+
+/// The flags that `run` and `policy` share, as typed. They are the last layer.
+struct Overrides {
+  std::string network;
+  bool proxy = false;
+  bool net = false;
+  bool learn = false;
+  bool ask = false;
+  std::vector<std::string> allow;
+  std::vector<std::string> deny;
+  std::vector<std::string> host_ports;
+  std::vector<std::string> publish;
+  bool read_only = false;
+  std::vector<std::string> read;
+  std::vector<std::string> write;
+  std::vector<std::string> env;
+  std::vector<std::string> with;
+  bool ptrace = false;
+  std::string profile;
+};
+
+/// What settings are wanted for.
+struct Request {
+  Overrides overrides;
+  /// Its name selects the profile and the `tools` entry; its arguments, the profile's subcommand.
+  std::vector<std::string> command;
+  /// Adds the profiles of the policy's `profiles` list, as `shell` and `auto` do.
+  bool listed_profiles = false;
+  /// A file to read in place of the project's own `.devbox.json`, as if trusted.
+  std::optional<sys::Path> draft;
+};
+
+/// A project file grants something, and the user has not trusted it in this form.
+class Untrusted : public sys::Error {
+ public:
+  explicit Untrusted(const std::string& file, std::string_view why = "is not trusted");
+};
+
+/// Reads and merges every layer. Throws `Untrusted`, or `sys::Error` with file, line and column.
+/// It never prompts, so a live run can call it again to reload. With `entries`, it also lists
+/// each value in force with its source.
+Settings load_settings(const Locations& locations, const Request& request,
+                       std::vector<Entry>* entries = nullptr);
+
+/// What the profile that `request` selects asks for by itself. Reads no configuration.
+struct ProfileNeeds {
+  std::string name;  ///< Empty if it selects none.
+  Mode mode = Mode::deny;
+  std::vector<std::string> allow;  ///< As written.
+  bool credentials = false;
+};
+ProfileNeeds profile_needs(const Locations& locations, const Request& request);
+
+}  // namespace devbox::config

@@ -1,0 +1,125 @@
+#include "config/load/presets.hpp"
+
+#include <fmt/format.h>
+
+#include "config/data/builtin.hpp"
+#include "config/discover/mirrors.hpp"
+#include "config/discover/registries.hpp"
+#include "config/guess.hpp"
+#include "config/load/merge.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::config {
+namespace {
+
+constexpr std::string_view repository_slot = "{repository}";
+constexpr std::string_view registry_slot = "{registry}";
+
+std::string fill(std::string text, std::string_view slot, std::string_view content) {
+  for (std::size_t at = text.find(slot); at != text.npos;
+       at = text.find(slot, at + content.size())) {
+    text.replace(at, slot.size(), content);
+  }
+  return text;
+}
+
+/// OWNER/REPO, with no character that could widen a rule.
+std::string read_repository(const Value& value, std::string_view name, std::string_view argument) {
+  if (argument.ends_with('/')) argument.remove_suffix(1);
+  if (argument.ends_with(".git")) argument.remove_suffix(4);
+  const auto parts = sys::split(argument, '/');
+  const auto is_name = [](std::string_view part) {
+    return part.find_first_not_of('.') != part.npos &&
+           sys::lowercase(part).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") ==
+               part.npos;
+  };
+  if (parts.size() != 2 || !std::ranges::all_of(parts, is_name)) {
+    value.fail(fmt::format("@{} needs one repository", name),
+               fmt::format("write @{}:OWNER/REPO", name));
+  }
+  return std::string(argument);
+}
+
+/// The preset's file, with its argument filled in.
+Document open_preset(const Value& value) {
+  const std::string written = value.word();
+  const std::size_t colon = std::min(written.find(':'), written.size());
+  const std::string name = sys::lowercase(written.substr(1, colon - 1));
+  const Builtin* preset = find_builtin("presets", name);
+  if (preset == nullptr) {
+    const auto names = builtin_names("presets");
+    const auto guess = closest(name, names);
+    value.fail(fmt::format("unknown preset \"@{}\"{}", name,
+                           guess ? fmt::format(" (did you mean \"@{}\"?)", *guess) : ""),
+               fmt::format("the presets are @{}", fmt::join(names, ", @")));
+  }
+  std::string text(preset->text);
+  if (text.find(repository_slot) != text.npos) {
+    const std::string argument = written.substr(std::min(colon + 1, written.size()));
+    text = fill(text, repository_slot, read_repository(value, name, argument));
+  } else if (colon != written.size()) {
+    value.fail(fmt::format("@{} takes no argument", name), fmt::format("write @{}", name));
+  }
+  return {"@" + name, std::move(text)};
+}
+
+void allow_mirrors(std::vector<Rule>& rules, const std::vector<std::string>& mirrors) {
+  for (const std::string& mirror : mirrors) {
+    try {
+      Rule rule = Rule::parse(fmt::format("GET,HEAD {}/**", mirror));
+      const auto same = [&](const Rule& other) { return other.canonical() == rule.canonical(); };
+      if (std::ranges::none_of(rules, same)) rules.push_back(std::move(rule));
+    } catch (const sys::Error&) {
+      continue;  // The tool's own complaint about such a URL says more.
+    }
+  }
+}
+
+/// The preset's rules, under the name and the source of `value`.
+NetworkSettings expand(Draft& outer, const Value& value) {
+  const Document preset = open_preset(value);
+  if (outer.checking) return {};
+  const Locations& locations = value.layer.locations;
+  Draft draft;
+  const auto merge = [&](const Document& document) {
+    merge_layer(draft, {Origin::builtin, document, locations, locations.project}, {}, nullptr);
+  };
+  if (const Json* manager = preset.root().find("registries")) {
+    const auto registries = find_registries(manager->text, locations);
+    for (const std::string& registry : registries) {
+      merge({preset.name(), fill(preset.source(), registry_slot, registry)});
+    }
+    if (registries.empty() && value.layer.origin != Origin::builtin) {
+      outer.notes.push_back(fmt::format("{} ({}) stands for nothing: {} names no registry here",
+                                        preset.name(), value.source(), manager->text));
+    }
+  } else {
+    merge(preset);
+  }
+  if (const Json* family = preset.root().find("mirrors")) {
+    allow_mirrors(draft.network.allow, find_mirrors(family->text, locations));
+  }
+  for (Rule& rule : draft.network.allow) rule.text = value.word();
+  for (auto* rules : {&draft.network.allow, &draft.network.deny}) {
+    for (Rule& rule : *rules) rule.source = value.source();
+  }
+  return std::move(draft.network);
+}
+
+}  // namespace
+
+void allow_preset(Draft& draft, const Value& value) {
+  NetworkSettings preset = expand(draft, value);
+  std::ranges::move(preset.allow, std::back_inserter(draft.network.allow));
+  std::ranges::move(preset.deny, std::back_inserter(draft.network.deny));
+}
+
+void deny_preset(Draft& draft, const Value& value) {
+  for (Rule& rule : expand(draft, value).allow) {
+    rule.methods.clear();
+    draft.network.deny.push_back(std::move(rule));
+  }
+}
+
+}  // namespace devbox::config

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "config/load/key.hpp"
+
+namespace devbox::config {
+
+/// Adds the rules of the preset that `value` names, as `@name` or `@name:ARGUMENT`.
+void allow_preset(Draft& draft, const Value& value);
+
+/// Denies, for every method, the hosts and paths that the preset would allow.
+void deny_preset(Draft& draft, const Value& value);
+
+}  // namespace devbox::config

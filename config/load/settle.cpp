@@ -1,0 +1,113 @@
+#include "config/load/settle.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <unordered_set>
+
+#include "config/load/base_urls.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::config {
+namespace {
+
+/// The value of the first of these variables that has one.
+std::string variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && !sys::trim(value).empty()) return std::string(sys::trim(value));
+  }
+  return {};
+}
+
+void settle_upstream(Draft& draft) {
+  UpstreamSettings& upstream = draft.network.upstream;
+  if (draft.upstream_url) {
+    upstream.url = upstream.http_url = sys::trim(*draft.upstream_url);
+  } else {
+    upstream.url = variable({"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"});
+    upstream.http_url = variable({"http_proxy", "HTTP_PROXY"});
+    if (upstream.http_url.empty()) upstream.http_url = upstream.url;
+  }
+  std::string direct = variable({"no_proxy", "NO_PROXY"});
+  std::ranges::replace(direct, ' ', ',');
+  for (const std::string_view host : sys::split(direct, ',')) {
+    if (!host.empty()) upstream.no_proxy.emplace_back(host);
+  }
+}
+
+void settle_mode(Draft& draft, const Locations& locations) {
+  NetworkSettings& network = draft.network;
+  const std::string& organisation = locations.organisation_policy.native();
+  network.mode = draft.effective_mode();
+  if (network.mode == Mode::loopback && !draft.publish_chosen) network.publish_auto = true;
+  const bool lowered = network.mode > network.highest_mode;
+  if (lowered) {
+    draft.notes.push_back(fmt::format("{} lowers the network mode from {} to {}", organisation,
+                                      name(network.mode), name(network.highest_mode)));
+    network.mode = network.highest_mode;
+    network.mode_source = organisation;
+  }
+  if (network.highest_mode < Mode::allow) {
+    const std::string ceiling =
+        fmt::format("max_mode {} in {}", name(network.highest_mode), organisation);
+    const std::string chosen = network.mode_source.empty() ? "default" : network.mode_source;
+    network.mode_source = lowered ? ceiling : chosen + ", within " + ceiling;
+  }
+  if (network.has_egress() && network.unknown == Unknown::learn &&
+      network.highest_mode < Mode::all) {
+    draft.notes.push_back(organisation +
+                          " rules out learning, which reaches as far as the mode all");
+    network.unknown = Unknown::deny;
+  }
+  if (network.mode == Mode::deny) {
+    network.host_ports.clear();
+    network.publish.clear();
+    network.publish_auto = false;
+  }
+}
+
+void note_idle_flags(Draft& draft, const Overrides& flags) {
+  const NetworkSettings& network = draft.network;
+  const auto note = [&](std::string_view flag, bool given, Mode needed) {
+    if (!given || network.mode >= needed) return;
+    std::string text = fmt::format("{} has no effect in the mode {} ({})", flag, name(network.mode),
+                                   network.mode_source);
+    if (needed <= network.highest_mode)
+      text += fmt::format(": it needs --network {}", name(needed));
+    draft.notes.push_back(std::move(text));
+  };
+  note("--allow", !flags.allow.empty(), Mode::allow);
+  note("--host-port", !flags.host_ports.empty(), Mode::loopback);
+  note("--publish", !flags.publish.empty(), Mode::loopback);
+}
+
+template <typename Item>
+void drop_repeats(std::vector<Item>& items) {
+  std::unordered_set<Item> seen;
+  std::erase_if(items, [&](const Item& item) { return !seen.insert(item).second; });
+}
+
+}  // namespace
+
+Settings settle(Draft draft, const Locations& locations, const Overrides& flags) {
+  settle_mode(draft, locations);
+  settle_upstream(draft);
+  note_idle_flags(draft, flags);
+  note_closed_base_urls(draft);
+  drop_repeats(draft.network.host_ports);
+  drop_repeats(draft.network.publish);
+  drop_repeats(draft.notes);
+  if (draft.network.unknown == Unknown::judge && draft.network.judge_command.empty()) {
+    throw sys::Error(R"("network.unknown" is "judge", but no judge is set)",
+                     "set \"network.judge\" in " + display_path(locations.user_config, locations));
+  }
+  for (const Secret& secret : draft.secrets) {
+    if (!secret.hosts.empty()) continue;
+    throw sys::Error(fmt::format("{}: the secret {} has no hosts", secret.source, secret.name),
+                     "list where it may be sent under \"hosts\"");
+  }
+  return std::move(static_cast<Settings&>(draft));
+}
+
+}  // namespace devbox::config

@@ -1,0 +1,165 @@
+#include "config/policy/network_policy.hpp"
+
+#include <algorithm>
+
+#include "config/policy/network_settings.hpp"
+#include "config/policy/path_readings.hpp"
+#include "config/policy/rule_index.hpp"
+
+namespace devbox::config {
+namespace {
+
+using Sense = RuleIndex::Sense;
+
+Verdict by_rule(Reason reason, const Rule& rule) {
+  return {reason == Reason::allow_rule, reason, rule.text, rule.source};
+}
+
+bool is_web(const Access& access) {
+  return access.protocol == Protocol::http || access.protocol == Protocol::https;
+}
+
+std::string_view path_of(const Access& access) {
+  const std::string_view path = access.target.substr(0, access.target.find('?'));
+  return path.empty() ? "/" : path;
+}
+
+/// The denial that `list` has for `access`. One denied reading of the path is enough.
+std::optional<Verdict> find_denial(const RuleIndex& list, const Access& access) {
+  const RuleIndex::Outlook outlook = list.look_up(access);
+  if (outlook.match != nullptr) return by_rule(Reason::deny_rule, *outlook.match);
+  if (!is_web(access) && outlook.partial != nullptr) {
+    return by_rule(Reason::not_inspectable, *outlook.partial);
+  }
+  const std::string_view path = path_of(access);
+  if (outlook.by_path == nullptr || path == "*") return std::nullopt;
+  const auto denial_of = [&](std::string_view reading) {
+    const Rule* rule = list.match_path(access, reading, true);
+    return rule != nullptr ? std::optional(by_rule(Reason::deny_rule, *rule)) : std::nullopt;
+  };
+  if (is_plain_path(path)) return denial_of(path);
+  const auto readings = path_readings(path, Stars::literal);
+  if (!readings) return by_rule(Reason::ambiguous_path, *outlook.by_path);
+  for (const std::string& reading : *readings) {
+    if (const auto denial = denial_of(reading)) return denial;
+  }
+  return std::nullopt;
+}
+
+/// What the allow rules make of `access`. Every reading of the path needs one.
+Verdict find_permission(const RuleIndex& list, const Access& access) {
+  const RuleIndex::Outlook outlook = list.look_up(access);
+  if (outlook.match != nullptr) return by_rule(Reason::allow_rule, *outlook.match);
+  const Verdict none{false, Reason::no_rule, {}, {}, outlook.partial != nullptr};
+  if (outlook.by_path == nullptr) return none;
+  const std::string_view path = path_of(access);
+  const bool plain = is_plain_path(path);
+  const Rule* rule = plain ? list.match_path(access, path, true)
+                           : list.match_path(access, spell_path(path, Stars::literal), true);
+  if (rule == nullptr) return none;
+  if (plain) return by_rule(Reason::allow_rule, *rule);
+  const auto readings = path_readings(path, Stars::literal);
+  const bool all = readings && std::ranges::all_of(*readings, [&](const std::string& reading) {
+                     return list.match_path(access, reading, false) != nullptr;
+                   });
+  return by_rule(all ? Reason::allow_rule : Reason::ambiguous_path, *rule);
+}
+
+}  // namespace
+
+struct NetworkPolicy::Index {
+  explicit Index(std::shared_ptr<const NetworkSettings> shared) : settings(std::move(shared)) {}
+
+  Verdict judge_name(const Access& access) const {
+    if (mode < Mode::allow || access.protocol == Protocol::dns) {
+      return {mode >= Mode::allow,   Reason::mode, {},
+              settings->mode_source, false,        settings->highest_mode};
+    }
+    if (const auto denial = find_denial(deny, access)) return *denial;
+    const Verdict permission = find_permission(allow, access);
+    if (permission.allowed) return permission;
+    if (const Rule* rule = telemetry.look_up(access).match)
+      return by_rule(Reason::telemetry, *rule);
+    if (mode == Mode::all && access.protocol != Protocol::udp) {
+      return {true, Reason::mode_all, {}, settings->mode_source};
+    }
+    // A rule with a path marks what an agent fetches unasked from a host that has other uses.
+    if (auto unasked = find_denial(telemetry, access);
+        unasked && unasked->reason == Reason::deny_rule) {
+      unasked->reason = Reason::telemetry;
+      return *unasked;
+    }
+    return permission;
+  }
+
+  /// Whether an address that is not public may be dialled for `access`, which `named` judged.
+  bool is_granted(const Access& access, const Verdict& named, const Address& address,
+                  bool own) const {
+    // Only the user lets an unknown name into a private range: learning and judges do not.
+    const Unknown unknown = settings->unknown;
+    if (!named.allowed && (unknown == Unknown::learn || unknown == Unknown::judge)) return false;
+    if (std::ranges::any_of(settings->private_ranges,
+                            [&](const auto& range) { return range.contains(address); })) {
+      return true;
+    }
+    // A rule that spells out a LAN address is a grant. This machine and its link need a range.
+    const auto kind = special_kind(address);
+    return named.reason == Reason::allow_rule && access.host.address() == address && !own &&
+           (kind == "private" || kind == "carrier-grade NAT");
+  }
+
+  std::shared_ptr<const NetworkSettings> settings;
+  Mode mode = settings->mode;
+  RuleIndex allow{settings->allow, Sense::allow};
+  RuleIndex deny{settings->deny, Sense::deny};
+  RuleIndex telemetry{settings->deny, Sense::deny, true};
+};
+
+NetworkPolicy::NetworkPolicy(NetworkSettings settings)
+    : NetworkPolicy(std::make_shared<const NetworkSettings>(std::move(settings))) {}
+
+NetworkPolicy::NetworkPolicy(std::shared_ptr<const NetworkSettings> settings)
+    : index_(std::make_unique<Index>(std::move(settings))) {}
+
+NetworkPolicy::~NetworkPolicy() = default;
+
+const NetworkSettings& NetworkPolicy::settings() const { return *index_->settings; }
+
+Verdict NetworkPolicy::judge(const Access& access) const {
+  const Verdict named = index_->judge_name(access);
+  const bool open = named.allowed || named.reason == Reason::no_rule;
+  if (!open || access.protocol == Protocol::dns) return named;
+  std::optional<Address> address = access.host.address();
+  // RFC 6761, 6.3: these names are loopback whatever a resolver says.
+  if (access.host.text() == "localhost" || access.host.text().ends_with(".localhost")) {
+    address = Address::parse("127.0.0.1");
+  }
+  if (address && special_kind(*address) && !index_->is_granted(access, named, *address, false)) {
+    return {false, Reason::private_address};
+  }
+  return named;
+}
+
+Verdict NetworkPolicy::judge_address(const Access& access, const Address& address, bool own) const {
+  const Host host(address);
+  const Access direct{access.protocol, host, access.port, access.method, access.target};
+  if (const auto denial = find_denial(index_->deny, direct)) return *denial;
+  Verdict named = index_->judge_name(access);
+  if ((own || special_kind(address)) && !index_->is_granted(access, named, address, own)) {
+    return {false, Reason::private_address};
+  }
+  // An answer to `unknown` has allowed the access, or its address would not be asked about.
+  if (named.reason == Reason::no_rule) named.allowed = true;
+  return named;
+}
+
+bool NetworkPolicy::admits_http(const Host& host, std::uint16_t port) const {
+  const auto admits = [&](Protocol protocol) {
+    const RuleIndex::Outlook outlook = index_->allow.look_up({protocol, host, port});
+    return outlook.partial != nullptr ||
+           (outlook.match != nullptr && outlook.match->scheme != Rule::Scheme::tcp);
+  };
+  return index_->mode >= Mode::allow && (admits(Protocol::https) || admits(Protocol::http));
+}
+
+}  // namespace devbox::config

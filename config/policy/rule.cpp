@@ -1,0 +1,174 @@
+#include "config/policy/rule.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "config/limits.hpp"
+#include "config/policy/path_readings.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::config {
+namespace {
+
+using Text = std::string_view;
+using Scheme = Rule::Scheme;
+using sys::Error;
+
+constexpr Text grammar =
+    "write [METHODS ]HOST[:PORT][/PATH], tcp://HOST:PORT, udp://ADDRESS:PORT or @preset";
+
+/// IANA's registry, less CONNECT, which is judged by what it carries, and caches' PURGE.
+constexpr Text known_methods =
+    " GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY PURGE ACL BASELINE-CONTROL BIND CHECKIN"
+    " CHECKOUT COPY LABEL LINK LOCK MERGE MKACTIVITY MKCALENDAR MKCOL MKREDIRECTREF MKWORKSPACE"
+    " MOVE ORDERPATCH PROPFIND PROPPATCH REBIND REPORT SEARCH UNBIND UNCHECKOUT UNLINK UNLOCK"
+    " UPDATE UPDATEREDIRECTREF VERSION-CONTROL ";
+
+/// Where a pasted URL's query or fragment starts, or its end.
+std::size_t query_start(Text text) {
+  return std::min({text.find('?'), text.find('#'), text.size()});
+}
+
+/// A misspelt method in a deny would deny nothing, so only known ones pass.
+std::vector<std::string> parse_methods(Text text) {
+  if (text.empty()) return {};
+  std::string list(text);
+  for (char& c : list) {
+    if (c == ',' || c == '\t') c = ' ';
+    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
+  }
+  std::vector<std::string> methods;
+  for (const Text method : sys::split(list, ' ')) {
+    if (method.empty() || std::ranges::find(methods, method) != methods.end()) continue;
+    if (known_methods.find(" " + std::string(method) + " ") == Text::npos) {
+      throw Error("the words before the last space are not HTTP methods",
+                  "give one destination to a rule, such as \"GET,HEAD example.com/a%20b\"");
+    }
+    methods.emplace_back(method);
+  }
+  return methods;
+}
+
+Scheme take_scheme(Text& text) {
+  const std::size_t end = text.find("://");
+  if (end == Text::npos || text.find('/') < end) return Scheme::any;
+  const std::string name = sys::lowercase(text.substr(0, end));
+  text.remove_prefix(end + 3);
+  if (name == "https" || name == "wss") return Scheme::https;
+  if (name == "http" || name == "ws") return Scheme::http;
+  if (name == "tcp") return Scheme::tcp;
+  if (name == "udp") return Scheme::udp;
+  throw Error(fmt::format("{}:// is not a scheme of rules", name),
+              "other protocols are tunnelled: write tcp://HOST:PORT");
+}
+
+Authority parse_authority(Text text) {
+  if (text.find('@') != Text::npos) {
+    throw Error("a rule takes no user name or password",
+                "leave out the part up to @; for git over ssh write tcp://HOST:22");
+  }
+  if (text.find('*') != Text::npos) {
+    throw Error("the only wildcard in a host is a leading \"*.\"",
+                "write *.example.org, or use the mode \"all\" for every public host");
+  }
+  if (const auto address = Address::parse(text)) return {Host(*address), std::nullopt};
+  if (auto authority = Authority::parse(text)) return std::move(*authority);
+  if (text.find(':') != Text::npos && Host::parse(text.substr(0, text.rfind(':')))) {
+    throw Error("the port is not a number from 1 to 65535", std::string(grammar));
+  }
+  throw Error("the host is not a name or an address", std::string(grammar));
+}
+
+/// The bare "/" of a pasted URL means the whole site.
+std::string parse_path(Text text) {
+  if (text.empty() || text == "/" || text == "/**") return {};
+  std::string path = spell_path(text, Stars::wildcards);
+  for (const Text segment : sys::split(path, '/')) {
+    if (segment == "." || segment == "..") {
+      throw Error("the path has a . or .. segment", "write the path that it stands for");
+    }
+  }
+  if (path.size() > limits::pattern_bytes) {
+    throw Error(fmt::format("the path is longer than {} bytes", limits::pattern_bytes),
+                "shorten it with * or **");
+  }
+  return path;
+}
+
+std::string with_braces_escaped(Text path) {
+  std::string result;
+  for (const char c : path) result += c == '{' ? "%7B" : c == '}' ? "%7D" : Text(&c, 1);
+  return result;
+}
+
+void refuse_range(Text text) {
+  if (text.find('/') != Text::npos && AddressRange::parse(text)) {
+    throw Error("this reads as an address range, which a rule cannot hold",
+                "grant ranges in \"network.private\"; for a path, write the port or the scheme");
+  }
+}
+
+void check_parts_agree(const Rule& rule) {
+  const bool tunnel = rule.scheme == Scheme::tcp || rule.scheme == Scheme::udp;
+  if (tunnel && (!rule.methods.empty() || !rule.path.empty())) {
+    throw Error("tcp:// and udp:// are not inspected, so they take no methods or path",
+                "leave those out, or leave out the scheme");
+  }
+  if (rule.scheme == Scheme::udp && !rule.host.address()) {
+    throw Error("udp:// takes an address, not a name", "write udp://ADDRESS:PORT");
+  }
+  if (rule.subdomains && rule.host.address()) {
+    throw Error("an address has no subdomains", "leave out \"*.\"");
+  }
+}
+
+}  // namespace
+
+Rule Rule::parse(Text text) {
+  text = sys::trim(text);
+  if (text.empty()) throw Error("the rule is empty", std::string(grammar));
+  const std::size_t start = std::max(text.rfind(' ') + 1, text.rfind('\t') + 1);
+  std::vector<std::string> methods = parse_methods(text.substr(0, start));
+  Text rest = text.substr(start);
+  refuse_range(rest);
+  const Scheme scheme = take_scheme(rest);
+  const bool subdomains = rest.starts_with("*.");
+  if (subdomains) rest.remove_prefix(2);
+  rest = rest.substr(0, query_start(rest));
+  const std::size_t path_start = std::min(rest.find('/'), rest.size());
+  Authority authority = parse_authority(rest.substr(0, path_start));
+  Rule rule{.host = std::move(authority.host),
+            .subdomains = subdomains,
+            .scheme = scheme,
+            .port = authority.port,
+            .methods = std::move(methods),
+            .path = parse_path(rest.substr(path_start)),
+            // A pasted query may hold a token, and the text goes into the log.
+            .text = std::string(text.substr(0, query_start(text)))};
+  check_parts_agree(rule);
+  // An empty port or query may have hidden it, and the rule is saved without those.
+  if (scheme == Scheme::any && !rule.port && rule.host.address())
+    refuse_range(rule.host.url_text() + rule.path);
+  return rule;
+}
+
+bool Rule::covers(const Host& other) const {
+  if (!subdomains) return host == other;
+  const std::string& name = other.text();
+  const std::size_t size = host.text().size();
+  return !other.address() && name.size() > size && name.ends_with(host.text()) &&
+         name[name.size() - size - 1] == '.';
+}
+
+std::string Rule::canonical() const {
+  constexpr std::array schemes = {"", "http://", "https://", "tcp://", "udp://"};
+  return fmt::format("{}{}{}{}{}{}{}", fmt::join(methods, ","), methods.empty() ? "" : " ",
+                     schemes[static_cast<std::size_t>(scheme)], subdomains ? "*." : "",
+                     host.url_text(), port ? fmt::format(":{}", *port) : "",
+                     with_braces_escaped(path));
+}
+
+}  // namespace devbox::config

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "config/policy/log_settings.hpp"
+#include "config/policy/network_settings.hpp"
+#include "config/policy/profile_settings.hpp"
+#include "config/policy/secret_settings.hpp"
+#include "sys/file.hpp"
+
+namespace devbox::config {
+
+struct FsSettings {
+  bool project_writable = true;
+  /// Absolute, with links resolved as far as the path exists. For a project's file these are the
+  /// targets that the user trusted, so a link met on the way to one is a trap.
+  std::vector<sys::Path> read;
+  std::vector<sys::Path> write;
+  /// Globs as written, but for `~/`, which is expanded.
+  std::vector<std::string> hide;
+  std::vector<std::string> reveal;
+  /// Enforce masks by name, so that a host-side save cannot lift one.
+  bool race_free = false;
+};
+
+struct EnvSettings {
+  std::vector<std::string> pass;  ///< Names of host variables; a final `*` matches any ending.
+  std::map<std::string, std::string> set;
+  std::vector<sys::Path> path;  ///< Absolute. Goes before the rest of `PATH`, in this order.
+};
+
+/// Zero is no limit.
+struct ResourceLimits {
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t processes = 0;
+};
+
+/// What the layers of configuration come to, as plain checked values. `schema.cpp` has the keys.
+struct Settings {
+  bool has_feature(std::string_view feature) const {
+    return std::find(with.begin(), with.end(), feature) != with.end();
+  }
+
+  NetworkSettings network;
+  FsSettings fs;
+  EnvSettings env;
+  std::vector<std::string> with;
+  bool ptrace = false;
+  bool strict_sockets = false;
+  std::vector<Secret> secrets;
+  std::vector<Login> logins;
+  /// The agent's own API. A secret value on its way there is blanked, not refused.
+  std::vector<Rule> model_hosts;
+  ResourceLimits limits;
+  LogSettings log;
+  std::vector<std::string> profiles;  ///< The policy's list, for `shell` and `auto`.
+  ProfileSettings profile;
+
+  /// The project files that took part, outermost first.
+  std::vector<sys::Path> project_files;
+  /// What the user should hear at launch, such as a mode that the organisation lowered.
+  std::vector<std::string> notes;
+};
+
+}  // namespace devbox::config

@@ -1,0 +1,247 @@
+#include "config/trust/restrictions.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <set>
+
+#include "config/limits.hpp"
+#include "config/load/loader.hpp"
+#include "config/load/merge.hpp"
+#include "config/trust/saved_rules.hpp"
+#include "sys/shortage.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::config {
+namespace {
+
+using Policies = std::vector<Json>;
+using Text = std::string_view;
+
+/// The keys that can tighten, each with the one value that does, if it takes others.
+constexpr std::array<std::pair<Text, Text>, 12> tightening = {{{"network.deny", ""},
+                                                               {"network.mode", "deny"},
+                                                               {"network.mode", "loopback"},
+                                                               {"network.mode", "allow"},
+                                                               {"network.unknown", "deny"},
+                                                               {"fs.hide", ""},
+                                                               {"fs.project", "ro"},
+                                                               {"fs.race_free", "true"},
+                                                               {"ptrace", "false"},
+                                                               {"strict_sockets", "true"},
+                                                               {"limits.memory", ""},
+                                                               {"limits.processes", ""}}};
+
+Json nested(Json value, const std::vector<Text>& names) {
+  for (auto name = names.rbegin(); name != names.rend(); ++name) {
+    value.name = *name;
+    value = Json{Json::Kind::object, {}, {std::move(value)}};
+  }
+  return value;
+}
+
+/// `place` leads from the root to `section`.
+void collect(const Json& section, const std::vector<Text>& place, Policies& found) {
+  for (const auto& [key, only] : tightening) {
+    std::vector<Text> names = place;
+    const Json* value = &section;
+    for (const Text name : sys::split(key, '.')) {
+      names.push_back(name);
+      if (value != nullptr) value = value->find(name);
+    }
+    if (value == nullptr) continue;
+    for (const Json& item : value->items)
+      found.push_back(nested({Json::Kind::array, {}, {item}}, names));
+    if (value->kind == Json::Kind::array) continue;
+    if (only.empty() || sys::equals_ignoring_case(sys::trim(value->text), only))
+      found.push_back(nested(*value, names));
+  }
+  // Beside its grants, a list keeps the mode `loopback` from publishing every port.
+  const Json* network = section.find("network");
+  const Json* ports = network != nullptr ? network->find("publish") : nullptr;
+  if (ports != nullptr && ports->kind == Json::Kind::array)
+    found.push_back(nested(nested({Json::Kind::array}, {"network", "publish"}), place));
+}
+
+Policies restrictions_of(const ProjectFile& file) {
+  Policies found;
+  const Json& root = file.document().root();
+  collect(root, {}, found);
+  if (const Json* tools = root.find("tools")) {
+    for (const Json& tool : tools->items) collect(tool, {"tools", tool.name}, found);
+  }
+  return found;
+}
+
+Policies restrictions_of(const Locations& locations, const sys::Path& file,
+                         std::string content) try {
+  return restrictions_of(ProjectFile(locations, file, std::move(content)));
+} catch (const sys::Shortage&) {
+  throw;
+} catch (const sys::Error&) {
+  return {};
+}
+
+Policies without(Policies policies, const Policies& others) {
+  std::set<std::string> seen;
+  for (const Json& other : others) seen.insert(other.dump());
+  std::erase_if(policies, [&](const Json& policy) { return !seen.insert(policy.dump()).second; });
+  return policies;
+}
+
+sys::Path record_of(const Locations& locations, const sys::Path& file) {
+  return trust_record(locations, file).replace_extension("restrictions");
+}
+
+std::optional<Policies> read_record(const Locations& locations, const sys::Path& file) {
+  const sys::Path path = record_of(locations, file);
+  auto text = sys::read_file(path, 64 * limits::config_bytes, sys::Links::follow);
+  if (!text) return std::nullopt;
+  const std::string remedy =
+      "see that " + file.native() + " restricts all it should, then remove " + path.native();
+  try {
+    const Document record(path, std::move(*text));
+    const Json* version = record.root().find("version");
+    const Json* policies = record.root().find("restrictions");
+    if (version != nullptr && version->text == "1" && policies != nullptr) return policies->items;
+  } catch (const sys::Error& error) {
+    throw sys::Error(error.what(), remedy);
+  }
+  throw sys::Error(path.native() + " is damaged, or from a later devbox", remedy);
+}
+
+void write_record(const Locations& locations, const sys::Path& file, Policies policies) {
+  const Json list{Json::Kind::array, {}, std::move(policies)};
+  sys::replace_file(record_of(locations, file),
+                    fmt::format("{{\"version\": 1, \"restrictions\": {}}}\n", list.dump()), 0600,
+                    sys::Links::follow);
+}
+
+void extend_record(const Locations& locations, const sys::Path& file, Policies policies) {
+  const auto record = read_record(locations, file);
+  Policies all = record.value_or(Policies());
+  const Policies more = without(std::move(policies), all);
+  if (record && more.empty()) return;
+  all.insert(all.end(), more.begin(), more.end());
+  sys::make_private_directories(record_of(locations, file).parent_path());
+  write_record(locations, file, std::move(all));
+}
+
+/// Zero is no limit.
+bool is_raised(std::uint64_t before, std::uint64_t now) {
+  return before != 0 && (now == 0 || now > before);
+}
+
+}  // namespace
+
+std::vector<std::string> Loss::names() const {
+  std::vector<std::string> result;
+  for (const Json& policy : restrictions) {
+    std::string key;
+    const Json* at = &policy;
+    for (; !at->items.empty(); at = &at->items.front()) {
+      const std::string& name = at->items.front().name;
+      if (!name.empty()) key += (key.empty() ? "" : ".") + name;
+    }
+    result.push_back(key + ' ' + (at->kind == Json::Kind::array ? "[]" : at->text));
+  }
+  return result;
+}
+
+std::string Loss::cause(const Locations& locations) const {
+  return fmt::format("{} was {}, perhaps by a sandbox", display_path(file, locations),
+                     gone ? "removed" : "changed");
+}
+
+std::string Loss::notice(const Locations& locations) const {
+  constexpr std::size_t most = 4;
+  std::vector<std::string> shown = names();
+  if (const std::size_t count = shown.size(); count > most) {
+    shown.resize(most);
+    shown.back() = fmt::format("and {} more", count - most + 1);
+  }
+  return fmt::format("{}. Still in force until you run devbox trust{}: {}", cause(locations),
+                     sys::is_within(locations.directory, file.parent_path()) ? "" : " there",
+                     fmt::join(shown, ", "));
+}
+
+void record_restrictions(const Locations& locations, const sys::Path& file, std::string content) {
+  const sys::Descriptor lock = lock_edits(locations);
+  extend_record(locations, file, restrictions_of(locations, file, std::move(content)));
+}
+
+void add_to_record(const Locations& locations, const ProjectFile& file) {
+  extend_record(locations, file.path(), restrictions_of(file));
+}
+
+bool has_record(const Locations& locations, const sys::Path& file) {
+  return ::access(record_of(locations, file).c_str(), F_OK) == 0;
+}
+
+Loss review_restrictions(const Locations& locations, const sys::Path& file,
+                         const std::function<bool()>& can_change) {
+  if (!has_record(locations, file)) return {file};
+  const sys::Descriptor lock = lock_edits(locations);
+  const auto record = read_record(locations, file);
+  if (!record) return {file};
+  const auto content = sys::read_file(file, limits::config_bytes, sys::Links::refuse);
+  Loss loss{file, !content,
+            without(*record, restrictions_of(locations, file, content.value_or("")))};
+  if (can_change()) return loss;
+  if (!loss.gone && loss.restrictions.empty()) {
+    ::unlink(record_of(locations, file).c_str());
+  } else if (loss.restrictions.size() != record->size()) {
+    write_record(locations, file, loss.restrictions);
+  }
+  return loss;
+}
+
+std::vector<Loss> find_losses(const Locations& locations, const std::vector<ProjectFile>& files) {
+  std::vector<Loss> losses;
+  for (const sys::Path& path : project_file_places(locations)) {
+    auto record = read_record(locations, path);
+    if (!record) continue;
+    const auto file = std::ranges::find(files, path, &ProjectFile::path);
+    const bool gone = file == files.end();
+    Policies lost = without(std::move(*record), gone ? Policies() : restrictions_of(*file));
+    if (gone || !lost.empty()) losses.push_back({path, gone, std::move(lost)});
+  }
+  return losses;
+}
+
+void accept_loss(const Locations& locations, const Loss& loss) {
+  const sys::Descriptor lock = lock_edits(locations);
+  // A live sandbox may yet take out the rest.
+  Policies rest =
+      without(read_record(locations, loss.file).value_or(Policies()), loss.restrictions);
+  if (rest.empty()) {
+    std::filesystem::remove(record_of(locations, loss.file));
+  } else {
+    write_record(locations, loss.file, std::move(rest));
+  }
+}
+
+void merge_loss(Draft& draft, const Loss& loss, const Locations& locations,
+                const Selection& selection, std::vector<Entry>* entries) {
+  if (loss.restrictions.empty()) return;
+  const std::string name = display_path(loss.file, locations);
+  draft.notes.push_back(loss.notice(locations));
+  for (const Json& policy : loss.restrictions) {
+    const Document document("an earlier " + name + ", until devbox trust", policy);
+    const ResourceLimits before = draft.limits;
+    try {
+      merge_layer(draft, {Origin::project, document, locations, loss.file.parent_path(), false},
+                  selection, entries);
+    } catch (const Untrusted&) {
+      continue;  // The mode is lower already.
+    }
+    if (is_raised(before.memory_bytes, draft.limits.memory_bytes) ||
+        is_raised(before.processes, draft.limits.processes)) {
+      draft.limits = before;
+      if (entries != nullptr) entries->pop_back();
+    }
+  }
+}
+
+}  // namespace devbox::config

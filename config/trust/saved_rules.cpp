@@ -1,0 +1,213 @@
+#include "config/trust/saved_rules.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "config/limits.hpp"
+#include "config/load/flags.hpp"
+#include "config/load/merge.hpp"
+#include "config/trust/editor.hpp"
+#include "config/trust/restrictions.hpp"
+#include "config/trust/trust.hpp"
+#include "sys/digest.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::config {
+namespace {
+
+std::string spelling(std::string_view text) {
+  text = sys::trim(text);
+  return text.starts_with('@') ? std::string(text) : Rule::parse(text).canonical();
+}
+
+/// `document` has been checked.
+std::string with_rules(Document document, List list, const std::vector<std::string>& rules) {
+  const std::array<std::string_view, 2> path{"network", name(list)};
+  std::set<std::string> present;
+  const Json* network = document.root().find(path[0]);
+  if (const Json* items = network != nullptr ? network->find(path[1]) : nullptr) {
+    for (const Json& item : items->items) present.insert(spelling(item.text));
+  }
+  for (const std::string& rule : rules) {
+    if (!present.insert(rule).second) continue;
+    document = Document(document.name(), with_list_item(document, path, rule));
+  }
+  if (document.source().size() > limits::config_bytes) {
+    throw sys::Error(document.name() + " would grow past its size limit", "remove unused rules");
+  }
+  return document.source();
+}
+
+mode_t mode_of(const sys::Path& file, mode_t if_new) {
+  struct stat status{};
+  return ::stat(file.c_str(), &status) == 0 ? status.st_mode & 0777 : if_new;
+}
+
+/// What a file grants beside allow rules. Paths come with their targets, which a sandbox may move.
+std::set<std::pair<std::string, std::string>> other_grants(const ProjectFile& file) {
+  std::set<std::pair<std::string, std::string>> grants;
+  for (const Entry& grant : file.grants()) {
+    if (grant.key != "network.allow") grants.emplace(grant.key, grant.value);
+  }
+  return grants;
+}
+
+/// Why the file's edits are not the user's for certain. Empty if they are.
+std::string_view doubt_about(const ProjectFile& before, const ProjectFile& after,
+                             const std::vector<std::string>& in_force) {
+  if ((!before.is_trusted() && !before.grants().empty()) ||
+      other_grants(before) != other_grants(after)) {
+    return "has grants that you have not trusted";
+  }
+  const std::string digest = sys::sha256_hex(before.document().source());
+  const bool same = std::ranges::all_of(in_force, [&](const auto& seen) { return seen == digest; });
+  return same || before.is_trusted() ? "" : "was changed or removed while a sandbox ran";
+}
+
+/// Holds the digests of an untrusted file's contents, as one saved deny after another left it.
+sys::Path denies_trail(const Locations& locations, const sys::Path& file) {
+  return trust_record(locations, file).replace_extension("denies");
+}
+
+std::string read_trail(const Locations& locations, const sys::Path& file) {
+  return sys::read_file(denies_trail(locations, file), limits::config_bytes, sys::Links::follow)
+      .value_or("");
+}
+
+void extend_trail(const Locations& locations, const ProjectFile& before, const ProjectFile& after) {
+  const auto line = [](const ProjectFile& file) {
+    return sys::sha256_hex(file.document().source()) + "\n";
+  };
+  std::string trail = read_trail(locations, before.path());
+  if (!trail.ends_with(line(before)) || trail.size() > limits::config_bytes / 2)
+    trail = line(before);
+  const sys::Path path = denies_trail(locations, before.path());
+  sys::make_private_directories(path.parent_path());
+  sys::replace_file(path, trail + line(after), 0600, sys::Links::follow);
+}
+
+/// Writes longer content over a file. A sandbox sees that file through a read-only mount, which a
+/// rename would take off, and it could write to the draft. False if the file does not lend itself.
+bool overwrite(const sys::Path& path, std::string_view content) {
+  const sys::Descriptor file = sys::open_at(AT_FDCWD, path, O_WRONLY, sys::Links::refuse);
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1)
+    return false;
+  // With the room reserved, a full disk cannot leave half of it.
+  const auto size = static_cast<off_t>(content.size());
+  if (::fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, size) < 0) return false;
+  if (!sys::write_all(file.get(), content) || ::fdatasync(file.get()) < 0) {
+    sys::throw_errno("cannot write " + path.native());
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string_view name(List list) { return list == List::allow ? "allow" : "deny"; }
+
+void add_rule(NetworkSettings& settings, List list, const std::string& text,
+              const std::string& source, const Locations& locations) {
+  Overrides flags;
+  (list == List::allow ? flags.allow : flags.deny).push_back(text);
+  const Document document(source, flag_documents(flags).front().root());
+  Draft draft;
+  merge_layer(draft, {Origin::flags, document, locations, locations.project}, {}, nullptr);
+  std::ranges::move(draft.network.allow, std::back_inserter(settings.allow));
+  std::ranges::move(draft.network.deny, std::back_inserter(settings.deny));
+}
+
+std::string tidy_rule(List list, const std::string& typed, const Locations& locations) {
+  NetworkSettings unused;
+  add_rule(unused, list, typed, std::string(name(list)), locations);
+  return spelling(typed);
+}
+
+sys::Descriptor lock_edits(const Locations& locations) {
+  sys::make_private_directories(locations.state);
+  sys::Descriptor lock = sys::open_at(AT_FDCWD, locations.state / "edit.lock", O_RDWR | O_CREAT,
+                                      sys::Links::follow, 0600);
+  if (!lock || ::flock(lock.get(), LOCK_EX) < 0) sys::throw_errno("cannot lock the policy");
+  return lock;
+}
+
+std::string read_own_policy(const Locations& locations) {
+  return sys::read_file(locations.project_file(), limits::config_bytes, sys::Links::refuse)
+      .value_or("");
+}
+
+bool gained_only_denies(const Locations& locations, const sys::Path& file, std::string_view before,
+                        std::string_view after) {
+  const std::string trail = read_trail(locations, file);
+  return trail.ends_with(sys::sha256_hex(after) + "\n") &&
+         trail.find(sys::sha256_hex(before)) != trail.npos;
+}
+
+Saved save_to_project(List list, const std::vector<std::string>& rules, const Locations& locations,
+                      const std::vector<std::string>& in_force) {
+  if (sys::is_within(locations.real_home, locations.project)) {
+    throw sys::Error(locations.project.native() + " is no project: it holds your home directory",
+                     "go to the project, or add --user to save the rule for all of them");
+  }
+  const sys::Descriptor lock = lock_edits(locations);
+  const sys::Path path = locations.project_file();
+  ProjectFile before(locations, path, read_own_policy(locations));
+  ProjectFile after(locations, path, with_rules(before.document(), list, rules));
+  const std::string_view doubt = doubt_about(before, after, in_force);
+  if (!doubt.empty() && list == List::allow) {
+    throw sys::Error(before.document().name() + " " + std::string(doubt) + ", so nothing was saved",
+                     "review it first with devbox trust, or add --once or --user");
+  }
+  const std::string& content = after.document().source();
+  // A sandbox can undo the save before its guard has seen it, unless a mount stays on the file.
+  const auto keep_denies = [&](bool unmounted) {
+    if (list == List::deny && (unmounted || has_record(locations, path)))
+      add_to_record(locations, after);
+  };
+  if (content == before.document().source()) {
+    keep_denies(false);
+    return {path, false};
+  }
+  // Either record keeps a live run's guard from taking the new content for the sandbox's.
+  if (!doubt.empty()) {
+    extend_trail(locations, before, after);
+  } else if (before.is_trusted()) {
+    after.trust_beside(locations, before);
+  } else {
+    after.trust(locations);
+  }
+  bool in_place = false;
+  try {
+    in_place = !in_force.empty() && overwrite(path, content);
+    if (!in_place) sys::replace_file(path, content, mode_of(path, 0644), sys::Links::refuse);
+  } catch (const sys::Error&) {
+    if (before.is_trusted()) before.trust(locations);
+    throw;
+  }
+  if (doubt.empty() && before.is_trusted()) after.trust(locations);
+  keep_denies(!in_force.empty() && !in_place);
+  return {path, true};
+}
+
+Saved save_to_user(List list, const std::vector<std::string>& rules, const Locations& locations) {
+  const sys::Descriptor lock = lock_edits(locations);
+  // The file may be a link into the user's dotfiles, and stays one.
+  const sys::Path path = std::filesystem::weakly_canonical(locations.user_config);
+  const Document before(
+      display_path(locations.user_config, locations),
+      sys::read_file(path, limits::config_bytes, sys::Links::refuse).value_or(""));
+  survey_layer({Origin::user, before, locations, locations.project});
+  const std::string after = with_rules(before, list, rules);
+  if (after == before.source()) return {locations.user_config, false};
+  sys::make_private_directories(path.parent_path());
+  sys::replace_file(path, after, mode_of(path, 0600), sys::Links::refuse);
+  return {locations.user_config, true};
+}
+
+}  // namespace devbox::config

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/locations.hpp"
+#include "config/policy/network_settings.hpp"
+
+/// Rules that come one at a time, from `devbox allow`, `devbox deny` and their like.
+namespace devbox::config {
+
+enum class List { allow, deny };
+
+std::string_view name(List list);
+
+/// The spelling in which `typed` is saved: a pasted URL loses its query and credentials. Throws
+/// unless it is a rule or preset that `list` can hold.
+std::string tidy_rule(List list, const std::string& typed, const Locations& locations);
+
+/// Adds a rule, or those of a preset, as if written at `source`. The mode stays.
+void add_rule(NetworkSettings& settings, List list, const std::string& text,
+              const std::string& source, const Locations& locations);
+
+struct Saved {
+  sys::Path file;
+  bool changed;  ///< False if the file held the rules already.
+};
+
+/// Adds tidy rules to the project's file, and carries its trust over. Other edits that the user has
+/// not trusted stay so: beside them a deny is saved, and an allow throws.
+///
+/// `in_force` has the SHA-256 of the file as each live run last read it. A file that only tightens
+/// needs no trust, but one that differs from these may have lost a deny to a sandbox.
+Saved save_to_project(List list, const std::vector<std::string>& rules, const Locations& locations,
+                      const std::vector<std::string>& in_force);
+Saved save_to_user(List list, const std::vector<std::string>& rules, const Locations& locations);
+
+/// The content of the project's own file, which is empty if there is none.
+std::string read_own_policy(const Locations& locations);
+
+/// While this is held, no save is under way: a file and its trust belong together.
+sys::Descriptor lock_edits(const Locations& locations);
+
+/// Whether `after` is the untrusted `before` with no change but the denies that the user saved.
+bool gained_only_denies(const Locations& locations, const sys::Path& file, std::string_view before,
+                        std::string_view after);
+
+}  // namespace devbox::config
