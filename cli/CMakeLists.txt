@@ -1,11 +1,8 @@
 find_package(CLI11 REQUIRED)
 
-devbox_folder(cli devbox_proxy devbox_sandbox CLI11::CLI11)
+devbox_folder(cli devbox_runtime CLI11::CLI11)
 set_source_files_properties(command.cpp PROPERTIES
   COMPILE_DEFINITIONS DEVBOX_VERSION="${PROJECT_VERSION}")
-if(DEVBOX_SANITIZE)
-  target_compile_definitions(devbox_cli PRIVATE DEVBOX_SANITIZED)
-endif()
 
 add_executable(devbox main.cpp)
 # Nothing refers to a command's file: it registers itself (see command.hpp).

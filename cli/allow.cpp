@@ -4,7 +4,7 @@
 #include <array>
 
 #include "cli/command.hpp"
-#include "cli/review/rule_change.hpp"
+#include "runtime/approvals/rule_change.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -45,10 +45,11 @@ std::vector<std::string> rules_in(const std::vector<std::string>& words) {
 
 int change(config::List list, const Options& options) {
   if (options.user && options.once) throw sys::Error("--user and --once contradict", "give one");
-  const Keep saved = options.user ? Keep::in_user_config : Keep::in_project;
-  const RuleChange done =
-      change_rules(list, rules_in(options.words), options.once ? Keep::in_live_runs : saved,
-                   config::Locations::discover());
+  const runtime::Keep saved =
+      options.user ? runtime::Keep::in_user_config : runtime::Keep::in_project;
+  const runtime::RuleChange done = runtime::change_rules(
+      list, rules_in(options.words), options.once ? runtime::Keep::in_live_runs : saved,
+      config::Locations::discover());
   for (const std::string& line : done.lines) say(line);
   return done.reached_all ? 0 : 1;
 }

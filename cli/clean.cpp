@@ -9,8 +9,8 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/control.hpp"
 #include "config/guess.hpp"
+#include "runtime/control/socket.hpp"
 #include "sandbox/files/caches.hpp"
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
@@ -79,26 +79,26 @@ std::string size_text(std::uint64_t bytes) {
 }
 
 /// What is to go, and the locks that keep launches out of it meanwhile.
-struct Doomed {
+struct Removals {
   std::vector<Path> paths;
   std::vector<sys::Descriptor> locks;
 };
 
 /// Each run holds a shared lock beside its home from before the sandbox starts.
-bool lock_homes(const Project& project, Doomed& doomed) {
+bool lock_homes(const Project& project, Removals& removals) {
   for (const Path& path : sys::children_of(project.locations.project_state / "homes")) {
     if (path.extension() != ".lock") continue;
     sys::Descriptor lock = sys::open_at(AT_FDCWD, path, O_RDONLY, sys::Links::follow);
     if (!lock || ::flock(lock.get(), LOCK_EX | LOCK_NB) < 0) return false;
-    doomed.locks.push_back(std::move(lock));
+    removals.locks.push_back(std::move(lock));
   }
   return true;
 }
 
-/// Prints what `project` holds, adds what is to go to `doomed`, and returns the size of that.
-std::uint64_t survey(const Project& project, const Options& options, Doomed& doomed) {
-  const bool live =
-      !lock_homes(project, doomed) || (!project.gone && !live_runs(project.locations).empty());
+/// Prints what `project` holds, adds what is to go to `removals`, and returns the size of that.
+std::uint64_t survey(const Project& project, const Options& options, Removals& removals) {
+  const bool live = !lock_homes(project, removals) ||
+                    (!project.gone && !runtime::live_runs(project.locations).empty());
   fmt::print("{}{}\n",
              paint(STDOUT_FILENO, Colour::bold,
                    config::display_path(project.locations.project, project.locations)),
@@ -118,10 +118,10 @@ std::uint64_t survey(const Project& project, const Options& options, Doomed& doo
       fmt::print("  {:<10} {:>10}  {}\n", kind, size_text(bytes), goes ? "remove" : "keep");
     if (!goes) continue;
     freed += bytes;
-    std::ranges::move(paths_of(project, kind), std::back_inserter(doomed.paths));
+    std::ranges::move(paths_of(project, kind), std::back_inserter(removals.paths));
   }
   if (project.gone && !live && std::all_of(kinds.begin() + 1, kinds.end(), named)) {
-    doomed.paths.push_back(sys::ResolvedPath::of(project.locations.project_state).end);
+    removals.paths.push_back(sys::ResolvedPath::of(project.locations.project_state).end);
   }
   return freed;
 }
@@ -134,17 +134,17 @@ int clean(Options options) {
                      fmt::format("name any of: {}", fmt::join(kinds, ", ")));
   }
   if (options.kinds.empty()) options.kinds = {"caches"};
-  Doomed doomed;
+  Removals removals;
   std::uint64_t freed = 0;
   for (const Project& project : find_projects(config::Locations::discover(), options)) {
-    freed += survey(project, options, doomed);
+    freed += survey(project, options, removals);
   }
   std::fflush(stdout);
   const bool far_reaching =
       (options.all || options.gone) && options.kinds != std::vector<std::string>{"caches"};
   if (!options.dry_run) {
     if (far_reaching && !confirm_unless(options.yes, "Remove these for good?")) return 1;
-    std::ranges::for_each(doomed.paths, sys::remove_tree);
+    std::ranges::for_each(removals.paths, sys::remove_tree);
   }
   fmt::print("{} {}.\n", options.dry_run ? "Would free" : "Freed", size_text(freed));
   return 0;

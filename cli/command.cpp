@@ -186,8 +186,4 @@ int run_command_line(std::vector<std::string> arguments) {
   return command.failure_status_;
 }
 
-void say(std::string_view message) {
-  std::ignore = sys::write_all(STDERR_FILENO, "devbox: " + sys::printable(message) + "\n");
-}
-
 }  // namespace devbox::cli

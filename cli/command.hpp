@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "sys/say.hpp"
+
 namespace CLI {
 class App;
 }
@@ -62,7 +64,6 @@ struct Registration {
 
 int run_command_line(std::vector<std::string> arguments);
 
-/// Prints "devbox: `message`" on stderr, as one inert line.
-void say(std::string_view message);
+using sys::say;
 
 }  // namespace devbox::cli

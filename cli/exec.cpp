@@ -1,8 +1,8 @@
 #include <cstdlib>
 
 #include "cli/command.hpp"
-#include "cli/run/launch.hpp"
-#include "cli/run/verbs.hpp"
+#include "runtime/control/calls.hpp"
+#include "runtime/launch.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -16,17 +16,18 @@ int execute(const Flags& flags) {
   if (flags.command.empty()) {
     throw sys::Error("no command to run", "name one after the flags: devbox exec bash");
   }
-  fill_standard_streams();
+  runtime::fill_standard_streams();
   const auto locations = config::Locations::discover();
-  Entrance entrance = enter(choose_live_run(locations, flags.run));
+  runtime::ExecTarget target = runtime::enter(runtime::choose_live_run(locations, flags.run));
   // This command may be on another terminal than the run's.
-  if (const char* terminal = std::getenv("TERM")) entrance.environment["TERM"] = terminal;
-  const bool in_project = sys::is_within(locations.directory, entrance.project);
+  if (const char* terminal = std::getenv("TERM")) target.environment["TERM"] = terminal;
+  const bool in_project = sys::is_within(locations.directory, target.project);
   sandbox::Remarks remarks;
-  return conclude(sandbox::run_session(entrance.session.get(),
-                                       {in_project ? locations.directory : entrance.directory,
-                                        flags.command.front(), flags.command, entrance.environment},
-                                       remarks));
+  return runtime::conclude(
+      sandbox::run_session(target.session.get(),
+                           {in_project ? locations.directory : target.directory,
+                            flags.command.front(), flags.command, target.environment},
+                           remarks));
 }
 
 void declare(Command& command) {
@@ -34,7 +35,7 @@ void declare(Command& command) {
   command.option("--run", "ID", flags->run, "The run to join, if this project has several");
   command.rest("COMMAND", flags->command, "The command and its arguments");
   command.example("devbox exec bash");
-  command.action([flags] { return execute(*flags); }, launch_failure);
+  command.action([flags] { return execute(*flags); }, runtime::launch_failure);
 }
 
 const Registration registration("exec", "Run a command in a live run's sandbox", declare);

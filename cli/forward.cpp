@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
-#include "cli/run/verbs.hpp"
+#include "runtime/control/calls.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -25,8 +25,8 @@ std::uint16_t parse_port(const std::string& text) {
 int forward(const Flags& flags) {
   const std::uint16_t port = parse_port(flags.ports.front());
   const std::uint16_t host_port = parse_port(flags.ports.back());
-  forward_port(choose_live_run(config::Locations::discover(), flags.run), port,
-               flags.stop ? 0 : host_port);
+  runtime::forward_port(runtime::choose_live_run(config::Locations::discover(), flags.run), port,
+                        flags.stop ? 0 : host_port);
   say(flags.stop ? fmt::format("port {} is no longer published", port)
                  : fmt::format("port {} is published at 127.0.0.1:{} until the run ends", port,
                                host_port));

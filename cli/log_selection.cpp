@@ -4,10 +4,6 @@
 
 namespace devbox::cli {
 
-sys::Path log_directory(const config::Locations& locations) {
-  return locations.project_state / "logs";
-}
-
 void declare_filter_flags(Command& command, audit::FilterFlags& flags) {
   command.option("--run", "ID", flags.runs, "Only this run: its id, either end of that, or last");
   command.option("--since", "TIME", flags.since, "From this time: 15m, 2h, 7d, 14:30, a date");
@@ -20,21 +16,14 @@ void declare_filter_flags(Command& command, audit::FilterFlags& flags) {
   command.flag("--denied", flags.denied, "The same as --decision deny");
 }
 
-audit::Warn warn_on_stderr() {
-  constexpr int most = 20;
-  return [said = 0](const std::string& warning) mutable {
-    if (said <= most) say(said++ < most ? warning : "further damage is skipped without a word");
-  };
-}
-
 void read_selected(const config::Locations& locations, const audit::FilterFlags& flags,
                    const audit::Visit& visit) {
-  const auto logs = audit::list_logs(log_directory(locations));
+  const auto logs = audit::list_logs(runtime::log_directory(locations));
   const audit::Filter filter(flags, logs, audit::now());
   const auto select = [&](const audit::Record& record) {
     if (filter.matches(record)) visit(record);
   };
-  audit::read_records(filter.narrow(logs), select, warn_on_stderr());
+  audit::read_records(filter.narrow(logs), select, runtime::warn_on_stderr());
 }
 
 }  // namespace devbox::cli

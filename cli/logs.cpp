@@ -8,7 +8,7 @@
 #include "audit/show/summary.hpp"
 #include "audit/show/units.hpp"
 #include "cli/log_selection.hpp"
-#include "cli/review/log_keeper.hpp"
+#include "runtime/log/maintenance.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -103,7 +103,7 @@ int send_logs(const Options& options) {
     throw sys::Error("--send goes only with the flags that filter", "drop the others");
   }
   const auto locations = config::Locations::discover();
-  auto shippers = shippers_for(config::load_settings(locations, {}), locations);
+  auto shippers = runtime::shippers_for(config::load_settings(locations, {}), locations);
   if (shippers.empty()) {
     throw sys::Error("no collector is set", R"(set "log.syslog" or "log.otlp" in your config)");
   }
@@ -131,11 +131,11 @@ int show_logs(const Options& options) {
     throw sys::Error("a summary cannot be followed", "for a live view: devbox watch");
   }
   const auto locations = config::Locations::discover();
-  const auto logs = audit::list_logs(log_directory(locations));
+  const auto logs = audit::list_logs(runtime::log_directory(locations));
   const audit::Filter filter(options.filter, logs, audit::now());
-  const audit::Warn warn = warn_on_stderr();
+  const audit::Warn warn = runtime::warn_on_stderr();
   std::optional<audit::Follower> follower;
-  if (options.follow) follower.emplace(log_directory(locations), logs, warn);
+  if (options.follow) follower.emplace(runtime::log_directory(locations), logs, warn);
 
   Output output(format);
   bool matched = false;

@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "cli/command.hpp"
-#include "cli/enclosure.hpp"
 #include "cli/setup/shims.hpp"
+#include "runtime/plan/outer_sandbox.hpp"
 
 namespace {
 
@@ -25,7 +25,7 @@ bool works_inside(const std::vector<std::string>& words) {
 int main(int argc, char** argv) {
   using namespace devbox::cli;
   std::vector<std::string> words(argv + 1, argv + argc);
-  if (!works_inside(words) && ::access(Enclosure::path, F_OK) == 0) {
+  if (!works_inside(words) && ::access(devbox::runtime::OuterSandbox::path, F_OK) == 0) {
     say("this is a sandbox, and `devbox " + words[0] + "` works only outside: run it on the host");
     return 2;
   }

@@ -6,7 +6,7 @@
 #include "cli/console.hpp"
 #include "cli/log_selection.hpp"
 #include "cli/policy.hpp"
-#include "cli/review/run_policies.hpp"
+#include "runtime/log/run_policies.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -63,7 +63,7 @@ int replay(const Options& options) {
   if (std::error_code absent; options.file[0] == "-" || std::filesystem::is_other(file, absent)) {
     throw sys::Error("a draft cannot come from a pipe", "save it to a file, and name that");
   }
-  RunPolicies drafts(locations, file);
+  runtime::RunPolicies drafts(locations, file);
   drafts.of("");  // A mistake in the draft is reported even if nothing is logged.
   Changes changes;
   std::uint64_t judged = 0;
@@ -72,7 +72,7 @@ int replay(const Options& options) {
     const auto past = audit::PastAccess::of(record);
     // Without the address, a refusal for that address cannot be judged again.
     if (!past || (record.reason == "private_address" && record.address.empty())) return;
-    const RunPolicies::Policy& draft = drafts.of(record.run);
+    const runtime::RunPolicies::Policy& draft = drafts.of(record.run);
     const config::Verdict verdict = past->judged_by(draft.rules);
     const bool learned =
         verdict.reason == config::Reason::no_rule && draft.unknown == config::Unknown::learn;

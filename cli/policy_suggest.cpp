@@ -8,9 +8,9 @@
 #include "cli/console.hpp"
 #include "cli/log_selection.hpp"
 #include "cli/policy.hpp"
-#include "cli/review/rule_change.hpp"
-#include "cli/review/run_policies.hpp"
 #include "config/data/builtin.hpp"
+#include "runtime/approvals/rule_change.hpp"
+#include "runtime/log/run_policies.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -45,7 +45,7 @@ int suggest(const Options& options) {
   const auto locations = config::Locations::discover();
   // What was denied may have been an attack, so it is not turned into rules unasked.
   const bool of_denials = options.filter.denied || !options.filter.decision.empty();
-  RunPolicies policies(locations);
+  runtime::RunPolicies policies(locations);
   std::optional<audit::Suggestions> suggestions;
   std::uint64_t left_out = 0;
   read_selected(locations, options.filter, [&](const audit::Record& record) {
@@ -74,7 +74,8 @@ int suggest(const Options& options) {
   } else if (!options.write) {
     say("to save these rules, add --write");
   } else {
-    const RuleChange done = change_rules(config::List::allow, rules, Keep::in_project, locations);
+    const runtime::RuleChange done =
+        runtime::change_rules(config::List::allow, rules, runtime::Keep::in_project, locations);
     for (const std::string& line : done.lines) say(line);
     return done.reached_all ? 0 : 1;
   }

@@ -2,14 +2,14 @@
 
 #include "audit/json_text.hpp"
 #include "cli/command.hpp"
-#include "cli/run/verbs.hpp"
+#include "runtime/control/calls.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
 namespace {
 
 /// `status` is empty for a run that does not answer.
-std::string as_row(const std::string& id, const std::optional<RunStatus>& status,
+std::string as_row(const std::string& id, const std::optional<runtime::RunStatus>& status,
                    const config::Locations& locations) {
   if (!status) return id + "  (suspended)\n";
   std::string ports;
@@ -21,7 +21,7 @@ std::string as_row(const std::string& id, const std::optional<RunStatus>& status
                      sys::printable(config::display_path(status->project, locations)), ports);
 }
 
-std::string as_json(const std::string& id, const std::optional<RunStatus>& status) {
+std::string as_json(const std::string& id, const std::optional<runtime::RunStatus>& status) {
   std::string text;
   audit::JsonObject object(text);
   object.text("run", id).text("state", status ? "running" : "suspended");
@@ -41,10 +41,10 @@ std::string as_json(const std::string& id, const std::optional<RunStatus>& statu
 int list_runs(bool json) {
   const auto locations = config::Locations::discover();
   if (!json) fmt::print("{:<23} {:<8} {:<9} {:<12} PROJECT\n", "RUN", "PID", "MODE", "COMMAND");
-  for (const LiveRun& run : live_runs(locations, Runs::of_user)) {
-    std::optional<RunStatus> status;
+  for (const runtime::LiveRun& run : runtime::live_runs(locations, runtime::Runs::of_user)) {
+    std::optional<runtime::RunStatus> status;
     try {
-      status = status_of(run);
+      status = runtime::status_of(run);
       if (!status) continue;
     } catch (const sys::Error&) {
       status.reset();

@@ -7,8 +7,8 @@
 #include "audit/read/query.hpp"
 #include "audit/show/units.hpp"
 #include "cli/log_selection.hpp"
-#include "cli/review/run_policies.hpp"
 #include "config/limits.hpp"
+#include "runtime/log/run_policies.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -24,17 +24,17 @@ struct Options {
 /// Returns the number of records.
 std::size_t write_report(const config::Locations& locations, const audit::FilterFlags& flags,
                          int fd) {
-  std::vector<audit::RunLog> logs = audit::list_logs(log_directory(locations));
+  std::vector<audit::RunLog> logs = audit::list_logs(runtime::log_directory(locations));
   const audit::Filter filter(flags, logs, audit::now());
   const auto wanted = [&](const audit::Record& record) { return filter.matches(record); };
-  const audit::Warn warn = warn_on_stderr();
+  const audit::Warn warn = runtime::warn_on_stderr();
   logs = audit::tails_of(filter.narrow(logs), most_records, wanted, audit::ignore_warning);
 
   audit::Report report([&](std::string_view bytes) {
     if (!sys::write_all(fd, bytes)) sys::throw_errno("cannot write the report");
   });
   audit::Report::About about{.project = config::display_path(locations.project, locations)};
-  RunPolicies policies(locations);
+  runtime::RunPolicies policies(locations);
   std::size_t count = 0;
   const auto add = [&](const audit::Record& record) {
     if (!wanted(record)) return;

@@ -1,18 +1,19 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
-#include "cli/enclosure.hpp"
 #include "cli/fork/flags.hpp"
+#include "cli/nested.hpp"
 #include "cli/policy_flags.hpp"
-#include "cli/run/launch.hpp"
 #include "cli/trust_prompt.hpp"
+#include "runtime/describe.hpp"
+#include "runtime/launch.hpp"
 
 namespace devbox::cli {
 namespace {
 
 struct Flags {
   config::Request request;
-  LaunchOptions options;
+  runtime::LaunchOptions options;
   ForkFlags fork;
   bool dry_run = false;
 };
@@ -22,17 +23,18 @@ int run(Flags& flags) {
   if (flags.request.command.empty()) {
     throw sys::Error("no command to run", "name one after the flags: devbox run --proxy claude");
   }
-  if (const auto enclosure = Enclosure::find()) {
-    if (flags.options.fork.wanted()) refuse_enclosed("--fork");
-    return run_enclosed(*enclosure, flags.request, flags.options.quiet, flags.dry_run);
+  if (const auto outer = runtime::OuterSandbox::find()) {
+    if (flags.options.fork.wanted()) refuse_nested("--fork");
+    return run_nested(*outer, flags.request, flags.options.quiet, flags.dry_run);
   }
   const auto locations = config::Locations::discover();
   // Asking for trust would record the answer, and a dry run changes nothing.
-  const RunPlan plan(locations, flags.request,
-                     flags.dry_run ? config::load_settings(locations, flags.request)
-                                   : load_settings_asking(locations, flags.request));
-  if (!flags.dry_run) return launch(plan, flags.options);
-  fmt::print("{}{}", flags.fork.describe(locations), describe(plan, plan_run_files(plan, {})));
+  const runtime::RunPlan plan(locations, flags.request,
+                              flags.dry_run ? config::load_settings(locations, flags.request)
+                                            : load_settings_asking(locations, flags.request));
+  if (!flags.dry_run) return runtime::launch(plan, flags.options);
+  fmt::print("{}{}", flags.fork.describe(locations),
+             describe(plan, runtime::plan_run_files(plan, {})));
   return 0;
 }
 
@@ -45,7 +47,7 @@ void declare(Command& command) {
   command.rest("COMMAND", flags->request.command, "The command and its arguments");
   command.example("devbox run --proxy claude");
   command.example("devbox run --allow example.com curl https://example.com");
-  command.action([flags] { return run(*flags); }, launch_failure);
+  command.action([flags] { return run(*flags); }, runtime::launch_failure);
 }
 
 const Registration registration("run", "Run a command in a sandbox", declare);

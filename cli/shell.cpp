@@ -4,12 +4,12 @@
 #include <cstdlib>
 
 #include "cli/console.hpp"
-#include "cli/enclosure.hpp"
+#include "cli/nested.hpp"
 #include "cli/policy_flags.hpp"
-#include "cli/run/launch.hpp"
 #include "cli/setup/shims.hpp"
 #include "cli/trust_prompt.hpp"
 #include "config/trust/restrictions.hpp"
+#include "runtime/launch.hpp"
 
 /// `devbox shell` and `devbox auto`: sandboxes to type commands in.
 namespace devbox::cli {
@@ -22,10 +22,11 @@ std::string users_shell() {
 
 int open_shell(config::Request request) {
   request.listed_profiles = true;
-  if (const auto enclosure = Enclosure::find())
-    return run_enclosed(*enclosure, request, false, false);
+  if (const auto outer = runtime::OuterSandbox::find())
+    return run_nested(*outer, request, false, false);
   const auto locations = config::Locations::discover();
-  return launch(RunPlan(locations, request, load_settings_asking(locations, request)), {});
+  return runtime::launch(
+      runtime::RunPlan(locations, request, load_settings_asking(locations, request)), {});
 }
 
 /// A pane closes with its command, and would take the message with it.
@@ -34,7 +35,7 @@ int fail_in_view(const sys::Error& error) {
   if (!error.remedy().empty()) say(error.remedy());
   say("press Enter to close this pane");
   await_enter();
-  return launch_failure;
+  return runtime::launch_failure;
 }
 
 /// A sandbox can make git remove the file, by checking out a commit without it, and must not get
@@ -55,7 +56,7 @@ int run_auto(std::vector<std::string> command) {
   if (command.empty()) command = {users_shell()};
   if (!is_under_policy(config::Locations::discover())) {
     restore_shims();
-    return become(command);
+    return exec_command(command);
   }
   try {
     return open_shell({.command = command});
@@ -76,14 +77,14 @@ void declare_shell(Command& command) {
         request->command.insert(request->command.begin(), users_shell());
         return open_shell(*request);
       },
-      launch_failure);
+      runtime::launch_failure);
 }
 
 void declare_auto(Command& command) {
   const auto words = std::make_shared<std::vector<std::string>>();
   command.rest("COMMAND", *words, "The command and its arguments; your shell by default");
   command.example("tmux set -g default-command 'exec devbox auto $SHELL'");
-  command.action([words] { return run_auto(*words); }, launch_failure);
+  command.action([words] { return run_auto(*words); }, runtime::launch_failure);
 }
 
 const Registration shell("shell", "Open your shell in a sandbox", declare_shell);

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
-#include "cli/enclosure.hpp"
-#include "cli/run/launch.hpp"
+#include "cli/nested.hpp"
 #include "cli/trust_prompt.hpp"
+#include "runtime/launch.hpp"
 #include "sys/text.hpp"
 
 /// `devbox shim`, which the shims start, and `devbox outside`, which gets around them.
@@ -17,17 +17,18 @@ std::vector<std::string> named(std::vector<std::string> command) {
 
 /// The user typed the tool's name and may have forgotten devbox, so a failure names the way out.
 int run_shim(const config::Request& request) {
-  if (const auto enclosure = Enclosure::find())
-    return run_enclosed(*enclosure, request, false, false);
+  if (const auto outer = runtime::OuterSandbox::find())
+    return run_nested(*outer, request, false, false);
   try {
     const auto locations = config::Locations::discover();
-    return launch(RunPlan(locations, request, load_settings_asking(locations, request)), {});
+    return runtime::launch(
+        runtime::RunPlan(locations, request, load_settings_asking(locations, request)), {});
   } catch (const sys::Error& error) {
     say(error.what());
     if (!error.remedy().empty()) say(error.remedy());
     say(fmt::format("to run it without a sandbox: devbox outside {} ...",
                     sys::shell_word(request.command[0])));
-    return launch_failure;
+    return runtime::launch_failure;
   }
 }
 
@@ -35,14 +36,14 @@ void declare_shim(Command& command) {
   const auto words = std::make_shared<std::vector<std::string>>();
   command.rest("COMMAND", *words, "The tool and its arguments");
   command.example("devbox shim npm install");
-  command.action([words] { return run_shim({.command = named(*words)}); }, launch_failure);
+  command.action([words] { return run_shim({.command = named(*words)}); }, runtime::launch_failure);
 }
 
 void declare_outside(Command& command) {
   const auto words = std::make_shared<std::vector<std::string>>();
   command.rest("COMMAND", *words, "The command and its arguments");
   command.example("devbox outside npm install --global typescript");
-  command.action([words] { return become(named(*words)); }, launch_failure);
+  command.action([words] { return exec_command(named(*words)); }, runtime::launch_failure);
 }
 
 const Registration shim("shim", "", declare_shim);

@@ -4,9 +4,9 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/review/rule_change.hpp"
 #include "cli/trust_prompt.hpp"
 #include "config/trust/restrictions.hpp"
+#include "runtime/approvals/rule_change.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -72,7 +72,7 @@ int trust(const Options& options) {
       return 1;
     }
   }
-  for (const std::string& line : reload_live_runs(locations)) say(line);
+  for (const std::string& line : runtime::reload_live_runs(locations)) say(line);
   return 0;
 }
 

@@ -1,13 +1,13 @@
 #include "audit/advice.hpp"
 #include "audit/read/follower.hpp"
 #include "audit/read/query.hpp"
-#include "cli/control.hpp"
 #include "cli/log_selection.hpp"
-#include "cli/review/question.hpp"
-#include "cli/review/rule_change.hpp"
-#include "cli/review/run_policies.hpp"
 #include "cli/watch/board.hpp"
 #include "cli/watch/screen.hpp"
+#include "runtime/approvals/question.hpp"
+#include "runtime/approvals/rule_change.hpp"
+#include "runtime/control/socket.hpp"
+#include "runtime/log/run_policies.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -77,7 +77,7 @@ class Watch {
     board_.live_runs = runs.size();
     board_.open_questions = 0;
     for (const std::string& run : runs) {
-      const Words words = oldest_question(run);
+      const runtime::Words words = oldest_question(run);
       if (words.empty()) continue;
       board_.open_questions += sys::parse_number(words.at(4)).value_or(0);
       if (!board_.question || (shown && shown->run == run)) {
@@ -86,10 +86,11 @@ class Watch {
     }
   }
 
-  Words oldest_question(const std::string& run) try {
+  runtime::Words oldest_question(const std::string& run) try {
     if (audit::now() < left_alone_until_[run]) return {};
-    auto reply = LiveRun::named(locations_, run).call({"questions"}, {}, std::chrono::seconds(1));
-    return reply ? std::move(reply->words) : Words{};
+    auto reply =
+        runtime::LiveRun::named(locations_, run).call({"questions"}, {}, std::chrono::seconds(1));
+    return reply ? std::move(reply->words) : runtime::Words{};
   } catch (const sys::Error&) {
     // Calls pile up at a run that is suspended.
     left_alone_until_[run] = audit::now() + std::chrono::seconds(15);
@@ -101,20 +102,20 @@ class Watch {
     switch (key) {
       case Screen::up: return board_.move_cursor(-1);
       case Screen::down: return board_.move_cursor(1);
-      case 'a': return change(List::allow, Keep::in_project);
-      case 'r': return change(List::allow, Keep::in_live_runs);
-      case 'd': return change(List::deny, Keep::in_project);
-      case 'o': return answer(answers::once);
-      case 't': return answer(answers::run);
-      case 'y': return answer(answers::always);
-      case 'n': return answer(answers::deny);
+      case 'a': return change(List::allow, runtime::Keep::in_project);
+      case 'r': return change(List::allow, runtime::Keep::in_live_runs);
+      case 'd': return change(List::deny, runtime::Keep::in_project);
+      case 'o': return answer(runtime::answers::once);
+      case 't': return answer(runtime::answers::run);
+      case 'y': return answer(runtime::answers::always);
+      case 'n': return answer(runtime::answers::deny);
       default: return;
     }
   } catch (const sys::Error& error) {
     board_.messages = {error.what(), error.remedy()};
   }
 
-  void change(List list, Keep keep) {
+  void change(List list, runtime::Keep keep) {
     Board::Destination* destination = board_.selected();
     if (destination == nullptr) return;
     const bool has_fix = list == List::allow && !destination->fix.empty();
@@ -125,7 +126,7 @@ class Watch {
     }
     const std::string& rule = has_fix ? destination->fix : destination->rule;
     if (rule.empty()) throw sys::Error("no rule can decide this: " + destination->last.reason);
-    board_.messages = change_rules(list, {rule}, keep, locations_).lines;
+    board_.messages = runtime::change_rules(list, {rule}, keep, locations_).lines;
     destination->fix.clear();
     policies_.emplace(locations_);
   }
@@ -133,12 +134,14 @@ class Watch {
   void answer(std::string_view word) {
     const auto question = std::exchange(board_.question, {});
     if (!question) return;
-    if (word == answers::always) {
+    if (word == runtime::answers::always) {
       // The saved rule settles the question, and reaches the project's other runs too.
-      board_.messages =
-          change_rules(List::allow, {question->rule}, Keep::in_project, locations_).lines;
+      board_.messages = runtime::change_rules(List::allow, {question->rule},
+                                              runtime::Keep::in_project, locations_)
+                            .lines;
     } else {
-      LiveRun::named(locations_, question->run).call({"answer", question->id, std::string(word)});
+      runtime::LiveRun::named(locations_, question->run)
+          .call({"answer", question->id, std::string(word)});
     }
   }
 
@@ -146,9 +149,9 @@ class Watch {
   Screen screen_;
   Board board_;
   const audit::Warn warn_ = [this](const std::string& warning) { board_.messages = {warning}; };
-  const std::vector<audit::RunLog> logs_ = audit::list_logs(log_directory(locations_));
-  audit::Follower follower_{log_directory(locations_), logs_, warn_};
-  std::optional<RunPolicies> policies_{std::in_place, locations_};
+  const std::vector<audit::RunLog> logs_ = audit::list_logs(runtime::log_directory(locations_));
+  audit::Follower follower_{runtime::log_directory(locations_), logs_, warn_};
+  std::optional<runtime::RunPolicies> policies_{std::in_place, locations_};
   std::map<std::string, audit::Time> left_alone_until_;
 };
 

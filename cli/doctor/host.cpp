@@ -8,12 +8,12 @@
 #include "certs/authority.hpp"
 #include "certs/roots.hpp"
 #include "cli/command.hpp"
-#include "cli/control.hpp"
 #include "cli/doctor/check.hpp"
 #include "cli/log_selection.hpp"
-#include "cli/run/credentials.hpp"
-#include "cli/run/plan.hpp"
 #include "proxy/credentials/scan/literals.hpp"
+#include "runtime/control/socket.hpp"
+#include "runtime/plan/plan.hpp"
+#include "runtime/secrets/credentials.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/channels/channels.hpp"
 #include "sandbox/channels/plan.hpp"
@@ -93,21 +93,21 @@ void try_state(const config::Locations& locations, const sandbox::FilePlan& file
   for (const std::string& line : guard.report().take()) say(line);
 
   const std::string run = config::new_run_id();
-  const ControlServer control(locations, run);
-  const sys::Path logs = log_directory(locations);
+  const runtime::ControlServer control(locations, run);
+  const sys::Path logs = runtime::log_directory(locations);
   sys::make_private_directories(logs);
   sys::replace_file(logs / run, run, 0600, sys::Links::follow);
   std::filesystem::remove(logs / run);
 }
 
 /// The steps of a launch that depend on the settings.
-void try_settings(const RunPlan& plan) {
+void try_settings(const runtime::RunPlan& plan) {
   const certs::Authority authority;
   const certs::Roots roots(plan.settings.network.upstream.ca_files);
-  sandbox::FilePlan files = plan_run_files(plan, {});
+  sandbox::FilePlan files = runtime::plan_run_files(plan, {});
   config::make_project_state(plan.locations);
   const sandbox::Cgroup cgroup(plan.settings.limits);
-  const RunCredentials credentials(plan.settings, plan.locations, files);
+  const runtime::RunCredentials credentials(plan.settings, plan.locations, files);
   try_state(plan.locations, files);
 
   const sys::Path root = plan.locations.project_state / "doctor";
@@ -122,7 +122,7 @@ Check check_config() {
   try {
     const auto locations = config::Locations::discover();
     const config::Request request{.command = {"true"}};
-    const RunPlan plan(locations, request, config::load_settings(locations, request));
+    const runtime::RunPlan plan(locations, request, config::load_settings(locations, request));
     if (sys::is_within(locations.real_home, locations.project)) {
       return {"config", Status::warning, "valid, but this directory cannot be a project",
               "run commands from a project's directory"};

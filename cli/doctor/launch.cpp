@@ -5,10 +5,10 @@
 #include <map>
 
 #include "cli/doctor/check.hpp"
-#include "cli/run/plan.hpp"
 #include "config/policy/capture.hpp"
 #include "netfw/packet_log.hpp"
 #include "netfw/sockets.hpp"
+#include "runtime/plan/plan.hpp"
 #include "sandbox/sandbox.hpp"
 #include "sandbox/seccomp.hpp"
 #include "sandbox/session.hpp"
@@ -80,7 +80,7 @@ class Trial {
     pass(Step::firewall, "nf_tables, NAT, conntrack and nflog; TCP and DNS are captured");
 
     step_ = Step::bwrap;
-    const sys::Path bwrap = find_bwrap(writable_);
+    const sys::Path bwrap = runtime::find_bwrap(writable_);
     const sys::Path program = sys::find_host_program("sh", writable_).value_or("/bin/sh");
     sandbox::Sandbox box(helper, bwrap, trial_mounts());
     box.await_init();
@@ -102,7 +102,7 @@ class Trial {
 
   void attach_pasta() {
     step_ = Step::pasta;
-    const sys::Path pasta = find_pasta(writable_);
+    const sys::Path pasta = runtime::find_pasta(writable_);
     sandbox::Helper({.pasta = true}, pasta).await_network();
     pass(Step::tun, "/dev/net/tun");
     pass(Step::pasta, pasta);

@@ -7,8 +7,8 @@
 #include <fstream>
 
 #include "cli/doctor/check.hpp"
-#include "cli/run/launch.hpp"
 #include "netfw/sockets.hpp"
+#include "runtime/launch.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
@@ -106,11 +106,11 @@ std::string run_proofs(const config::Locations& locations, const std::vector<Pro
   }
   config::Request request{.command = {"bash", "--norc", "-c", script + "true"}};
   request.overrides.deny = {fmt::format("*.{}", denied_host)};
-  const RunPlan plan(locations, request, config::load_settings(locations, request));
+  const runtime::RunPlan plan(locations, request, config::load_settings(locations, request));
   const sys::Descriptor null(::open("/dev/null", O_RDONLY | O_CLOEXEC));
   const sys::Descriptor output = sys::memory_file({});
   const int status =
-      launch(plan, {.quiet = true, .streams = {null.get(), output.get(), output.get()}});
+      runtime::launch(plan, {.quiet = true, .streams = {null.get(), output.get(), output.get()}});
   if (status != 0)
     throw sys::Error(fmt::format("the proofs, which need bash, ended with {}", status));
   ::lseek(output.get(), 0, SEEK_SET);

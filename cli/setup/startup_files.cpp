@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cli/enclosure.hpp"
 #include "cli/setup/shims.hpp"
+#include "runtime/plan/outer_sandbox.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
 #include "sys/resolved_path.hpp"
@@ -64,8 +64,9 @@ std::vector<StartupLine> startup_lines(const config::Locations& locations, const
   const Path& home = locations.home;
   const std::string shell = variable("SHELL", "bash").filename();
   // A sandbox reads these files too, and has no shims.
-  const std::string source = fmt::format("[ -e {0} ] || [ ! -e {1} ] || . {1}{2}", Enclosure::path,
-                                         sys::shell_word(posix_hook.native()), mark);
+  const std::string source =
+      fmt::format("[ -e {0} ] || [ ! -e {1} ] || . {1}{2}", runtime::OuterSandbox::path,
+                  sys::shell_word(posix_hook.native()), mark);
   std::vector<StartupLine> lines;
   if (shell == "bash" || is_present(home / ".bashrc")) {
     lines.push_back({home / ".bashrc", source});

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "runtime/approvals/approver_pool.hpp"
+#include "runtime/approvals/live_policy.hpp"
+#include "runtime/control/socket.hpp"
+
+namespace devbox::runtime {
+
+/// The user's say in a live run: rules that change, and requests that no rule names. It adds these
+/// verbs to the control socket:
+///
+///     rules LIST once|saved RULE...  ->  warnings
+///     reload                         ->  warnings; the user has reviewed the project's file
+///     digest                         ->  the SHA-256 of that file as it is in force
+///     questions                      ->  id, rule, request and command of the oldest, and a count
+///     answer ID ANSWER               ->  nothing
+class Approvals {
+ public:
+  /// Puts settings in force, and cuts what they deny.
+  using Enforce = std::function<void(const config::NetworkPolicy&)>;
+  using RuleOnUnknown = decltype(proxy::Setup::rule_on_unknown);
+
+  /// No program is taken from `writable`.
+  Approvals(const RunPlan& plan, const std::vector<sys::Path>& writable, Enforce enforce,
+            ControlServer& control);
+
+  /// Decides the requests that no rule names. Unset if they are denied.
+  const RuleOnUnknown& rule_on_unknown() const { return rule_on_unknown_; }
+
+  /// What the user should hear at launch, or nothing.
+  std::string_view hint() const;
+
+  /// May start a thread, and so calls of `enforce`.
+  void start();
+  /// After this and the control socket's stop, `enforce` is not called.
+  void stop() { approvers_.reset(); }
+  /// Those in force. Only after `stop`.
+  const config::NetworkPolicy& policy() const { return *policy_.current(); }
+
+ private:
+  ApproverPool::Program judge(const std::vector<sys::Path>& writable);
+  ApproverPool::Program notifier(const std::vector<sys::Path>& writable);
+  Words take_rules(config::List list, bool saved, std::span<const std::string> rules);
+  Words digest();
+  Words oldest_question() const;
+  void answer(std::uint64_t id, std::string_view word);
+
+  const RunPlan& plan_;
+  Enforce enforce_;
+  RuleOnUnknown rule_on_unknown_;
+  std::mutex policy_mutex_;
+  LivePolicy policy_;
+  std::optional<Questions> questions_;
+  ApproverPool::Program program_;
+  std::optional<ApproverPool> approvers_;
+};
+
+}  // namespace devbox::runtime

@@ -1,0 +1,224 @@
+#include "runtime/launch.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "runtime/approvals/approvals.hpp"
+#include "runtime/control/calls.hpp"
+#include "runtime/log/maintenance.hpp"
+#include "runtime/network.hpp"
+#include "runtime/secrets/credentials.hpp"
+#include "sandbox/cgroup.hpp"
+#include "sandbox/channels/channels.hpp"
+#include "sandbox/files/login_callback.hpp"
+#include "sandbox/files/workspace.hpp"
+#include "sandbox/sandbox.hpp"
+#include "sandbox/seccomp.hpp"
+#include "sandbox/session.hpp"
+#include "sys/say.hpp"
+#include "sys/text.hpp"
+#include "sys/worker.hpp"
+
+namespace devbox::runtime {
+namespace {
+
+void say_all(const std::vector<std::string>& lines) {
+  for (const auto& line : lines) sys::say(line);
+}
+
+/// What is writable as far as the settings say; pasta starts before the files are planned.
+std::vector<sys::Path> writable_by_settings(const RunPlan& plan) {
+  std::vector<sys::Path> writable = plan.settings.fs.write;
+  // One that holds the home is refused with the files, whose message is the one that helps.
+  if (!sys::is_within(plan.locations.real_home, plan.locations.project))
+    writable.push_back(plan.locations.project);
+  writable.push_back(plan.locations.state);
+  return writable;
+}
+
+/// For devbox alone, so it comes after the helper's fork.
+void prepare_own_process() {
+  // A core dump would put keys and credentials into the project.
+  sys::checked(::prctl(PR_SET_DUMPABLE, 0), "cannot protect devbox's memory");
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  // A summary that nobody reads must not replace the command's status. Unlike ignoring the signal,
+  // a handler does not pass to the programs that devbox starts.
+  std::ignore = std::signal(SIGPIPE, [](int) {});
+}
+
+sigset_t ending_signals() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) ::sigaddset(&signals, signal);
+  return signals;
+}
+
+/// The parts of one run, in the order of their start. They end in the opposite order. The helper
+/// and bwrap work beside devbox, so each step is started early and awaited late.
+class Launch {
+ public:
+  Launch(const RunPlan& plan, const LaunchOptions& options)
+      : plan_(plan),
+        options_(options),
+        cgroup_(plan.settings.limits),
+        helper_(plan.network, plan.network.pasta ? find_pasta(writable_by_settings(plan)) : "") {}
+
+  ~Launch() { stop_approvals(); }
+
+  sandbox::Ending run() {
+    prepare_own_process();
+    provide();
+    if (files_.program.empty()) return {127, not_found()};
+    build_sandbox();
+    serve();
+    uninterrupted_.emplace(ending_signals());
+    const sandbox::Ending ending = sandbox::run_session(
+        sandbox_->first_session(),
+        {files_.directory, files_.program, plan_.request.command, files_.environment,
+         options_.streams, [this](bool suspended) { proxy_->suspend(suspended); }},
+        remarks_);
+    finish();
+    return proxy_->loss().empty() ? ending : sandbox::Ending{launch_failure, proxy_->loss()};
+  }
+
+ private:
+  std::string not_found() const {
+    const std::string& name = plan_.request.command.front();
+    return name + ": command not found" +
+           (options_.fork.name == "" ? "; to give the fork that name, write --fork=" + name : "");
+  }
+
+  /// Makes what goes into the sandbox's files and variables.
+  void provide() {
+    Provisions provisions;
+    if (plan_.network.egress) {
+      provisions.authority = &authority_.emplace();
+      provisions.roots = &roots_.emplace(plan_.settings.network.upstream.ca_files);
+    }
+    files_ = plan_run_files(plan_, provisions);
+    credentials_.emplace(plan_.settings, plan_.locations, files_);
+  }
+
+  /// The last place where devbox may fork.
+  void build_sandbox() {
+    config::make_project_state(plan_.locations);
+    if (options_.fork.wanted()) fork_.emplace(options_.fork, plan_.locations).adapt(files_);
+    workspace_.emplace(files_);
+    if (fork_) fork_->mount(files_, helper_.mount_namespace());
+    sandbox_.emplace(helper_, find_bwrap(files_.writable), files_.mounts);
+    fork_proxy();
+    const sys::Descriptor filter = sandbox::seccomp_filter(plan_.settings.ptrace);
+    const pid_t init = sandbox_->await_init();
+    cgroup_.add(init);
+    const auto notices = workspace_->guard(
+        init, [&](const sys::Descriptor& tripwire) { return sandbox_->listen(tripwire); });
+    sandbox_->confine(filter, plan_.settings.strict_sockets);
+    say_all(credentials_->read_masked(*workspace_));
+    if (options_.quiet) return;
+    say_all(plan_.settings.notes);
+    say_all(files_.notices);
+    say_all(notices);
+  }
+
+  void fork_proxy() {
+    const ProxyInheritance inherited{plan_, id_, *credentials_, authority_ ? &*authority_ : nullptr,
+                                     roots_ ? &*roots_ : nullptr};
+    // The end of the first session is the end of the sandbox.
+    proxy_.emplace(inherited, [this] { ::shutdown(sandbox_->first_session(), SHUT_RDWR); });
+  }
+
+  /// Starts what serves the command while it runs.
+  void serve() {
+    const auto enforce = [this](const auto& policy) { network_->reload(policy); };
+    approvals_.emplace(plan_, files_.writable, enforce, control_.emplace(plan_.locations, id_));
+    if (const auto hint = approvals_->hint(); !hint.empty() && !options_.quiet) sys::say(hint);
+    BrokerServices services{
+        .rule_on_unknown = approvals_->rule_on_unknown(),
+        .tracked_files = std::bind_front(&sandbox::Workspace::visit_tracked_files, &*workspace_),
+        .logins = credentials_->logins()};
+    network_.emplace(plan_, helper_, sandbox_->processes(), *proxy_, credentials_->masked(),
+                     std::move(services), std::bind_front(&Launch::remark, this));
+    network_->ports().follow_login(sandbox::watch_login_callback(plan_.settings, sandbox_->root()));
+    serve_run_calls(*control_, plan_, files_, *sandbox_, network_->ports());
+    channels_.emplace(plan_.settings, files_.writable, sandbox_->root());
+    log_.emplace(plan_, id_);
+    helper_.await_network();
+    approvals_->start();
+    control_->start();
+  }
+
+  void remark(const std::string& text) {
+    if (!options_.quiet) remarks_.add("devbox: " + sys::printable(text));
+  }
+
+  /// Both act on the network, which they must not outlive.
+  void stop_approvals() {
+    if (control_) control_->stop();
+    if (approvals_) approvals_->stop();
+  }
+
+  /// The sandbox is empty. Tells the user what the run leaves behind.
+  void finish() {
+    stop_approvals();
+    network_.reset();
+    helper_.dismiss();
+    say_all(cgroup_.notices());
+    if (!options_.quiet) say_all(log_->summarise(approvals_->policy()));
+    say_all(log_->finish());
+    say_all(credentials_->finish());
+    say_all(workspace_->finish());
+    if (const std::string notice = fork_ ? fork_->finish() : ""; !notice.empty()) sys::say(notice);
+  }
+
+  /// From the command's start, so that one Ctrl-C too many cannot cut off the saving of a login.
+  std::optional<sys::BlockedSignals> uninterrupted_;
+  const RunPlan& plan_;
+  const LaunchOptions& options_;
+  const std::string id_ = config::new_run_id();
+  sandbox::Cgroup cgroup_;
+  std::optional<sandbox::fork::ForkedRun> fork_;
+  sandbox::Helper helper_;
+  sandbox::Remarks remarks_;
+  std::optional<certs::Authority> authority_;
+  std::optional<certs::Roots> roots_;
+  sandbox::FilePlan files_;
+  std::optional<RunCredentials> credentials_;
+  std::optional<sandbox::Workspace> workspace_;
+  std::optional<sandbox::Sandbox> sandbox_;
+  std::optional<ProxyProcess> proxy_;
+  std::optional<sandbox::Channels> channels_;
+  std::optional<ControlServer> control_;
+  std::optional<Approvals> approvals_;
+  std::optional<LogMaintenance> log_;
+  std::optional<RunNetwork> network_;
+};
+
+}  // namespace
+
+void fill_standard_streams() {
+  for (int fd = 0; fd < 3; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0)
+      sys::checked(::open("/dev/null", O_RDWR), "cannot open /dev/null");
+  }
+}
+
+int launch(const RunPlan& plan, const LaunchOptions& options) {
+  fill_standard_streams();
+  const sandbox::Ending ending = Launch(plan, options).run();
+  return conclude(ending);
+}
+
+int conclude(const sandbox::Ending& ending) {
+  if (!ending.failure.empty()) sys::say(ending.failure);
+  if (ending.interrupted) ::raise(SIGINT);
+  return ending.status;
+}
+
+}  // namespace devbox::runtime

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "runtime/plan/plan.hpp"
+#include "sandbox/fork/run.hpp"
+#include "sandbox/session.hpp"
+
+namespace devbox::runtime {
+
+/// devbox's own failure, as opposed to any status of the command.
+inline constexpr int launch_failure = 125;
+
+struct LaunchOptions {
+  bool quiet = false;  ///< Leaves out hints and summaries, but not what the sandbox was kept from.
+  std::array<int, 3> streams{0, 1, 2};
+  sandbox::fork::Request fork;
+};
+
+/// Runs the plan's command in a new sandbox, and returns its exit status. Throws if any step
+/// fails, and then the command has not run. It forks, so the caller must have no thread.
+int launch(const RunPlan& plan, const LaunchOptions& options);
+
+/// Opens /dev/null on a closed standard stream, which one of devbox's own files would otherwise
+/// take and carry inside.
+void fill_standard_streams();
+
+/// Tells the user why a command did not start, if so, and returns the status to exit with.
+int conclude(const sandbox::Ending& ending);
+
+}  // namespace devbox::runtime

@@ -1,0 +1,51 @@
+#include "runtime/network.hpp"
+
+#include <functional>
+
+namespace devbox::runtime {
+
+RunNetwork::RunNetwork(const RunPlan& plan, sandbox::Helper& helper, int processes,
+                       ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
+                       BrokerServices services, std::function<void(const std::string&)> remark)
+    : plan_(plan),
+      helper_(helper),
+      inside_(std::bind_front(&sandbox::Helper::socket, &helper)),
+      sockets_(inside_),
+      owners_(processes),
+      proxy_(start(proxy, masked, std::move(services))),
+      packets_(inside_, std::bind_front(&RunNetwork::record, this)),
+      closed_(plan.settings.network),
+      ports_(plan.settings.network, inside_, sockets_,
+             logged_port_events(proxy, closed_, std::bind_front(&RunNetwork::owner_of, this),
+                                std::move(remark))) {}
+
+void RunNetwork::reload(const config::NetworkPolicy& policy) {
+  netfw::NetworkPlan network = plan_.network;
+  if (network.egress) network.udp = netfw::plan_network(policy).udp;
+  helper_.apply(network);
+  proxy_->set_policy(policy.settings());
+  for (const std::uint16_t port : closed_.update(policy.settings())) ports_.cut_host_port(port);
+}
+
+RunNetwork::Serving RunNetwork::start(ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
+                                      BrokerServices services) {
+  services.find_owner = std::bind_front(&RunNetwork::owner_of, this);
+  const auto listener =
+      plan_.network.egress ? netfw::open_proxy_listener(inside_) : sys::Descriptor();
+  Serving serving(&proxy);
+  proxy.start(netfw::open_dns_socket(inside_), listener, masked, std::move(services));
+  return serving;
+}
+
+std::optional<audit::Process> RunNetwork::owner_of(const netfw::Flow& flow) {
+  const auto inode = sockets_.inode(flow);
+  auto owner = inode ? owners_.find(*inode) : std::nullopt;
+  if (!owner) return std::nullopt;
+  return audit::Process{owner->pid, std::move(owner->command)};
+}
+
+void RunNetwork::record(const netfw::Flow& flow, bool passed) {
+  proxy_->record_flow(flow, passed, owner_of(flow));
+}
+
+}  // namespace devbox::runtime

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+
+#include "netfw/packet_log.hpp"
+#include "netfw/ports.hpp"
+#include "netfw/sockets.hpp"
+#include "runtime/plan/plan.hpp"
+#include "runtime/port_events.hpp"
+#include "runtime/proxy/process.hpp"
+#include "sandbox/helper.hpp"
+#include "sandbox/owners.hpp"
+
+namespace devbox::runtime {
+
+/// devbox's side of a live run's network: the proxy's serving, the ports and the firewall's
+/// reports. It starts threads.
+class RunNetwork {
+ public:
+  /// Starts `proxy`, and stops it at its own end. It adds the finding of owners to `services`.
+  /// `processes` is the sandbox's /proc.
+  RunNetwork(const RunPlan& plan, sandbox::Helper& helper, int processes, ProxyProcess& proxy,
+             const std::vector<MaskedValue>& masked, BrokerServices services,
+             std::function<void(const std::string&)> remark);
+
+  netfw::Ports& ports() { return ports_; }
+
+  /// Puts reloaded rules in force, in the firewall, the proxy and the ports. The mode stays.
+  void reload(const config::NetworkPolicy& policy);
+
+ private:
+  struct Stop {
+    void operator()(ProxyProcess* proxy) const { proxy->stop(); }
+  };
+  using Serving = std::unique_ptr<ProxyProcess, Stop>;
+
+  Serving start(ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
+                BrokerServices services);
+  std::optional<audit::Process> owner_of(const netfw::Flow& flow);
+  void record(const netfw::Flow& flow, bool passed);
+
+  const RunPlan& plan_;
+  sandbox::Helper& helper_;
+  netfw::SocketSource inside_;
+  netfw::SocketTable sockets_;
+  sandbox::Owners owners_;
+  Serving proxy_;
+  netfw::PacketLog packets_;
+  ClosedHostPorts closed_;
+  netfw::Ports ports_;
+};
+
+}  // namespace devbox::runtime

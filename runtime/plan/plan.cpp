@@ -1,0 +1,62 @@
+#include "runtime/plan/plan.hpp"
+
+#include "certs/trust.hpp"
+#include "runtime/plan/outer_sandbox.hpp"
+#include "sandbox/step.hpp"
+#include "sys/process.hpp"
+
+namespace devbox::runtime {
+namespace {
+
+bool intercepts_all(const config::NetworkSettings& network) {
+  return network.host_ports.empty() &&
+         std::ranges::count(network.allow, config::Rule::Scheme::tcp, &config::Rule::scheme) == 0;
+}
+
+void add_trust(sandbox::FileRequest& request, const RunPlan& plan, const Provisions& provisions) {
+  for (const auto& [path, store] : certs::trust_files(plan.locations.real_home)) {
+    // Runs share a private home, but not an authority, and NSS writes beside its database.
+    if (store == certs::Store::nss) request.files.push_back({sys::Path(path).remove_filename()});
+    auto& file = request.files.emplace_back(sandbox::ProvidedFile{path});
+    if (provisions.authority == nullptr) continue;
+    file.content = certs::store_content(store, *provisions.authority, *provisions.roots);
+  }
+  for (const auto& [name, value] : certs::trust_variables(intercepts_all(plan.settings.network)))
+    request.variables[name] = value;
+}
+
+sys::Path find_program(const std::string& name, sandbox::Step step,
+                       const std::vector<sys::Path>& writable) {
+  if (auto found = sys::find_host_program(name, writable)) return *std::move(found);
+  throw sandbox::StepError(step, name + " is not installed outside the places a sandbox can write");
+}
+
+}  // namespace
+
+RunPlan::RunPlan(config::Locations where, config::Request asked, config::Settings loaded)
+    : locations(std::move(where)),
+      request(std::move(asked)),
+      shared_settings(std::make_shared<config::Settings>(std::move(loaded))),
+      policy(std::make_shared<config::NetworkPolicy>(
+          std::shared_ptr<const config::NetworkSettings>(shared_settings, &settings.network))),
+      network(netfw::plan_network(*policy)) {}
+
+sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisions) {
+  sandbox::FileRequest request{.command = plan.request.command,
+                               .directory = plan.locations.directory,
+                               .host = sandbox::host_environment(),
+                               .shell = plan.request.listed_profiles};
+  request.files.push_back({OuterSandbox::path, OuterSandbox::describe(plan.settings)});
+  if (plan.network.egress) add_trust(request, plan, provisions);
+  return sandbox::plan_files(plan.settings, plan.locations, std::move(request));
+}
+
+sys::Path find_bwrap(const std::vector<sys::Path>& writable) {
+  return find_program("bwrap", sandbox::Step::bwrap, writable);
+}
+
+sys::Path find_pasta(const std::vector<sys::Path>& writable) {
+  return find_program("pasta", sandbox::Step::pasta, writable);
+}
+
+}  // namespace devbox::runtime

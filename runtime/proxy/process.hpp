@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <thread>
+
+#include "runtime/proxy/broker_server.hpp"
+#include "runtime/proxy/child.hpp"
+#include "sys/process.hpp"
+
+namespace devbox::runtime {
+
+/// The confined process that parses the sandbox's traffic and writes the log, as devbox drives it.
+/// It dies with devbox.
+class ProxyProcess {
+ public:
+  /// Forks, so it comes before any thread. `on_loss` is called, on any thread, if the proxy ends
+  /// between `start` and `stop`.
+  ProxyProcess(const ProxyInheritance& inherited, std::function<void()> on_loss);
+  ~ProxyProcess() { stop(); }
+
+  /// Has it serve the sandbox's sockets, and starts threads. Without egress there is no `listener`.
+  void start(const sys::Descriptor& dns_socket, const sys::Descriptor& listener,
+             const std::vector<MaskedValue>& masked, BrokerServices services);
+  /// Returns once the connections have ended and the log is closed. No duty is used after that.
+  void stop();
+  /// After `stop`: how the proxy was lost, if it was.
+  const std::string& loss() const { return loss_; }
+  /// Follows devbox into a stop and out of it.
+  void suspend(bool suspended) const;
+
+  // Any thread may call the rest.
+
+  /// Returns once the rules are in force and the connections that they deny are cut.
+  void set_policy(const config::NetworkSettings& settings);
+  /// Logs a flow that the ruleset refused or passed by itself.
+  void record_flow(const proxy::Flow& flow, bool passed,
+                   const std::optional<audit::Process>& owner);
+  /// Returns once a TCP `attempt` is on record; nothing if it cannot be. A denial needs no end.
+  std::optional<audit::Writer::Id> begin_record(const audit::Attempt& attempt);
+  /// Takes the bytes and the duration of `outcome`.
+  void end_record(audit::Writer::Id id, const audit::Outcome& outcome);
+
+ private:
+  /// Runs `serve` on a thread. Unless the proxy is being stopped, its return is the proxy's loss.
+  void attend(std::function<void()> serve);
+
+  std::function<void()> on_loss_;
+  sys::Descriptor errors_;
+  sys::Child process_;
+  std::shared_ptr<Link> orders_;
+  std::optional<Link> requests_;
+  sys::Descriptor owners_;
+  std::list<std::jthread> threads_;
+  std::atomic<bool> serving_ = false;
+  std::string loss_;
+};
+
+}  // namespace devbox::runtime

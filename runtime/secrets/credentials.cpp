@@ -1,0 +1,232 @@
+#include "runtime/secrets/credentials.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "config/limits.hpp"
+#include "proxy/credentials/masked_values.hpp"
+#include "proxy/credentials/vault.hpp"
+#include "runtime/secrets/sources.hpp"
+#include "sandbox/files/workspace.hpp"
+#include "sandbox/guard/names.hpp"
+#include "sys/error.hpp"
+
+namespace devbox::runtime {
+namespace {
+
+using proxy::credentials::LoginFile;
+using proxy::credentials::LoginStore;
+using proxy::credentials::StoredLogin;
+using proxy::credentials::Vault;
+
+/// The project's seed for stand-ins: 32 random bytes. To lose it costs nothing but new stand-ins.
+std::string project_seed(const config::Locations& locations) {
+  config::make_project_state(locations);
+  const sys::Path path = locations.project_state / "stand-in-seed";
+  const std::string action = "cannot use " + path.native();
+  const sys::Descriptor file =
+      sys::open_at(AT_FDCWD, path, O_RDWR | O_CREAT, sys::Links::follow, 0600);
+  sys::checked(file.get(), action);
+  ::flock(file.get(), LOCK_EX);
+  std::string seed(32, '\0');
+  if (::pread(file.get(), seed.data(), seed.size(), 0) == std::ssize(seed)) return seed;
+  sys::checked(::getrandom(seed.data(), seed.size(), 0), action);
+  if (!sys::write_all(file.get(), seed)) sys::throw_errno(action);
+  return seed;
+}
+
+/// A file where a sandbox can write. Nothing if it is missing, too large, or a trap.
+std::optional<std::string> exposed_file(const sys::Path& path, std::size_t limit) try {
+  return sys::read_file(path, limit, sys::Links::refuse);
+} catch (const sys::Error&) {
+  return std::nullopt;
+}
+
+/// Smallest first, so that hidden data cannot use up the limits before a .env has had its turn.
+std::multimap<std::uintmax_t, sys::Path> by_size(const std::vector<sys::Path>& paths) {
+  std::multimap<std::uintmax_t, sys::Path> sized;
+  for (const sys::Path& path : paths) {
+    std::error_code gone;
+    const std::uintmax_t size = std::filesystem::file_size(path, gone);
+    if (!gone) sized.emplace(size, path);
+  }
+  return sized;
+}
+
+void replace_all(std::string& text, const std::string& from, const std::string& to) {
+  for (auto at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+}
+
+/// A login has no entry of its own, so the entry of a secret for one of its hosts speaks for it.
+bool is_unpinned(const config::Login& login, const std::vector<config::Secret>& secrets) {
+  for (const config::Secret& secret : secrets) {
+    for (const config::Rule& rule : secret.hosts) {
+      const auto covered = [&](const config::Rule& own) { return rule.covers(own.host); };
+      if (!secret.pin && std::ranges::any_of(login.hosts, covered)) return true;
+    }
+  }
+  return false;
+}
+
+/// An agent's variable may move its login into the project, where it is a file like any other.
+void refuse_if_readable(const LoginFile& login, const std::vector<std::string>& hide,
+                        const config::Locations& locations) {
+  std::error_code missing;
+  const sys::Path path = std::filesystem::canonical(login.path(), missing);
+  if (missing || !sys::is_within(path, locations.project)) return;
+  if (sandbox::PathGlobs(hide, locations.project).covers(path, locations.project)) return;
+  throw sys::Error(
+      fmt::format("the {} login is in the project, where the sandbox would read its tokens: {}",
+                  login.settings().name, config::display_path(path, locations)),
+      fmt::format("move it out of the project, and set {} to match",
+                  login.settings().directory_variable));
+}
+
+std::string host_list(const std::vector<config::Rule>& hosts) {
+  std::string text;
+  for (const config::Rule& rule : hosts) text += " " + rule.canonical();
+  return text;
+}
+
+}  // namespace
+
+RunCredentials::RunCredentials(const config::Settings& settings, const config::Locations& locations,
+                               sandbox::FilePlan& files)
+    : settings_(settings), locations_(locations) {
+  const SecretSources sources(settings, locations, files);
+  bind_secrets(sources, files.environment);
+  offer_logins(sources, files);
+}
+
+RunCredentials::~RunCredentials() = default;
+
+Vault& RunCredentials::opened() {
+  if (!vault_) vault_ = std::make_unique<Vault>(project_seed(locations_), settings_.model_hosts);
+  return *vault_;
+}
+
+void RunCredentials::bind_secrets(const SecretSources& sources, sandbox::Environment& environment) {
+  sandbox::Environment stand_ins;
+  for (const config::Secret& secret : settings_.secrets) {
+    const auto value = sources.value_of(secret);
+    if (!value) continue;
+    const std::string stand_in = opened().bind(secret, *value);
+    stand_ins[secret.name] = stand_in;
+    for (const std::string& alias : secret.aliases) stand_ins.emplace(alias, stand_in);
+    // The settings may pass it under other names too.
+    if (value->size() < config::limits::shortest_secret_bytes) continue;
+    for (auto& variable : environment) replace_all(variable.second, *value, stand_in);
+  }
+  for (const auto& [name, stand_in] : stand_ins) environment[name] = stand_in;
+}
+
+void RunCredentials::offer_logins(const SecretSources& sources, sandbox::FilePlan& files) {
+  std::map<sys::Path, std::vector<std::pair<StoredLogin*, LoginFile*>>> by_file;
+  for (config::Login login : settings_.logins) {
+    if (!login.supplies.empty()) continue;
+    login.pin = !is_unpinned(login, settings_.secrets);
+    LoginFile& file = login_files_.emplace_back(login, sources.directory_of(login));
+    refuse_if_readable(file, settings_.fs.hide, locations_);
+    by_file[sys::Path(login.directory) / login.file].emplace_back(&opened().add_login(login, file),
+                                                                  &file);
+  }
+  // The sandbox keeps more in these files, such as logins of its own to other services.
+  for (const auto& [path, logins] : by_file) {
+    const std::string before =
+        exposed_file(files.home / path, config::limits::config_bytes).value_or("");
+    std::string content = before;
+    for (const auto& [login, file] : logins) content = login->withdraw_from(content);
+    for (const auto& [login, file] : logins) content = login->offer_in(content, file->content());
+    if (content == before) continue;
+    files.home_entries.push_back({sandbox::HomeEntry::Kind::file, path, std::move(content)});
+  }
+}
+
+std::vector<std::string> RunCredentials::read_masked(const sandbox::Workspace& workspace) {
+  std::size_t file_budget = config::limits::masked_file_bytes;
+  std::size_t value_budget = config::limits::masked_value_bytes;
+  const auto spend = [](std::size_t& budget, std::size_t cost) {
+    const bool enough = cost <= budget;
+    budget -= enough ? cost : budget;
+    return enough;
+  };
+  std::vector<std::string> notices;
+  for (const auto& [size, path] : by_size(workspace.secrets())) {
+    const std::string name = sys::is_within(path, locations_.project)
+                                 ? path.lexically_relative(locations_.project).native()
+                                 : config::display_path(path, locations_);
+    // To open a small file costs about as much as to read a page.
+    bool within = spend(file_budget, std::max<std::size_t>(size, 4096));
+    const std::string content = within ? exposed_file(path, size).value_or("") : "";
+    for (const auto& [key, value] : proxy::credentials::secret_values_in(content)) {
+      within = spend(value_budget, value.size());
+      if (within)
+        masked_.push_back({fmt::format("{}{}in {}", key, key.empty() ? "" : " ", name), value});
+    }
+    if (within) continue;
+    notices.push_back(fmt::format(
+        "too much is masked for the leak guard: it does not know {} and larger masked files",
+        name));
+    break;
+  }
+  return notices;
+}
+
+std::vector<LoginStore*> RunCredentials::logins() {
+  std::vector<LoginStore*> stores;
+  stores.reserve(login_files_.size());
+  for (LoginFile& file : login_files_) stores.push_back(&file);
+  return stores;
+}
+
+Vault* RunCredentials::arm(const std::vector<MaskedValue>& masked,
+                           proxy::credentials::TrackedFiles tracked_files,
+                           const std::function<LoginStore&()>& next_login) {
+  // Masked values have no stand-ins, and so need no seed.
+  if (!vault_) vault_ = std::make_unique<Vault>("", settings_.model_hosts);
+  for (const auto& [name, value] : masked) vault_->watchlist().add(name, value);
+  vault_->watchlist().exempt(std::move(tracked_files));
+  for (StoredLogin& login : vault_->logins()) login.set_store(next_login());
+  return vault_->idle() ? nullptr : vault_.get();
+}
+
+std::vector<std::string> RunCredentials::finish() {
+  std::vector<std::string> notices;
+  for (LoginFile& login : login_files_) {
+    if (!login.unsaved().empty()) login.save(login.tokens(), false);
+    if (!login.unsaved().empty()) {
+      notices.push_back(fmt::format("the new tokens of the {} login are lost ({}): log in again",
+                                    login.settings().name, login.unsaved()));
+    } else if (login.adopted()) {
+      notices.push_back(fmt::format("the login made inside is saved in {}, and is used outside too",
+                                    config::display_path(login.path(), locations_)));
+    }
+  }
+  return notices;
+}
+
+std::vector<std::string> describe_secrets(const config::Settings& settings) {
+  std::vector<std::string> lines;
+  lines.reserve(settings.secrets.size() + settings.logins.size());
+  for (const config::Secret& secret : settings.secrets) {
+    lines.push_back(fmt::format("{} from {}, in {} to{}{}  ({})", secret.name, source_text(secret),
+                                secret.header, host_list(secret.hosts),
+                                secret.pin ? "" : ", not pinned", secret.source));
+  }
+  for (const config::Login& login : settings.logins) {
+    if (!login.supplies.empty()) continue;
+    lines.push_back(fmt::format("the {} login, if there is one, in {} to{}", login.name,
+                                login.header, host_list(login.hosts)));
+  }
+  return lines;
+}
+
+}  // namespace devbox::runtime
