@@ -8,7 +8,7 @@
 #include "cli/policy_flags.hpp"
 #include "config/policy/host_ports.hpp"
 #include "config/policy/network_policy.hpp"
-#include "proxy/overrides.hpp"
+#include "proxy/http/overrides.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -85,8 +85,8 @@ int check(Options options) {
   const config::NetworkPolicy policy(settings.network);
   config::Access access{url.protocol, url.host, url.port, method, url.target};
   // Without fields there is nothing to refuse.
-  const auto readings = std::get<0>(proxy::worst_readings(access, {}, policy));
-  if (!readings.empty()) access.method = readings[0].method;
+  const auto lines = std::get<0>(proxy::overridden_lines(method, url.target, {}));
+  if (!lines.empty()) access.method = proxy::worst_line(lines, access, policy).method;
   const config::Verdict verdict = judge_any(policy, access);
 
   const config::Unknown unknown =

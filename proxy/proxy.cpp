@@ -9,9 +9,10 @@
 #include <thread>
 
 #include "config/limits.hpp"
-#include "proxy/credentials/vault.hpp"
-#include "proxy/dns/stub.hpp"
-#include "proxy/reception.hpp"
+#include "proxy/credentials/vault/vault.hpp"
+#include "proxy/dispatch.hpp"
+#include "proxy/dns_server.hpp"
+#include "proxy/filters/list.hpp"
 #include "sys/worker.hpp"
 
 namespace devbox::proxy {
@@ -23,7 +24,7 @@ using std::chrono::milliseconds;
 /// What a program sent just before it ended still gets this long to be judged and delivered.
 constexpr milliseconds parting_time{1000};
 constexpr milliseconds parting_step{1};
-constexpr milliseconds errand_step{20};
+constexpr milliseconds token_request_step{20};
 constexpr milliseconds pause_without_descriptors{50};
 
 constexpr std::size_t own_descriptors = 256;
@@ -59,7 +60,7 @@ int accept_one(Services& services, int listener) {
   size = sizeof(sockaddr_in);
   if (::getsockopt(socket.get(), SOL_IP, SO_ORIGINAL_DST, asked.get(), &size) == 0) {
     const Flow flow{true, source.address(), source.port(), asked.address(), asked.port()};
-    services.loop.spawn(receive_connection(services, std::move(socket), flow));
+    services.loop.spawn(serve_connection(services, std::move(socket), flow));
   }
   return 0;
 }
@@ -67,7 +68,10 @@ int accept_one(Services& services, int listener) {
 }  // namespace
 
 Services::Services(Setup given)
-    : setup(std::move(given)), pool(loop, fitting_pool()), capacity(fitting_capacity()) {
+    : setup(std::move(given)),
+      filters(filters_for(setup)),
+      pool(loop, fitting_pool()),
+      capacity(fitting_capacity()) {
   if (setup.vault == nullptr) return;
   setup.log->set_censor(
       [vault = setup.vault](std::string& text) { vault->watchlist().censor(text); });
@@ -97,15 +101,16 @@ struct Proxy::State {
       }
       co_await wakeup.until(next_try);
     }
-    while (services.errands.use_count() > 1) co_await wakeup.until(after(errand_step));
+    while (services.token_requests.use_count() > 1)
+      co_await wakeup.until(after(token_request_step));
     services.loop.stop();
   }
 
   void run() {
     services.loop.spawn(listen());
-    services.loop.spawn(services.owners.tend());
-    services.loop.spawn(services.pool.tend());
-    services.loop.spawn(dns::serve_datagrams(services, std::move(services.setup.dns_socket)));
+    services.loop.spawn(services.owners.run());
+    services.loop.spawn(services.pool.run());
+    services.loop.spawn(serve_dns_datagrams(services, std::move(services.setup.dns_socket)));
     services.loop.run();
     std::ignore = services.setup.log->flush();
     for (const auto& tell : on_closed) tell();
@@ -142,7 +147,7 @@ void Proxy::set_policy(std::shared_ptr<const config::NetworkPolicy> policy,
   Services& services = state_->services;
   services.loop.mailbox()([&services, policy = std::move(policy), applied = std::move(applied)] {
     services.setup.policy = policy;
-    services.brake = {};
+    services.refusals = {};
     services.loop.notify_all();
     services.loop.defer(applied);
   });
@@ -172,7 +177,7 @@ void Proxy::record_flow(const Flow& flow, bool allowed, std::optional<audit::Pro
 
 void Proxy::with_log(std::function<void(audit::Writer&)> task) {
   Services& services = state_->services;
-  services.loop.mailbox()([&services, task = std::move(task)] { task(services.journal.write()); });
+  services.loop.mailbox()([&services, task = std::move(task)] { task(services.log.write()); });
 }
 
 }  // namespace devbox::proxy

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "config/limits.hpp"
-#include "proxy/credentials/scan/unescape.hpp"
 #include "proxy/credentials/secrecy.hpp"
+#include "proxy/encoding/unescape.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {

@@ -8,9 +8,9 @@
 
 namespace devbox::proxy::http1 {
 
-/// An HTTP/1.1 connection: the leg of one exchange after another. It never passes on the peer's
-/// bytes of framing; it writes its own.
-class Connection : public Leg {
+/// An HTTP/1.1 connection: the HttpStream of one exchange after another. It never passes on the
+/// peer's bytes of framing; it writes its own.
+class Connection : public HttpStream {
  public:
   ~Connection() override;
 

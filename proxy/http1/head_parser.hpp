@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "proxy/failure.hpp"
-#include "proxy/message.hpp"
+#include "proxy/http/failure.hpp"
+#include "proxy/http/message.hpp"
 
 namespace devbox::proxy::http1 {
 

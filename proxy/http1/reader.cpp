@@ -142,7 +142,7 @@ Part Reader::read_counted(std::string_view& input, State afterwards) {
   return {.kind = Part::data, .bytes = bytes};
 }
 
-// RFC 9112, 7.1. Extensions are dropped: the other leg writes chunks of its own.
+// RFC 9112, 7.1. Extensions are dropped: the other side writes chunks of its own.
 Part Reader::read_chunk_size(std::string_view& input) {
   const std::size_t end = input.substr(0, limits::chunk_line_bytes).find('\n');
   if (end == input.npos) {

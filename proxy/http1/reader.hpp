@@ -1,7 +1,7 @@
 #pragma once
 
+#include "proxy/http/http_stream.hpp"
 #include "proxy/http1/head_parser.hpp"
-#include "proxy/leg.hpp"
 
 namespace devbox::proxy::http1 {
 

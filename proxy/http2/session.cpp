@@ -3,7 +3,7 @@
 #include <nghttp2/nghttp2.h>
 
 #include "config/limits.hpp"
-#include "proxy/http2/channel.hpp"
+#include "proxy/http2/stream.hpp"
 
 namespace devbox::proxy::http2 {
 namespace {
@@ -25,7 +25,7 @@ bool ends_stream(const nghttp2_frame& frame) {
 }  // namespace
 
 struct Session::Callbacks {
-  static Channel* channel(void* session, std::int32_t id) {
+  static Http2Stream* stream_of(void* session, std::int32_t id) {
     return static_cast<Session*>(session)->find(id);
   }
 
@@ -33,23 +33,23 @@ struct Session::Callbacks {
     auto& session = *static_cast<Session*>(data);
     if (session.is_server_ && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
       session.arriving_.push_back(
-          std::make_unique<Channel>(session.shared_from_this(), frame->hd.stream_id));
+          std::make_unique<Http2Stream>(session.shared_from_this(), frame->hd.stream_id));
     }
-    if (Channel* found = session.find(frame->hd.stream_id)) found->begin_fields();
+    if (Http2Stream* found = session.find(frame->hd.stream_id)) found->begin_fields();
     return 0;
   }
 
   static int header(nghttp2_session*, const nghttp2_frame* frame, const std::uint8_t* name,
                     std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
                     std::uint8_t, void* data) {
-    if (Channel* found = channel(data, frame->hd.stream_id)) {
+    if (Http2Stream* found = stream_of(data, frame->hd.stream_id)) {
       found->take_field(text(name, name_size), text(value, value_size));
     }
     return 0;
   }
 
   static int frame_received(nghttp2_session*, const nghttp2_frame* frame, void* data) {
-    if (Channel* found = channel(data, frame->hd.stream_id)) {
+    if (Http2Stream* found = stream_of(data, frame->hd.stream_id)) {
       if (frame->hd.type == NGHTTP2_HEADERS) found->end_fields(ends_stream(*frame));
       if (ends_stream(*frame)) found->take_end();
     }
@@ -60,25 +60,25 @@ struct Session::Callbacks {
                            const std::uint8_t* bytes, std::size_t size, void* data) {
     // Only each stream's own window holds a peer back, so a stalled stream stalls no other.
     nghttp2_session_consume_connection(engine, size);
-    if (Channel* found = channel(data, id)) found->take_data(text(bytes, size));
+    if (Http2Stream* found = stream_of(data, id)) found->take_data(text(bytes, size));
     return 0;
   }
 
   static int frame_sent(nghttp2_session*, const nghttp2_frame* frame, void* data) {
-    Channel* found = ends_stream(*frame) ? channel(data, frame->hd.stream_id) : nullptr;
+    Http2Stream* found = ends_stream(*frame) ? stream_of(data, frame->hd.stream_id) : nullptr;
     if (found != nullptr) found->note_end_sent();
     return 0;
   }
 
   static int frame_not_sent(nghttp2_session*, const nghttp2_frame* frame, int, void* data) {
-    Channel* found =
-        frame->hd.type == NGHTTP2_HEADERS ? channel(data, frame->hd.stream_id) : nullptr;
+    Http2Stream* found =
+        frame->hd.type == NGHTTP2_HEADERS ? stream_of(data, frame->hd.stream_id) : nullptr;
     if (found != nullptr) found->note_head_lost();
     return 0;
   }
 
   static int stream_closed(nghttp2_session*, std::int32_t id, std::uint32_t code, void* data) {
-    if (Channel* found = channel(data, id)) found->take_close(code);
+    if (Http2Stream* found = stream_of(data, id)) found->take_close(code);
     return 0;
   }
 
@@ -121,7 +121,7 @@ Session::Session(std::unique_ptr<Stream> stream, Loop& loop, OnRequest on_reques
   const std::array<nghttp2_settings_entry, 4> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, limits::streams_per_connection},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, limits::head_bytes},
-      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Channel::first_window},
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Http2Stream::first_window},
       {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
   }};
   // Some clients take any mention of push from a server for an error.
@@ -138,16 +138,16 @@ std::shared_ptr<Session> Session::to_origin(std::unique_ptr<Stream> stream, Loop
   return session;
 }
 
-Channel* Session::find(std::int32_t id) const {
-  const auto found = channels_.find(id);
-  return found == channels_.end() ? nullptr : found->second;
+Http2Stream* Session::find(std::int32_t id) const {
+  const auto found = streams_.find(id);
+  return found == streams_.end() ? nullptr : found->second;
 }
 
 bool Session::has_room() const {
   return !ended() && !broken_ && !suspect_ &&
          nghttp2_session_check_request_allowed(engine_.get()) != 0 &&
-         channels_.size() < nghttp2_session_get_remote_settings(
-                                engine_.get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+         streams_.size() < nghttp2_session_get_remote_settings(
+                               engine_.get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
 }
 
 void Session::serialize() {
@@ -163,7 +163,7 @@ void Session::serialize() {
 void Session::note_use(Clock::time_point now) {
   last_use_ = now;
   idle_.reset();
-  if (is_server_ && channels_.size() <= arriving_.size()) idle_.emplace(wakeup_);
+  if (is_server_ && streams_.size() <= arriving_.size()) idle_.emplace(wakeup_);
 }
 
 Io Session::read() {
@@ -180,11 +180,11 @@ Io Session::read() {
 }
 
 void Session::hand_over() {
-  std::erase_if(arriving_, [&](std::unique_ptr<Channel>& channel) {
+  std::erase_if(arriving_, [&](std::unique_ptr<Http2Stream>& stream) {
     // A stream that was reset as it arrived costs no task and no dial.
-    if (channel->withdrawn()) return true;
-    if (!channel->has_news()) return false;
-    on_request_(std::move(channel));
+    if (stream->withdrawn()) return true;
+    if (!stream->has_news()) return false;
+    on_request_(std::move(stream));
     return true;
   });
 }
@@ -207,7 +207,7 @@ Task<> Session::run() {
     }
     // Exchanges keep their own deadlines.
     const Deadline now = Clock::now();
-    if (channels_.size() > arriving_.size()) note_use(now);
+    if (streams_.size() > arriving_.size()) note_use(now);
     const Deadline deadline = last_use_ + idle_time;
     if (now >= deadline) break;
     const bool in_time = co_await wakeup_.until(deadline);
@@ -220,7 +220,7 @@ Task<> Session::run() {
   stream_.reset();
   arriving_.clear();
   on_request_ = nullptr;
-  for (const auto& [id, channel] : channels_) channel->take_close(NGHTTP2_CONNECT_ERROR);
+  for (const auto& [id, stream] : streams_) stream->take_close(NGHTTP2_CONNECT_ERROR);
 }
 
 }  // namespace devbox::proxy::http2

@@ -9,7 +9,7 @@ namespace devbox::proxy {
 Poller::Poller(asio::io_context& context)
     : set_(context.get_executor(),
            sys::checked(::epoll_create1(EPOLL_CLOEXEC), "cannot start the proxy")),
-      vigil_(context) {
+      dead_peers_(context) {
   wait();
 }
 

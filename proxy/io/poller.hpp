@@ -6,7 +6,7 @@
 #include <array>
 #include <span>
 
-#include "proxy/io/vigil.hpp"
+#include "proxy/io/dead_peer_detector.hpp"
 
 namespace devbox::proxy {
 
@@ -30,7 +30,7 @@ class Poller {
   void look_again(int socket, Watcher& watcher);
   void remove(int socket, const Watcher& watcher);
 
-  Vigil& vigil() { return vigil_; }
+  DeadPeerDetector& dead_peers() { return dead_peers_; }
 
  private:
   int control(int operation, int socket, Watcher* watcher);
@@ -39,7 +39,7 @@ class Poller {
   asio::posix::basic_stream_descriptor<Executor> set_;
   std::array<epoll_event, 128> events_{};
   std::span<epoll_event> unreported_;
-  Vigil vigil_;
+  DeadPeerDetector dead_peers_;
 };
 
 }  // namespace devbox::proxy

@@ -27,7 +27,7 @@ struct Socket::State final : Poller::Watcher {
 
   sys::Descriptor descriptor;
   Poller& poller;
-  std::optional<Vigil::Ward> ward;
+  std::optional<DeadPeerDetector::Watch> watch;
   Wakeup* wakeup;
   bool readable = true;
   bool writable = true;
@@ -45,7 +45,7 @@ Socket::~Socket() = default;
 
 int Socket::fd() const { return state_->descriptor.get(); }
 void Socket::attach(Wakeup& wakeup) { state_->wakeup = &wakeup; }
-void Socket::keep_vigil() { state_->ward.emplace(state_->poller.vigil(), fd()); }
+void Socket::detect_dead_peer() { state_->watch.emplace(state_->poller.dead_peers(), fd()); }
 bool Socket::readable() const { return state_->readable; }
 bool Socket::writable() const { return state_->writable; }
 void Socket::await_readable() { state_->await(state_->readable); }

@@ -23,7 +23,7 @@ class Socket {
   int fd() const;
   void attach(Wakeup& wakeup);
   /// Has the connection broken if its peer vanishes. On loopback none does.
-  void keep_vigil();
+  void detect_dead_peer();
 
   bool readable() const;
   bool writable() const;

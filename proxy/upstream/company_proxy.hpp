@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/policy/network_settings.hpp"
-#include "proxy/route.hpp"
+#include "proxy/http/route.hpp"
 
 namespace devbox::proxy {
 

@@ -24,9 +24,9 @@ std::optional<std::vector<config::Address>> own_addresses() {
 }
 
 // RFC 8305, 4.
-void alternate_families(std::vector<Located>& addresses) {
+void alternate_families(std::vector<ResolvedAddress>& addresses) {
   for (auto at = addresses.begin(); at != addresses.end(); ++at) {
-    const auto other = std::find_if(at + 1, addresses.end(), [&](const Located& later) {
+    const auto other = std::find_if(at + 1, addresses.end(), [&](const ResolvedAddress& later) {
       return later.address.is_v4() != at->address.is_v4();
     });
     if (other == addresses.end()) return;

@@ -9,14 +9,14 @@
 namespace devbox::proxy {
 
 /// An address that a host stands for.
-struct Located {
+struct ResolvedAddress {
   config::Address address;
   bool own;  ///< One of this machine's interfaces has it.
 };
 
 struct Lookup {
-  std::vector<Located> addresses;  ///< In the order to try them: the families take turns.
-  std::string error;               ///< Why there are none.
+  std::vector<ResolvedAddress> addresses;  ///< In the order to try them: the families take turns.
+  std::string error;                       ///< Why there are none.
   bool timed_out = false;
 };
 

@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include "proxy/admission/owner_queries.hpp"
 #include "proxy/credentials/login/store.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
-#include "proxy/owner_queries.hpp"
 #include "runtime/proxy/protocol.hpp"
 
 namespace devbox::runtime {

@@ -6,8 +6,9 @@
 #include "proxy/proxy.hpp"
 #include "sandbox/link.hpp"
 
-/// All that devbox and its confined proxy say to each other, beside proxy/owner_queries.hpp. A
-/// message starts with its kind, and those shown with an arrow are calls.
+/// All that devbox and its confined proxy say to each other, beside
+/// proxy/admission/owner_queries.hpp. A message starts with its kind, and those shown with an arrow
+/// are calls.
 namespace devbox::runtime {
 
 using sandbox::Link;

@@ -11,7 +11,7 @@
 
 #include "config/limits.hpp"
 #include "proxy/credentials/masked_values.hpp"
-#include "proxy/credentials/vault.hpp"
+#include "proxy/credentials/vault/vault.hpp"
 #include "runtime/secrets/sources.hpp"
 #include "sandbox/files/workspace.hpp"
 #include "sandbox/guard/names.hpp"

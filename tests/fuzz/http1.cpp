@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "config/policy/network_settings.hpp"
+#include "proxy/http/overrides.hpp"
+#include "proxy/http/route.hpp"
 #include "proxy/http1/reader.hpp"
-#include "proxy/opening.hpp"
-#include "proxy/overrides.hpp"
-#include "proxy/route.hpp"
+#include "proxy/tls/sniff.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace devbox::fuzz {
@@ -34,24 +34,25 @@ std::string describe(const Fields& fields) {
 void check_overrides(const Head& request, const Destination& to) {
   static const config::NetworkPolicy policy(
       {.mode = config::Mode::all, .deny = {config::Rule::parse("DELETE a.test/b")}});
-  const auto result = worst_readings(
-      {to.protocol, to.host, to.port, request.method, request.target}, request.fields, policy);
-  const auto* readings = std::get_if<0>(&result);
-  if (readings == nullptr) return;
-  for (const auto& [method, target] : *readings) {
-    require(is_one_target(target));
-    require(!policy.judge({to.protocol, to.host, to.port, method, target}).allowed);
-  }
+  const auto result = overridden_lines(request.method, request.target, request.fields);
+  const auto* lines = std::get_if<0>(&result);
+  if (lines == nullptr || lines->empty()) return;
+  const auto allowed = [&](const RequestLine& line) {
+    return policy.judge({to.protocol, to.host, to.port, line.method, line.target}).allowed;
+  };
+  for (const RequestLine& line : *lines) require(is_one_target(line.target));
+  require(allowed(worst_line(*lines, {to.protocol, to.host, to.port}, policy)) ==
+          std::ranges::all_of(*lines, allowed));
 }
 
 void check_routes(const Head& head) {
   const Destination dialled{config::Protocol::https, *config::Host::parse("a.test"), 443};
-  for (const Approach& approach : {Approach{}, Approach{dialled}}) {
+  for (const ConnectionInfo& connection : {ConnectionInfo{}, ConnectionInfo{dialled}}) {
     Head request = head;
-    const Result<Destination> result = route(request, approach);
+    const Result<Destination> result = route(request, connection);
     const auto* destination = std::get_if<Destination>(&result);
     if (destination == nullptr) continue;
-    require(!approach.dialled || *destination == dialled);
+    require(!connection.dialled || *destination == dialled);
     if (request.method == "CONNECT") continue;
     require(request.target.starts_with('/') || request.target == "*");
     require(lacks(request.method + request.target + *request.authority, " \t\r\n\0"sv));
@@ -104,8 +105,8 @@ void examine(std::string_view input) {
             transcript(reads, input, input.size()));
   }
   for (const bool lenient : {false, true}) {
-    const Opening early = classify_opening(input.substr(0, input.size() / 2), lenient);
-    require(early == Opening::undecided || early == classify_opening(input, lenient));
+    const Sniffed early = sniff(input.substr(0, input.size() / 2), lenient);
+    require(early == Sniffed::undecided || early == sniff(input, lenient));
   }
 }
 

@@ -4,8 +4,8 @@
 // comes in order, at its declared length and with nothing that could end a line in HTTP/1.1.
 #include <sys/socket.h>
 
-#include "proxy/http2/channel.hpp"
-#include "proxy/relay.hpp"
+#include "proxy/http/relay.hpp"
+#include "proxy/http2/stream.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace devbox::fuzz {
@@ -13,7 +13,7 @@ namespace {
 
 using namespace proxy;
 using namespace std::literals;
-using http2::Channel;
+using http2::Http2Stream;
 using http2::Session;
 
 void check_text(std::string_view text, std::string_view forbidden = "\r\n\0"sv) {
@@ -28,14 +28,14 @@ void check_fields(const Fields& fields) {
   }
 }
 
-class Checked final : public Leg {
+class Checked final : public HttpStream {
  public:
-  Checked(std::unique_ptr<Channel> channel, Wakeup& wakeup) : channel_(std::move(channel)) {
-    channel_->attach(wakeup);
+  Checked(std::unique_ptr<Http2Stream> stream, Wakeup& wakeup) : stream_(std::move(stream)) {
+    stream_->attach(wakeup);
   }
 
   Part receive() override {
-    const Part part = channel_->receive();
+    const Part part = stream_->receive();
     if (part.kind == Part::blocked || part.kind == Part::failed) return part;
     require(!ended_ && (head_ == nullptr) == (part.kind == Part::head));
     if (part.kind == Part::head) {
@@ -54,11 +54,11 @@ class Checked final : public Leg {
     }
     return part;
   }
-  void send(const Part& part) override { channel_->send(part); }
-  Io flush() override { return channel_->flush(); }
+  void send(const Part& part) override { stream_->send(part); }
+  Io flush() override { return stream_->flush(); }
 
  private:
-  std::unique_ptr<Channel> channel_;
+  std::unique_ptr<Http2Stream> stream_;
   const Head* head_ = nullptr;
   std::uint64_t size_ = 0;
   bool ended_ = false;
@@ -84,7 +84,7 @@ class Peer {
   sys::Descriptor socket_;
 };
 
-Task<> serve(std::unique_ptr<Channel> arrived, std::shared_ptr<Session> origin, Loop& loop) {
+Task<> serve(std::unique_ptr<Http2Stream> arrived, std::shared_ptr<Session> origin, Loop& loop) {
   Wakeup wakeup(loop);
   Checked downstream(std::move(arrived), wakeup);
   const Part first = downstream.receive();
@@ -94,7 +94,7 @@ Task<> serve(std::unique_ptr<Channel> arrived, std::shared_ptr<Session> origin, 
       !origin->has_room()) {
     co_return;
   }
-  Checked upstream(std::make_unique<Channel>(origin), wakeup);
+  Checked upstream(std::make_unique<Http2Stream>(origin), wakeup);
   std::uint64_t bytes = 0;
   Relay up(downstream, upstream, bytes);
   Relay down(upstream, downstream, bytes);
@@ -134,15 +134,15 @@ void examine(std::string_view input) {
   std::array<Peer, 2> peers;
   const auto origin = Session::to_origin(peers[1].connect(wakeup), loop);
   const auto client = std::make_shared<Session>(
-      peers[0].connect(wakeup), loop, [&](std::unique_ptr<Channel> channel) {
-        loop.spawn(serve(std::move(channel), origin, loop));
+      peers[0].connect(wakeup), loop, [&](std::unique_ptr<Http2Stream> stream) {
+        loop.spawn(serve(std::move(stream), origin, loop));
       });
   peers[0].say("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"s.append(settings));
   peers[1].say(settings);
   loop.spawn(client->run());
   loop.spawn(play(input, peers, wakeup));
   loop.run();
-  // A task that throws leaves its session open, and each channel holds its session.
+  // A task that throws leaves its session open, and each stream holds its session.
   require(client->ended() && origin->ended());
   require(client.use_count() == 1 && origin.use_count() == 1);
 }

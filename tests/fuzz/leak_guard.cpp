@@ -1,6 +1,6 @@
 // A line that names a kind of body, then the body. However it is split, a request that passes is
 // unchanged and never holds the value as it is, and overwriting keeps a body's size.
-#include "proxy/credentials/body/filter.hpp"
+#include "proxy/credentials/body/scanner.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace devbox::fuzz {
@@ -30,25 +30,25 @@ Watchlist& watchlist() {
 
 Passed pass(Head head, Treatment treatment, std::string_view body, std::size_t step) {
   Inspection inspection{watchlist(), treatment};
-  const auto chosen = filter_for(head, inspection);
+  const auto chosen = scanner_for(head, inspection);
   if (std::holds_alternative<Failure>(chosen)) return {.whole = false};
-  Filter& filter = *std::get<0>(chosen);
+  BodyScanner& scanner = *std::get<0>(chosen);
   Passed passed;
   // A few bytes can decode to gigabytes, which would only slow the search for faults.
   int steps_left = 200;
   const auto drain = [&] {
-    while (passed.whole && filter.busy()) {
-      const auto result = filter.take();
+    while (passed.whole && scanner.busy()) {
+      const auto result = scanner.take();
       const auto* bytes = std::get_if<std::string_view>(&result);
       passed.whole = bytes != nullptr && passed.bytes.size() < 1 << 17 && --steps_left > 0;
       if (bytes != nullptr) passed.bytes += *bytes;
     }
   };
   for (std::size_t at = 0; at < body.size() && passed.whole; at += step) {
-    filter.feed(body.substr(at, step));
+    scanner.feed(body.substr(at, step));
     drain();
   }
-  filter.finish();
+  scanner.finish();
   drain();
   return passed;
 }

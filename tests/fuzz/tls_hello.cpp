@@ -1,7 +1,7 @@
 // A tunnel's first bytes: whatever OpenSSL takes for a hello is screened, and what is decided on a
 // start stands for the whole.
-#include "proxy/opening.hpp"
-#include "proxy/tls.hpp"
+#include "proxy/tls/factory.hpp"
+#include "proxy/tls/sniff.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace devbox::fuzz {
@@ -12,10 +12,10 @@ void examine(std::string_view input) {
   if (input.empty()) return;
   Hello whole;
   const Io read = factory.read_hello(input, whole);
-  require(whole.server_name.empty() || suspect_hello(input) == Opening::tls);
+  require(whole.server_name.empty() || suspect_hello(input) == Sniffed::tls);
 
   const std::string_view start = input.substr(0, (input.size() + 1) / 2);
-  require(suspect_hello(start) == Opening::undecided ||
+  require(suspect_hello(start) == Sniffed::undecided ||
           suspect_hello(start) == suspect_hello(input));
   Hello early;
   const Io read_early = factory.read_hello(start, early);

@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "config/limits.hpp"
-#include "proxy/credentials/body/sieve.hpp"
+#include "proxy/credentials/body/plain.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::proxy::credentials {
 namespace {
 
-class Decoding final : public Filter {
+class Decoding final : public BodyScanner {
  public:
   Decoding(sys::Coding coding, Inspection& inspection)
       : coding_(coding), inspection_(inspection), sieve_(inspection) {}
@@ -74,7 +74,7 @@ class Decoding final : public Filter {
 
   sys::Coding coding_;
   Inspection& inspection_;
-  Sieve sieve_;
+  PlainScanner sieve_;
   std::shared_ptr<void> window_;
   std::unique_ptr<sys::Decoder> decoder_;
   std::string input_;
@@ -84,7 +84,7 @@ class Decoding final : public Filter {
   bool finishing_ = false;
 };
 
-class Watching final : public Filter {
+class Watching final : public BodyScanner {
  public:
   Watching(std::optional<sys::Coding> declared, Inspection& inspection)
       : raw_(inspection), inner_{inspection.watchlist, Treatment::stop}, declared_(declared) {
@@ -164,7 +164,7 @@ class Watching final : public Filter {
     return released_;
   }
 
-  Sieve raw_;
+  PlainScanner raw_;
   Inspection inner_;
   bool declared_;
   bool finishing_ = false;
@@ -178,12 +178,12 @@ class Watching final : public Filter {
 
 }  // namespace
 
-std::unique_ptr<Filter> decoding_filter(sys::Coding coding, Inspection& inspection) {
+std::unique_ptr<BodyScanner> decoding_scanner(sys::Coding coding, Inspection& inspection) {
   return std::make_unique<Decoding>(coding, inspection);
 }
 
-std::unique_ptr<Filter> watching_filter(std::optional<sys::Coding> declared,
-                                        Inspection& inspection) {
+std::unique_ptr<BodyScanner> watching_scanner(std::optional<sys::Coding> declared,
+                                              Inspection& inspection) {
   return std::make_unique<Watching>(declared, inspection);
 }
 

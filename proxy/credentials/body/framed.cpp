@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "config/limits.hpp"
-#include "proxy/credentials/body/sieve.hpp"
+#include "proxy/credentials/body/plain.hpp"
 
 namespace devbox::proxy::credentials {
 namespace {
@@ -79,7 +79,7 @@ std::optional<Frame> header_of(Framing framing, std::string_view input) {
   return framing == Framing::grpc ? grpc_header(input) : amazon_header(input);
 }
 
-class Framed final : public Filter {
+class Framed final : public BodyScanner {
  public:
   Framed(Framing framing, Inspection& inspection)
       : framing_(framing), inspection_(inspection), sieve_(inspection) {}
@@ -169,7 +169,7 @@ class Framed final : public Filter {
 
   Framing framing_;
   Inspection& inspection_;
-  Sieve sieve_;
+  PlainScanner sieve_;
   std::string input_;
   std::string payload_;
   std::string output_;
@@ -182,7 +182,7 @@ class Framed final : public Filter {
 
 }  // namespace
 
-std::unique_ptr<Filter> framed_filter(Framing framing, Inspection& inspection) {
+std::unique_ptr<BodyScanner> framed_scanner(Framing framing, Inspection& inspection) {
   return std::make_unique<Framed>(framing, inspection);
 }
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
-#include "proxy/credentials/base64.hpp"
-#include "proxy/credentials/scan/unescape.hpp"
+#include "proxy/encoding/base64.hpp"
+#include "proxy/encoding/unescape.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {

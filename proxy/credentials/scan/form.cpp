@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
-#include "proxy/credentials/base64.hpp"
+#include "proxy/encoding/base64.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {

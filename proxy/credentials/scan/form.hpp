@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proxy/credentials/scan/unescape.hpp"
+#include "proxy/encoding/unescape.hpp"
 
 namespace devbox::proxy::credentials {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "proxy/credentials/scan/alphabet.hpp"
-#include "proxy/failure.hpp"
+#include "proxy/http/failure.hpp"
 
 namespace devbox::proxy::credentials {
 

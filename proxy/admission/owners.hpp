@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+
+#include "proxy/admission/owner_queries.hpp"
+#include "proxy/io/promise.hpp"
+#include "proxy/io/socket.hpp"
+
+namespace devbox::proxy {
+
+/// The process behind a flow; nothing if it was gone.
+using Owner = Promise<std::optional<audit::Process>>;
+
+/// The process, if it is known by now.
+inline const audit::Process* process_of(const Owner& owner) {
+  const auto* found = owner.peek();
+  return found != nullptr && *found ? &**found : nullptr;
+}
+
+/// Has owners looked up in another process, so that a slow /proc stalls no traffic.
+class Owners {
+ public:
+  Owners(Loop& loop, sys::Descriptor socket);
+
+  std::shared_ptr<Owner> look_up(const Flow& flow);
+  /// Takes the answers until the loop stops.
+  Task<> run();
+
+ private:
+  void send();
+  void receive();
+
+  Wakeup wakeup_;
+  Socket socket_;
+  std::deque<std::shared_ptr<Owner>> awaited_;
+  std::deque<OwnerQuery> unsent_;  ///< For the last of `awaited_`.
+};
+
+}  // namespace devbox::proxy

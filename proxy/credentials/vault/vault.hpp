@@ -1,0 +1,59 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/policy/secret_settings.hpp"
+#include "proxy/credentials/login/stored_login.hpp"
+#include "proxy/credentials/scan/watchlist.hpp"
+#include "proxy/credentials/stand_in.hpp"
+#include "proxy/credentials/vault/injection.hpp"
+#include "proxy/http/route.hpp"
+
+namespace devbox::proxy::credentials {
+
+/// The real credentials of one run, and where each may go. It is filled before the proxy starts,
+/// and then belongs to the proxy's thread.
+class Vault {
+ public:
+  /// `model_hosts` are the agent's own API, where a secret value is blanked and not refused.
+  Vault(std::string seed, std::vector<config::Rule> model_hosts);
+  Vault(const Vault&) = delete;
+  Vault& operator=(const Vault&) = delete;
+
+  /// Returns the stand-in for `value`.
+  std::string bind(const config::Secret& secret, std::string value);
+  /// `store` must outlive the vault.
+  StoredLogin& add_login(const config::Login& login, LoginStore& store);
+
+  Watchlist& watchlist() { return watchlist_; }
+  std::list<StoredLogin>& logins() { return logins_; }
+  /// Whether no exchange needs a look.
+  bool idle() const;
+
+  /// The views last until the vault is next used.
+  std::vector<Binding> bindings(const Destination& destination);
+  bool is_model_host(const Destination& destination) const;
+  /// The login that devbox refreshes when the sandbox sends `request`, if any.
+  StoredLogin* login_for_token_request(const Destination& destination, const Head& request);
+
+  /// The refusal for a name that holds a secret value, or for a tunnel that would get around a pin.
+  std::optional<Failure> check_destination(const Destination& destination);
+
+ private:
+  struct Bound {
+    config::Secret secret;
+    std::string value;
+    std::string stand_in;
+  };
+
+  StandIns stand_ins_;
+  std::vector<config::Rule> model_hosts_;
+  Watchlist watchlist_;
+  std::vector<Bound> secrets_;
+  std::list<StoredLogin> logins_;
+};
+
+}  // namespace devbox::proxy::credentials

@@ -1,0 +1,34 @@
+#include "proxy/filters/list.hpp"
+
+#include "proxy/filters/capture.hpp"
+#include "proxy/filters/credentials.hpp"
+#include "proxy/filters/token_refresh.hpp"
+
+namespace devbox::proxy {
+namespace {
+
+std::unique_ptr<Filter> overrides_filter(Request& request) {
+  auto lines = overridden_lines(request.head.method, request.head.target, request.head.fields);
+  if (auto* failure = std::get_if<Failure>(&lines)) {
+    request.record.fail(std::move(*failure));
+  } else {
+    request.lines = std::get<0>(std::move(lines));
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<HeadFilter> filters_for(const Setup& setup) {
+  std::vector<HeadFilter> filters;
+  if (setup.log->captures()) filters.push_back(capture_filter);
+  if (setup.vault != nullptr) {
+    filters.push_back(token_refresh_filter);
+    filters.push_back(credentials_filter);
+  }
+  // After the credentials, which may blank a part of the target.
+  filters.push_back(overrides_filter);
+  return filters;
+}
+
+}  // namespace devbox::proxy

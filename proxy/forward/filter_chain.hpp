@@ -1,0 +1,29 @@
+#pragma once
+
+#include "proxy/forward/filter.hpp"
+
+namespace devbox::proxy {
+
+/// Takes one request's filters through their stages.
+class FilterChain {
+ public:
+  explicit FilterChain(Request& request) : request_(request) {}
+
+  void on_head();
+  /// Whether no filter has a part in the further stages.
+  bool empty() const { return filters_.empty(); }
+
+  /// The least limit that any filter names.
+  std::optional<std::size_t> body_limit();
+  Task<> on_body(std::size_t limit);
+  /// Whether the request is to go to the origin.
+  Task<bool> before_send(const Permit& permit);
+  void after_reply();
+
+ private:
+  Request& request_;
+  std::unique_ptr<HttpStream> replay_;
+  std::vector<std::unique_ptr<Filter>> filters_;
+};
+
+}  // namespace devbox::proxy
