@@ -9,15 +9,15 @@
 #include <span>
 #include <string_view>
 
-/// Messages with descriptors attached, over Unix sockets. All inline and on the C library alone,
-/// because the sandbox's init links nothing else.
+/// Packets with descriptors attached, over Unix sockets: the layer below sys/ipc. All inline and on
+/// the C library alone, because the sandbox's init links nothing else.
 namespace devbox::sys {
 
 inline constexpr std::size_t descriptors_per_message = 16;
 
 /// Sends `bytes`, which must not be empty, as one message. False, with errno set, on failure.
 [[nodiscard]] inline bool send_message(int socket, std::string_view bytes,
-                                       std::span<const int> descriptors = {}) {
+                                       std::span<const int> descriptors = {}, int flags = 0) {
   errno = EMSGSIZE;
   if (descriptors.size() > descriptors_per_message) return false;
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int) * descriptors_per_message)> control{};
@@ -32,14 +32,14 @@ inline constexpr std::size_t descriptors_per_message = 16;
     header->cmsg_type = SCM_RIGHTS;
     std::memcpy(CMSG_DATA(header), descriptors.data(), descriptors.size_bytes());
   }
-  return TEMP_FAILURE_RETRY(::sendmsg(socket, &message, MSG_NOSIGNAL)) ==
+  return TEMP_FAILURE_RETRY(::sendmsg(socket, &message, flags | MSG_NOSIGNAL)) ==
          static_cast<ssize_t>(bytes.size());
 }
 
 /// Receives one message, and returns its size: 0 at the end, -1 with errno set on failure. The
 /// caller owns what lands in `descriptors`, whose other places become -1. Surplus ones are closed.
-inline ssize_t receive_message(int socket, std::span<char> buffer,
-                               std::span<int> descriptors = {}) {
+inline ssize_t receive_message(int socket, std::span<char> buffer, std::span<int> descriptors = {},
+                               int flags = 0) {
   for (int& fd : descriptors) fd = -1;
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int) * descriptors_per_message)> control;
   iovec data{buffer.data(), buffer.size()};
@@ -47,7 +47,7 @@ inline ssize_t receive_message(int socket, std::span<char> buffer,
                  .msg_iovlen = 1,
                  .msg_control = control.data(),
                  .msg_controllen = control.size()};
-  const ssize_t size = TEMP_FAILURE_RETRY(::recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+  const ssize_t size = TEMP_FAILURE_RETRY(::recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC));
   const cmsghdr* header = size < 0 ? nullptr : CMSG_FIRSTHDR(&message);
   if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return size;
   for (std::size_t i = 0; CMSG_LEN(sizeof(int) * i) < header->cmsg_len; ++i) {
