@@ -1,8 +1,10 @@
 #include <cstdlib>
 
 #include "cli/command.hpp"
-#include "runtime/control/calls.hpp"
+#include "runtime/control/messages.hpp"
+#include "runtime/control/socket.hpp"
 #include "runtime/launch.hpp"
+#include "sys/process.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -18,13 +20,15 @@ int execute(const Flags& flags) {
   }
   runtime::fill_standard_streams();
   const auto locations = config::Locations::discover();
-  runtime::ExecTarget target = runtime::enter(runtime::choose_live_run(locations, flags.run));
+  auto [session, theirs] = sys::make_socket_pair();
+  auto target = runtime::choose_live_run(locations, flags.run)
+                    .require(runtime::to_run::Exec{std::move(theirs)});
   // This command may be on another terminal than the run's.
   if (const char* terminal = std::getenv("TERM")) target.environment["TERM"] = terminal;
   const bool in_project = sys::is_within(locations.directory, target.project);
   sandbox::Remarks remarks;
   return runtime::conclude(
-      sandbox::run_session(target.session.get(),
+      sandbox::run_session(session.get(),
                            {in_project ? locations.directory : target.directory,
                             flags.command.front(), flags.command, target.environment},
                            remarks));

@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
-#include "runtime/control/calls.hpp"
+#include "runtime/control/messages.hpp"
+#include "runtime/control/socket.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -25,11 +26,14 @@ std::uint16_t parse_port(const std::string& text) {
 int forward(const Flags& flags) {
   const std::uint16_t port = parse_port(flags.ports.front());
   const std::uint16_t host_port = parse_port(flags.ports.back());
-  runtime::forward_port(runtime::choose_live_run(config::Locations::discover(), flags.run), port,
-                        flags.stop ? 0 : host_port);
-  say(flags.stop ? fmt::format("port {} is no longer published", port)
-                 : fmt::format("port {} is published at 127.0.0.1:{} until the run ends", port,
-                               host_port));
+  const auto run = runtime::choose_live_run(config::Locations::discover(), flags.run);
+  if (flags.stop) {
+    run.require(runtime::to_run::Unpublish{port});
+    say(fmt::format("port {} is no longer published", port));
+  } else {
+    run.require(runtime::to_run::Publish{port, host_port});
+    say(fmt::format("port {} is published at 127.0.0.1:{} until the run ends", port, host_port));
+  }
   return 0;
 }
 

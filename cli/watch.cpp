@@ -6,6 +6,7 @@
 #include "cli/watch/screen.hpp"
 #include "runtime/approvals/question.hpp"
 #include "runtime/approvals/rule_change.hpp"
+#include "runtime/control/messages.hpp"
 #include "runtime/control/socket.hpp"
 #include "runtime/log/run_policies.hpp"
 #include "sys/text.hpp"
@@ -77,20 +78,20 @@ class Watch {
     board_.live_runs = runs.size();
     board_.open_questions = 0;
     for (const std::string& run : runs) {
-      const runtime::Words words = oldest_question(run);
-      if (words.empty()) continue;
-      board_.open_questions += sys::parse_number(words.at(4)).value_or(0);
+      const auto oldest = oldest_question(run);
+      if (!oldest) continue;
+      board_.open_questions += oldest->open;
       if (!board_.question || (shown && shown->run == run)) {
-        board_.question = {run, words[0], words[1], words[2], words[3]};
+        board_.question = {run, oldest->id, oldest->rule, oldest->request, oldest->command};
       }
     }
   }
 
-  runtime::Words oldest_question(const std::string& run) try {
+  runtime::to_run::GetQuestion::Reply oldest_question(const std::string& run) try {
     if (audit::now() < left_alone_until_[run]) return {};
-    auto reply =
-        runtime::LiveRun::named(locations_, run).call({"questions"}, {}, std::chrono::seconds(1));
-    return reply ? std::move(reply->words) : runtime::Words{};
+    const auto live = runtime::LiveRun::named(locations_, run);
+    return live.call(runtime::to_run::GetQuestion{}, std::chrono::seconds(1))
+        .value_or(std::nullopt);
   } catch (const sys::Error&) {
     // Calls pile up at a run that is suspended.
     left_alone_until_[run] = audit::now() + std::chrono::seconds(15);
@@ -141,7 +142,7 @@ class Watch {
                             .lines;
     } else {
       runtime::LiveRun::named(locations_, question->run)
-          .call({"answer", question->id, std::string(word)});
+          .call(runtime::to_run::AnswerQuestion{question->id, std::string(word)});
     }
   }
 

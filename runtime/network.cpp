@@ -30,10 +30,9 @@ void RunNetwork::reload(const config::NetworkPolicy& policy) {
 RunNetwork::Serving RunNetwork::start(ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
                                       BrokerServices services) {
   services.find_owner = std::bind_front(&RunNetwork::owner_of, this);
-  const auto listener =
-      plan_.network.egress ? netfw::open_proxy_listener(inside_) : sys::Descriptor();
+  auto listener = plan_.network.egress ? netfw::open_proxy_listener(inside_) : sys::Descriptor();
   Serving serving(&proxy);
-  proxy.start(netfw::open_dns_socket(inside_), listener, masked, std::move(services));
+  proxy.start(netfw::open_dns_socket(inside_), std::move(listener), masked, std::move(services));
   return serving;
 }
 

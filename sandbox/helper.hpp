@@ -1,13 +1,15 @@
 #pragma once
 
-#include <mutex>
-#include <span>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "netfw/plan.hpp"
-#include "sandbox/helper_process.hpp"
-#include "sys/process.hpp"
+#include "sys/forked_child.hpp"
+
+namespace devbox::sys::ipc {
+class Channel;
+}
 
 namespace devbox::sandbox {
 
@@ -19,11 +21,12 @@ class Helper {
   /// Forks, so it comes before any thread. The helper then sets up the network by itself, and a
   /// failure in that is thrown by the next call. `pasta` is empty if the plan has no use for it.
   Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta);
+  ~Helper();
 
   /// Starts bwrap in the network namespace, with `descriptors` as its descriptors from 2 on.
   /// The result becomes readable when bwrap ends.
-  sys::Descriptor start_bwrap(const sys::Path& program, const std::vector<std::string>& arguments,
-                              std::span<const int> descriptors);
+  sys::Descriptor start_bwrap(const sys::Path& program, std::vector<std::string> arguments,
+                              std::vector<sys::Descriptor> descriptors);
   /// Returns once the ruleset is in force and pasta, if there is one, is attached.
   void await_network();
   /// The mount namespace from which bwrap takes its sources.
@@ -36,11 +39,8 @@ class Helper {
   void dismiss() const;
 
  private:
-  sys::Descriptor call(HelperRequest request, std::span<const int> descriptors = {});
-
-  std::mutex mutex_;
-  sys::Descriptor channel_;
-  sys::Child process_;
+  std::unique_ptr<sys::ipc::Channel> channel_;
+  sys::ForkedChild process_;
 };
 
 }  // namespace devbox::sandbox

@@ -7,59 +7,55 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 
 #include "config/limits.hpp"
 #include "netfw/namespace.hpp"
 #include "netfw/plan.hpp"
-#include "sandbox/step.hpp"
-#include "sys/message.hpp"
-#include "sys/process.hpp"
-#include "sys/text.hpp"
+#include "sandbox/helper_protocol.hpp"
+#include "sys/forked_child.hpp"
+#include "sys/ipc/handlers.hpp"
 
 namespace devbox::sandbox {
 namespace {
 
-constexpr int channel = 3;
+using namespace helper_calls;
+namespace ipc = sys::ipc;
 
-/// Leaves the user's terminal, directory and descriptors behind.
-void detach(int given_channel) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  ::signal(SIGCHLD, SIG_DFL);
-  ::setsid();
-  if (::dup2(given_channel, channel) < 0 || ::chdir("/") != 0) ::_exit(1);
-  const int null = ::open("/dev/null", O_RDWR);
-  for (int fd = 0; fd < channel; ++fd) ::dup2(null, fd);
-  ::closefrom(channel + 1);
+/// The failure of `action`, if any, as a failure of `step` as that stands afterwards.
+std::optional<Result::Failure> attempt(const Step& step, const std::function<void()>& action) {
+  try {
+    action();
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    return Result::Failure{step, error.what()};
+  }
 }
-
-struct HolderReport {
-  Step step = Step::namespaces;
-  int error = 0;
-};
 
 /// Makes a network namespace and keeps it open to pasta, which may not look at a process that has
 /// more capabilities than itself.
-[[noreturn]] void hold_new_network(int ready) {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  const std::array<__user_cap_data_struct, 2> none{};
-  HolderReport report;
-  if (::unshare(CLONE_NEWNET) != 0) {
-    report = {Step::namespaces, errno};
-  } else if (!netfw::make_pasta_device() || ::syscall(SYS_capset, &header, &none) != 0) {
-    report = {Step::tun, errno};
-  }
-  if (::write(ready, &report, sizeof report) > 0) ::pause();
-  ::_exit(0);
+void hold_new_network(sys::Descriptor socket) {
+  Step step = Step::namespaces;
+  const auto failure = attempt(step, [&] {
+    sys::checked(::unshare(CLONE_NEWNET), "cannot make a network namespace");
+    step = Step::tun;
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    const std::array<__user_cap_data_struct, 2> none{};
+    if (!netfw::make_pasta_device() || ::syscall(SYS_capset, &header, &none) != 0)
+      sys::throw_errno("cannot use /dev/net/tun");
+  });
+  if (ipc::Channel(std::move(socket), ipc::unlimited).send(Result{failure})) ::pause();
 }
 
 class HelperProcess {
  public:
   /// After a failure here, every request is answered with it.
   void set_up(const HelperSetup& setup) {
-    failure_ = attempt([&] {
+    failure_ = attempt(step_, [&] {
       // pasta and bwrap keep their capabilities across exec only as this namespace's root.
       become_namespace_root(setup.user, setup.group);
       // Both look up process numbers of this pid namespace.
@@ -77,64 +73,74 @@ class HelperProcess {
     });
   }
 
-  void serve() {
-    HelperRequest request{};
-    std::array<int, sys::descriptors_per_message> given;
-    while (sys::receive_message(channel, {reinterpret_cast<char*>(&request), sizeof request},
-                                given) > 0) {
-      for (const int fd : given) {
-        if (fd >= 0) kept_.emplace_back(fd);
-      }
-      const bool for_bwrap = request.kind == Kind::keep || request.kind == Kind::start_bwrap;
-      if (!for_bwrap) load_first_ruleset();
-      sys::Descriptor result;
-      std::string reply = failure_.empty() ? attempt([&] { result = obey(request); }) : failure_;
-      if (reply.empty()) reply = helper_success;
-      if (request.kind != Kind::keep) kept_.clear();
-      const int fd = result.get();
-      if (!sys::send_message(channel, reply, {&fd, result ? 1U : 0U})) return;
-      if (request.kind == Kind::start_bwrap) load_first_ruleset();
-    }
+  void serve(ipc::Channel& channel) {
+    ipc::Handlers handlers;
+    handlers.defer<StartBwrap>([&](StartBwrap call) {
+      channel.reply<StartBwrap>(perform(Step::bwrap, [&] { return spawn_bwrap(std::move(call)); }));
+      load_first_ruleset();
+    });
+    handlers.on<OpenMountNamespace>([&](OpenMountNamespace) {
+      return perform(Step::namespaces, [] {
+        return sys::Descriptor(sys::checked(::open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC),
+                                            "cannot open the helper's mount namespace"));
+      });
+    });
+    handlers.on<AwaitNetwork>([&](AwaitNetwork) {
+      load_first_ruleset();
+      return perform(Step::pasta, [&] { wait_for_pasta(); });
+    });
+    handlers.on<LoadRuleset>([&](const LoadRuleset& call) {
+      load_first_ruleset();
+      return perform(Step::firewall, [&] { netfw::load_ruleset(call.script); });
+    });
+    handlers.on<OpenSocket>([&](OpenSocket call) {
+      load_first_ruleset();
+      return perform(Step::namespaces, [&] {
+        return sys::Descriptor(
+            sys::checked(::socket(call.domain, call.type | SOCK_CLOEXEC, call.protocol),
+                         "cannot open a socket in the sandbox's network"));
+      });
+    });
+    handlers.serve(channel);
   }
 
  private:
-  using Kind = HelperRequest::Kind;
-
   /// It loads while bwrap builds its mounts, and before any request about the network is served.
   void load_first_ruleset() {
-    if (!failure_.empty() || ruleset_.empty()) return;
-    step_ = Step::firewall;
-    failure_ = attempt([&] { netfw::load_ruleset(std::exchange(ruleset_, {})); });
+    if (failure_ || ruleset_.empty()) return;
+    failure_ = attempt(Step::firewall, [&] { netfw::load_ruleset(std::exchange(ruleset_, {})); });
   }
 
-  /// The reply for a failure of `action`, or nothing.
+  /// `action` returns a descriptor, or nothing.
   template <typename Action>
-  std::string attempt(const Action& action) {
-    try {
-      action();
-      return {};
-    } catch (const std::exception& error) {
-      return static_cast<char>(step_) + std::string(error.what());
-    }
+  Result perform(Step step, const Action& action) {
+    Result result{failure_};
+    if (failure_) return result;
+    result.failure = attempt(step, [&] {
+      if constexpr (std::is_void_v<decltype(action())>) {
+        action();
+      } else {
+        result.descriptor = action();
+      }
+    });
+    return result;
   }
 
   /// pasta has to start in the host's network namespace, which the helper cannot go back to.
   void enter_network_with_pasta(const sys::Path& pasta) {
-    sys::Pipe ready = sys::make_pipe();
-    const pid_t pid = sys::checked(::fork(), "cannot start a process");
-    if (pid == 0) hold_new_network(ready.write.get());
-    holder_ = sys::Child(pid);
-    ready.write.reset();
-    HolderReport report{.error = ESRCH};
-    sys::checked(::read(ready.read.get(), &report, sizeof report), "cannot read a pipe");
-    step_ = report.step;
-    errno = report.error;
-    if (errno != 0)
-      sys::throw_errno(step_ == Step::tun ? "cannot use /dev/net/tun"
-                                          : "cannot make a network namespace");
+    auto ends = sys::make_socket_pair();
+    holder_ = sys::ForkedChild({"devbox-netns", "the holder of the network", {ends.second.get()}},
+                               [&] { hold_new_network(std::move(ends.second)); });
+    ends.second.reset();
+    auto report = ipc::Channel(std::move(ends.first), ipc::unlimited).receive();
+    if (!report) holder_.join();
+    if (const auto failure = report.value().open<Result>().failure) {
+      step_ = failure->step;
+      throw sys::Error(failure->cause);
+    }
 
     step_ = Step::pasta;
-    const std::string target = fmt::format("/proc/{}/ns/net", pid);
+    const std::string target = fmt::format("/proc/{}/ns/net", holder_.pid());
     pasta_errors_ = sys::memory_file({});
     // Old versions refuse to start with SIGPIPE ignored, as it is under systemd.
     const auto inherited = ::signal(SIGPIPE, SIG_DFL);
@@ -147,42 +153,9 @@ class HelperProcess {
                  "cannot enter the network namespace");
   }
 
-  sys::Descriptor obey(const HelperRequest& request) {
-    switch (request.kind) {
-      using enum HelperRequest::Kind;
-      case keep: break;
-      case start_bwrap: return spawn_bwrap();
-      case await_network: wait_for_pasta(); break;
-      case load_ruleset:
-        step_ = Step::firewall;
-        netfw::load_ruleset(take_text());
-        break;
-      case mount_namespace:
-        step_ = Step::namespaces;
-        return sys::Descriptor(sys::checked(::open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC),
-                                            "cannot open the helper's mount namespace"));
-      case socket:
-        step_ = Step::namespaces;
-        return sys::Descriptor(
-            sys::checked(::socket(request.domain, request.type | SOCK_CLOEXEC, request.protocol),
-                         "cannot open a socket in the sandbox's network"));
-    }
-    return {};
-  }
-
-  std::string take_text() {
-    auto text = kept_.empty() ? std::nullopt : sys::read_all(kept_.back().get(), SIZE_MAX);
-    if (!text) sys::throw_errno("cannot read a request from devbox");
-    kept_.pop_back();
-    return *std::move(text);
-  }
-
-  sys::Descriptor spawn_bwrap() {
-    step_ = Step::bwrap;
-    const std::string text = take_text();
-    const auto words = sys::split(text, '\0');
-    sys::Spawn bwrap{words[0], {words.begin() + 1, words.end()}, {}, {-1, -1}};
-    for (const auto& descriptor : kept_) bwrap.descriptors.push_back(descriptor.get());
+  static sys::Descriptor spawn_bwrap(StartBwrap call) {
+    sys::Spawn bwrap{std::move(call.program), std::move(call.arguments), {}, {-1, -1}};
+    for (const auto& descriptor : call.descriptors) bwrap.descriptors.push_back(descriptor.get());
     sys::Child child = sys::spawn(bwrap);
     sys::Descriptor end = child.watch();
     child.release();
@@ -191,7 +164,6 @@ class HelperProcess {
 
   /// pasta goes into the background when it is ready, and its first process then exits with 0.
   void wait_for_pasta() {
-    step_ = Step::pasta;
     if (!pasta_) return;
     const sys::Descriptor end = pasta_.watch();
     pollfd watched{end.get(), POLLIN};
@@ -200,18 +172,18 @@ class HelperProcess {
       throw sys::Error("pasta did not start in time");
     }
     if (const int status = pasta_.wait(); status != 0) {
-      throw sys::Error(
-          fmt::format("pasta failed with status {}: {}", status, last_words(pasta_errors_.get())));
+      // Old versions of pasta complain of every message that no system log took.
+      throw sys::Error(fmt::format("pasta failed with status {}: {}", status,
+                                   sys::last_words(pasta_errors_.get(), "bytes to syslog")));
     }
     if (!netfw::is_pasta_device_up()) throw sys::Error("pasta did not attach");
-    ::kill(holder_.pid(), SIGKILL);
+    holder_.signal(SIGKILL);
   }
 
   Step step_ = Step::namespaces;
-  std::string failure_;
+  std::optional<Result::Failure> failure_;
   std::string ruleset_;
-  std::vector<sys::Descriptor> kept_;
-  sys::Child holder_;
+  sys::ForkedChild holder_;
   sys::Child pasta_;
   sys::Descriptor pasta_errors_;
 };
@@ -224,12 +196,11 @@ void become_namespace_root(uid_t user, gid_t group) {
   set_kernel_setting("/proc/self/gid_map", fmt::format("0 {} 1", group));
 }
 
-void run_helper(const HelperSetup& setup, int given_channel) noexcept {
-  detach(given_channel);
+void run_helper(const HelperSetup& setup, sys::Descriptor socket) {
+  ipc::Channel channel(std::move(socket), ipc::unlimited);
   HelperProcess helper;
   helper.set_up(setup);
-  helper.serve();
-  ::_exit(0);
+  helper.serve(channel);
 }
 
 }  // namespace devbox::sandbox

@@ -11,30 +11,30 @@
 #endif
 
 #include "sys/error.hpp"
+#include "sys/forked_child.hpp"
 #include "sys/message.hpp"
-#include "sys/process.hpp"
 
 namespace devbox::sandbox {
 namespace {
 
 /// Runs in a child of a process with threads, so it makes only system calls.
-[[noreturn]] void send_read_only(const char* path, int socket) {
+void send_read_only(const char* path, int socket) {
   mount_attr attributes{.attr_set = MOUNT_ATTR_RDONLY};
-  if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) ::_exit(1);
+  if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return;
   const long tree = ::syscall(SYS_open_tree, AT_FDCWD, path, OPEN_TREE_CLONE);
   if (::syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) != 0 ||
       ::dup2(static_cast<int>(tree), STDIN_FILENO) < 0) {
-    ::_exit(1);
+    return;
   }
   const int file = ::open("/proc/self/fd/0", O_RDONLY);
-  ::_exit(sys::send_message(socket, "+", {&file, 1}) ? 0 : 1);
+  std::ignore = sys::send_message(socket, "+", {&file, 1});
 }
 
 sys::Descriptor open_read_only(const sys::Path& path) {
   auto [ours, theirs] = sys::make_socket_pair();
-  const pid_t pid = sys::checked(::fork(), "cannot start a process");
-  if (pid == 0) send_read_only(path.c_str(), theirs.get());
-  const sys::Child child(pid);
+  const int socket = theirs.get();
+  const sys::ForkedChild child({"devbox-stdin", "the opener of standard input", {socket}},
+                               [&] { send_read_only(path.c_str(), socket); });
   theirs.reset();
   char mark = 0;
   int file = -1;

@@ -1,5 +1,6 @@
 #include "sandbox/sandbox.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 
@@ -14,13 +15,13 @@ Sandbox::Sandbox(Helper& helper, const sys::Path& bwrap, std::span<const Mount> 
     : errors_(sys::memory_file({})) {
   auto [ours, theirs] = sys::make_socket_pair();
   socket_ = std::move(ours);
-  const BwrapCall call = bwrap_call(mounts, ::geteuid(), ::getegid());
-  std::vector<sys::Descriptor> files;
-  std::vector<int> descriptors{errors_.get(), theirs.get()};
-  for (const auto content : call.contents) {
-    descriptors.push_back(files.emplace_back(sys::memory_file(content)).get());
-  }
-  bwrap_end_ = helper.start_bwrap(bwrap, call.arguments, descriptors);
+  BwrapCall call = bwrap_call(mounts, ::geteuid(), ::getegid());
+  std::vector<sys::Descriptor> given;
+  given.emplace_back(
+      sys::checked(::fcntl(errors_.get(), F_DUPFD_CLOEXEC, 0), "cannot start bwrap"));
+  given.push_back(std::move(theirs));
+  for (const auto content : call.contents) given.push_back(sys::memory_file(content));
+  bwrap_end_ = helper.start_bwrap(bwrap, std::move(call.arguments), std::move(given));
 }
 
 pid_t Sandbox::await_init() {
@@ -30,7 +31,7 @@ pid_t Sandbox::await_init() {
   std::array<pollfd, 2> watched{{{socket_.get(), POLLIN}, {bwrap_end_.get(), POLLIN}}};
   TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1));
   if (watched[0].revents == 0 || !init::receive(socket_.get(), message, given)) {
-    throw StepError(Step::bwrap, "cannot build the sandbox: " + last_words(errors_.get()));
+    throw StepError(Step::bwrap, "cannot build the sandbox: " + sys::last_words(errors_.get()));
   }
   processes_.reset(given[0]);
   const sys::Descriptor made_by_init(given[1]);

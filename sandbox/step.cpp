@@ -50,19 +50,6 @@ std::string remedy_for(Step step) {
 StepError::StepError(Step step, const std::string& cause)
     : Error(cause, remedy_for(step)), step_(step) {}
 
-std::string last_words(int file) {
-  constexpr std::size_t shown = 400;
-  ::lseek(file, 0, SEEK_SET);
-  const std::string text = sys::read_all(file, 1 << 20).value_or("");
-  std::string line;
-  for (const auto part : sys::split(text, '\n')) {
-    // Old versions of pasta remark on every message that no system log took.
-    if (part.empty() || part.ends_with("bytes to syslog")) continue;
-    line += fmt::format("{}{}", line.empty() ? "" : "; ", part);
-  }
-  return line.empty() ? "no message" : line.substr(line.size() - std::min(line.size(), shown));
-}
-
 std::string install_command(std::string_view os_release, std::string_view package) {
   std::string names;
   for (const auto line : sys::split(os_release, '\n')) {

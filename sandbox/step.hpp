@@ -23,9 +23,6 @@ class StepError : public sys::Error {
   Step step_;
 };
 
-/// The end of what a program wrote to `file`, as one line.
-std::string last_words(int file);
-
 /// The command that installs `package` on the distribution that `os_release` describes.
 std::string install_command(std::string_view os_release, std::string_view package);
 /// The same for this host.

@@ -22,7 +22,7 @@
 #include "sandbox/helper_process.hpp"
 #include "sandbox/landlock.hpp"
 #include "sandbox/step.hpp"
-#include "sys/process.hpp"
+#include "sys/forked_child.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -62,17 +62,10 @@ void try_overlay() {
                "mount");
 }
 
-Check check_overlay() {
-  const pid_t pid = sys::checked(::fork(), "cannot start a process");
-  if (pid == 0) {
-    try {
-      try_overlay();
-    } catch (const sys::Error&) {
-      ::_exit(1);
-    }
-    ::_exit(0);
-  }
-  if (sys::Child(pid).wait() == 0) return {"overlay", Status::ok, "mounts in a user namespace"};
+Check check_overlay() try {
+  sys::ForkedChild({"devbox-doctor", "the trial of an overlay"}, try_overlay).join();
+  return {"overlay", Status::ok, "mounts in a user namespace"};
+} catch (const sys::Error&) {
   return {"overlay", Status::warning, "does not mount in a user namespace, so --fork will fail",
           "use Linux 5.11 or newer, and: sudo modprobe overlay"};
 }

@@ -13,7 +13,7 @@ namespace devbox::cli {
 /// A question as a run's control socket tells it.
 struct AskedQuestion {
   std::string run;
-  std::string id;
+  std::uint64_t id;
   std::string rule;
   std::string request;
   std::string command;

@@ -25,18 +25,14 @@ Ruling ruling(bool allowed, std::string_view reason, std::string detail = {}) {
 Approvals::Approvals(const RunPlan& plan, const std::vector<sys::Path>& writable, Enforce enforce,
                      ControlServer& control)
     : plan_(plan), enforce_(std::move(enforce)), policy_(plan) {
-  control.on("rules", [this](ControlRequest& request) {
-    const List list = request.words.at(0) == name(List::allow) ? List::allow : List::deny;
-    const bool saved = request.words.at(1) == "saved";
-    return take_rules(list, saved, std::span(request.words).subspan(2));
-  });
-  control.on("reload", [this](ControlRequest&) { return take_rules(List::deny, true, {}); });
-  control.on("digest", [this](ControlRequest&) { return digest(); });
-  control.on("questions", [this](ControlRequest&) { return oldest_question(); });
-  control.on("answer", [this](ControlRequest& request) {
-    answer(sys::parse_number(request.words.at(0)).value_or(0), request.words.at(1));
-    return Words{};
-  });
+  using namespace to_run;
+  control.handlers()
+      .on<AddRules>(
+          [this](const AddRules& add) { return take_rules(add.list, add.saved, add.rules); })
+      .on<Reload>([this](Reload) { return take_rules(List::deny, true, {}); })
+      .on<GetDigest>([this](GetDigest) { return digest(); })
+      .on<GetQuestion>([this](GetQuestion) { return oldest_question(); })
+      .on<AnswerQuestion>([this](const AnswerQuestion& call) { answer(call.id, call.answer); });
 
   const config::NetworkSettings& network = plan.settings.network;
   if (!network.has_egress() || network.unknown == Unknown::deny) return;
@@ -100,9 +96,10 @@ ApproverPool::Program Approvals::notifier(const std::vector<sys::Path>& writable
       .failed = [](const Question&, const std::string&) {}};
 }
 
-Words Approvals::take_rules(List list, bool saved, std::span<const std::string> rules) {
+std::vector<std::string> Approvals::take_rules(List list, bool saved,
+                                               std::span<const std::string> rules) {
   const std::lock_guard lock(policy_mutex_);
-  Words warnings;
+  std::vector<std::string> warnings;
   try {
     if (saved) policy_.reload(rules.empty());
   } catch (const sys::Error& error) {
@@ -127,19 +124,18 @@ Words Approvals::take_rules(List list, bool saved, std::span<const std::string> 
   return warnings;
 }
 
-Words Approvals::digest() {
+std::string Approvals::digest() {
   const std::lock_guard lock(policy_mutex_);
-  return {policy_.digest()};
+  return policy_.digest();
 }
 
-Words Approvals::oldest_question() const {
+to_run::GetQuestion::Reply Approvals::oldest_question() const {
   if (plan_.settings.network.unknown != Unknown::ask || !questions_) return {};
   const std::vector<Question> open = questions_->open();
   if (open.empty()) return {};
   const Question& oldest = open.front();
   const std::string request = (oldest.method + " " + oldest.path).substr(0, 1000);
-  return {std::to_string(oldest.id), oldest.rule, request, oldest.command,
-          std::to_string(open.size())};
+  return {{oldest.id, oldest.rule, request, oldest.command, open.size()}};
 }
 
 void Approvals::answer(std::uint64_t id, std::string_view word) {
@@ -154,7 +150,7 @@ void Approvals::answer(std::uint64_t id, std::string_view word) {
     questions_->settle(id, ruling(true, audit::reasons::asked), Reach::same_question);
   } else if (word == answers::always) {
     try {
-      config::save_to_project(List::allow, {question->rule}, plan_.locations, digest());
+      config::save_to_project(List::allow, {question->rule}, plan_.locations, {digest()});
     } catch (const sys::Error& error) {
       // A notification has no place for an error, so the log takes it.
       return questions_->settle(id, ruling(true, audit::reasons::asked, error.what()),

@@ -6,18 +6,13 @@
 
 #include "runtime/approvals/approver_pool.hpp"
 #include "runtime/approvals/live_policy.hpp"
+#include "runtime/control/messages.hpp"
 #include "runtime/control/socket.hpp"
 
 namespace devbox::runtime {
 
-/// The user's say in a live run: rules that change, and requests that no rule names. It adds these
-/// verbs to the control socket:
-///
-///     rules LIST once|saved RULE...  ->  warnings
-///     reload                         ->  warnings; the user has reviewed the project's file
-///     digest                         ->  the SHA-256 of that file as it is in force
-///     questions                      ->  id, rule, request and command of the oldest, and a count
-///     answer ID ANSWER               ->  nothing
+/// The user's say in a live run: rules that change, and requests that no rule names. It answers
+/// the control socket's calls about rules and questions.
 class Approvals {
  public:
   /// Puts settings in force, and cuts what they deny.
@@ -44,9 +39,10 @@ class Approvals {
  private:
   ApproverPool::Program judge(const std::vector<sys::Path>& writable);
   ApproverPool::Program notifier(const std::vector<sys::Path>& writable);
-  Words take_rules(config::List list, bool saved, std::span<const std::string> rules);
-  Words digest();
-  Words oldest_question() const;
+  std::vector<std::string> take_rules(config::List list, bool saved,
+                                      std::span<const std::string> rules);
+  std::string digest();
+  to_run::GetQuestion::Reply oldest_question() const;
   void answer(std::uint64_t id, std::string_view word);
 
   const RunPlan& plan_;

@@ -9,6 +9,7 @@
 #include "config/load/loader.hpp"
 #include "config/policy/network_policy.hpp"
 #include "runtime/approvals/rule_conflict.hpp"
+#include "runtime/control/messages.hpp"
 #include "runtime/control/socket.hpp"
 
 namespace devbox::runtime {
@@ -25,8 +26,8 @@ std::vector<LiveRun> runs_concerned(Keep keep, const config::Locations& location
   std::erase_if(runs, [&](const LiveRun& run) {
     if (std::ranges::count(own, run.id, &LiveRun::id) > 0) return false;
     try {
-      const auto info = run.call({"info"}, {}, std::chrono::seconds(1));
-      return !info || !sys::is_within(info->words.at(0), locations.project);
+      const auto info = run.call(to_run::GetStatus{}, std::chrono::seconds(1));
+      return !info || !sys::is_within(info->project, locations.project);
     } catch (const sys::Error&) {
       return true;
     }
@@ -35,11 +36,11 @@ std::vector<LiveRun> runs_concerned(Keep keep, const config::Locations& location
 }
 
 /// A run that does not answer is suspended, and its sandbox with it.
-Words digests_in_force(const config::Locations& locations) {
-  Words digests;
+std::vector<std::string> digests_in_force(const config::Locations& locations) {
+  std::vector<std::string> digests;
   for (const LiveRun& run : live_runs(locations)) {
     try {
-      if (const auto reply = run.call({"digest"})) digests.push_back(reply->words.at(0));
+      if (const auto digest = run.call(to_run::GetDigest{})) digests.push_back(*digest);
     } catch (const sys::Error&) {
       continue;
     }
@@ -48,15 +49,14 @@ Words digests_in_force(const config::Locations& locations) {
 }
 
 /// Returns how many of `runs` confirmed the call.
-std::uint64_t tell(const std::vector<LiveRun>& runs, const Words& call, RuleChange& change) {
+std::uint64_t tell(const std::vector<LiveRun>& runs, const auto& call, RuleChange& change) {
   std::uint64_t reached = 0;
   for (const LiveRun& run : runs) {
     try {
       const auto reply = run.call(call);
       if (!reply) continue;
       ++reached;
-      for (const auto& warning : reply->words)
-        change.lines.push_back("run " + run.id + " " + warning);
+      for (const auto& warning : *reply) change.lines.push_back("run " + run.id + " " + warning);
     } catch (const sys::Error& error) {
       change.lines.push_back(fmt::format("{}; {}", error.what(), error.remedy()));
       change.reached_all = false;
@@ -66,7 +66,7 @@ std::uint64_t tell(const std::vector<LiveRun>& runs, const Words& call, RuleChan
 }
 
 /// Why an allow rule will not do what it says at the next launch, if it will not.
-std::string obstacle_in_files(const std::string& text, const config::Locations& locations) try {
+std::string conflict_in_files(const std::string& text, const config::Locations& locations) try {
   if (std::ranges::count(config::builtin_names("presets"), text) > 0) {
     return "but that is a host's name; for the preset: devbox allow @" + text;
   }
@@ -81,7 +81,8 @@ std::string obstacle_in_files(const std::string& text, const config::Locations& 
 
 std::vector<std::string> reload_live_runs(const config::Locations& locations) {
   RuleChange change;
-  if (const auto reached = tell(runs_concerned(Keep::in_project, locations), {"reload"}, change)) {
+  if (const auto reached =
+          tell(runs_concerned(Keep::in_project, locations), to_run::Reload{}, change)) {
     change.lines.insert(change.lines.begin(),
                         "passed the rules to " + audit::counted(reached, "live run"));
   }
@@ -103,8 +104,7 @@ RuleChange change_rules(List list, const std::vector<std::string>& typed, Keep k
   }
 
   RuleChange change;
-  Words call{"rules", std::string(name(list)), keep == Keep::in_live_runs ? "once" : "saved"};
-  call.insert(call.end(), rules.begin(), rules.end());
+  const to_run::AddRules call{list, keep != Keep::in_live_runs, rules};
   const std::uint64_t reached = tell(runs_concerned(keep, locations), call, change);
   if (keep == Keep::in_live_runs && reached == 0 && change.reached_all) {
     throw sys::Error("this project has no live run to apply the rule to",
@@ -116,7 +116,7 @@ RuleChange change_rules(List list, const std::vector<std::string>& typed, Keep k
   }
   change.lines.insert(change.lines.begin(), done);
   for (const std::string& rule : rules) {
-    std::string conflict = list == List::allow ? obstacle_in_files(rule, locations) : "";
+    std::string conflict = list == List::allow ? conflict_in_files(rule, locations) : "";
     if (!conflict.empty()) change.lines.push_back(std::move(conflict));
   }
   return change;

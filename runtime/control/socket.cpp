@@ -5,20 +5,16 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
-#include "sys/message.hpp"
-#include "sys/text.hpp"
 #include "sys/unix_socket.hpp"
 
 namespace devbox::runtime {
 namespace {
 
-/// Longer words, such as a large environment, travel in a file: the first of the descriptors.
-constexpr std::size_t message_bytes = 32 << 10;
-constexpr std::string_view words_in_file = "f";
+/// The largest message is a command's environment, which the kernel limits to a few MiB.
+constexpr sys::ipc::Limits control_limits{.bytes = 64 << 20, .descriptors = 1};
 
 sys::Path socket_directory(const config::Locations& locations) {
   return locations.state / "control";
@@ -37,40 +33,26 @@ bool is_readable_within(int socket, std::chrono::milliseconds time) {
   return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(time.count()))) > 0;
 }
 
-bool send_words(int socket, const Words& words, std::span<const int> descriptors = {}) {
-  std::string message;
-  for (const std::string& word : words) message.append(word.c_str()).push_back('\0');
-  if (message.size() <= message_bytes) return sys::send_message(socket, message, descriptors);
-  const sys::Descriptor file = sys::memory_file(message);
-  std::vector<int> all{file.get()};
-  all.insert(all.end(), descriptors.begin(), descriptors.end());
-  return sys::send_message(socket, words_in_file, all);
-}
-
-/// Without words at the end of the connection.
-ControlRequest receive_words(int socket) {
-  std::string message(message_bytes, '\0');
-  std::array<int, sys::descriptors_per_message> given{};
-  message.resize(std::max<ssize_t>(sys::receive_message(socket, message, given), 0));
-  ControlRequest received{.connection = socket};
-  for (const int fd : given) {
-    if (fd >= 0) received.descriptors.emplace_back(fd);
-  }
-  if (message == words_in_file && !received.descriptors.empty()) {
-    message = sys::read_all(received.descriptors.front().get(), SSIZE_MAX).value_or("");
-    received.descriptors.erase(received.descriptors.begin());
-  }
-  if (!message.ends_with('\0')) return received;
-  message.pop_back();
-  for (const auto word : sys::split(message, '\0')) received.words.emplace_back(word);
-  return received;
-}
-
 bool is_own_user(int connection) {
   ucred peer{};
   socklen_t size = sizeof peer;
   return ::getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
          peer.uid == ::geteuid();
+}
+
+/// Removes the socket of a run that was killed.
+bool is_listening(const sys::Path& socket) {
+  if (socket_at(socket, ::connect) || errno == EAGAIN) return true;
+  if (errno == ECONNREFUSED) ::unlink(socket.c_str());
+  return false;
+}
+
+/// Without a repository, each directory below a run's project is a project too.
+std::vector<LiveRun> runs_around(config::Locations locations) {
+  for (;; locations.project = locations.project.parent_path()) {
+    auto runs = live_runs(locations, Runs::of_project);
+    if (!runs.empty() || !locations.project.has_relative_path()) return runs;
+  }
 }
 
 }  // namespace
@@ -86,16 +68,9 @@ ControlServer::ControlServer(const config::Locations& locations, const std::stri
     sys::throw_errno("cannot listen at " + path_.native(),
                      "set XDG_STATE_HOME to a directory on a local file system");
   }
-  on("info", [project = locations.project](ControlRequest&) {
-    return Words{project, std::to_string(::getpid())};
-  });
 }
 
 ControlServer::~ControlServer() { stop(); }
-
-void ControlServer::on(const std::string& verb, Handler handler) {
-  handlers_[verb] = std::move(handler);
-}
 
 void ControlServer::start() {
   worker_.emplace([this](int stop) { serve(stop); });
@@ -112,36 +87,15 @@ void ControlServer::serve(int stop) {
   std::array<pollfd, 2> watched{{{listener_.get(), POLLIN}, {stop, POLLIN}}};
   while (TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)) > 0 &&
          watched[1].revents == 0) {
-    const sys::Descriptor connection(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    sys::Descriptor connection(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!connection) {
       // Out of descriptors, the listener stays readable.
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
     } else if (is_own_user(connection.get()) &&
                is_readable_within(connection.get(), std::chrono::seconds(5))) {
-      answer(connection.get());
+      sys::ipc::Channel caller(std::move(connection), control_limits);
+      if (auto call = caller.receive()) handlers_.dispatch(caller, *std::move(call));
     }
-  }
-}
-
-void ControlServer::answer(int connection) {
-  ControlRequest request = receive_words(connection);
-  if (request.words.empty()) return;
-  const auto handler = handlers_.find(request.words.front());
-  request.words.erase(request.words.begin());
-  // Short enough to need no file, which could fail in turn.
-  const auto fail = [&](const std::string& cause, const std::string& remedy) {
-    constexpr std::size_t most = message_bytes / 4;
-    send_words(connection, {"failed", cause.substr(0, most), remedy.substr(0, most)});
-  };
-  try {
-    if (handler == handlers_.end()) throw sys::Error("this run does not offer that");
-    Words reply = handler->second(request);
-    reply.insert(reply.begin(), "done");
-    send_words(connection, reply);
-  } catch (const sys::Error& error) {
-    fail(error.what(), error.remedy());
-  } catch (const std::exception& error) {
-    fail(error.what(), "");
   }
 }
 
@@ -149,24 +103,25 @@ LiveRun LiveRun::named(const config::Locations& locations, const std::string& id
   return {id, socket_directory(locations) / (id + project_suffix(locations))};
 }
 
-std::optional<ControlReply> LiveRun::call(const Words& verb_and_words,
-                                          std::span<const int> descriptors,
-                                          std::chrono::milliseconds patience) const {
+std::optional<sys::ipc::Envelope> LiveRun::exchange(
+    const std::function<void(sys::ipc::Channel&)>& send, std::chrono::milliseconds patience) const {
   sys::Descriptor connection = socket_at(socket, ::connect);
-  if (!connection || ::fcntl(connection.get(), F_SETFL, 0) < 0 ||
-      !send_words(connection.get(), verb_and_words, descriptors)) {
-    if (errno == ENOENT || errno == ECONNREFUSED || errno == EPIPE || errno == ECONNRESET)
-      return {};
+  if (!connection || ::fcntl(connection.get(), F_SETFL, 0) < 0) {
+    if (errno == ENOENT || errno == ECONNREFUSED) return std::nullopt;
     sys::throw_errno("cannot reach run " + id);
   }
-  if (!is_readable_within(connection.get(), patience)) {
+  sys::ipc::Channel run(std::move(connection), control_limits);
+  send(run);
+  if (!is_readable_within(run.descriptor(), patience)) {
     throw sys::Error("run " + id + " does not answer", "if it is suspended, resume it with fg");
   }
-  Words reply = receive_words(connection.get()).words;
-  if (reply.empty()) return std::nullopt;
-  if (reply.front() != "done") throw sys::Error(reply.at(1), reply.at(2));
-  reply.erase(reply.begin());
-  return ControlReply{std::move(reply), std::move(connection)};
+  auto reply = run.receive();
+  // A run that ends removes its socket first.
+  if (!reply && is_listening(socket)) {
+    throw sys::Error("run " + id + " does not understand this version of devbox",
+                     "end the run and start it again");
+  }
+  return reply;
 }
 
 std::vector<LiveRun> live_runs(const config::Locations& locations, Runs which) {
@@ -177,14 +132,25 @@ std::vector<LiveRun> live_runs(const config::Locations& locations, Runs which) {
        std::filesystem::directory_iterator(socket_directory(locations), error)) {
     const std::string name = entry.path().filename();
     if (name.starts_with('.') || !name.ends_with(suffix)) continue;
-    if (socket_at(entry.path(), ::connect) || errno == EAGAIN) {
-      runs.push_back({entry.path().stem(), entry.path()});
-    } else if (errno == ECONNREFUSED) {
-      ::unlink(entry.path().c_str());
-    }
+    if (is_listening(entry.path())) runs.push_back({entry.path().stem(), entry.path()});
   }
   std::ranges::sort(runs, {}, &LiveRun::id);
   return runs;
+}
+
+LiveRun choose_live_run(const config::Locations& locations, const std::string& id) {
+  auto runs = id.empty() ? runs_around(locations) : live_runs(locations, Runs::of_user);
+  std::erase_if(
+      runs, [&](const LiveRun& run) { return !run.id.starts_with(id) && !run.id.ends_with(id); });
+  if (runs.size() == 1) return runs.front();
+  if (runs.empty()) {
+    throw sys::Error(id.empty() ? "no run is live in this project" : "no live run is named " + id,
+                     "see: devbox ps");
+  }
+  std::string ids;
+  for (const LiveRun& run : runs) ids += " " + run.id;
+  throw sys::Error("several runs are live:" + ids,
+                   "choose one with --run; the end of its id is enough");
 }
 
 }  // namespace devbox::runtime

@@ -5,65 +5,72 @@
 namespace devbox::runtime {
 namespace {
 
+using namespace to_broker;
 using proxy::credentials::LoginStore;
 using proxy::credentials::Tokens;
 
-class DistantLogin final : public LoginStore {
+class RemoteLogin final : public LoginStore {
  public:
-  DistantLogin(Link& link, std::size_t index) : link_(link), index_(index) {}
+  RemoteLogin(sys::ipc::Channel& broker, std::size_t index) : broker_(broker), index_(index) {}
 
-  Tokens tokens() override {
-    Received reply = link_.call(about(Request::tokens));
-    return read_tokens(reply);
-  }
-  void check_writable() override { link_.call(about(Request::check_login)); }
+  Tokens tokens() override { return broker_.call(ReadTokens{index_}); }
+  void check_writable() override { broker_.call(CheckWritable{index_}); }
   void save(const Tokens& tokens, bool adopted) override {
-    FieldWriter out = about(Request::save_login);
-    write(out, tokens);
-    link_.call(out.number(adopted));
+    broker_.call(SaveTokens{index_, tokens, adopted});
   }
-  bool try_lock(Lock lock) override { return link_.call(about(Request::lock, lock)).number() != 0; }
-  void renew(Lock lock) override { link_.send(about(Request::renew, lock)); }
-  void unlock(Lock lock) override { link_.send(about(Request::unlock, lock)); }
+  bool try_lock(Lock lock) override { return broker_.call(TryLock{index_, lock}); }
+  void renew(Lock lock) override { broker_.send(RenewLock{index_, lock}); }
+  void unlock(Lock lock) override { broker_.send(Unlock{index_, lock}); }
 
  private:
-  FieldWriter about(Request request) const { return message(request).number(index_); }
-  FieldWriter about(Request request, Lock lock) const {
-    return about(request).number(static_cast<std::uint64_t>(lock));
-  }
-
-  Link& link_;
+  sys::ipc::Channel& broker_;
   std::size_t index_;
 };
 
 }  // namespace
 
+template <typename Value>
+std::uint64_t BrokerClient::Pending<Value>::add(std::function<void(Value)> done) {
+  const std::lock_guard lock(mutex_);
+  waiting_.emplace(++last_ticket_, std::move(done));
+  return last_ticket_;
+}
+
+template <typename Value>
+void BrokerClient::Pending<Value>::hear_answers(sys::ipc::Handlers& orders) {
+  orders.on<to_proxy::Answer<Value>>([this](to_proxy::Answer<Value> answer) {
+    const std::lock_guard lock(mutex_);
+    if (const auto done = waiting_.extract(answer.ticket)) done.mapped()(std::move(answer.value));
+  });
+}
+
 void BrokerClient::provide(proxy::Setup& setup, bool rules) {
   setup.look_up = [this](const std::string& name, std::function<void(proxy::Lookup)> done) {
-    const auto ticket =
-        ticket_for([done = std::move(done)](FieldReader& in) { done(read_lookup(in)); });
-    requests_.send(message(Request::look_up).number(ticket).text(name));
+    requests_.send(LookUp{lookups_.add(std::move(done)), name});
   };
   if (!rules) return;
   setup.rule_on_unknown = [this](const config::Access& access, const audit::Process* process,
                                  std::function<void(proxy::Ruling)> done) {
-    FieldWriter out = message(Request::ask);
-    out.number(ticket_for([done = std::move(done)](FieldReader& in) { done(read_ruling(in)); }));
-    out.number(static_cast<std::uint64_t>(access.protocol)).text(access.host.text());
-    write(out.number(access.port).text(access.method).text(access.target), process);
-    requests_.send(out);
+    requests_.send(Ask{.ticket = rulings_.add(std::move(done)),
+                       .protocol = access.protocol,
+                       .host = access.host,
+                       .port = access.port,
+                       .method = std::string(access.method),
+                       .target = std::string(access.target),
+                       .process = process != nullptr ? std::optional(*process) : std::nullopt});
   };
 }
 
 proxy::credentials::TrackedFiles BrokerClient::tracked_files() {
   return [this](const std::function<void(std::string_view)>& visit) {
-    requests_.send(message(Request::tracked_files));
+    requests_.send(SendTrackedFiles{});
     // A file that is left unread would pass for the reply to the next call.
     std::exception_ptr failure;
-    while (auto file = requests_.receive()) {
-      if (!file->has_more()) break;
+    while (auto message = requests_.receive()) {
+      const auto content = message->open<TrackedFile>().content;
+      if (!content) break;
       try {
-        if (!failure) visit(file->text());
+        if (!failure) visit(*content);
       } catch (const std::exception&) {
         failure = std::current_exception();
       }
@@ -73,18 +80,12 @@ proxy::credentials::TrackedFiles BrokerClient::tracked_files() {
 }
 
 LoginStore& BrokerClient::next_login() {
-  return *logins_.emplace_back(std::make_unique<DistantLogin>(requests_, logins_.size()));
+  return *logins_.emplace_back(std::make_unique<RemoteLogin>(requests_, logins_.size()));
 }
 
-std::uint64_t BrokerClient::ticket_for(Listener listener) {
-  const std::lock_guard lock(mutex_);
-  listeners_.emplace(++last_ticket_, std::move(listener));
-  return last_ticket_;
-}
-
-void BrokerClient::hear(FieldReader& in) {
-  const std::lock_guard lock(mutex_);
-  if (const auto waiting = listeners_.extract(in.number())) waiting.mapped()(in);
+void BrokerClient::hear_answers(sys::ipc::Handlers& orders) {
+  lookups_.hear_answers(orders);
+  rulings_.hear_answers(orders);
 }
 
 }  // namespace devbox::runtime

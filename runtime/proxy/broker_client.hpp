@@ -6,14 +6,14 @@
 #include "proxy/credentials/login/store.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
 #include "proxy/proxy.hpp"
-#include "runtime/proxy/protocol.hpp"
+#include "sys/ipc/handlers.hpp"
 
 namespace devbox::runtime {
 
-/// The proxy's side of its requests: what it may not do itself, it asks of devbox's `BrokerServer`.
+/// The proxy's side of its requests: what it may not do itself, it asks of devbox.
 class BrokerClient {
  public:
-  explicit BrokerClient(Link& requests) : requests_(requests) {}
+  explicit BrokerClient(sys::ipc::Channel& requests) : requests_(requests) {}
 
   /// Sets the functions of `setup`; `rule_on_unknown` only if devbox `rules`.
   void provide(proxy::Setup& setup, bool rules);
@@ -21,19 +21,28 @@ class BrokerClient {
   /// The store of the next login, in the order of `BrokerServices::logins`.
   proxy::credentials::LoginStore& next_login();
 
-  /// Takes an `Order::answer`.
-  void hear(FieldReader& in);
+  /// Has `orders` take the answers to its requests.
+  void hear_answers(sys::ipc::Handlers& orders);
 
  private:
-  using Listener = std::function<void(FieldReader&)>;
+  /// The requests that await a `Value`.
+  template <typename Value>
+  class Pending {
+   public:
+    /// Returns the ticket.
+    std::uint64_t add(std::function<void(Value)> done);
+    void hear_answers(sys::ipc::Handlers& orders);
 
-  std::uint64_t ticket_for(Listener listener);
+   private:
+    std::mutex mutex_;
+    std::uint64_t last_ticket_ = 0;
+    std::map<std::uint64_t, std::function<void(Value)>> waiting_;
+  };
 
-  Link& requests_;
+  sys::ipc::Channel& requests_;
   std::list<std::unique_ptr<proxy::credentials::LoginStore>> logins_;
-  std::mutex mutex_;
-  std::uint64_t last_ticket_ = 0;
-  std::map<std::uint64_t, Listener> listeners_;
+  Pending<proxy::Lookup> lookups_;
+  Pending<proxy::Ruling> rulings_;
 };
 
 }  // namespace devbox::runtime

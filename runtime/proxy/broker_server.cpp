@@ -1,89 +1,77 @@
 #include "runtime/proxy/broker_server.hpp"
 
+#include <atomic>
 #include <system_error>
 #include <thread>
 
 #include "config/limits.hpp"
 #include "runtime/proxy/protocol.hpp"
+#include "sys/ipc/handlers.hpp"
 
 namespace devbox::runtime {
 namespace {
 
-using proxy::credentials::LoginStore;
+using namespace to_broker;
+using sys::ipc::Channel;
+using to_proxy::Answer;
 
-void answer(Link& orders, std::uint64_t ticket, const auto& value) {
-  FieldWriter out = message(Order::answer).number(ticket);
-  write(out, value);
-  orders.send(out);
+void look_up(const LookUp& request, const std::shared_ptr<Channel>& orders,
+             const std::shared_ptr<std::atomic<std::size_t>>& running) {
+  const std::string name = config::Host::parse(request.name).value().text();
+  if (++*running > config::limits::concurrent_lookups) throw std::length_error("too many lookups");
+  const auto answer = [ticket = request.ticket, orders, running](proxy::Lookup lookup) {
+    --*running;
+    orders->send(Answer<proxy::Lookup>{ticket, std::move(lookup)});
+  };
+  try {
+    // Nothing interrupts getaddrinfo, so the thread is left to itself. A slow name delays no other.
+    std::thread([name, answer] { answer(proxy::look_up(name)); }).detach();
+  } catch (const std::system_error&) {
+    // The sandbox shares the user's limit on processes, and can use it up.
+    answer({.error = "the limit on processes is reached"});
+  }
 }
 
-void tend_login(Request request, LoginStore& login, Link& link, FieldReader& in) {
-  const auto lock = [&] { return read_enum(in, LoginStore::Lock::write); };
-  if (request == Request::renew) return login.renew(lock());
-  if (request == Request::unlock) return login.unlock(lock());
-  link.reply([&](FieldWriter& out) {
-    if (request == Request::tokens) write(out, login.tokens());
-    if (request == Request::check_login) login.check_writable();
-    if (request == Request::lock) out.number(login.try_lock(lock()));
-    if (request != Request::save_login) return;
-    const auto tokens = read_tokens(in);
-    login.save(tokens, in.number() != 0);
-  });
+void ask(const Ask& request, const BrokerServices& services,
+         const std::shared_ptr<Channel>& orders) {
+  services.rule_on_unknown(
+      {request.protocol, request.host, request.port, request.method, request.target},
+      request.process ? &*request.process : nullptr,
+      [ticket = request.ticket, orders](proxy::Ruling ruling) {
+        orders->send(Answer<proxy::Ruling>{ticket, std::move(ruling)});
+      });
+}
+
+void send_tracked_files(const BrokerServices& services, Channel& requests) {
+  try {
+    services.tracked_files(
+        [&](std::string_view content) { requests.send(TrackedFile{std::string(content)}); });
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
+    // The sandbox can break the repository. What was not sent until then stays guarded.
+  }
+  requests.send(TrackedFile{});
 }
 
 }  // namespace
 
-void BrokerServer::serve(Link& link) try {
-  while (auto request = link.receive()) obey(link, *request);
-} catch (const std::exception&) {
-  link.shut_down();
-}
-
-void BrokerServer::obey(Link& link, FieldReader& in) {
-  const Request request = read_enum(in, Request::unlock);
-  if (request == Request::look_up) return look_up(in);
-  if (request == Request::ask) return ask(in);
-  if (request == Request::tracked_files) return send_tracked_files(link);
-  tend_login(request, *services_.logins.at(in.number()), link, in);
-}
-
-void BrokerServer::look_up(FieldReader& in) {
-  const std::uint64_t ticket = in.number();
-  const std::string name = read_host(in).text();
-  if (++*lookups_ > config::limits::concurrent_lookups) throw std::length_error("too many lookups");
-  try {
-    // Nothing interrupts getaddrinfo, so the thread is left to itself. A slow name delays no other.
-    std::thread([ticket, name, orders = orders_, lookups = lookups_] {
-      const proxy::Lookup lookup = proxy::look_up(name);
-      --*lookups;
-      answer(*orders, ticket, lookup);
-    }).detach();
-  } catch (const std::system_error&) {
-    // The sandbox shares the user's limit on processes, and can use it up.
-    --*lookups_;
-    answer(*orders_, ticket, proxy::Lookup{.error = "the limit on processes is reached"});
-  }
-}
-
-void BrokerServer::ask(FieldReader& in) {
-  const std::uint64_t ticket = in.number();
-  const config::Protocol protocol = read_enum(in, config::Protocol::dns);
-  const config::Host host = read_host(in);
-  const config::Access access{protocol, host, read_port(in), in.text(), in.text()};
-  const auto process = read_process(in);
-  services_.rule_on_unknown(
-      access, process ? &*process : nullptr,
-      [ticket, orders = orders_](const proxy::Ruling& ruling) { answer(*orders, ticket, ruling); });
-}
-
-void BrokerServer::send_tracked_files(Link& link) {
-  try {
-    services_.tracked_files(
-        [&](std::string_view content) { link.send(FieldWriter().text(content)); });
-  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
-    // The sandbox can break the repository. What was not sent until then stays guarded.
-  }
-  link.send({});
+void serve_as_broker(const BrokerServices& services, Channel& requests,
+                     const std::shared_ptr<Channel>& orders) {
+  const auto lookups = std::make_shared<std::atomic<std::size_t>>();
+  const auto login = [&](const auto& request) -> proxy::credentials::LoginStore& {
+    if (request.login >= services.logins.size()) throw sys::ipc::Malformed();
+    return *services.logins[request.login];
+  };
+  sys::ipc::Handlers()
+      .on<LookUp>([&](const LookUp& request) { look_up(request, orders, lookups); })
+      .on<Ask>([&](const Ask& request) { ask(request, services, orders); })
+      .on<SendTrackedFiles>([&](SendTrackedFiles) { send_tracked_files(services, requests); })
+      .on<ReadTokens>([&](ReadTokens request) { return login(request).tokens(); })
+      .on<CheckWritable>([&](CheckWritable request) { login(request).check_writable(); })
+      .on<SaveTokens>([&](const SaveTokens& save) { login(save).save(save.tokens, save.adopted); })
+      .on<TryLock>([&](TryLock request) { return login(request).try_lock(request.lock); })
+      .on<RenewLock>([&](RenewLock request) { login(request).renew(request.lock); })
+      .on<Unlock>([&](Unlock request) { login(request).unlock(request.lock); })
+      .serve(requests);
 }
 
 }  // namespace devbox::runtime

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -8,7 +7,10 @@
 #include "proxy/admission/owner_queries.hpp"
 #include "proxy/credentials/login/store.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
-#include "runtime/proxy/protocol.hpp"
+
+namespace devbox::sys::ipc {
+class Channel;
+}
 
 namespace devbox::runtime {
 
@@ -21,25 +23,9 @@ struct BrokerServices {
 };
 
 /// devbox's side of the proxy's requests. It trusts none of them: a request picks among the
-/// services, and names no file or program.
-class BrokerServer {
- public:
-  /// Answers that take time go back as orders, which they may send after the broker has gone.
-  BrokerServer(BrokerServices services, std::shared_ptr<Link> orders)
-      : services_(std::move(services)), orders_(std::move(orders)) {}
-
-  /// Returns when the proxy has gone or makes no sense.
-  void serve(Link& link);
-
- private:
-  void obey(Link& link, FieldReader& in);
-  void look_up(FieldReader& in);
-  void ask(FieldReader& in);
-  void send_tracked_files(Link& link);
-
-  BrokerServices services_;
-  std::shared_ptr<Link> orders_;
-  std::shared_ptr<std::atomic<std::size_t>> lookups_ = std::make_shared<std::atomic<std::size_t>>();
-};
+/// services, and names no file or program. Returns when the proxy has gone or makes no sense.
+/// Answers that take time go back through `orders`, and may do so after that.
+void serve_as_broker(const BrokerServices& services, sys::ipc::Channel& requests,
+                     const std::shared_ptr<sys::ipc::Channel>& orders);
 
 }  // namespace devbox::runtime

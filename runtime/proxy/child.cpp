@@ -1,11 +1,6 @@
 #include "runtime/proxy/child.hpp"
 
-#include <fcntl.h>
-#include <sys/prctl.h>
 #include <unistd.h>
-
-#include <algorithm>
-#include <csignal>
 
 #include "runtime/log/directory.hpp"
 #include "runtime/log/maintenance.hpp"
@@ -18,31 +13,16 @@
 namespace devbox::runtime {
 namespace {
 
-/// Gives up the user's streams, and devbox's ways to the helper, the guard and the sandbox.
-void detach(ProxyDescriptors given, pid_t parent) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (::getppid() != parent || ::dup2(given.errors, STDERR_FILENO) < 0) ::_exit(1);
-  ::prctl(PR_SET_NAME, "devbox-proxy");
-  std::array kept{STDERR_FILENO, given.orders, given.requests, given.owners};
-  std::ranges::sort(kept);
-  int next = 0;
-  for (const int fd : kept) {
-    if (next < fd && ::close_range(next, fd - 1, 0) != 0) ::_exit(1);
-    next = fd + 1;
-  }
-  ::closefrom(next);
-  // So that no connection takes the place of a standard stream.
-  if (::open("/dev/null", O_RDWR) < 0 || ::dup(STDIN_FILENO) < 0) ::_exit(1);
-}
+using namespace to_proxy;
 
 class ProxyChild {
  public:
-  ProxyChild(const ProxyInheritance& inherited, ProxyDescriptors given)
+  ProxyChild(const ProxyInheritance& inherited, ProxySockets sockets)
       : inherited_(inherited),
         plan_(inherited.plan),
-        orders_(sys::Descriptor(given.orders), SIZE_MAX),
-        requests_(sys::Descriptor(given.requests), SIZE_MAX),
-        owners_(given.owners) {}
+        orders_(std::move(sockets.orders), sys::ipc::unlimited),
+        requests_(std::move(sockets.requests), sys::ipc::unlimited),
+        owners_(std::move(sockets.owners)) {}
 
   [[noreturn]] void run() {
     try {
@@ -51,7 +31,8 @@ class ProxyChild {
       failure_ = std::current_exception();
     }
     // This thread never waits for the proxy's, which may be waiting for devbox to be heard here.
-    while (auto order = orders_.receive()) obey(*order);
+    handlers().serve(orders_);
+    // The proxy's thread may be waiting too, so nothing is destroyed.
     ::_exit(0);
   }
 
@@ -65,87 +46,79 @@ class ProxyChild {
     scrub_environment();
   }
 
-  void obey(Received& in) {
-    switch (read_enum(in, Order::stop)) {
-      case Order::start: orders_.reply([&](FieldWriter&) { start(in); }); return;
-      case Order::policy: return set_policy(in);
-      case Order::flow: return record_flow(in);
-      case Order::begin: return begin_record(in);
-      case Order::end: return end_record(in);
-      case Order::answer: return broker_.hear(in);
-      case Order::stop: return stop();
-    }
+  sys::ipc::Handlers handlers() {
+    sys::ipc::Handlers handlers;
+    handlers.on<Start>(std::bind_front(&ProxyChild::start, this))
+        .defer<SetPolicy>(std::bind_front(&ProxyChild::set_policy, this))
+        .on<RecordFlow>([this](RecordFlow order) {
+          proxy_->record_flow(order.flow, order.passed, std::move(order.owner));
+        })
+        .defer<BeginRecord>(std::bind_front(&ProxyChild::begin_record, this))
+        .on<EndRecord>(std::bind_front(&ProxyChild::end_record, this))
+        .defer<Stop>([this](Stop) { stop(); });
+    broker_.hear_answers(handlers);
+    return handlers;
   }
 
-  void start(Received& in) {
+  void start(Start order) {
     if (failure_) std::rethrow_exception(failure_);
-    proxy::Setup setup{.tcp_listener = std::move(in.descriptors.at(1)),
-                       .dns_socket = std::move(in.descriptors.at(0)),
+    proxy::Setup setup{.tcp_listener = std::move(order.listener),
+                       .dns_socket = std::move(order.dns_socket),
                        .policy = plan_.policy,
                        .log = &*log_,
                        .authority = inherited_.authority,
                        .roots = inherited_.roots,
                        .upstream = plan_.settings.network.upstream,
                        .owners = std::move(owners_)};
-    if (!setup.dns_socket || (plan_.network.egress && !setup.tcp_listener))
-      throw sys::Error("cannot start the proxy: too many open files", "raise the limit: ulimit -n");
-    broker_.provide(setup, in.number() != 0);
-    std::vector<MaskedValue> masked;
-    while (in.has_more()) masked.push_back({std::string(in.text()), std::string(in.text())});
-    setup.vault = inherited_.credentials.arm(masked, broker_.tracked_files(),
+    broker_.provide(setup, order.asks);
+    setup.vault = inherited_.credentials.arm(order.masked, broker_.tracked_files(),
                                              std::bind_front(&BrokerClient::next_login, &broker_));
     proxy_.emplace(std::move(setup));
   }
 
-  void set_policy(FieldReader& in) {
-    proxy_->set_policy(std::make_shared<const config::NetworkPolicy>(read_rules(in)),
-                       [this] { orders_.reply([](FieldWriter&) {}); });
+  void set_policy(SetPolicy order) {
+    proxy_->set_policy(std::make_shared<const config::NetworkPolicy>(std::move(order.settings)),
+                       [this] { orders_.reply<SetPolicy>(); });
   }
 
-  void record_flow(FieldReader& in) {
-    const proxy::Flow flow = read_flow(in);
-    const bool passed = in.number() != 0;
-    proxy_->record_flow(flow, passed, read_process(in));
-  }
-
-  void begin_record(Received& order) {
-    proxy_->with_log([this, in = std::make_shared<Received>(std::move(order))](audit::Writer& log) {
-      audit::Attempt attempt{.allowed = in->number() != 0,
-                             .rule = in->text(),
-                             .reason = in->text(),
-                             .detail = in->text(),
-                             .protocol = config::Protocol::tcp,
-                             .host = in->text(),
-                             .port = read_port(*in)};
-      const auto process = read_process(*in);
-      if (process) attempt.process = &*process;
+  void begin_record(BeginRecord given) {
+    proxy_->with_log([this, order = std::move(given)](audit::Writer& log) {
+      const audit::Attempt attempt{.allowed = order.allowed,
+                                   .rule = order.rule,
+                                   .reason = order.reason,
+                                   .detail = order.detail,
+                                   .protocol = config::Protocol::tcp,
+                                   .host = order.host,
+                                   .port = order.port,
+                                   .process = order.owner ? &*order.owner : nullptr};
       if (!attempt.allowed) log.whole(attempt, {});
-      const auto id = attempt.allowed ? log.begin(attempt) : 0;
+      const audit::Writer::Id id = attempt.allowed ? log.begin(attempt) : 0;
       const bool written = log.flush();
       if (!written && attempt.allowed) log.end(id, {.refused = true, .reason = "log_unwritable"});
-      orders_.reply([&](FieldWriter& out) { out.number(written).number(id); });
+      orders_.reply<BeginRecord>(written ? std::optional(id) : std::nullopt);
     });
   }
 
-  void end_record(FieldReader& in) {
-    const audit::Writer::Id id = in.number();
-    const audit::Outcome outcome{
-        .bytes_up = in.number(), .bytes_down = in.number(), .duration_us = in.number()};
-    proxy_->with_log([id, outcome](audit::Writer& log) { log.end(id, outcome); });
+  void end_record(EndRecord order) {
+    proxy_->with_log([order](audit::Writer& log) {
+      log.end(order.id, {.bytes_up = order.bytes_up,
+                         .bytes_down = order.bytes_down,
+                         .duration_us = order.duration_us});
+    });
   }
 
   /// Requests that are still on their way need answers, so this thread goes on hearing them.
   void stop() {
     proxy_->close([this] {
       log_.reset();
-      orders_.reply([](FieldWriter&) {});
+      orders_.reply<Stop>();
     });
   }
 
   const ProxyInheritance& inherited_;
   const RunPlan& plan_;
-  Link orders_;
-  Link requests_;
+  sys::ipc::Channel orders_;
+  sys::ipc::Channel requests_;
   sys::Descriptor owners_;
   BrokerClient broker_{requests_};
   std::exception_ptr failure_;
@@ -155,9 +128,8 @@ class ProxyChild {
 
 }  // namespace
 
-void run_proxy(const ProxyInheritance& inherited, ProxyDescriptors given, pid_t parent) noexcept {
-  detach(given, parent);
-  ProxyChild(inherited, given).run();
+void run_proxy(const ProxyInheritance& inherited, ProxySockets sockets) {
+  ProxyChild(inherited, std::move(sockets)).run();
 }
 
 }  // namespace devbox::runtime

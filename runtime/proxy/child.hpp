@@ -17,16 +17,14 @@ struct ProxyInheritance {
   const certs::Roots* roots;
 };
 
-struct ProxyDescriptors {
-  int errors;
-  int orders;
-  int requests;
-  int owners;
+struct ProxySockets {
+  sys::Descriptor orders;
+  sys::Descriptor requests;
+  sys::Descriptor owners;
 };
 
-/// The life of the proxy, in a fresh child of `parent`. It opens the log and confines itself while
-/// the sandbox is built, and reports a failure of that when it is told to start.
-[[noreturn]] void run_proxy(const ProxyInheritance& inherited, ProxyDescriptors given,
-                            pid_t parent) noexcept;
+/// The life of the proxy, in a fresh child. It opens the log and confines itself while the sandbox
+/// is built, and reports a failure of that when it is told to start.
+[[noreturn]] void run_proxy(const ProxyInheritance& inherited, ProxySockets sockets);
 
 }  // namespace devbox::runtime

@@ -6,7 +6,7 @@
 
 #include "runtime/proxy/broker_server.hpp"
 #include "runtime/proxy/child.hpp"
-#include "sys/process.hpp"
+#include "sys/forked_child.hpp"
 
 namespace devbox::runtime {
 
@@ -17,12 +17,12 @@ class ProxyProcess {
   /// Forks, so it comes before any thread. `on_loss` is called, on any thread, if the proxy ends
   /// between `start` and `stop`.
   ProxyProcess(const ProxyInheritance& inherited, std::function<void()> on_loss);
-  ~ProxyProcess() { stop(); }
+  ~ProxyProcess();
 
   /// Has it serve the sandbox's sockets, and starts threads. Without egress there is no `listener`.
-  void start(const sys::Descriptor& dns_socket, const sys::Descriptor& listener,
+  void start(sys::Descriptor dns_socket, sys::Descriptor listener,
              const std::vector<MaskedValue>& masked, BrokerServices services);
-  /// Returns once the connections have ended and the log is closed. No duty is used after that.
+  /// Returns once the connections have ended and the log is closed. No service is used after that.
   void stop();
   /// After `stop`: how the proxy was lost, if it was.
   const std::string& loss() const { return loss_; }
@@ -46,10 +46,9 @@ class ProxyProcess {
   void attend(std::function<void()> serve);
 
   std::function<void()> on_loss_;
-  sys::Descriptor errors_;
-  sys::Child process_;
-  std::shared_ptr<Link> orders_;
-  std::optional<Link> requests_;
+  sys::ForkedChild process_;
+  std::shared_ptr<sys::ipc::Channel> orders_;
+  std::unique_ptr<sys::ipc::Channel> requests_;
   sys::Descriptor owners_;
   std::list<std::jthread> threads_;
   std::atomic<bool> serving_ = false;

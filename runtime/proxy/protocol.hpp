@@ -2,79 +2,130 @@
 
 #include <optional>
 
-#include "proxy/credentials/login/tokens.hpp"
+#include "proxy/credentials/login/store.hpp"
 #include "proxy/proxy.hpp"
-#include "sandbox/link.hpp"
+#include "runtime/secrets/masked_value.hpp"
+#include "sys/ipc/channel.hpp"
 
-/// All that devbox and its confined proxy say to each other, beside
-/// proxy/admission/owner_queries.hpp. A message starts with its kind, and those shown with an arrow
-/// are calls.
-namespace devbox::runtime {
+/// What devbox tells its confined proxy. process.hpp says what each does.
+namespace devbox::runtime::to_proxy {
 
-using sandbox::Link;
-using sandbox::Received;
-using sys::FieldReader;
-using sys::FieldWriter;
+using sys::ipc::Done;
 
-/// From devbox to the proxy.
-enum class Order {
-  start,   ///< whether to ask, masked values; the DNS socket and the listener -> nothing
-  policy,  ///< rules -> nothing, once they are in force
-  flow,    ///< flow, whether it passed, process
-  begin,   ///< rule, reason, detail, host, port, process -> whether it is on record, its id
-  end,     ///< id, bytes up, bytes down, microseconds
-  answer,  ///< ticket, then a lookup or a ruling
-  stop,    ///< -> nothing, once the log is closed
+struct Start {
+  using Reply = Done;
+  sys::Descriptor dns_socket;
+  sys::Descriptor listener;  ///< Empty without egress.
+  std::vector<MaskedValue> masked;
+  bool asks;  ///< Whether devbox decides the requests that no rule names.
 };
 
-/// From the proxy to devbox, which must take each for the sandbox's own words.
-enum class Request {
-  look_up,        ///< ticket, host
-  ask,            ///< ticket, protocol, host, port, method, target, process
-  tracked_files,  ///< answered by a message for each file, and then an empty one
-  tokens,         ///< login -> tokens
-  check_login,    ///< login -> nothing
-  save_login,     ///< login, tokens, whether adopted -> nothing
-  lock,           ///< login, lock -> whether it is taken
-  renew,          ///< login, lock
-  unlock,         ///< login, lock
+struct SetPolicy {
+  using Reply = Done;
+  config::NetworkSettings settings;
 };
 
-template <typename Kind>
-FieldWriter message(Kind kind) {
-  return FieldWriter().number(static_cast<std::uint64_t>(kind));
-}
+struct RecordFlow {
+  config::Flow flow;
+  bool passed;
+  std::optional<audit::Process> owner;
+};
 
-/// The readers throw on a value that the writers cannot have meant.
-template <typename Enum>
-Enum read_enum(FieldReader& in, Enum highest) {
-  const std::uint64_t value = in.number();
-  if (in.damaged || value > static_cast<std::uint64_t>(highest))
-    throw std::out_of_range("a message between devbox and its proxy is damaged");
-  return static_cast<Enum>(value);
-}
+/// A TCP connection by port.
+struct BeginRecord {
+  using Reply = std::optional<audit::Writer::Id>;
+  bool allowed;
+  std::string rule;
+  std::string reason;
+  std::string detail;
+  std::string host;
+  std::uint16_t port;
+  std::optional<audit::Process> owner;
+};
 
-config::Host read_host(FieldReader& in);
-std::uint16_t read_port(FieldReader& in);
+struct EndRecord {
+  audit::Writer::Id id;
+  std::uint64_t bytes_up;
+  std::uint64_t bytes_down;
+  std::uint64_t duration_us;
+};
 
-void write(FieldWriter& out, const proxy::Flow& flow);
-proxy::Flow read_flow(FieldReader& in);
+/// Answers the request that came with `ticket`.
+template <typename Value>
+struct Answer {
+  std::uint64_t ticket;
+  Value value;
+};
 
-/// `process` may be null.
-void write(FieldWriter& out, const audit::Process* process);
-std::optional<audit::Process> read_process(FieldReader& in);
+struct Stop {
+  using Reply = Done;
+};
 
-void write(FieldWriter& out, const proxy::Lookup& lookup);
-proxy::Lookup read_lookup(FieldReader& in);
+}  // namespace devbox::runtime::to_proxy
 
-void write(FieldWriter& out, const proxy::Ruling& ruling);
-proxy::Ruling read_ruling(FieldReader& in);
+/// What the proxy asks of devbox, which must take each for the sandbox's own words.
+namespace devbox::runtime::to_broker {
 
-void write(FieldWriter& out, const proxy::credentials::Tokens& tokens);
-proxy::credentials::Tokens read_tokens(FieldReader& in);
+using sys::ipc::Done;
+using Lock = proxy::credentials::LoginStore::Lock;
 
-/// What a `NetworkPolicy` judges by.
-void write_rules(FieldWriter& out, const config::NetworkSettings& settings);
-config::NetworkSettings read_rules(FieldReader& in);
+/// Gets an `Answer<Lookup>`.
+struct LookUp {
+  std::uint64_t ticket;
+  std::string name;
+};
 
-}  // namespace devbox::runtime
+/// Gets an `Answer<Ruling>`.
+struct Ask {
+  std::uint64_t ticket;
+  config::Protocol protocol;
+  config::Host host;
+  std::uint16_t port;
+  std::string method;
+  std::string target;
+  std::optional<audit::Process> process;
+};
+
+/// Gets a `TrackedFile` for each file, and then one without content.
+struct SendTrackedFiles {};
+
+struct TrackedFile {
+  std::optional<std::string> content;
+};
+
+// The functions of a `LoginStore`. `login` is its place in `BrokerServices::logins`.
+
+struct ReadTokens {
+  using Reply = proxy::credentials::Tokens;
+  std::size_t login;
+};
+
+struct CheckWritable {
+  using Reply = Done;
+  std::size_t login;
+};
+
+struct SaveTokens {
+  using Reply = Done;
+  std::size_t login;
+  proxy::credentials::Tokens tokens;
+  bool adopted;
+};
+
+struct TryLock {
+  using Reply = bool;
+  std::size_t login;
+  Lock lock;
+};
+
+struct RenewLock {
+  std::size_t login;
+  Lock lock;
+};
+
+struct Unlock {
+  std::size_t login;
+  Lock lock;
+};
+
+}  // namespace devbox::runtime::to_broker

@@ -10,6 +10,7 @@
 #include "config/policy/settings.hpp"
 #include "proxy/credentials/login/file.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
+#include "runtime/secrets/masked_value.hpp"
 #include "sandbox/files/plan.hpp"
 
 namespace devbox::proxy::credentials {
@@ -23,12 +24,6 @@ class Workspace;
 namespace devbox::runtime {
 
 class SecretSources;
-
-/// A value in a masked file, which the leak guard is to keep in.
-struct MaskedValue {
-  std::string name;
-  std::string value;
-};
 
 /// The secrets of one run: real values for the proxy, and stand-ins for the sandbox.
 class RunCredentials {

@@ -8,6 +8,7 @@
 #include "sandbox/channels/plan.hpp"
 #include "sandbox/channels/ssh_agent.hpp"
 #include "sandbox/step.hpp"
+#include "sys/forked_child.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
@@ -104,7 +105,8 @@ void Channels::open_notifications() {
   bus_lifeline_ = std::move(lifeline.read);
   char ready = 0;
   if (::read(bus_lifeline_.get(), &ready, 1) != 1) {
-    throw sys::Error("--with notifications: xdg-dbus-proxy failed: " + last_words(errors.get()));
+    throw sys::Error("--with notifications: xdg-dbus-proxy failed: " +
+                     sys::last_words(errors.get()));
   }
 }
 

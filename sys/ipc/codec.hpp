@@ -1,7 +1,5 @@
 #pragma once
 
-#include <boost/pfr/core.hpp>
-
 #include <chrono>
 #include <concepts>
 #include <cstdint>
@@ -16,6 +14,7 @@
 
 #include "sys/descriptor.hpp"
 #include "sys/error.hpp"
+#include "sys/ipc/struct_fields.hpp"
 
 /// Turns a value into bytes and descriptors, and back. A value is made of:
 ///
@@ -24,7 +23,7 @@
 /// - `Descriptor`, which may be empty; the receiver gets a copy, and the sender keeps its own;
 /// - a class with `text()` and a static `parse(text)` that returns an optional;
 /// - `std::optional`, `std::pair`, and containers such as `std::vector` and `std::map`;
-/// - plain structs of these, whose fields are found by the compiler.
+/// - plain structs of up to 20 of these, whose fields are found by the compiler.
 ///
 /// Decoding believes nothing. It makes only values that the types allow, or throws `Malformed`.
 namespace devbox::sys::ipc {
@@ -133,7 +132,7 @@ void encode(Encoder& out, const T& value) {
     for (const auto& item : value) encode(out, item);
   } else {
     static_assert(std::is_aggregate_v<T>, "this type cannot travel between processes");
-    boost::pfr::for_each_field(value, [&](const auto& field) { encode(out, field); });
+    std::apply([&](const auto&... fields) { (encode(out, fields), ...); }, fields_of(value));
   }
 }
 
@@ -171,9 +170,9 @@ T decode(Decoder& in) {
       items.insert(items.end(), decode<typename T::value_type>(in));
     return items;
   } else {
-    return [&]<std::size_t... fields>(std::index_sequence<fields...>) {
-      return T{decode<boost::pfr::tuple_element_t<fields, T>>(in)...};
-    }(std::make_index_sequence<boost::pfr::tuple_size_v<T>>());
+    return [&]<typename... Fields>(std::tuple<const Fields&...>*) {
+      return T{decode<Fields>(in)...};
+    }(static_cast<decltype(fields_of(std::declval<T>()))*>(nullptr));
   }
 }
 

@@ -8,17 +8,34 @@
 #include "tests/scratch.hpp"
 
 namespace devbox::runtime {
+namespace {
+
+struct Write {
+  using Reply = std::string;
+  sys::Descriptor file;
+  std::string text;
+};
+
+struct Fail {
+  using Reply = sys::ipc::Done;
+};
+
+struct Unknown {
+  using Reply = sys::ipc::Done;
+};
+
+}  // namespace
 
 TEST_CASE("a live run answers calls, however long the path of its socket") {
   const tests::Scratch scratch;
   const config::Locations locations{.project = "/a",
                                     .state = scratch.path() / std::string(200, 's')};
   ControlServer server(locations, "run");
-  server.on("write", [](ControlRequest& request) {
-    if (!sys::write_all(request.descriptors.at(0).get(), request.words.at(0))) return Words{};
-    return Words{"", "written"};
-  });
-  server.on("fail", [](ControlRequest&) -> Words { throw sys::Error("cause", "remedy"); });
+  server.handlers()
+      .on<Write>([](const Write& call) {
+        return std::string(sys::write_all(call.file.get(), call.text) ? "written" : "");
+      })
+      .on<Fail>([](Fail) { throw sys::Error("cause", "remedy"); });
   server.start();
 
   CHECK(live_runs({.project = "/b", .state = locations.state}).empty());
@@ -26,13 +43,12 @@ TEST_CASE("a live run answers calls, however long the path of its socket") {
   const LiveRun run = live_runs(locations).at(0);
   CHECK(run.id == "run");
   sys::Pipe pipe = sys::make_pipe();
-  CHECK(run.call({"write", "a b\n"}, std::array{pipe.write.get()})->words == Words{"", "written"});
-  pipe.write.reset();
+  CHECK(run.call(Write{std::move(pipe.write), "a b\n"}) == "written");
   CHECK(sys::read_all(pipe.read.get(), 100) == "a b\n");
-  CHECK_THROWS_WITH(run.call({"fail"}), "cause");
-  CHECK_THROWS_AS(run.call({"unknown"}), sys::Error);
+  CHECK_THROWS_WITH(run.call(Fail{}), "cause");
+  CHECK_THROWS_WITH(run.call(Unknown{}), "run run does not understand this version of devbox");
   server.stop();
-  CHECK_FALSE(run.call({"info"}));
+  CHECK_FALSE(run.call(Fail{}));
 }
 
 TEST_CASE("a run that was killed is not listed, and its socket goes") {

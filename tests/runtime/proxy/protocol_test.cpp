@@ -2,8 +2,6 @@
 
 #include <doctest/doctest.h>
 
-#include <thread>
-
 #include "runtime/proxy/broker_server.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
@@ -11,52 +9,28 @@
 namespace devbox::runtime {
 namespace {
 
-struct Ends {
-  explicit Ends(std::size_t limit = SIZE_MAX) : Ends(sys::make_socket_pair(), limit) {}
-  Ends(std::pair<sys::Descriptor, sys::Descriptor> sockets, std::size_t limit)
-      : devbox(std::move(sockets.first), limit), proxy(std::move(sockets.second), SIZE_MAX) {}
+using sys::ipc::Channel;
 
-  Link devbox;
-  Link proxy;
+struct Ends {
+  explicit Ends(std::pair<sys::Descriptor, sys::Descriptor> sockets = sys::make_socket_pair())
+      : devbox(std::move(sockets.first), sys::ipc::unlimited),
+        proxy(std::move(sockets.second), sys::ipc::unlimited) {}
+
+  Channel devbox;
+  Channel proxy;
 };
 
-TEST_CASE("a message of any size arrives whole") {
-  Ends ends;
-  for (const std::size_t size : {0, 1, 16378, 16379, 3'000'000}) {
-    const std::string text(size, 'x');
-    const std::jthread sender([&] { ends.proxy.send(FieldWriter().text(text)); });
-    auto received = ends.devbox.receive();
-    REQUIRE(received);
-    CHECK((received->text() == text));
-    CHECK(!received->has_more());
-  }
-}
-
-TEST_CASE("a message past the limit is not taken") {
-  Ends ends(20'000);
-  ends.proxy.send(FieldWriter().text(std::string(20'000, 'x')));
-  CHECK(!ends.devbox.receive());
-}
-
-TEST_CASE("a call throws what the other end threw, or that it has gone") {
-  Ends ends;
-  ends.proxy.reply([](FieldWriter&) { throw sys::Error("the cause"); });
-  CHECK_THROWS_WITH_AS(ends.devbox.call({}), "the cause", sys::Error);
-  ends.proxy.shut_down();
-  CHECK_THROWS_AS(ends.devbox.call({}), sys::Error);
-}
-
 TEST_CASE("devbox hangs up on a request that makes no sense") {
-  for (const FieldWriter& request :
-       {FieldWriter(), FieldWriter{"9:x"}, FieldWriter().number(1000),
-        message(Request::tokens).number(0), message(Request::look_up).number(1).text("a b"),
-        message(Request::ask).number(1).number(99),
-        message(Request::ask).number(1).number(0).text("a.test").number(80)}) {
-    Ends ends;
-    ends.proxy.send(request);
-    BrokerServer({}, nullptr).serve(ends.devbox);
-    CHECK(!ends.proxy.receive());
-  }
+  using namespace to_broker;
+  Ends ends;
+  const auto host = *config::Host::parse("a.test");
+  SUBCASE("an order") { ends.proxy.send(to_proxy::Stop{}); }
+  SUBCASE("no such login") { ends.proxy.send(ReadTokens{0}); }
+  SUBCASE("no name") { ends.proxy.send(LookUp{1, "a b"}); }
+  SUBCASE("no protocol") { ends.proxy.send(Ask{1, static_cast<config::Protocol>(33), host}); }
+  SUBCASE("nobody to ask") { ends.proxy.send(Ask{1, config::Protocol::tcp, host, 80}); }
+  serve_as_broker({}, ends.devbox, nullptr);
+  CHECK(!ends.proxy.receive());
 }
 
 TEST_CASE("reloaded rules reach the proxy as they are") {
@@ -70,13 +44,13 @@ TEST_CASE("reloaded rules reach the proxy as they are") {
   settings.deny[0].telemetry = true;
   settings.private_ranges.push_back(*config::AddressRange::parse("10.0.0.0/8"));
   settings.unknown = config::Unknown::learn;
-  FieldWriter sent;
-  write_rules(sent, settings);
-  FieldReader in{sent.bytes};
-  const config::NetworkSettings arrived = read_rules(in);
-  FieldWriter again;
-  write_rules(again, arrived);
-  CHECK(again.bytes == sent.bytes);
+  Ends ends;
+  ends.devbox.send(to_proxy::SetPolicy{settings});
+  const auto arrived = ends.proxy.receive()->open<to_proxy::SetPolicy>().settings;
+  for (std::size_t i = 0; i < settings.allow.size(); ++i)
+    CHECK(arrived.allow.at(i).canonical() == settings.allow[i].canonical());
+  CHECK(arrived.private_ranges.at(0).text() == "10.0.0.0/8");
+  CHECK(arrived.deny.at(0).source == "file:3");
   CHECK(arrived.allow.at(0).subdomains);
   CHECK(arrived.deny.at(0).telemetry);
   CHECK(arrived.unknown == config::Unknown::learn);
