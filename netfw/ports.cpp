@@ -39,11 +39,11 @@ int milliseconds_until(Clock::time_point time) {
 
 }  // namespace
 
-Ports::Ports(const config::NetworkSettings& settings, SocketSource inside, SocketTable& sockets,
+Ports::Ports(const config::NetworkSettings& settings, SocketSource inside, ListPorts listening,
              PortEvents events)
     : settings_(settings),
       inside_(std::move(inside)),
-      sockets_(sockets),
+      listening_(std::move(listening)),
       events_(std::move(events)) {
   for (const std::uint16_t port :
        std::set(settings.host_ports.begin(), settings.host_ports.end())) {
@@ -162,7 +162,7 @@ void Ports::drain() {
 void Ports::scan() {
   std::set<std::uint16_t> listening;
   try {
-    listening = sockets_.listening_ports();
+    listening = listening_();
   } catch (const sys::Error&) {
     return;  // Out of descriptors; the next scan may do better.
   }

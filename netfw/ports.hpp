@@ -31,8 +31,11 @@ struct PortEvents {
 /// It works on a thread of its own, and any thread may call it.
 class Ports {
  public:
+  /// The ports on which something listens inside. May throw.
+  using ListPorts = std::function<std::set<std::uint16_t>()>;
+
   /// Opens what the settings declare, and throws if a port is taken.
-  Ports(const config::NetworkSettings& settings, SocketSource inside, SocketTable& sockets,
+  Ports(const config::NetworkSettings& settings, SocketSource inside, ListPorts listening,
         PortEvents events);
 
   /// Throws if `host_port` is taken, or if the mode is `deny`.
@@ -66,7 +69,7 @@ class Ports {
 
   const config::NetworkSettings& settings_;
   SocketSource inside_;
-  SocketTable& sockets_;
+  ListPorts listening_;
   PortEvents events_;
   std::mutex mutex_;
   Relay relay_;

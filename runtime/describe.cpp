@@ -1,10 +1,8 @@
 #include "runtime/describe.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "runtime/secrets/credentials.hpp"
-#include "sandbox/bwrap.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::runtime {
@@ -39,16 +37,6 @@ std::string network_rows(const config::NetworkSettings& network) {
          row("publish", network.publish_auto ? "auto" : joined(network.publish, number));
 }
 
-/// One flag and its values to a line. A mode stays with the flag that it is for.
-std::string bwrap_lines(const std::vector<std::string>& arguments) {
-  std::string text = arguments[0];
-  for (std::size_t i = 1; i < arguments.size(); ++i) {
-    const bool breaks = arguments[i].starts_with("--") && (i < 2 || arguments[i - 2] != "--perms");
-    text += (breaks ? "\n  " : " ") + sys::printable(sys::shell_word(arguments[i]));
-  }
-  return text + "\n";
-}
-
 }  // namespace
 
 std::string describe(const RunPlan& plan, const sandbox::FilePlan& files) {
@@ -70,7 +58,7 @@ std::string describe(const RunPlan& plan, const sandbox::FilePlan& files) {
   if (plan.network.pasta) {
     text += joined(netfw::pasta_arguments("NAMESPACE"), sys::shell_word) + "\n\n";
   }
-  return text + bwrap_lines(sandbox::bwrap_call(files.mounts, ::geteuid(), ::getegid()).arguments);
+  return text + choose_backend()->describe(plan_sandbox(plan, files));
 }
 
 }  // namespace devbox::runtime

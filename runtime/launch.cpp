@@ -12,12 +12,9 @@
 #include "runtime/log/maintenance.hpp"
 #include "runtime/network.hpp"
 #include "runtime/secrets/credentials.hpp"
-#include "sandbox/cgroup.hpp"
 #include "sandbox/channels/channels.hpp"
 #include "sandbox/files/login_callback.hpp"
 #include "sandbox/files/workspace.hpp"
-#include "sandbox/sandbox.hpp"
-#include "sandbox/seccomp.hpp"
 #include "sandbox/session.hpp"
 #include "sys/say.hpp"
 #include "sys/text.hpp"
@@ -61,13 +58,12 @@ sigset_t ending_signals() {
 }
 
 /// The parts of one run, in the order of their start. They end in the opposite order. The helper
-/// and bwrap work beside devbox, so each step is started early and awaited late.
+/// and the back end work beside devbox, so each step is started early and awaited late.
 class Launch {
  public:
   Launch(const RunPlan& plan, const LaunchOptions& options)
       : plan_(plan),
         options_(options),
-        cgroup_(plan.settings.limits),
         helper_(plan.network, plan.network.pasta ? find_pasta(writable_by_settings(plan)) : "") {}
 
   ~Launch() { stop_approvals(); }
@@ -112,14 +108,12 @@ class Launch {
     if (options_.fork.wanted()) fork_.emplace(options_.fork, plan_.locations).adapt(files_);
     workspace_.emplace(files_);
     if (fork_) fork_->mount(files_, helper_.mount_namespace());
-    sandbox_.emplace(helper_, find_bwrap(files_.writable), files_.mounts);
+    sandbox_ = backend_->start(plan_sandbox(plan_, files_), helper_);
     fork_proxy();
-    const sys::Descriptor filter = sandbox::seccomp_filter(plan_.settings.ptrace);
-    const pid_t init = sandbox_->await_init();
-    cgroup_.add(init);
+    const pid_t init = sandbox_->await_mounts();
     const auto notices = workspace_->guard(
         init, [&](const sys::Descriptor& tripwire) { return sandbox_->listen(tripwire); });
-    sandbox_->confine(filter, plan_.settings.strict_sockets);
+    sandbox_->confine();
     say_all(credentials_->read_masked(*workspace_));
     if (options_.quiet) return;
     say_all(plan_.settings.notes);
@@ -143,7 +137,7 @@ class Launch {
         .rule_on_unknown = approvals_->rule_on_unknown(),
         .tracked_files = std::bind_front(&sandbox::Workspace::visit_tracked_files, &*workspace_),
         .logins = credentials_->logins()};
-    network_.emplace(plan_, helper_, sandbox_->processes(), *proxy_, credentials_->masked(),
+    network_.emplace(plan_, helper_, *sandbox_, *proxy_, credentials_->masked(),
                      std::move(services), std::bind_front(&Launch::remark, this));
     network_->ports().follow_login(sandbox::watch_login_callback(plan_.settings, sandbox_->root()));
     serve_run_calls(*control_, plan_, files_, *sandbox_, network_->ports());
@@ -169,7 +163,7 @@ class Launch {
     stop_approvals();
     network_.reset();
     helper_.dismiss();
-    say_all(cgroup_.notices());
+    say_all(backend_->notices());
     if (!options_.quiet) say_all(log_->summarise(approvals_->policy()));
     say_all(log_->finish());
     say_all(credentials_->finish());
@@ -182,7 +176,7 @@ class Launch {
   const RunPlan& plan_;
   const LaunchOptions& options_;
   const std::string id_ = config::new_run_id();
-  sandbox::Cgroup cgroup_;
+  const std::unique_ptr<sandbox::Backend> backend_ = choose_backend();
   std::optional<sandbox::fork::ForkedRun> fork_;
   sandbox::Helper helper_;
   sandbox::Remarks remarks_;
@@ -191,7 +185,7 @@ class Launch {
   sandbox::FilePlan files_;
   std::optional<RunCredentials> credentials_;
   std::optional<sandbox::Workspace> workspace_;
-  std::optional<sandbox::Sandbox> sandbox_;
+  std::unique_ptr<sandbox::Sandbox> sandbox_;
   std::optional<ProxyProcess> proxy_;
   std::optional<sandbox::Channels> channels_;
   std::optional<ControlServer> control_;

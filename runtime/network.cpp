@@ -4,18 +4,18 @@
 
 namespace devbox::runtime {
 
-RunNetwork::RunNetwork(const RunPlan& plan, sandbox::Helper& helper, int processes,
+RunNetwork::RunNetwork(const RunPlan& plan, sandbox::Helper& helper, sandbox::Sandbox& sandbox,
                        ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
                        BrokerServices services, std::function<void(const std::string&)> remark)
     : plan_(plan),
       helper_(helper),
+      sandbox_(sandbox),
       inside_(std::bind_front(&sandbox::Helper::socket, &helper)),
-      sockets_(inside_),
-      owners_(processes),
       proxy_(start(proxy, masked, std::move(services))),
       packets_(inside_, std::bind_front(&RunNetwork::record, this)),
       closed_(plan.settings.network),
-      ports_(plan.settings.network, inside_, sockets_,
+      ports_(plan.settings.network, std::bind_front(&sandbox::Sandbox::socket, &sandbox),
+             std::bind_front(&sandbox::Sandbox::listening_ports, &sandbox),
              logged_port_events(proxy, closed_, std::bind_front(&RunNetwork::owner_of, this),
                                 std::move(remark))) {}
 
@@ -37,8 +37,7 @@ RunNetwork::Serving RunNetwork::start(ProxyProcess& proxy, const std::vector<Mas
 }
 
 std::optional<audit::Process> RunNetwork::owner_of(const netfw::Flow& flow) {
-  const auto inode = sockets_.inode(flow);
-  auto owner = inode ? owners_.find(*inode) : std::nullopt;
+  auto owner = sandbox_.owner_of(flow);
   if (!owner) return std::nullopt;
   return audit::Process{owner->pid, std::move(owner->command)};
 }

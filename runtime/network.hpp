@@ -18,9 +18,8 @@ namespace devbox::runtime {
 class RunNetwork {
  public:
   /// Starts `proxy`, and stops it at its own end. It adds the finding of owners to `services`.
-  /// `processes` is the sandbox's /proc.
-  RunNetwork(const RunPlan& plan, sandbox::Helper& helper, int processes, ProxyProcess& proxy,
-             const std::vector<MaskedValue>& masked, BrokerServices services,
+  RunNetwork(const RunPlan& plan, sandbox::Helper& helper, sandbox::Sandbox& sandbox,
+             ProxyProcess& proxy, const std::vector<MaskedValue>& masked, BrokerServices services,
              std::function<void(const std::string&)> remark);
 
   netfw::Ports& ports() { return ports_; }
@@ -41,9 +40,8 @@ class RunNetwork {
 
   const RunPlan& plan_;
   sandbox::Helper& helper_;
-  netfw::SocketSource inside_;
-  netfw::SocketTable sockets_;
-  sandbox::Owners owners_;
+  sandbox::Sandbox& sandbox_;
+  netfw::SocketSource inside_;  ///< Where the ruleset is.
   Serving proxy_;
   netfw::PacketLog packets_;
   ClosedHostPorts closed_;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "sys/process.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -49,6 +50,12 @@ std::string remedy_for(Step step) {
 
 StepError::StepError(Step step, const std::string& cause)
     : Error(cause, remedy_for(step)), step_(step) {}
+
+sys::Path find_step_program(const std::string& name, Step step,
+                            std::span<const sys::Path> writable) {
+  if (auto found = sys::find_host_program(name, writable)) return *std::move(found);
+  throw StepError(step, name + " is not installed outside the places a sandbox can write");
+}
 
 std::string install_command(std::string_view os_release, std::string_view package) {
   std::string names;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,10 @@ class StepError : public sys::Error {
  private:
   Step step_;
 };
+
+/// The host's program that `step` needs, from outside `writable`. Throws if there is none.
+sys::Path find_step_program(const std::string& name, Step step,
+                            std::span<const sys::Path> writable);
 
 /// The command that installs `package` on the distribution that `os_release` describes.
 std::string install_command(std::string_view os_release, std::string_view package);

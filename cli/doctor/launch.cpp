@@ -9,8 +9,6 @@
 #include "netfw/packet_log.hpp"
 #include "netfw/sockets.hpp"
 #include "runtime/plan/plan.hpp"
-#include "sandbox/sandbox.hpp"
-#include "sandbox/seccomp.hpp"
 #include "sandbox/session.hpp"
 #include "sandbox/step.hpp"
 
@@ -65,6 +63,7 @@ class Trial {
 
   void launch_without_pasta() {
     step_ = Step::namespaces;
+    const auto backend = runtime::choose_backend();
     sandbox::Helper helper({.egress = true}, {});
     const netfw::SocketSource inside = std::bind_front(&sandbox::Helper::socket, &helper);
     inside(AF_INET, SOCK_DGRAM, 0);
@@ -80,18 +79,17 @@ class Trial {
     pass(Step::firewall, "nf_tables, NAT, conntrack and nflog; TCP and DNS are captured");
 
     step_ = Step::bwrap;
-    const sys::Path bwrap = runtime::find_bwrap(writable_);
     const sys::Path program = sys::find_host_program("sh", writable_).value_or("/bin/sh");
-    sandbox::Sandbox box(helper, bwrap, trial_mounts());
-    box.await_init();
-    pass(Step::bwrap, bwrap);
+    const auto box = backend->start({trial_mounts(), writable_}, helper);
+    box->await_mounts();
+    pass(Step::bwrap, backend->find_program(writable_));
 
     step_ = Step::seccomp;
-    box.confine(sandbox::seccomp_filter(false), false);
+    box->confine();
     const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
     sandbox::Remarks remarks;
     const auto ending = sandbox::run_session(
-        box.first_session(),
+        box->first_session(),
         {"/", program, {"sh", "-c", ":"}, {}, {null.get(), null.get(), null.get()}}, remarks);
     if (ending.status != 0) {
       throw sys::Error(

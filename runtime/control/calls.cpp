@@ -8,7 +8,7 @@
 namespace devbox::runtime {
 
 void serve_run_calls(ControlServer& control, const RunPlan& plan, const sandbox::FilePlan& files,
-                     const sandbox::Sandbox& sandbox, netfw::Ports& ports) {
+                     sandbox::Sandbox& sandbox, netfw::Ports& ports) {
   using namespace to_run;
   sys::ipc::Handlers& handlers = control.handlers();
   handlers.on<GetStatus>([&](GetStatus) {

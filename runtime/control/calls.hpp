@@ -3,12 +3,12 @@
 #include "netfw/ports.hpp"
 #include "runtime/control/socket.hpp"
 #include "runtime/plan/plan.hpp"
-#include "sandbox/sandbox.hpp"
+#include "sandbox/backend.hpp"
 
 namespace devbox::runtime {
 
 /// Answers what `ps`, `exec` and `forward` ask. The arguments must outlive `control`'s serving.
 void serve_run_calls(ControlServer& control, const RunPlan& plan, const sandbox::FilePlan& files,
-                     const sandbox::Sandbox& sandbox, netfw::Ports& ports);
+                     sandbox::Sandbox& sandbox, netfw::Ports& ports);
 
 }  // namespace devbox::runtime

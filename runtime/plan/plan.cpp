@@ -2,8 +2,8 @@
 
 #include "certs/trust.hpp"
 #include "runtime/plan/outer_sandbox.hpp"
+#include "sandbox/bwrap_backend.hpp"
 #include "sandbox/step.hpp"
-#include "sys/process.hpp"
 
 namespace devbox::runtime {
 namespace {
@@ -23,12 +23,6 @@ void add_trust(sandbox::FileRequest& request, const RunPlan& plan, const Provisi
   }
   for (const auto& [name, value] : certs::trust_variables(intercepts_all(plan.settings.network)))
     request.variables[name] = value;
-}
-
-sys::Path find_program(const std::string& name, sandbox::Step step,
-                       const std::vector<sys::Path>& writable) {
-  if (auto found = sys::find_host_program(name, writable)) return *std::move(found);
-  throw sandbox::StepError(step, name + " is not installed outside the places a sandbox can write");
 }
 
 }  // namespace
@@ -51,12 +45,18 @@ sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisio
   return sandbox::plan_files(plan.settings, plan.locations, std::move(request));
 }
 
-sys::Path find_bwrap(const std::vector<sys::Path>& writable) {
-  return find_program("bwrap", sandbox::Step::bwrap, writable);
+sandbox::SandboxPlan plan_sandbox(const RunPlan& plan, const sandbox::FilePlan& files) {
+  return {.mounts = files.mounts,
+          .writable = files.writable,
+          .allow_tracing = plan.settings.ptrace,
+          .strict_sockets = plan.settings.strict_sockets,
+          .limits = plan.settings.limits};
 }
 
+std::unique_ptr<sandbox::Backend> choose_backend() { return sandbox::make_bwrap_backend(); }
+
 sys::Path find_pasta(const std::vector<sys::Path>& writable) {
-  return find_program("pasta", sandbox::Step::pasta, writable);
+  return sandbox::find_step_program("pasta", sandbox::Step::pasta, writable);
 }
 
 }  // namespace devbox::runtime

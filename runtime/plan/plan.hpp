@@ -5,6 +5,7 @@
 #include "config/load/loader.hpp"
 #include "config/policy/network_policy.hpp"
 #include "netfw/plan.hpp"
+#include "sandbox/backend.hpp"
 #include "sandbox/files/plan.hpp"
 
 namespace devbox::certs {
@@ -35,8 +36,13 @@ struct Provisions {
 /// The files and variables of the run, with all that other parts of devbox add to them.
 sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisions);
 
-/// bwrap and pasta, from outside `writable`. They throw a `StepError` if there is none.
-sys::Path find_bwrap(const std::vector<sys::Path>& writable);
+/// `files` must outlive the result.
+sandbox::SandboxPlan plan_sandbox(const RunPlan& plan, const sandbox::FilePlan& files);
+
+/// The one place that names a back end.
+std::unique_ptr<sandbox::Backend> choose_backend();
+
+/// From outside `writable`. Throws a `StepError` if there is none.
 sys::Path find_pasta(const std::vector<sys::Path>& writable);
 
 }  // namespace devbox::runtime
