@@ -26,12 +26,12 @@ int execute(const Flags& flags) {
   // This command may be on another terminal than the run's.
   if (const char* terminal = std::getenv("TERM")) target.environment["TERM"] = terminal;
   const bool in_project = sys::is_within(locations.directory, target.project);
-  sandbox::Remarks remarks;
+  sandbox::NoticeQueue notices;
   return runtime::conclude(
       sandbox::run_session(session.get(),
                            {in_project ? locations.directory : target.directory,
                             flags.command.front(), flags.command, target.environment},
-                           remarks));
+                           notices));
 }
 
 void declare(Command& command) {

@@ -1,8 +1,6 @@
 #include "netfw/packet_log.hpp"
 
-#include <fcntl.h>
 #include <netinet/in.h>
-#include <poll.h>
 // The kernel's headers defer to the C library's only if those come first.
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_log.h>
@@ -28,7 +26,6 @@ sys::Descriptor subscribe(const SocketSource& inside) {
            .send(socket.get())) {
     sys::throw_errno("cannot read the firewall's log", "load the kernel module nfnetlink_log");
   }
-  ::fcntl(socket.get(), F_SETFL, O_NONBLOCK);
   return socket;
 }
 
@@ -49,22 +46,23 @@ int read_attribute(const nlattr* attribute, void* data) {
 
 }  // namespace
 
-PacketLog::PacketLog(SocketSource inside, Report report)
+PacketLog::PacketLog(sys::EventLoop& loop, SocketSource inside, Report report)
     : inside_(std::move(inside)),
       report_(std::move(report)),
       socket_(subscribe(inside_)),
-      worker_([this](int stop) { serve(stop); }) {}
+      watch_(loop, socket_.get()) {
+  await();
+}
 
-void PacketLog::serve(int stop) {
-  std::array<pollfd, 2> watched{{{socket_.get(), POLLIN}, {stop, POLLIN}}};
-  // What is queued is reported before a stop is heeded.
-  while (::poll(watched.data(), watched.size(), -1) <= 0 || watched[0].revents != 0) {
+void PacketLog::await() {
+  watch_.on_readable([this] {
     try {
       receive_netlink(socket_.get(), [this](const nlmsghdr& message) { handle(message); });
-    } catch (const sys::Error&) {
-      continue;  // No socket was to be had. A held SYN is sent again, and gets another try.
+    } catch (const sys::Error&) {  // NOLINT(bugprone-empty-catch)
+      // No socket was to be had. A held SYN is sent again, and gets another try.
     }
-  }
+    await();
+  });
 }
 
 void PacketLog::handle(const nlmsghdr& message) {

@@ -1,7 +1,6 @@
 #include "netfw/ports.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <chrono>
@@ -17,9 +16,9 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// Ports from here on are picked by the kernel, mostly for tests, and not worth a remark.
+/// Ports from here on are picked by the kernel, mostly for tests, and not worth a notice.
 constexpr std::uint16_t first_ephemeral_port = 32768;
-constexpr std::size_t most_remarks = 8;
+constexpr std::size_t most_notices = 8;
 
 config::Address address(std::string_view text) { return *config::Address::parse(text); }
 
@@ -32,16 +31,12 @@ sys::Descriptor host_socket(int domain, int type, int protocol) {
       sys::checked(::socket(domain, type | SOCK_CLOEXEC, protocol), "cannot open a socket"));
 }
 
-int milliseconds_until(Clock::time_point time) {
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(time - Clock::now());
-  return static_cast<int>(std::max(left, 0ms).count());
-}
-
 }  // namespace
 
-Ports::Ports(const config::NetworkSettings& settings, SocketSource inside, ListPorts listening,
-             PortEvents events)
-    : settings_(settings),
+Ports::Ports(sys::EventLoop& loop, const config::NetworkSettings& settings, SocketSource inside,
+             ListPorts listening, PortEvents events)
+    : loop_(loop),
+      settings_(settings),
       inside_(std::move(inside)),
       listening_(std::move(listening)),
       events_(std::move(events)) {
@@ -50,7 +45,7 @@ Ports::Ports(const config::NetworkSettings& settings, SocketSource inside, ListP
     open_host_port(port);
   }
   for (const std::uint16_t port : settings.publish) publish(port, port);
-  worker_.emplace([this](int stop) { serve(stop); });
+  scan_later();
 }
 
 void Ports::publish(std::uint16_t port, std::uint16_t host_port) {
@@ -58,39 +53,49 @@ void Ports::publish(std::uint16_t port, std::uint16_t host_port) {
     throw sys::Error("a run in mode deny publishes no port",
                      fmt::format("start it with --publish {}", port));
   }
-  const std::lock_guard lock(mutex_);
-  const auto before = publications_.find(port);
-  if (before != publications_.end() && before->second.host_port == host_port) {
-    before->second.follows_listener = false;
-  } else {
-    open(port, host_port, false);
-  }
+  loop_.call([&] {
+    const auto before = publications_.find(port);
+    if (before != publications_.end() && before->second.host_port == host_port) {
+      before->second.follows_listener = false;
+    } else {
+      open(port, host_port, false);
+    }
+  });
 }
 
 bool Ports::withdraw(std::uint16_t port) {
-  const std::lock_guard lock(mutex_);
-  const auto entry = publications_.extract(port);
-  if (entry.empty()) return false;
-  relay_.remove(entry.mapped().handle);
-  withdrawn_.insert(port);
-  return true;
+  bool was_published = false;
+  loop_.call([&] {
+    const auto entry = publications_.extract(port);
+    if (entry.empty()) return;
+    relay_.remove(entry.mapped().handle);
+    withdrawn_.insert(port);
+    was_published = true;
+  });
+  return was_published;
 }
 
 void Ports::cut_host_port(std::uint16_t port) {
-  const std::lock_guard lock(mutex_);
-  relay_.cut_admitted(port);
+  loop_.call([&] { relay_.cut_admitted(port); });
 }
 
 void Ports::follow_login(std::function<std::uint16_t()> callback) {
-  const std::lock_guard lock(mutex_);
-  login_callback_ = std::move(callback);
+  loop_.call([&] { login_callback_ = std::move(callback); });
 }
 
 std::map<std::uint16_t, std::uint16_t> Ports::published() {
-  const std::lock_guard lock(mutex_);
   std::map<std::uint16_t, std::uint16_t> ports;
-  for (const auto& [port, publication] : publications_) ports[port] = publication.host_port;
+  loop_.call([&] {
+    for (const auto& [port, publication] : publications_) ports[port] = publication.host_port;
+  });
   return ports;
+}
+
+void Ports::drain() {
+  scan_timer_.cancel();
+  const auto deadline = Clock::now() + config::limits::connect_time;
+  while (Clock::now() < deadline && loop_.step(relay_.is_backlogged() ? deadline : Clock::now()))
+    continue;
 }
 
 void Ports::open(std::uint16_t port, std::uint16_t host_port, bool follows_listener) {
@@ -112,10 +117,10 @@ void Ports::open(std::uint16_t port, std::uint16_t host_port, bool follows_liste
                                  port));
   }
   if (!events_.published(port, host_port)) throw sys::Error(action + ": the log cannot be written");
-  if (publications_.contains(port)) relay_.remove(publications_[port].handle);
   const int handle =
       relay_.add(std::move(listener),
                  {inside_, {address("127.0.0.1"), address("::1"), address(own_address)}, port});
+  if (publications_.contains(port)) relay_.remove(publications_[port].handle);
   publications_[port] = {host_port, handle, follows_listener};
 }
 
@@ -133,30 +138,13 @@ void Ports::open_host_port(std::uint16_t port) {
   if (listener) relay_.add(std::move(listener), route);
 }
 
-void Ports::serve(int stop) {
-  // The kernel announces no new listener, so the table is read at intervals.
+/// The kernel announces no new listener, so the table is read at intervals.
+void Ports::scan_later() {
   const auto interval = settings_.publish_auto || !settings_.login_ports.empty() ? 250ms : 1000ms;
-  std::array<pollfd, 2> watched{{{stop, POLLIN}, {relay_.signal(), POLLIN}}};
-  for (auto due = Clock::now() + interval; watched[0].revents == 0;) {
-    ::poll(watched.data(), watched.size(), milliseconds_until(due));
-    const std::lock_guard lock(mutex_);
-    relay_.step();
-    if (Clock::now() < due) continue;
+  scan_timer_.at(Clock::now() + interval, [this] {
     scan();
-    due = Clock::now() + interval;
-  }
-  drain();
-}
-
-/// What the command wrote just before its end is still on its way.
-void Ports::drain() {
-  const auto deadline = Clock::now() + config::limits::connect_time;
-  const std::lock_guard lock(mutex_);
-  pollfd watched{relay_.signal(), POLLIN};
-  while (Clock::now() < deadline &&
-         ::poll(&watched, 1, relay_.is_backlogged() ? milliseconds_until(deadline) : 0) > 0) {
-    relay_.step();
-  }
+    scan_later();
+  });
 }
 
 void Ports::scan() {
@@ -203,10 +191,10 @@ void Ports::offer(std::uint16_t port) {
   }
 }
 
-void Ports::tell(std::uint16_t port, const std::string& remark) {
+void Ports::tell(std::uint16_t port, const std::string& notice) {
   if (port >= first_ephemeral_port && !is_for_login(port)) return;
-  if (mentioned_.size() >= most_remarks) return;
-  if (mentioned_.insert(port).second) events_.remark(remark);
+  if (mentioned_.size() >= most_notices) return;
+  if (mentioned_.insert(port).second) events_.notify(notice);
 }
 
 }  // namespace devbox::netfw

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <string>
@@ -10,11 +10,12 @@
 
 #include "netfw/flow.hpp"
 #include "netfw/namespace.hpp"
+#include "sys/events/acceptor.hpp"
 
 namespace devbox::netfw {
 
 /// Carries TCP connections from listeners in one network namespace to a port in another, with
-/// back-pressure, half-close and resets. It never blocks, and is for one thread at a time.
+/// back-pressure, half-close and resets. It belongs to its loop's thread.
 class Relay {
  public:
   /// Told the bytes that the client and the server sent, when a connection is over.
@@ -28,7 +29,7 @@ class Relay {
     std::function<Closed(const Flow&)> admit;
   };
 
-  Relay();
+  explicit Relay(sys::EventLoop& loop);
   ~Relay();
 
   /// Returns a handle for `remove`, which closes the listener and leaves its connections open.
@@ -37,29 +38,17 @@ class Relay {
   /// Resets the connections that were admitted to `port`.
   void cut_admitted(std::uint16_t port);
 
-  /// Readable while `step` has something to do.
-  int signal() const { return events_.get(); }
-  void step();
   /// Whether bytes are waiting for a slow reader.
   bool is_backlogged() const;
 
  private:
-  struct Entrance {
-    sys::Descriptor listener;
-    std::shared_ptr<const Route> route;
-  };
-  struct Link;
+  class Connection;
 
-  void accept(const Entrance& entrance);
-  bool dial(Link& link);
-  bool advance(Link& link);
-  bool move(Link& link, int from);
-  void watch(int operation, int fd, int handle) const;
+  void accept(const std::shared_ptr<const Route>& route, sys::Descriptor client);
 
-  sys::Descriptor events_;
-  /// Both are keyed by a descriptor that they own: the listener's, and the client's.
-  std::map<int, Entrance> entrances_;
-  std::map<int, std::unique_ptr<Link>> links_;
+  sys::EventLoop& loop_;
+  std::map<int, sys::Acceptor> listeners_;  ///< By descriptor.
+  std::list<Connection> connections_;
 };
 
 }  // namespace devbox::netfw

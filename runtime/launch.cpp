@@ -66,7 +66,7 @@ class Launch {
         options_(options),
         helper_(plan.network, plan.network.pasta ? find_pasta(writable_by_settings(plan)) : "") {}
 
-  ~Launch() { stop_approvals(); }
+  ~Launch() { stop_loops(); }
 
   sandbox::Ending run() {
     prepare_own_process();
@@ -79,7 +79,7 @@ class Launch {
         sandbox_->first_session(),
         {files_.directory, files_.program, plan_.request.command, files_.environment,
          options_.streams, [this](bool suspended) { proxy_->suspend(suspended); }},
-        remarks_);
+        notices_);
     finish();
     return proxy_->loss().empty() ? ending : sandbox::Ending{launch_failure, proxy_->loss()};
   }
@@ -131,36 +131,41 @@ class Launch {
   /// Starts what serves the command while it runs.
   void serve() {
     const auto enforce = [this](const auto& policy) { network_->reload(policy); };
-    approvals_.emplace(plan_, files_.writable, enforce, control_.emplace(plan_.locations, id_));
+    control_.emplace(control_loop_.emplace(), plan_.locations, id_);
+    approvals_.emplace(*control_loop_, plan_, files_.writable, enforce, *control_);
     if (const auto hint = approvals_->hint(); !hint.empty() && !options_.quiet) sys::say(hint);
     BrokerServices services{
         .rule_on_unknown = approvals_->rule_on_unknown(),
         .tracked_files = std::bind_front(&sandbox::Workspace::visit_tracked_files, &*workspace_),
         .logins = credentials_->logins()};
-    network_.emplace(plan_, helper_, *sandbox_, *proxy_, credentials_->masked(),
-                     std::move(services), std::bind_front(&Launch::remark, this));
+    network_.emplace(network_loop_.emplace(), plan_, helper_, *sandbox_, *proxy_,
+                     credentials_->masked(), std::move(services),
+                     std::bind_front(&Launch::notify, this));
     network_->ports().follow_login(sandbox::watch_login_callback(plan_.settings, sandbox_->root()));
     serve_run_calls(*control_, plan_, files_, *sandbox_, network_->ports());
-    channels_.emplace(plan_.settings, files_.writable, sandbox_->root());
+    channels_.emplace(*network_loop_, plan_.settings, files_.writable, sandbox_->root());
     log_.emplace(plan_, id_);
     helper_.await_network();
-    approvals_->start();
-    control_->start();
+    network_loop_->start();
+    control_loop_->start();
   }
 
-  void remark(const std::string& text) {
-    if (!options_.quiet) remarks_.add("devbox: " + sys::printable(text));
+  void notify(const std::string& text) {
+    if (!options_.quiet) notices_.add("devbox: " + sys::printable(text));
   }
 
-  /// Both act on the network, which they must not outlive.
-  void stop_approvals() {
-    if (control_) control_->stop();
-    if (approvals_) approvals_->stop();
+  /// In this order, since the control loop makes calls on the other.
+  void stop_loops() {
+    if (control_loop_) control_loop_->stop();
+    if (network_loop_) network_loop_->stop();
   }
 
   /// The sandbox is empty. Tells the user what the run leaves behind.
   void finish() {
-    stop_approvals();
+    stop_loops();
+    control_.reset();
+    approvals_->stop();
+    network_->ports().drain();
     network_.reset();
     helper_.dismiss();
     say_all(backend_->notices());
@@ -179,7 +184,7 @@ class Launch {
   const std::unique_ptr<sandbox::Backend> backend_ = choose_backend();
   std::optional<sandbox::fork::ForkedRun> fork_;
   sandbox::Helper helper_;
-  sandbox::Remarks remarks_;
+  sandbox::NoticeQueue notices_;
   std::optional<certs::Authority> authority_;
   std::optional<certs::Roots> roots_;
   sandbox::FilePlan files_;
@@ -187,6 +192,9 @@ class Launch {
   std::optional<sandbox::Workspace> workspace_;
   std::unique_ptr<sandbox::Sandbox> sandbox_;
   std::optional<ProxyProcess> proxy_;
+  /// What the sandbox can keep busy has a loop of its own, so it cannot delay the user's commands.
+  std::optional<sys::EventLoop> network_loop_;
+  std::optional<sys::EventLoop> control_loop_;
   std::optional<sandbox::Channels> channels_;
   std::optional<ControlServer> control_;
   std::optional<Approvals> approvals_;

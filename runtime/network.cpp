@@ -4,20 +4,21 @@
 
 namespace devbox::runtime {
 
-RunNetwork::RunNetwork(const RunPlan& plan, sandbox::Helper& helper, sandbox::Sandbox& sandbox,
-                       ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
-                       BrokerServices services, std::function<void(const std::string&)> remark)
+RunNetwork::RunNetwork(sys::EventLoop& loop, const RunPlan& plan, sandbox::Helper& helper,
+                       sandbox::Sandbox& sandbox, ProxyProcess& proxy,
+                       const std::vector<MaskedValue>& masked, BrokerServices services,
+                       std::function<void(const std::string&)> notify)
     : plan_(plan),
       helper_(helper),
       sandbox_(sandbox),
       inside_(std::bind_front(&sandbox::Helper::socket, &helper)),
       proxy_(start(proxy, masked, std::move(services))),
-      packets_(inside_, std::bind_front(&RunNetwork::record, this)),
+      packets_(loop, inside_, std::bind_front(&RunNetwork::record, this)),
       closed_(plan.settings.network),
-      ports_(plan.settings.network, std::bind_front(&sandbox::Sandbox::socket, &sandbox),
+      ports_(loop, plan.settings.network, std::bind_front(&sandbox::Sandbox::socket, &sandbox),
              std::bind_front(&sandbox::Sandbox::listening_ports, &sandbox),
              logged_port_events(proxy, closed_, std::bind_front(&RunNetwork::owner_of, this),
-                                std::move(remark))) {}
+                                std::move(notify))) {}
 
 void RunNetwork::reload(const config::NetworkPolicy& policy) {
   netfw::NetworkPlan network = plan_.network;

@@ -4,23 +4,21 @@
 
 #include "netfw/packet_log.hpp"
 #include "netfw/ports.hpp"
-#include "netfw/sockets.hpp"
 #include "runtime/plan/plan.hpp"
 #include "runtime/port_events.hpp"
 #include "runtime/proxy/process.hpp"
-#include "sandbox/helper.hpp"
-#include "sandbox/owners.hpp"
+#include "sandbox/backend.hpp"
 
 namespace devbox::runtime {
 
 /// devbox's side of a live run's network: the proxy's serving, the ports and the firewall's
-/// reports. It starts threads.
+/// reports. The last two work on an event loop, which must have stopped before this ends.
 class RunNetwork {
  public:
   /// Starts `proxy`, and stops it at its own end. It adds the finding of owners to `services`.
-  RunNetwork(const RunPlan& plan, sandbox::Helper& helper, sandbox::Sandbox& sandbox,
-             ProxyProcess& proxy, const std::vector<MaskedValue>& masked, BrokerServices services,
-             std::function<void(const std::string&)> remark);
+  RunNetwork(sys::EventLoop& loop, const RunPlan& plan, sandbox::Helper& helper,
+             sandbox::Sandbox& sandbox, ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
+             BrokerServices services, std::function<void(const std::string&)> notify);
 
   netfw::Ports& ports() { return ports_; }
 

@@ -68,13 +68,13 @@ std::optional<ClosedHostPorts::Denial> ClosedHostPorts::find(std::uint16_t port)
 netfw::PortEvents logged_port_events(
     ProxyProcess& proxy, const ClosedHostPorts& closed,
     std::function<std::optional<audit::Process>(const netfw::Flow&)> owner_of,
-    std::function<void(const std::string&)> remark) {
+    std::function<void(const std::string&)> notify) {
   return {std::bind_front(record_publication, std::ref(proxy)),
           [&proxy, &closed, owner_of = std::move(owner_of)](const netfw::Flow& flow) {
             const std::uint16_t port = flow.destination_port;
             return record_connection(proxy, port, closed.find(port), owner_of(flow));
           },
-          std::move(remark)};
+          std::move(notify)};
 }
 
 }  // namespace devbox::runtime

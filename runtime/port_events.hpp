@@ -35,6 +35,6 @@ class ClosedHostPorts {
 netfw::PortEvents logged_port_events(
     ProxyProcess& proxy, const ClosedHostPorts& closed,
     std::function<std::optional<audit::Process>(const netfw::Flow&)> owner_of,
-    std::function<void(const std::string&)> remark);
+    std::function<void(const std::string&)> notify);
 
 }  // namespace devbox::runtime

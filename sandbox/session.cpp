@@ -44,8 +44,8 @@ std::string words_of(const Command& command) {
 
 class Session {
  public:
-  Session(int socket, const Command& command, Remarks& remarks)
-      : socket_(socket), command_(command), remarks_(remarks) {
+  Session(int socket, const Command& command, NoticeQueue& notices)
+      : socket_(socket), command_(command), notices_(notices) {
     signals_.reset(sys::checked(::signalfd(-1, &relayed_, SFD_CLOEXEC), "cannot watch signals"));
     if (std::ranges::any_of(command.streams, ::isatty)) {
       terminal_.emplace(command.streams, request_pty());
@@ -56,12 +56,12 @@ class Session {
     start();
     while (!ended_) {
       std::array<pollfd, 5> watched{
-          {{socket_, POLLIN}, {signals_.get(), POLLIN}, {remarks_.signal(), POLLIN}, {-1}, {-1}}};
+          {{socket_, POLLIN}, {signals_.get(), POLLIN}, {notices_.signal(), POLLIN}, {-1}, {-1}}};
       const auto relay = std::span(watched).last<2>();
       if (::poll(watched.data(), watched.size(), terminal_ ? terminal_->prepare(relay) : -1) < 0) {
         continue;
       }
-      if (watched[2].revents != 0) show_remarks();
+      if (watched[2].revents != 0) show_notices();
       if (watched[1].revents != 0) relay_signal();
       if (watched[0].revents != 0) hear();
       if (!ended_ && terminal_ && !terminal_->transfer(relay)) hang_up();
@@ -72,7 +72,7 @@ class Session {
     // A script around devbox stops only if it gets the Ctrl-C that the raw terminal kept from it.
     if (typed_interrupt) ::kill(0, SIGINT);
     for (const auto& line : postponed_) show(line);
-    show_remarks();
+    show_notices();
     // What arrived too late for the command must not end devbox before it has tidied up.
     for (const timespec now{}; ::sigtimedwait(&relayed_, nullptr, &now) > 0;) continue;
     return ending_;
@@ -181,8 +181,8 @@ class Session {
     terminal_.reset();
   }
 
-  void show_remarks() {
-    for (auto& line : remarks_.take()) {
+  void show_notices() {
+    for (auto& line : notices_.take()) {
       if (!terminal_ || ::isatty(STDERR_FILENO) == 0) {
         show(line);
       } else if (!terminal_->interject(line)) {
@@ -197,7 +197,7 @@ class Session {
 
   int socket_;
   const Command& command_;
-  Remarks& remarks_;
+  NoticeQueue& notices_;
   const InputFile input_{command_.streams[0]};
   const sigset_t relayed_ = relayed_signals();
   const sys::BlockedSignals blocked_{relayed_};
@@ -211,24 +211,24 @@ class Session {
 
 }  // namespace
 
-Remarks::Remarks()
+NoticeQueue::NoticeQueue()
     : signal_(sys::checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")) {}
 
-void Remarks::add(std::string line) {
+void NoticeQueue::add(std::string line) {
   const std::lock_guard lock(mutex_);
   lines_.push_back(std::move(line));
   ::eventfd_write(signal_.get(), 1);
 }
 
-std::vector<std::string> Remarks::take() {
+std::vector<std::string> NoticeQueue::take() {
   const std::lock_guard lock(mutex_);
   eventfd_t count = 0;
   ::eventfd_read(signal_.get(), &count);
   return std::exchange(lines_, {});
 }
 
-Ending run_session(int socket, const Command& command, Remarks& remarks) {
-  return Session(socket, command, remarks).run();
+Ending run_session(int socket, const Command& command, NoticeQueue& notices) {
+  return Session(socket, command, notices).run();
 }
 
 }  // namespace devbox::sandbox

@@ -30,9 +30,9 @@ struct Ending {
 };
 
 /// Lines of devbox's own that come up while a command runs. Any thread may add one.
-class Remarks {
+class NoticeQueue {
  public:
-  Remarks();
+  NoticeQueue();
 
   /// `line` is printable, and has no line end.
   void add(std::string line);
@@ -47,8 +47,8 @@ class Remarks {
 };
 
 /// Runs `command` through a socket to the sandbox's init, and stands in for it on the host until
-/// it ends: signals, suspension and the terminal are relayed. Remarks go to stderr; those that
+/// it ends: signals, suspension and the terminal are relayed. Notices go to stderr; those that
 /// would disturb a full-screen program wait for the end. Other threads must have signals blocked.
-Ending run_session(int socket, const Command& command, Remarks& remarks);
+Ending run_session(int socket, const Command& command, NoticeQueue& notices);
 
 }  // namespace devbox::sandbox

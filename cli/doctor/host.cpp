@@ -86,7 +86,8 @@ void try_state(const config::Locations& locations, const sandbox::FilePlan& file
   for (const std::string& line : guard.report().take()) say(line);
 
   const std::string run = config::new_run_id();
-  const runtime::ControlServer control(locations, run);
+  sys::EventLoop loop;
+  const runtime::ControlServer control(loop, locations, run);
   const sys::Path logs = runtime::log_directory(locations);
   sys::make_private_directories(logs);
   sys::replace_file(logs / run, run, 0600, sys::Links::follow);
@@ -107,7 +108,8 @@ void try_settings(const runtime::RunPlan& plan) {
   std::filesystem::remove_all(root);
   sys::make_private_directories(root / sys::Path(sandbox::channel_directory).relative_path());
   sandbox::landlock_ruleset(plan.settings.strict_sockets, root);
-  const sandbox::Channels channels(plan.settings, files.writable, root);
+  sys::EventLoop loop;
+  const sandbox::Channels channels(loop, plan.settings, files.writable, root);
   std::filesystem::remove_all(root);
 }
 

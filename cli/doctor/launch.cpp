@@ -75,7 +75,8 @@ class Trial {
         !is_captured(inside, SOCK_DGRAM, netfw::open_dns_socket(inside))) {
       throw sys::Error("the ruleset loads, but does not redirect");
     }
-    const netfw::PacketLog log(inside, [](const netfw::Flow&, bool) {});
+    sys::EventLoop loop;
+    const netfw::PacketLog log(loop, inside, [](const netfw::Flow&, bool) {});
     pass(Step::firewall, "nf_tables, NAT, conntrack and nflog; TCP and DNS are captured");
 
     step_ = Step::bwrap;
@@ -87,10 +88,10 @@ class Trial {
     step_ = Step::seccomp;
     box->confine();
     const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
-    sandbox::Remarks remarks;
+    sandbox::NoticeQueue notices;
     const auto ending = sandbox::run_session(
         box->first_session(),
-        {"/", program, {"sh", "-c", ":"}, {}, {null.get(), null.get(), null.get()}}, remarks);
+        {"/", program, {"sh", "-c", ":"}, {}, {null.get(), null.get(), null.get()}}, notices);
     if (ending.status != 0) {
       throw sys::Error(
           fmt::format("a command ends with status {} {}", ending.status, ending.failure));

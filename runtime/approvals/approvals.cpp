@@ -22,7 +22,8 @@ Ruling ruling(bool allowed, std::string_view reason, std::string detail = {}) {
 
 }  // namespace
 
-Approvals::Approvals(const RunPlan& plan, const std::vector<sys::Path>& writable, Enforce enforce,
+Approvals::Approvals(sys::EventLoop& loop, const RunPlan& plan,
+                     const std::vector<sys::Path>& writable, Enforce enforce,
                      ControlServer& control)
     : plan_(plan), enforce_(std::move(enforce)), policy_(plan) {
   using namespace to_run;
@@ -30,7 +31,7 @@ Approvals::Approvals(const RunPlan& plan, const std::vector<sys::Path>& writable
       .on<AddRules>(
           [this](const AddRules& add) { return take_rules(add.list, add.saved, add.rules); })
       .on<Reload>([this](Reload) { return take_rules(List::deny, true, {}); })
-      .on<GetDigest>([this](GetDigest) { return digest(); })
+      .on<GetDigest>([this](GetDigest) { return policy_.digest(); })
       .on<GetQuestion>([this](GetQuestion) { return oldest_question(); })
       .on<AnswerQuestion>([this](const AnswerQuestion& call) { answer(call.id, call.answer); });
 
@@ -43,11 +44,8 @@ Approvals::Approvals(const RunPlan& plan, const std::vector<sys::Path>& writable
     return;
   }
   rule_on_unknown_ = std::bind_front(&Questions::ask, &questions_.emplace(network, plan.policy));
-  program_ = network.unknown == Unknown::judge ? judge(writable) : notifier(writable);
-}
-
-void Approvals::start() {
-  if (questions_) approvers_.emplace(*questions_, program_);
+  approvers_.emplace(loop, *questions_,
+                     network.unknown == Unknown::judge ? judge(writable) : notifier(writable));
 }
 
 std::string_view Approvals::hint() const {
@@ -98,7 +96,6 @@ ApproverPool::Program Approvals::notifier(const std::vector<sys::Path>& writable
 
 std::vector<std::string> Approvals::take_rules(List list, bool saved,
                                                std::span<const std::string> rules) {
-  const std::lock_guard lock(policy_mutex_);
   std::vector<std::string> warnings;
   try {
     if (saved) policy_.reload(rules.empty());
@@ -124,11 +121,6 @@ std::vector<std::string> Approvals::take_rules(List list, bool saved,
   return warnings;
 }
 
-std::string Approvals::digest() {
-  const std::lock_guard lock(policy_mutex_);
-  return policy_.digest();
-}
-
 to_run::GetQuestion::Reply Approvals::oldest_question() const {
   if (plan_.settings.network.unknown != Unknown::ask || !questions_) return {};
   const std::vector<Question> open = questions_->open();
@@ -150,7 +142,7 @@ void Approvals::answer(std::uint64_t id, std::string_view word) {
     questions_->settle(id, ruling(true, audit::reasons::asked), Reach::same_question);
   } else if (word == answers::always) {
     try {
-      config::save_to_project(List::allow, {question->rule}, plan_.locations, {digest()});
+      config::save_to_project(List::allow, {question->rule}, plan_.locations, {policy_.digest()});
     } catch (const sys::Error& error) {
       // A notification has no place for an error, so the log takes it.
       return questions_->settle(id, ruling(true, audit::reasons::asked, error.what()),

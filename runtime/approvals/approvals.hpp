@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <optional>
 
 #include "runtime/approvals/approver_pool.hpp"
@@ -19,9 +18,10 @@ class Approvals {
   using Enforce = std::function<void(const config::NetworkPolicy&)>;
   using RuleOnUnknown = decltype(proxy::Setup::rule_on_unknown);
 
-  /// No program is taken from `writable`.
-  Approvals(const RunPlan& plan, const std::vector<sys::Path>& writable, Enforce enforce,
-            ControlServer& control);
+  /// It works on `loop`, which must be `control`'s, and calls `enforce` only from there. No program
+  /// is taken from `writable`.
+  Approvals(sys::EventLoop& loop, const RunPlan& plan, const std::vector<sys::Path>& writable,
+            Enforce enforce, ControlServer& control);
 
   /// Decides the requests that no rule names. Unset if they are denied.
   const RuleOnUnknown& rule_on_unknown() const { return rule_on_unknown_; }
@@ -29,11 +29,9 @@ class Approvals {
   /// What the user should hear at launch, or nothing.
   std::string_view hint() const;
 
-  /// May start a thread, and so calls of `enforce`.
-  void start();
-  /// After this and the control socket's stop, `enforce` is not called.
+  /// Ends the programs that are being asked. Only once the loop has stopped.
   void stop() { approvers_.reset(); }
-  /// Those in force. Only after `stop`.
+  /// Those in force. Only on the loop, or once it has stopped.
   const config::NetworkPolicy& policy() const { return *policy_.current(); }
 
  private:
@@ -41,17 +39,14 @@ class Approvals {
   ApproverPool::Program notifier(const std::vector<sys::Path>& writable);
   std::vector<std::string> take_rules(config::List list, bool saved,
                                       std::span<const std::string> rules);
-  std::string digest();
   to_run::GetQuestion::Reply oldest_question() const;
   void answer(std::uint64_t id, std::string_view word);
 
   const RunPlan& plan_;
   Enforce enforce_;
   RuleOnUnknown rule_on_unknown_;
-  std::mutex policy_mutex_;
   LivePolicy policy_;
   std::optional<Questions> questions_;
-  ApproverPool::Program program_;
   std::optional<ApproverPool> approvers_;
 };
 

@@ -1,6 +1,5 @@
 #include "runtime/approvals/approver_pool.hpp"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,8 +14,10 @@ constexpr std::size_t output_bytes = 64 << 10;
 
 }  // namespace
 
-ApproverPool::ApproverPool(Questions& questions, Program program)
-    : questions_(questions), program_(std::move(program)) {}
+ApproverPool::ApproverPool(sys::EventLoop& loop, Questions& questions, Program program)
+    : loop_(loop), questions_(questions), program_(std::move(program)) {
+  update();
+}
 
 void ApproverPool::start(const Question& question) try {
   auto [request, text] = program_.prepare(question);
@@ -26,6 +27,11 @@ void ApproverPool::start(const Question& question) try {
   request.descriptors = {input.get(), running.output.get()};
   running.child = sys::spawn(request);
   running.end = running.child.watch();
+  running.watch = std::make_unique<sys::Watch>(loop_, running.end.get());
+  running.watch->on_readable([this, id = question.id] {
+    conclude(std::move(running_.extract(id).mapped()));
+    update();
+  });
   running_.emplace(question.id, std::move(running));
 } catch (const sys::Error& error) {
   program_.failed(question, error.what());
@@ -59,24 +65,10 @@ void ApproverPool::match_open_questions() {
   }
 }
 
-void ApproverPool::work(int stop) {
-  using std::chrono::milliseconds;
-  for (;;) {
-    const auto present = Questions::Clock::now();
-    const auto wait = std::min<Questions::Clock::duration>(questions_.expire(present) - present,
-                                                           std::chrono::hours(1));
-    if (program_.prepare) match_open_questions();
-    std::vector<pollfd> watched{{stop, POLLIN}, {questions_.changes(), POLLIN}};
-    for (const auto& [id, running] : running_) watched.push_back({running.end.get(), POLLIN});
-    ::poll(watched.data(), watched.size(),
-           static_cast<int>(std::chrono::ceil<milliseconds>(wait).count()));
-    if (watched[0].revents != 0) return;
-    auto running = running_.begin();
-    for (const pollfd& child : std::span(watched).subspan(2)) {
-      const auto current = running++;
-      if (child.revents != 0) conclude(std::move(running_.extract(current).mapped()));
-    }
-  }
+void ApproverPool::update() {
+  expiry_.at(questions_.expire(Questions::Clock::now()), [this] { update(); });
+  if (program_.prepare) match_open_questions();
+  changes_.on_readable([this] { update(); });
 }
 
 }  // namespace devbox::runtime

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "runtime/approvals/questions.hpp"
+#include "sys/events/loop.hpp"
 #include "sys/process.hpp"
-#include "sys/worker.hpp"
 
 namespace devbox::runtime {
 
@@ -22,8 +22,8 @@ class ApproverPool {
     std::function<void(const Question&, const std::string& why)> failed;
   };
 
-  /// `questions` must outlive it. Starts a thread, on which `program`'s functions run.
-  ApproverPool(Questions& questions, Program program);
+  /// `program`'s functions run on `loop`. The references must outlive it.
+  ApproverPool(sys::EventLoop& loop, Questions& questions, Program program);
 
  private:
   struct Running {
@@ -31,18 +31,21 @@ class ApproverPool {
     sys::Child child;
     sys::Descriptor end;
     sys::Descriptor output;
+    std::unique_ptr<sys::Watch> watch;
   };
 
-  void work(int stop);
+  void update();
   void match_open_questions();
   void start(const Question& question);
   void conclude(Running running) const;
 
+  sys::EventLoop& loop_;
   Questions& questions_;
   Program program_;
   std::set<std::uint64_t> put_;
   std::map<std::uint64_t, Running> running_;
-  sys::Worker worker_{[this](int stop) { work(stop); }};
+  sys::Watch changes_{loop_, questions_.changes()};
+  sys::Timer expiry_{loop_};
 };
 
 }  // namespace devbox::runtime

@@ -55,48 +55,54 @@ std::vector<LiveRun> runs_around(config::Locations locations) {
   }
 }
 
-}  // namespace
-
-ControlServer::ControlServer(const config::Locations& locations, const std::string& run)
-    : path_(LiveRun::named(locations, run).socket) {
-  sys::make_private_directories(path_.parent_path());
+sys::Descriptor listen_at(const sys::Path& path) {
+  sys::make_private_directories(path.parent_path());
   // Under its real name it listens from the first moment, or it would pass for a dead run's.
-  const sys::Path draft = path_.parent_path() / ("." + run);
-  listener_ = socket_at(draft, ::bind);
-  if (!listener_ || ::listen(listener_.get(), SOMAXCONN) < 0 ||
-      ::rename(draft.c_str(), path_.c_str()) < 0) {
-    sys::throw_errno("cannot listen at " + path_.native(),
+  const sys::Path draft = path.parent_path() / ("." + path.stem().native());
+  sys::Descriptor listener = socket_at(draft, ::bind);
+  if (!listener || ::listen(listener.get(), SOMAXCONN) < 0 ||
+      ::rename(draft.c_str(), path.c_str()) < 0) {
+    sys::throw_errno("cannot listen at " + path.native(),
                      "set XDG_STATE_HOME to a directory on a local file system");
   }
+  return listener;
 }
 
-ControlServer::~ControlServer() { stop(); }
+}  // namespace
 
-void ControlServer::start() {
-  worker_.emplace([this](int stop) { serve(stop); });
+struct ControlServer::Caller {
+  Caller(sys::EventLoop& loop, sys::Descriptor connection)
+      : channel(std::move(connection), control_limits), watch(loop, channel.descriptor()) {}
+
+  sys::ipc::Channel channel;
+  sys::Watch watch;
+};
+
+ControlServer::ControlServer(sys::EventLoop& loop, const config::Locations& locations,
+                             const std::string& run)
+    : loop_(loop),
+      path_(LiveRun::named(locations, run).socket),
+      acceptor_(loop, listen_at(path_), std::bind_front(&ControlServer::accept, this)) {}
+
+ControlServer::~ControlServer() { ::unlink(path_.c_str()); }
+
+void ControlServer::accept(sys::Descriptor connection) {
+  if (is_own_user(connection.get()))
+    hear(callers_.emplace(callers_.end(), loop_, std::move(connection)));
 }
 
-void ControlServer::stop() {
-  if (!listener_) return;
-  ::unlink(path_.c_str());
-  worker_.reset();
-  listener_.reset();
-}
-
-void ControlServer::serve(int stop) {
-  std::array<pollfd, 2> watched{{{listener_.get(), POLLIN}, {stop, POLLIN}}};
-  while (TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)) > 0 &&
-         watched[1].revents == 0) {
-    sys::Descriptor connection(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!connection) {
-      // Out of descriptors, the listener stays readable.
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    } else if (is_own_user(connection.get()) &&
-               is_readable_within(connection.get(), std::chrono::seconds(5))) {
-      sys::ipc::Channel caller(std::move(connection), control_limits);
-      if (auto call = caller.receive()) handlers_.dispatch(caller, *std::move(call));
-    }
+void ControlServer::hear(std::list<Caller>::iterator caller) {
+  sys::ipc::Channel& channel = caller->channel;
+  if (auto call = channel.try_receive()) {
+    // A large reply waits for its reader, but not for one that is suspended.
+    const timeval patience{.tv_sec = 5};
+    ::setsockopt(channel.descriptor(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    ::fcntl(channel.descriptor(), F_SETFL, 0);
+    handlers_.dispatch(channel, *std::move(call));
+  } else if (!channel.has_ended()) {
+    return caller->watch.on_readable([this, caller] { hear(caller); });
   }
+  callers_.erase(caller);
 }
 
 LiveRun LiveRun::named(const config::Locations& locations, const std::string& id) {

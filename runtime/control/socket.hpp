@@ -1,13 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "config/locations.hpp"
+#include "sys/events/acceptor.hpp"
 #include "sys/ipc/handlers.hpp"
-#include "sys/worker.hpp"
 
 /// How the user's other commands reach a live run: one Unix socket for each run, in devbox's state
 /// directory, which no sandbox can see. A connection carries one call of messages.hpp.
@@ -15,24 +16,25 @@ namespace devbox::runtime {
 
 class ControlServer {
  public:
-  /// Listens, and starts no thread yet.
-  ControlServer(const config::Locations& locations, const std::string& run);
+  /// Listens. The handlers run on `loop`, which must have stopped before this ends.
+  ControlServer(sys::EventLoop& loop, const config::Locations& locations, const std::string& run);
+  /// Removes the socket.
   ~ControlServer();
 
-  /// To be added to before `start`.
+  /// To be added to before the loop starts.
   sys::ipc::Handlers& handlers() { return handlers_; }
-  /// Runs the handlers one at a time, on a thread with all signals blocked.
-  void start();
-  /// Waits for a running handler, and removes the socket. Call it before what handlers use is gone.
-  void stop();
 
  private:
-  void serve(int stop);
+  struct Caller;
 
+  void accept(sys::Descriptor connection);
+  void hear(std::list<Caller>::iterator caller);
+
+  sys::EventLoop& loop_;
   sys::Path path_;
-  sys::Descriptor listener_;
   sys::ipc::Handlers handlers_;
-  std::optional<sys::Worker> worker_;
+  std::list<Caller> callers_;
+  sys::Acceptor acceptor_;
 };
 
 struct LiveRun {

@@ -16,14 +16,15 @@ namespace devbox::sandbox {
 
 using sys::Path;
 
-Channels::Channels(const config::Settings& settings, const std::vector<Path>& writable,
-                   const Path& root)
-    : host_(host_environment()),
+Channels::Channels(sys::EventLoop& loop, const config::Settings& settings,
+                   const std::vector<Path>& writable, const Path& root)
+    : loop_(loop),
+      host_(host_environment()),
       writable_(writable),
       directory_(root / Path(channel_directory).relative_path()) {
   if (settings.has_feature("ssh-agent")) {
     gateways_.emplace_back(
-        directory_ / "ssh-agent",
+        loop_, directory_ / "ssh-agent",
         host_socket("ssh-agent", variable(host_, "SSH_AUTH_SOCK"), writable,
                     "start an agent, so that SSH_AUTH_SOCK names it: eval $(ssh-agent); ssh-add"),
         converse_with_ssh_agent);
@@ -38,7 +39,7 @@ Channels::Channels(const config::Settings& settings, const std::vector<Path>& wr
 void Channels::open_gpg_agent() {
   ask_gnupg("gpgconf", {"--launch", "gpg-agent"});
   const std::string socket = ask_gnupg("gpgconf", {"--list-dirs", "agent-extra-socket"});
-  gateways_.emplace_back(directory_ / "gpg-agent",
+  gateways_.emplace_back(loop_, directory_ / "gpg-agent",
                          host_socket("gpg-agent", sys::trim(socket), writable_,
                                      "remove the extra-socket line from gpg-agent.conf"),
                          [](int client, int agent) { pass_bytes(client, agent, true); });
@@ -66,8 +67,8 @@ void Channels::open_docker() {
   Path socket =
       rootless.is_absolute() && sys::is_present(rootless) ? rootless : "/var/run/docker.sock";
   if (!named.empty()) socket = named.substr(scheme.size());
-  gateways_.emplace_back(directory_ / "docker", host_socket("docker", socket, writable_, remedy),
-                         converse_with_docker);
+  gateways_.emplace_back(loop_, directory_ / "docker",
+                         host_socket("docker", socket, writable_, remedy), converse_with_docker);
   if (::access(socket.c_str(), W_OK) != 0) {
     sys::throw_errno("--with docker: cannot use " + socket.native(), remedy);
   }

@@ -11,10 +11,10 @@ namespace devbox::sandbox {
 /// Serves the channels that need more than a mount, for the length of a run.
 class Channels {
  public:
-  /// `root` leads to the sandbox's root, in which no command has run yet. It starts threads, and
-  /// throws for a channel that the host lacks.
-  Channels(const config::Settings& settings, const std::vector<sys::Path>& writable,
-           const sys::Path& root);
+  /// `root` leads to the sandbox's root, in which no command has run yet. Throws for a channel that
+  /// the host lacks.
+  Channels(sys::EventLoop& loop, const config::Settings& settings,
+           const std::vector<sys::Path>& writable, const sys::Path& root);
 
  private:
   void open_gpg_agent();
@@ -23,6 +23,7 @@ class Channels {
   sys::Path find_program(const char* feature, const char* name, const char* package) const;
   std::string ask_gnupg(const char* program, std::vector<std::string> arguments) const;
 
+  sys::EventLoop& loop_;
   const Environment host_;
   const std::vector<sys::Path>& writable_;
   const sys::Path directory_;

@@ -1,5 +1,6 @@
 #include "sandbox/channels/gateway.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 
 #include <array>
@@ -7,24 +8,27 @@
 #include "config/limits.hpp"
 #include "sys/error.hpp"
 #include "sys/unix_socket.hpp"
+#include "sys/worker.hpp"
 
 namespace devbox::sandbox {
+namespace {
 
-Gateway::Gateway(const sys::Path& inside, sys::Path host, Conversation conversation)
-    : host_(std::move(host)),
-      conversation_(std::move(conversation)),
-      listener_(sys::unix_socket_at(inside, SOCK_STREAM | SOCK_NONBLOCK, ::bind)) {
-  if (!listener_ || ::listen(listener_.get(), SOMAXCONN) != 0) {
-    sys::throw_errno("cannot open a socket in the sandbox for " + host_.native());
-  }
-  worker_.emplace([this](int stop) {
-    std::array<pollfd, 2> watched{{{stop, POLLIN}, {listener_.get(), POLLIN}}};
-    while (::poll(watched.data(), watched.size(), -1) <= 0 || watched[0].revents == 0) accept();
-  });
+sys::Descriptor listen_inside(const sys::Path& inside, const sys::Path& host) {
+  sys::Descriptor listener = sys::unix_socket_at(inside, SOCK_STREAM, ::bind);
+  if (!listener || ::listen(listener.get(), SOMAXCONN) != 0)
+    sys::throw_errno("cannot open a socket in the sandbox for " + host.native());
+  return listener;
 }
 
+}  // namespace
+
+Gateway::Gateway(sys::EventLoop& loop, const sys::Path& inside, sys::Path host,
+                 Conversation conversation)
+    : host_(std::move(host)),
+      conversation_(std::move(conversation)),
+      acceptor_(loop, listen_inside(inside, host_), std::bind_front(&Gateway::accept, this)) {}
+
 Gateway::~Gateway() {
-  worker_.reset();
   for (const Connection& connection : connections_) connection.shut_down();
 }
 
@@ -33,14 +37,15 @@ void Gateway::Connection::shut_down() const {
   ::shutdown(service.get(), SHUT_RDWR);
 }
 
-void Gateway::accept() {
+void Gateway::accept(sys::Descriptor client) {
   connections_.remove_if([](const Connection& connection) { return connection.over.load(); });
-  sys::Descriptor client(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  if (!client || connections_.size() >= config::limits::channel_connections) return;
-  sys::Descriptor service = sys::unix_socket_at(host_, SOCK_STREAM, ::connect);
-  if (!service) return;
+  if (connections_.size() >= config::limits::channel_connections) return;
+  // A service that accepts no more must not hold up the loop.
+  sys::Descriptor service = sys::unix_socket_at(host_, SOCK_STREAM | SOCK_NONBLOCK, ::connect);
+  if (!service || ::fcntl(service.get(), F_SETFL, 0) != 0) return;
   Connection& connection = connections_.emplace_back(std::move(client), std::move(service));
   try {
+    const sys::BlockedSignals blocked;
     connection.thread = std::jthread([this, &connection] {
       conversation_(connection.client.get(), connection.service.get());
       connection.shut_down();

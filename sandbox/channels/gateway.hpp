@@ -3,11 +3,10 @@
 #include <atomic>
 #include <functional>
 #include <list>
-#include <optional>
 #include <thread>
 
+#include "sys/events/acceptor.hpp"
 #include "sys/file.hpp"
-#include "sys/worker.hpp"
 
 namespace devbox::sandbox {
 
@@ -18,7 +17,7 @@ class Gateway {
   /// Both sockets block. They are shut down when it returns, and when the gateway ends.
   using Conversation = std::function<void(int client, int service)>;
 
-  Gateway(const sys::Path& inside, sys::Path host, Conversation conversation);
+  Gateway(sys::EventLoop& loop, const sys::Path& inside, sys::Path host, Conversation conversation);
   ~Gateway();
 
  private:
@@ -31,13 +30,12 @@ class Gateway {
     std::jthread thread;
   };
 
-  void accept();
+  void accept(sys::Descriptor client);
 
   sys::Path host_;
   Conversation conversation_;
-  sys::Descriptor listener_;
   std::list<Connection> connections_;
-  std::optional<sys::Worker> worker_;
+  sys::Acceptor acceptor_;
 };
 
 /// Copies what `service` sends to `client` until either is gone, and with `both_ways` the reverse.

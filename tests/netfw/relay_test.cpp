@@ -23,8 +23,8 @@ sys::Descriptor connect_to(const SocketAddress& address) {
   return socket;
 }
 
-void run_until(Relay& relay, const std::function<bool()>& done) {
-  for (pollfd watched{relay.signal(), POLLIN}; !done(); relay.step()) ::poll(&watched, 1, 100);
+void run_until(sys::EventLoop& loop, const std::function<bool()>& done) {
+  while (!done()) loop.step(sys::EventLoop::Clock::now() + std::chrono::milliseconds(100));
 }
 
 }  // namespace
@@ -40,33 +40,34 @@ TEST_CASE("a connection past the limit is refused, until another has ended") {
   const config::Address loopback = *config::Address::parse("127.0.0.1");
   const sys::Descriptor server = listen_at(open_socket, {loopback, 0});
   sys::Descriptor listener = listen_at(open_socket, {loopback, 0});
-  const SocketAddress entrance = SocketAddress::of(listener.get(), ::getsockname);
+  const SocketAddress address = SocketAddress::of(listener.get(), ::getsockname);
   std::size_t admitted = 0;
   std::size_t closed = 0;
   const auto admit = [&](const Flow&) -> Relay::Closed {
     ++admitted;
     return [&](std::uint64_t, std::uint64_t) { ++closed; };
   };
-  Relay relay;
+  sys::EventLoop loop;
+  Relay relay(loop);
   relay.add(
       std::move(listener),
       {open_socket, {loopback}, SocketAddress::of(server.get(), ::getsockname).port(), admit});
 
   // A connection whose client has left lasts as long as its server stays silent.
   for (std::size_t count = 1; count <= limit; ++count) {
-    connect_to(entrance);
-    run_until(relay, [&] { return admitted == count; });
+    connect_to(address);
+    run_until(loop, [&] { return admitted == count; });
   }
-  const sys::Descriptor refused = connect_to(entrance);
+  const sys::Descriptor refused = connect_to(address);
   pollfd answer{refused.get(), POLLIN};
-  run_until(relay, [&] { return ::poll(&answer, 1, 0) == 1 || admitted > limit; });
+  run_until(loop, [&] { return ::poll(&answer, 1, 0) == 1 || admitted > limit; });
   CHECK(admitted == limit);
   CHECK(closed == 0);
 
   REQUIRE(sys::Descriptor(::accept(server.get(), nullptr, nullptr)));
-  run_until(relay, [&] { return closed == 1; });
-  const sys::Descriptor next = connect_to(entrance);
+  run_until(loop, [&] { return closed == 1; });
+  const sys::Descriptor next = connect_to(address);
   answer.fd = next.get();
-  run_until(relay, [&] { return ::poll(&answer, 1, 0) == 1 || admitted > limit; });
+  run_until(loop, [&] { return ::poll(&answer, 1, 0) == 1 || admitted > limit; });
   CHECK(admitted == limit + 1);
 }

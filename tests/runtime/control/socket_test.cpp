@@ -30,13 +30,14 @@ TEST_CASE("a live run answers calls, however long the path of its socket") {
   const tests::Scratch scratch;
   const config::Locations locations{.project = "/a",
                                     .state = scratch.path() / std::string(200, 's')};
-  ControlServer server(locations, "run");
-  server.handlers()
+  sys::EventLoop loop;
+  std::optional<ControlServer> server(std::in_place, loop, locations, "run");
+  server->handlers()
       .on<Write>([](const Write& call) {
         return std::string(sys::write_all(call.file.get(), call.text) ? "written" : "");
       })
       .on<Fail>([](Fail) { throw sys::Error("cause", "remedy"); });
-  server.start();
+  loop.start();
 
   CHECK(live_runs({.project = "/b", .state = locations.state}).empty());
   CHECK(live_runs({.project = "/b", .state = locations.state}, Runs::of_user).size() == 1);
@@ -47,7 +48,8 @@ TEST_CASE("a live run answers calls, however long the path of its socket") {
   CHECK(sys::read_all(pipe.read.get(), 100) == "a b\n");
   CHECK_THROWS_WITH(run.call(Fail{}), "cause");
   CHECK_THROWS_WITH(run.call(Unknown{}), "run run does not understand this version of devbox");
-  server.stop();
+  loop.stop();
+  server.reset();
   CHECK_FALSE(run.call(Fail{}));
 }
 
@@ -55,7 +57,8 @@ TEST_CASE("a run that was killed is not listed, and its socket goes") {
   const tests::Scratch scratch;
   const config::Locations locations{.project = "/a", .state = scratch.path()};
   if (::fork() == 0) {
-    const ControlServer server(locations, "run");
+    sys::EventLoop loop;
+    const ControlServer server(loop, locations, "run");
     ::_exit(0);
   }
   ::wait(nullptr);
