@@ -6,7 +6,7 @@
 #include "cli/outline.hpp"
 #include "config/data/builtin.hpp"
 #include "config/data/profiles.hpp"
-#include "config/load/key.hpp"
+#include "config/schema/key.hpp"
 #include "sys/text.hpp"
 
 /// The man page and the shells' completions, both made from the commands' own declarations.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "config/load/json_schema.hpp"
+#include "config/schema/json_schema.hpp"
 
 namespace devbox::cli {
 namespace {

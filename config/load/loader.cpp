@@ -10,9 +10,9 @@
 #include "config/data/profiles.hpp"
 #include "config/limits.hpp"
 #include "config/load/base_urls.hpp"
-#include "config/load/flags.hpp"
-#include "config/load/merge.hpp"
 #include "config/load/settle.hpp"
+#include "config/schema/flags.hpp"
+#include "config/schema/merge.hpp"
 #include "config/trust/restrictions.hpp"
 #include "config/trust/trust.hpp"
 #include "sys/text.hpp"
@@ -48,7 +48,7 @@ std::optional<Document> read_document(const sys::Path& path, const Locations& lo
   return Document(display_path(path, locations), std::move(*text));
 }
 
-/// A mode is judged when it is merged: only then is it known whether it lowers or raises.
+/// A mode is checked when it is merged: only then is it known whether it lowers or raises.
 void check_trust(const ProjectFile& file) {
   const auto needs_trust = [](const Entry& grant) {
     return grant.key != "network.mode" &&
@@ -184,10 +184,6 @@ void keep_those_in_force(std::vector<Entry>& entries) {
 }
 
 }  // namespace
-
-Untrusted::Untrusted(const std::string& file, std::string_view why)
-    : Error(fmt::format("{} {}, and it widens the sandbox", file, why),
-            "review it with: devbox trust") {}
 
 ProfileNeeds profile_needs(const Locations& locations, const Request& request) {
   const Choice choice = first_choice(request);

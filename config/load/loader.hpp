@@ -4,32 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "config/load/entry.hpp"
 #include "config/locations.hpp"
 #include "config/policy/settings.hpp"
-#include "sys/error.hpp"
+#include "config/schema/entry.hpp"
+#include "config/schema/flags.hpp"
+#include "config/schema/untrusted.hpp"
 
 namespace devbox::config {
-
-/// The flags that `run` and `policy` share, as typed. They are the last layer.
-struct Overrides {
-  std::string network;
-  bool proxy = false;
-  bool net = false;
-  bool learn = false;
-  bool ask = false;
-  std::vector<std::string> allow;
-  std::vector<std::string> deny;
-  std::vector<std::string> host_ports;
-  std::vector<std::string> publish;
-  bool read_only = false;
-  std::vector<std::string> read;
-  std::vector<std::string> write;
-  std::vector<std::string> env;
-  std::vector<std::string> with;
-  bool ptrace = false;
-  std::string profile;
-};
 
 /// What settings are wanted for.
 struct Request {
@@ -40,12 +21,6 @@ struct Request {
   bool listed_profiles = false;
   /// A file to read in place of the project's own `.devbox.json`, as if trusted.
   std::optional<sys::Path> draft;
-};
-
-/// A project file grants something, and the user has not trusted it in this form.
-class Untrusted : public sys::Error {
- public:
-  explicit Untrusted(const std::string& file, std::string_view why = "is not trusted");
 };
 
 /// Reads and merges every layer. Throws `Untrusted`, or `sys::Error` with file, line and column.

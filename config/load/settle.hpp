@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/load/key.hpp"
 #include "config/load/loader.hpp"
+#include "config/schema/key.hpp"
 
 namespace devbox::config {
 

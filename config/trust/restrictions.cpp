@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <array>
 #include <set>
 
 #include "config/limits.hpp"
-#include "config/load/loader.hpp"
-#include "config/load/merge.hpp"
+#include "config/schema/merge.hpp"
+#include "config/schema/untrusted.hpp"
 #include "config/trust/saved_rules.hpp"
 #include "sys/shortage.hpp"
 #include "sys/text.hpp"
@@ -18,20 +17,6 @@ namespace {
 
 using Policies = std::vector<Json>;
 using Text = std::string_view;
-
-/// The keys that can tighten, each with the one value that does, if it takes others.
-constexpr std::array<std::pair<Text, Text>, 12> tightening = {{{"network.deny", ""},
-                                                               {"network.mode", "deny"},
-                                                               {"network.mode", "loopback"},
-                                                               {"network.mode", "allow"},
-                                                               {"network.unknown", "deny"},
-                                                               {"fs.hide", ""},
-                                                               {"fs.project", "ro"},
-                                                               {"fs.race_free", "true"},
-                                                               {"ptrace", "false"},
-                                                               {"strict_sockets", "true"},
-                                                               {"limits.memory", ""},
-                                                               {"limits.processes", ""}}};
 
 Json nested(Json value, const std::vector<Text>& names) {
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
@@ -43,19 +28,19 @@ Json nested(Json value, const std::vector<Text>& names) {
 
 /// `place` leads from the root to `section`.
 void collect(const Json& section, const std::vector<Text>& place, Policies& found) {
-  for (const auto& [key, only] : tightening) {
+  for (const Key& key : all_keys()) {
     std::vector<Text> names = place;
     const Json* value = &section;
-    for (const Text name : sys::split(key, '.')) {
+    for (const Text name : sys::split(key.path, '.')) {
       names.push_back(name);
       if (value != nullptr) value = value->find(name);
     }
     if (value == nullptr) continue;
-    for (const Json& item : value->items)
-      found.push_back(nested({Json::Kind::array, {}, {item}}, names));
-    if (value->kind == Json::Kind::array) continue;
-    if (only.empty() || sys::equals_ignoring_case(sys::trim(value->text), only))
+    if (value->kind != Json::Kind::array && key.restricts(*value))
       found.push_back(nested(*value, names));
+    for (const Json& item : value->items) {
+      if (key.restricts(item)) found.push_back(nested({Json::Kind::array, {}, {item}}, names));
+    }
   }
   // Beside its grants, a list keeps the mode `loopback` from publishing every port.
   const Json* network = section.find("network");

@@ -10,12 +10,13 @@
 #include <set>
 
 #include "config/limits.hpp"
-#include "config/load/flags.hpp"
-#include "config/load/merge.hpp"
+#include "config/schema/flags.hpp"
+#include "config/schema/merge.hpp"
 #include "config/trust/editor.hpp"
 #include "config/trust/restrictions.hpp"
 #include "config/trust/trust.hpp"
 #include "sys/digest.hpp"
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "config/limits.hpp"
-#include "config/load/merge.hpp"
+#include "config/schema/merge.hpp"
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
 #include "sys/shortage.hpp"

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "config/json.hpp"
-#include "config/load/entry.hpp"
 #include "config/locations.hpp"
+#include "config/schema/entry.hpp"
 
 namespace devbox::config {
 

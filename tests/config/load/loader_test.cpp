@@ -2,7 +2,7 @@
 
 #include "config/data/builtin.hpp"
 #include "config/data/profiles.hpp"
-#include "config/load/merge.hpp"
+#include "config/schema/merge.hpp"
 #include "tests/config/machine.hpp"
 
 namespace devbox::config {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/load/key.hpp"
+#include "config/schema/key.hpp"
 
 namespace devbox::config {
 

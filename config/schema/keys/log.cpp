@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "config/limits.hpp"
-#include "config/load/key.hpp"
+#include "config/schema/key.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 

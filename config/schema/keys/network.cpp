@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "config/load/key.hpp"
-#include "config/load/loader.hpp"
-#include "config/load/presets.hpp"
+#include "config/schema/key.hpp"
+#include "config/schema/presets.hpp"
+#include "config/schema/untrusted.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -131,7 +131,8 @@ std::vector<Key> network_keys() {
        Who::trusted,
        {mode_schema, set_mode},
        "How far the sandbox's network reaches.",
-       "deny"},
+       "deny",
+       "loopback allow"},
       {"network.max_mode", Who::organisation,
        replaced(DEVBOX_FIELD(network.highest_mode), Type{mode_schema, read_mode}),
        "The highest mode that any layer or flag can ask for."},
@@ -166,7 +167,9 @@ std::vector<Key> network_keys() {
       {"network.unknown",
        Who::trusted,
        {R"({"enum": ["deny", "ask", "learn", "judge"]})", set_unknown},
-       "What becomes of a request that no rule names."},
+       "What becomes of a request that no rule names.",
+       {},
+       "deny"},
       {"network.judge", Who::user, replaced(DEVBOX_FIELD(network.judge_command), types::command),
        "The command that decides when \"unknown\" is \"judge\"."},
       {"network.ask_seconds", Who::user,

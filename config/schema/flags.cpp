@@ -1,7 +1,8 @@
-#include "config/load/flags.hpp"
+#include "config/schema/flags.hpp"
 
 #include <fmt/core.h>
 
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {

@@ -1,8 +1,8 @@
-#include "config/load/json_schema.hpp"
+#include "config/schema/json_schema.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include "config/load/merge.hpp"
+#include "config/schema/merge.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {

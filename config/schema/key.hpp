@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "config/load/value.hpp"
 #include "config/policy/settings.hpp"
+#include "config/schema/value.hpp"
 
 namespace devbox::config {
 
@@ -59,9 +59,16 @@ struct Key {
   std::string_view path;  ///< With dots; `*` is a name of the user's choice.
   Who who;
   Merge merge;
-  std::string_view description;      ///< Empty for a detail of built-in data that is never listed.
-  std::string_view tightening = {};  ///< A value that an untrusted project may set all the same.
-  bool concealed = false;            ///< It may hold a credential, so it is never printed.
+  std::string_view description;    ///< Empty for a detail of built-in data that is never listed.
+  std::string_view harmless = {};  ///< A value that an untrusted project may set all the same.
+  /// Further values that restrict, although they need trust: words, or `*` for any.
+  std::string_view restricting = {};
+  bool concealed = false;  ///< It may hold a credential, so it is never printed.
+
+  /// Whether only a trusted project may set `value`.
+  bool grants(const Json& value) const;
+  /// Whether `value` can tighten the sandbox, and so stays in force if a project file loses it.
+  bool restricts(const Json& value) const;
 };
 
 /// The member of the settings that a key fills. It may use `value`.

@@ -1,4 +1,4 @@
-#include "config/load/value.hpp"
+#include "config/schema/value.hpp"
 
 #include <fmt/format.h>
 

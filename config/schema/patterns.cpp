@@ -1,4 +1,4 @@
-#include "config/load/patterns.hpp"
+#include "config/schema/patterns.hpp"
 
 #include <fmt/core.h>
 

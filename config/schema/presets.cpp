@@ -1,4 +1,4 @@
-#include "config/load/presets.hpp"
+#include "config/schema/presets.hpp"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include "config/discover/mirrors.hpp"
 #include "config/discover/registries.hpp"
 #include "config/guess.hpp"
-#include "config/load/merge.hpp"
+#include "config/schema/merge.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 

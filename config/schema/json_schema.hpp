@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "config/load/value.hpp"
+#include "config/schema/value.hpp"
 
 namespace devbox::config {
 

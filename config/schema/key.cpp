@@ -1,8 +1,9 @@
-#include "config/load/key.hpp"
+#include "config/schema/key.hpp"
 
 #include <fmt/core.h>
 
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::config {
 
@@ -41,6 +42,19 @@ Rule types::read_rule(const Value& value) {
         fmt::format("bad rule{}: {}", quotable ? " " + json_string(written) : "", error.what()),
         error.remedy());
   }
+}
+
+bool Key::grants(const Json& value) const {
+  return who != Who::anyone &&
+         (harmless.empty() || !sys::equals_ignoring_case(sys::trim(value.text), harmless));
+}
+
+bool Key::restricts(const Json& value) const {
+  if (!grants(value)) return true;
+  if (restricting.empty()) return false;
+  return std::ranges::any_of(sys::split(restricting, ' '), [&](std::string_view word) {
+    return word == "*" || sys::equals_ignoring_case(sys::trim(value.text), word);
+  });
 }
 
 const std::vector<Key>& all_keys() {

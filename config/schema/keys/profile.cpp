@@ -1,4 +1,4 @@
-#include "config/load/key.hpp"
+#include "config/schema/key.hpp"
 
 namespace devbox::config {
 

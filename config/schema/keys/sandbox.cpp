@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "config/data/profiles.hpp"
-#include "config/load/key.hpp"
-#include "config/load/patterns.hpp"
+#include "config/schema/key.hpp"
+#include "config/schema/patterns.hpp"
 
 namespace devbox::config {
 namespace {
@@ -81,8 +81,12 @@ std::vector<Key> sandbox_keys() {
        "Globs of more files to mask."},
       {"fs.reveal", Who::trusted, added(DEVBOX_FIELD(fs.reveal), glob),
        "Globs of masked files to show after all."},
-      {"fs.race_free", Who::trusted, replaced(DEVBOX_FIELD(fs.race_free), types::boolean),
-       "Enforce masks by name, so that a save on the host cannot lift one."},
+      {"fs.race_free",
+       Who::trusted,
+       replaced(DEVBOX_FIELD(fs.race_free), types::boolean),
+       "Enforce masks by name, so that a save on the host cannot lift one.",
+       {},
+       "true"},
       {"env.pass",
        Who::trusted,
        {types::string_schema, pass_variable, true},
@@ -100,14 +104,30 @@ std::vector<Key> sandbox_keys() {
        {R"({"enum": ["ssh-agent", "gpg-agent", "gui", "x11", "notifications", "docker", "github"]})",
         add_feature, true},
        "Channels to the host to open."},
-      {"ptrace", Who::trusted, replaced(DEVBOX_FIELD(ptrace), types::boolean),
-       "Let strace and gdb work."},
-      {"strict_sockets", Who::trusted, replaced(DEVBOX_FIELD(strict_sockets), types::boolean),
-       "Refuse every socket file of the host, at the cost of nested sandboxes that mount."},
-      {"limits.memory", Who::trusted, replaced(DEVBOX_FIELD(limits.memory_bytes), types::size),
-       "The most memory for the whole sandbox, such as \"4G\". 0 is no limit."},
-      {"limits.processes", Who::trusted, replaced(DEVBOX_FIELD(limits.processes), types::count),
-       "The most processes and threads. 0 is no limit."},
+      {"ptrace",
+       Who::trusted,
+       replaced(DEVBOX_FIELD(ptrace), types::boolean),
+       "Let strace and gdb work.",
+       {},
+       "false"},
+      {"strict_sockets",
+       Who::trusted,
+       replaced(DEVBOX_FIELD(strict_sockets), types::boolean),
+       "Refuse every socket file of the host, at the cost of nested sandboxes that mount.",
+       {},
+       "true"},
+      {"limits.memory",
+       Who::trusted,
+       replaced(DEVBOX_FIELD(limits.memory_bytes), types::size),
+       "The most memory for the whole sandbox, such as \"4G\". 0 is no limit.",
+       {},
+       "*"},
+      {"limits.processes",
+       Who::trusted,
+       replaced(DEVBOX_FIELD(limits.processes), types::count),
+       "The most processes and threads. 0 is no limit.",
+       {},
+       "*"},
       {"profiles", Who::trusted,
        added(DEVBOX_FIELD(profiles), Type{types::string_schema, read_profile}),
        "Profiles whose grants `devbox shell` and `devbox auto` take."},

@@ -1,11 +1,11 @@
-#include "config/load/merge.hpp"
+#include "config/schema/merge.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include "config/glob.hpp"
 #include "config/guess.hpp"
-#include "config/load/patterns.hpp"
+#include "config/schema/patterns.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -29,12 +29,6 @@ bool is_below(Text path, Text group) {
 
 bool is_group(Text path) {
   return std::ranges::any_of(all_keys(), [&](const Key& key) { return is_below(key.path, path); });
-}
-
-bool grants(const Key& key, const Json& json) {
-  return key.who != Who::anyone &&
-         (key.tightening.empty() ||
-          !sys::equals_ignoring_case(sys::trim(json.text), key.tightening));
 }
 
 /// The arguments that are no flags or their values, each with a space after it.
@@ -210,7 +204,7 @@ class Walker {
     std::string label(selection_ == nullptr ? value.key : key.path);
     if (selection_ != nullptr && label.find('*') != Text::npos)
       label.replace(label.find('*'), 1, value.name);
-    entries_->push_back({std::move(label), std::move(shown), value.source(), grants(key, json),
+    entries_->push_back({std::move(label), std::move(shown), value.source(), key.grants(json),
                          key.merge.list || key.path == "network.publish", key.who == Who::builtin});
   }
 

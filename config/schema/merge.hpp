@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "config/load/entry.hpp"
-#include "config/load/key.hpp"
+#include "config/schema/entry.hpp"
+#include "config/schema/key.hpp"
 
 namespace devbox::config {
 

@@ -1,6 +1,6 @@
 #include <cctype>
 
-#include "config/load/key.hpp"
+#include "config/schema/key.hpp"
 
 namespace devbox::config {
 namespace {
