@@ -1,0 +1,80 @@
+"""check_includes.py [--exempt FOLDER]...: checks that includes run one way.
+
+Top folders follow LAYERS. Within any folder, its subfolders and its own files form no cycle. The
+files of an exempt top folder are not checked.
+"""
+
+import argparse
+import graphlib
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+# A folder may include those of earlier layers.
+LAYERS = [["sys"], ["config"], ["audit", "certs", "netfw", "workspace"], ["proxy"], ["sandbox"],
+          ["runtime"], ["cli"]]
+RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
+
+
+class Include(NamedTuple):
+    source: Path
+    header: Path
+
+    def __str__(self) -> str:
+        return f"{self.source} includes {self.header}"
+
+
+def includes(root: Path, folders: Iterable[str]) -> Iterator[Include]:
+    for folder in folders:
+        for file in sorted((root / folder).rglob("*.[ch]pp")):
+            for name in re.findall(r'^\s*#\s*include "(.+\.hpp)"', file.read_text(), re.MULTILINE):
+                yield Include(file.relative_to(root), Path(name))
+
+
+def layer_faults(found: Iterable[Include]) -> Iterator[str]:
+    for include in found:
+        source, header = include.source.parts[0], include.header.parts[0]
+        if header not in RANK or ".." in include.header.parts:
+            yield f"{include}: write the path from the top of the repository"
+        elif source != header and RANK[header] >= RANK[source]:
+            yield f"{include}, but {header}/ is not below {source}/"
+
+
+def branch(file: Path, parent: Path) -> Path:
+    """The subfolder of `parent` that holds `file`, or `parent` for a file of its own."""
+    return parent.joinpath(*file.parent.relative_to(parent).parts[:1])
+
+
+def cycles(found: Iterable[Include]) -> Iterator[str]:
+    """One cycle for each folder that has any, with an include for each of its steps."""
+    graphs: dict[Path, dict[Path, dict[Path, Include]]] = defaultdict(lambda: defaultdict(dict))
+    for include in found:
+        parent = next((p for p in include.source.parents if p in include.header.parents), Path())
+        if parent != Path() and include.source.parent != include.header.parent:
+            source, header = branch(include.source, parent), branch(include.header, parent)
+            graphs[parent][source].setdefault(header, include)
+    for parent, graph in graphs.items():
+        try:
+            graphlib.TopologicalSorter(graph).prepare()
+        except graphlib.CycleError as error:
+            steps = (f"\n  {graph[user][used]}" for used, user in pairwise(error.args[1]))
+            yield f"includes run in a circle within {parent}/:" + "".join(steps)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--exempt", action="append", default=[], choices=RANK, metavar="FOLDER")
+    exempt = parser.parse_args().exempt
+    found = list(includes(Path(), (folder for folder in RANK if folder not in exempt)))
+    faults = [*layer_faults(found), *cycles(found)]
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
