@@ -1,36 +1,47 @@
 #include "proxy/admission/owners.hpp"
 
-#include <sys/socket.h>
+#include "sys/ipc/channel.hpp"
 
 namespace devbox::proxy {
+namespace {
+
+OwnerQuery::Reply owner_in(sys::ipc::Envelope& reply) try {
+  return reply.open_reply<OwnerQuery>();
+} catch (const sys::Error&) {
+  return std::nullopt;
+}
+
+}  // namespace
 
 Owners::Owners(Loop& loop, sys::Descriptor socket)
-    : wakeup_(loop), socket_(std::move(socket), wakeup_) {}
+    : wakeup_(loop),
+      channel_(std::make_unique<sys::ipc::Channel>(std::move(socket), sys::ipc::unlimited)),
+      socket_(channel_->descriptor(), wakeup_) {}
+
+Owners::~Owners() = default;
 
 std::shared_ptr<Owner> Owners::look_up(const Flow& flow) {
   auto owner = awaited_.emplace_back(std::make_shared<Owner>());
-  unsent_.push_back(OwnerQuery::about(flow));
+  unsent_.push_back({flow});
   send();
   return owner;
 }
 
 void Owners::send() {
   while (!unsent_.empty() && socket_.writable()) {
-    if (::send(socket_.fd(), &unsent_.front(), sizeof(OwnerQuery), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-      return socket_.await_writable();
+    if (!channel_->try_send(unsent_.front())) return socket_.await_writable();
     unsent_.pop_front();
   }
 }
 
 void Owners::receive() {
-  std::array<char, owner_answer_bytes> packet;
   while (socket_.readable()) {
     if (awaited_.size() == unsent_.size()) return socket_.note_short_read();
-    const ssize_t size = ::recv(socket_.fd(), packet.data(), packet.size(), MSG_DONTWAIT);
-    if (size <= 0) return socket_.await_readable();
+    auto reply = channel_->try_receive();
+    if (!reply) return socket_.await_readable();
     const auto owner = std::move(awaited_.front());
     awaited_.pop_front();
-    owner->set(read_owner_answer({packet.data(), static_cast<std::size_t>(size)}));
+    owner->set(owner_in(*reply));
   }
 }
 

@@ -1,10 +1,15 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 
 #include "proxy/admission/owner_queries.hpp"
 #include "proxy/io/promise.hpp"
 #include "proxy/io/socket.hpp"
+
+namespace devbox::sys::ipc {
+class Channel;
+}
 
 namespace devbox::proxy {
 
@@ -21,6 +26,7 @@ inline const audit::Process* process_of(const Owner& owner) {
 class Owners {
  public:
   Owners(Loop& loop, sys::Descriptor socket);
+  ~Owners();
 
   std::shared_ptr<Owner> look_up(const Flow& flow);
   /// Takes the answers until the loop stops.
@@ -31,6 +37,7 @@ class Owners {
   void receive();
 
   Wakeup wakeup_;
+  std::unique_ptr<sys::ipc::Channel> channel_;
   Socket socket_;
   std::deque<std::shared_ptr<Owner>> awaited_;
   std::deque<OwnerQuery> unsent_;  ///< For the last of `awaited_`.

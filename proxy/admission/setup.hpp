@@ -55,7 +55,7 @@ struct Setup {
 
   StartLookup look_up;
 
-  /// Leads to `answer_owner_queries`, which is asked once for each connection.
+  /// The socket of a channel that takes an `OwnerQuery` for each connection.
   sys::Descriptor owners;
 };
 

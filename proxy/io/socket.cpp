@@ -5,13 +5,12 @@
 namespace devbox::proxy {
 
 struct Socket::State final : Poller::Watcher {
-  State(sys::Descriptor given, Wakeup& first)
-      : descriptor(std::move(given)), poller(first.loop().poller()), wakeup(&first) {
-    poller.add(descriptor.get(), *this);
+  State(int given, Wakeup& first) : fd(given), poller(first.loop().poller()), wakeup(&first) {
+    poller.add(fd, *this);
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
-  ~State() { poller.remove(descriptor.get(), *this); }
+  ~State() { poller.remove(fd, *this); }
 
   void changed(std::uint32_t events) override {
     constexpr std::uint32_t broken = EPOLLHUP | EPOLLERR;
@@ -22,10 +21,11 @@ struct Socket::State final : Poller::Watcher {
   }
 
   void await(bool& ready) {
-    if (std::exchange(ready, false)) poller.look_again(descriptor.get(), *this);
+    if (std::exchange(ready, false)) poller.look_again(fd, *this);
   }
 
-  sys::Descriptor descriptor;
+  sys::Descriptor owned;
+  int fd;
   Poller& poller;
   std::optional<DeadPeerDetector::Watch> watch;
   Wakeup* wakeup;
@@ -36,14 +36,17 @@ struct Socket::State final : Poller::Watcher {
   bool reads_stop_short = false;
 };
 
-Socket::Socket(sys::Descriptor descriptor, Wakeup& wakeup)
-    : state_(std::make_unique<State>(std::move(descriptor), wakeup)) {}
+Socket::Socket(sys::Descriptor descriptor, Wakeup& wakeup) : Socket(descriptor.get(), wakeup) {
+  state_->owned = std::move(descriptor);
+}
+
+Socket::Socket(int borrowed, Wakeup& wakeup) : state_(std::make_unique<State>(borrowed, wakeup)) {}
 
 Socket::Socket(Socket&&) noexcept = default;
 Socket& Socket::operator=(Socket&&) noexcept = default;
 Socket::~Socket() = default;
 
-int Socket::fd() const { return state_->descriptor.get(); }
+int Socket::fd() const { return state_->fd; }
 void Socket::attach(Wakeup& wakeup) { state_->wakeup = &wakeup; }
 void Socket::detect_dead_peer() { state_->watch.emplace(state_->poller.dead_peers(), fd()); }
 bool Socket::readable() const { return state_->readable; }

@@ -16,6 +16,8 @@ using config::SocketAddress;
 class Socket {
  public:
   Socket(sys::Descriptor descriptor, Wakeup& wakeup);
+  /// For a descriptor that something else owns, and that outlives it.
+  Socket(int borrowed, Wakeup& wakeup);
   Socket(Socket&&) noexcept;
   Socket& operator=(Socket&&) noexcept;
   ~Socket();

@@ -1,10 +1,9 @@
 #include "runtime/proxy/process.hpp"
 
-#include <sys/socket.h>
-
 #include "config/limits.hpp"
 #include "runtime/proxy/protocol.hpp"
 #include "sys/error.hpp"
+#include "sys/ipc/handlers.hpp"
 #include "sys/wiping.hpp"
 #include "sys/worker.hpp"
 
@@ -44,7 +43,7 @@ ProxyProcess::ProxyProcess(const ProxyInheritance& inherited, std::function<void
   sys::wipes_freed_memory = false;
   orders_ = std::make_shared<Channel>(std::move(orders.first), proxy_limits, options.role);
   requests_ = std::make_unique<Channel>(std::move(requests.first), proxy_limits, options.role);
-  owners_ = std::move(owners.first);
+  owners_ = std::make_unique<Channel>(std::move(owners.first), proxy_limits, options.role);
 }
 
 ProxyProcess::~ProxyProcess() { stop(); }
@@ -57,7 +56,11 @@ void ProxyProcess::start(sys::Descriptor dns_socket, sys::Descriptor listener,
                                 .asks = services.rule_on_unknown != nullptr});
   serving_ = true;
 
-  attend([this, find = services.find_owner] { proxy::answer_owner_queries(owners_.get(), find); });
+  attend([this, find = services.find_owner] {
+    sys::ipc::Handlers()
+        .on<proxy::OwnerQuery>([&](const proxy::OwnerQuery& query) { return find(query.flow); })
+        .serve(*owners_);
+  });
   attend(
       [this, services = std::move(services)] { serve_as_broker(services, *requests_, orders_); });
 }
@@ -79,7 +82,7 @@ void ProxyProcess::stop() {
     loss_ = "the run ends because " + cause_of_death(process_);
   }
   requests_->shut_down();
-  ::shutdown(owners_.get(), SHUT_RDWR);
+  owners_->shut_down();
   threads_.clear();
   // Last, so that the proxy's exit takes its time beside devbox's other work.
   orders_->shut_down();

@@ -49,7 +49,7 @@ class ProxyProcess {
   sys::ForkedChild process_;
   std::shared_ptr<sys::ipc::Channel> orders_;
   std::unique_ptr<sys::ipc::Channel> requests_;
-  sys::Descriptor owners_;
+  std::unique_ptr<sys::ipc::Channel> owners_;
   std::list<std::jthread> threads_;
   std::atomic<bool> serving_ = false;
   std::string loss_;
