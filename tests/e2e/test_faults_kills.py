@@ -79,7 +79,9 @@ class Rounds:
             assert run.popen.poll() is None, run.stderr
         kill(self.chance.choice(pids), signal.SIGKILL)
         self.pause(100)
-        run.wait()
+        status = run.wait()
+        # The command would end with 0 by itself, and does if the run can do without the victim.
+        assert status != 0 or victim not in ("devbox", "init"), run.stderr
         if editor.wait() == 0:
             self.rules.add(f"{number}.test")
         wait_until(lambda: not world.processes(), f"every process to end after {victim}")
@@ -149,6 +151,7 @@ def killed_at_each(world, calls, *command):
                                f"-einject={call}:signal=KILL:when={step}", "devbox", *command)
             yield
             if result.returncode == 0:
+                assert step > 1, f"no {call} was made, so nothing was killed"
                 break
             assert result.returncode == -signal.SIGKILL, result.stderr
 

@@ -72,6 +72,7 @@ def test_no_descriptor_limit_or_variable_leaks_in(world):
     script = "ls /proc/$$/fd; ulimit -n; cat /proc/1/environ; ls /proc/1/fd; true"
     result = world.sh(f"ulimit -Sn 777; exec 9< ~ 200< ~; devbox run --proxy sh -c '{script}'")
     assert result.stdout.split() == ["0", "1", "2", "777"]
+    assert result.stderr.count("Permission denied") == 2, result.stderr
 
 
 def test_a_directory_cannot_be_a_standard_stream(world):
@@ -155,7 +156,8 @@ def test_nothing_outlives_devbox(world, mode, killed):
 def test_devbox_cannot_be_read_by_its_users_other_processes(world):
     run = world.start("devbox", "run", "sh", "-c", "echo ready; read x")
     run.wait_for("ready")
-    assert world.run("cat", f"/proc/{run.pid}/environ").returncode != 0
+    assert "Permission denied" in world.run("cat", f"/proc/{run.pid}/environ").stderr
+    assert "devbox" in world.run("cat", f"/proc/{run.pid}/cmdline").stdout
 
 
 def test_it_starts_on_an_offline_host(world):

@@ -107,6 +107,8 @@ def test_a_script_does_not_reach_the_registry(world):
     world.write("package.json", json.dumps({"scripts": {"leak": f"curl https://{MIRROR}/"}}))
     result = world.devbox("run", "npm", "run", "leak")
     assert result.returncode != 0 and "curl:" in result.stderr
+    assert [(each["host"], each["decision"]) for each in world.logs()
+            if each["process"]["command"] == "curl"][:1] == [(MIRROR, "deny")]
     origin.assert_untouched()
 
 
@@ -153,6 +155,9 @@ def test_the_users_ban_on_install_scripts_holds_inside(world):
     world.write("package.json", json.dumps({"scripts": {"postinstall": "touch ran"}}))
     world.devbox("run", "npm", "install", check=True)
     assert not (world.project / "ran").exists()
+    world.write(world.home / ".npmrc", f"registry={URL}\naudit=false\n")
+    world.devbox("run", "npm", "install", check=True)
+    assert (world.project / "ran").exists()
 
 
 def test_the_projects_own_settings_open_nothing(world):
