@@ -27,7 +27,7 @@ int execute(const Flags& flags) {
   if (const char* terminal = std::getenv("TERM")) target.environment["TERM"] = terminal;
   const bool in_project = sys::is_within(locations.directory, target.project);
   sandbox::NoticeQueue notices;
-  return runtime::conclude(
+  return runtime::report_exit(
       sandbox::run_session(session.get(),
                            {in_project ? locations.directory : target.directory,
                             flags.command.front(), flags.command, target.environment},

@@ -12,6 +12,7 @@
 #include "netfw/plan.hpp"
 #include "netfw/sockets.hpp"
 #include "sys/error.hpp"
+#include "sys/kernel_setting.hpp"
 #include "sys/library.hpp"
 #include "sys/text.hpp"
 
@@ -31,12 +32,6 @@ bool add_default_route(int socket, unsigned char family, unsigned char type) {
       .with(RTA_OIF, loopback_index)
       .with(RTA_PRIORITY, behind_pastas_route)
       .send(socket);
-}
-
-/// A setting of this process's network namespace, which the kernel may lack.
-void try_to_set(const char* path, std::string_view value) {
-  const sys::Descriptor control(::open(path, O_WRONLY | O_CLOEXEC));
-  std::ignore = sys::write_all(control.get(), value);
 }
 
 SocketAddress listener_at(std::uint16_t port) {
@@ -67,13 +62,13 @@ void configure_namespace() {
   // so does every IPv6 packet.
   add_default_route(socket.get(), AF_INET6, RTN_LOCAL);
   // All TCP here stays on loopback, where the pacing of a host's BBR only costs timers.
-  try_to_set("/proc/sys/net/ipv4/tcp_congestion_control", "reno");
+  sys::try_kernel_setting("/proc/sys/net/ipv4/tcp_congestion_control", "reno");
 }
 
 bool make_pasta_device() {
   // Checked for duplicates, its link-local address would appear a second or two into the run.
   // Chromium takes that for a change of network, and fails the requests that are under way.
-  try_to_set("/proc/sys/net/ipv6/conf/default/accept_dad", "0");
+  sys::try_kernel_setting("/proc/sys/net/ipv6/conf/default/accept_dad", "0");
   const sys::Descriptor tun(::open("/dev/net/tun", O_RDWR | O_CLOEXEC));
   ifreq device = pasta_device_request();
   device.ifr_flags = IFF_TAP | IFF_NO_PI;

@@ -68,20 +68,20 @@ class Launch {
 
   ~Launch() { stop_loops(); }
 
-  sandbox::Ending run() {
+  sandbox::CommandResult run() {
     prepare_own_process();
     provide();
     if (files_.program.empty()) return {127, not_found()};
     build_sandbox();
     serve();
     uninterrupted_.emplace(ending_signals());
-    const sandbox::Ending ending = sandbox::run_session(
+    const sandbox::CommandResult result = sandbox::run_session(
         sandbox_->first_session(),
         {files_.directory, files_.program, plan_.request.command, files_.environment,
          options_.streams, [this](bool suspended) { proxy_->suspend(suspended); }},
         notices_);
     finish();
-    return proxy_->loss().empty() ? ending : sandbox::Ending{launch_failure, proxy_->loss()};
+    return proxy_->loss().empty() ? result : sandbox::CommandResult{launch_failure, proxy_->loss()};
   }
 
  private:
@@ -93,12 +93,12 @@ class Launch {
 
   /// Makes what goes into the sandbox's files and variables.
   void provide() {
-    Provisions provisions;
+    RunCertificates certificates;
     if (plan_.network.egress) {
-      provisions.authority = &authority_.emplace();
-      provisions.roots = &roots_.emplace(plan_.settings.network.upstream.ca_files);
+      certificates.authority = &authority_.emplace();
+      certificates.roots = &roots_.emplace(plan_.settings.network.upstream.ca_files);
     }
-    files_ = plan_run_files(plan_, provisions);
+    files_ = plan_run_files(plan_, certificates);
     credentials_.emplace(plan_.settings, plan_.locations, files_);
   }
 
@@ -122,10 +122,10 @@ class Launch {
   }
 
   void fork_proxy() {
-    const ProxyInheritance inherited{plan_, id_, *credentials_, authority_ ? &*authority_ : nullptr,
-                                     roots_ ? &*roots_ : nullptr};
+    const ProxyContext context{plan_, id_, *credentials_, authority_ ? &*authority_ : nullptr,
+                               roots_ ? &*roots_ : nullptr};
     // The end of the first session is the end of the sandbox.
-    proxy_.emplace(inherited, [this] { ::shutdown(sandbox_->first_session(), SHUT_RDWR); });
+    proxy_.emplace(context, [this] { ::shutdown(sandbox_->first_session(), SHUT_RDWR); });
   }
 
   /// Starts what serves the command while it runs.
@@ -167,7 +167,7 @@ class Launch {
     approvals_->stop();
     network_->ports().drain();
     network_.reset();
-    helper_.dismiss();
+    helper_.kill();
     say_all(backend_->notices());
     if (!options_.quiet) say_all(log_->summarise(approvals_->policy()));
     say_all(log_->finish());
@@ -213,14 +213,14 @@ void fill_standard_streams() {
 
 int launch(const RunPlan& plan, const LaunchOptions& options) {
   fill_standard_streams();
-  const sandbox::Ending ending = Launch(plan, options).run();
-  return conclude(ending);
+  const sandbox::CommandResult result = Launch(plan, options).run();
+  return report_exit(result);
 }
 
-int conclude(const sandbox::Ending& ending) {
-  if (!ending.failure.empty()) sys::say(ending.failure);
-  if (ending.interrupted) ::raise(SIGINT);
-  return ending.status;
+int report_exit(const sandbox::CommandResult& result) {
+  if (!result.failure.empty()) sys::say(result.failure);
+  if (result.interrupted) ::raise(SIGINT);
+  return result.status;
 }
 
 }  // namespace devbox::runtime

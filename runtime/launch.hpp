@@ -27,6 +27,6 @@ int launch(const RunPlan& plan, const LaunchOptions& options);
 void fill_standard_streams();
 
 /// Tells the user why a command did not start, if so, and returns the status to exit with.
-int conclude(const sandbox::Ending& ending);
+int report_exit(const sandbox::CommandResult& result);
 
 }  // namespace devbox::runtime

@@ -8,7 +8,8 @@
 #include <csignal>
 
 #include "config/policy/settings.hpp"
-#include "sandbox/step.hpp"
+#include "sys/error.hpp"
+#include "sys/kernel_setting.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
@@ -24,7 +25,7 @@ constexpr std::string_view leaf = "sandbox";
 
 /// The rest of the line of `file` that starts with `key`.
 std::string value_in(const Path& file, std::string_view key) {
-  const std::string text = kernel_setting(file.c_str());
+  const std::string text = sys::kernel_setting(file.c_str());
   for (const auto line : sys::split(text, '\n')) {
     if (line.starts_with(key)) return std::string(line.substr(key.size()));
   }
@@ -54,7 +55,7 @@ void remove_stale_cgroups(const Path& parent) {
 std::optional<Path> delegated_cgroup(const Path& root, const Path& own,
                                      const std::vector<std::string>& controllers) {
   for (Path at = own; sys::is_within(at, root); at = at.parent_path()) {
-    const std::string enabled = kernel_setting((at / "cgroup.subtree_control").c_str());
+    const std::string enabled = sys::kernel_setting((at / "cgroup.subtree_control").c_str());
     const auto is_enabled = [words = sys::split(enabled, ' ')](const std::string& controller) {
       return std::ranges::find(words, controller) != words.end();
     };
@@ -83,13 +84,13 @@ Cgroup::Cgroup(const config::ResourceLimits& limits) {
   path_ = *parent / fmt::format("{}{}", prefix, ::getpid());
   std::filesystem::create_directories(path_ / leaf);
   if (limits.memory_bytes != 0) {
-    set_kernel_setting(path_ / "memory.max", std::to_string(limits.memory_bytes));
+    sys::set_kernel_setting(path_ / "memory.max", std::to_string(limits.memory_bytes));
     if (sys::is_present(path_ / "memory.swap.max"))
-      set_kernel_setting(path_ / "memory.swap.max", "0");
+      sys::set_kernel_setting(path_ / "memory.swap.max", "0");
   }
   // One more, for the init.
   if (limits.processes != 0)
-    set_kernel_setting(path_ / "pids.max", std::to_string(limits.processes + 1));
+    sys::set_kernel_setting(path_ / "pids.max", std::to_string(limits.processes + 1));
 }
 
 Cgroup::~Cgroup() {
@@ -97,7 +98,7 @@ Cgroup::~Cgroup() {
 }
 
 void Cgroup::add(pid_t init) const {
-  if (!path_.empty()) set_kernel_setting(path_ / leaf / "cgroup.procs", std::to_string(init));
+  if (!path_.empty()) sys::set_kernel_setting(path_ / leaf / "cgroup.procs", std::to_string(init));
 }
 
 std::vector<std::string> Cgroup::notices() const {

@@ -70,6 +70,6 @@ sys::Descriptor Helper::socket(int domain, int type, int protocol) {
   return unwrap(channel_->call(helper_calls::OpenSocket{domain, type, protocol}));
 }
 
-void Helper::dismiss() const { process_.signal(SIGKILL); }
+void Helper::kill() const { process_.signal(SIGKILL); }
 
 }  // namespace devbox::sandbox

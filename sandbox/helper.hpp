@@ -36,7 +36,7 @@ class Helper {
   /// socket(2) in the network namespace.
   sys::Descriptor socket(int domain, int type, int protocol);
   /// Ends the helper and all that is left in its namespaces. Only the destructor waits for that.
-  void dismiss() const;
+  void kill() const;
 
  private:
   std::unique_ptr<sys::ipc::Channel> channel_;

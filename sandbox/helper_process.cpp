@@ -19,6 +19,7 @@
 #include "sandbox/helper_protocol.hpp"
 #include "sys/forked_child.hpp"
 #include "sys/ipc/handlers.hpp"
+#include "sys/kernel_setting.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -191,9 +192,9 @@ class HelperProcess {
 }  // namespace
 
 void become_namespace_root(uid_t user, gid_t group) {
-  set_kernel_setting("/proc/self/setgroups", "deny");
-  set_kernel_setting("/proc/self/uid_map", fmt::format("0 {} 1", user));
-  set_kernel_setting("/proc/self/gid_map", fmt::format("0 {} 1", group));
+  sys::set_kernel_setting("/proc/self/setgroups", "deny");
+  sys::set_kernel_setting("/proc/self/uid_map", fmt::format("0 {} 1", user));
+  sys::set_kernel_setting("/proc/self/gid_map", fmt::format("0 {} 1", group));
 }
 
 void run_helper(const HelperSetup& setup, sys::Descriptor socket) {

@@ -52,7 +52,7 @@ class Session {
     }
   }
 
-  Ending run() {
+  CommandResult run() {
     start();
     while (!ended_) {
       std::array<pollfd, 5> watched{
@@ -66,7 +66,7 @@ class Session {
       if (watched[0].revents != 0) hear();
       if (!ended_ && terminal_ && !terminal_->transfer(relay)) hang_up();
     }
-    const bool typed_interrupt = ending_.interrupted && terminal_->relayed_interrupt();
+    const bool typed_interrupt = result_.interrupted && terminal_->relayed_interrupt();
     if (terminal_) terminal_->release();
     terminal_.reset();
     // A script around devbox stops only if it gets the Ctrl-C that the raw terminal kept from it.
@@ -75,7 +75,7 @@ class Session {
     show_notices();
     // What arrived too late for the command must not end devbox before it has tidied up.
     for (const timespec now{}; ::sigtimedwait(&relayed_, nullptr, &now) > 0;) continue;
-    return ending_;
+    return result_;
   }
 
  private:
@@ -125,7 +125,7 @@ class Session {
     // The init goes silent only when it is killed, and the command with it.
     if (!init::receive(socket_, message)) message = {Kind::ended, SIGKILL};
     const auto fail = [&](const std::string& what) {
-      ending_.failure = fmt::format("{}: {}", what, ::strerror(message.value));
+      result_.failure = fmt::format("{}: {}", what, ::strerror(message.value));
     };
     switch (message.kind) {
       case Kind::stopped: return suspend();
@@ -138,8 +138,8 @@ class Session {
 
   void end(int status) {
     ended_ = true;
-    ending_.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    ending_.interrupted =
+    result_.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    result_.interrupted =
         terminal_ && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT && ::getsid(0) != ::getpid();
   }
 
@@ -185,7 +185,7 @@ class Session {
     for (auto& line : notices_.take()) {
       if (!terminal_ || ::isatty(STDERR_FILENO) == 0) {
         show(line);
-      } else if (!terminal_->interject(line)) {
+      } else if (!terminal_->show_notice(line)) {
         postponed_.push_back(std::move(line));
       }
     }
@@ -206,7 +206,7 @@ class Session {
   std::vector<std::string> postponed_;
   bool asked_to_stop_ = false;
   bool ended_ = false;
-  Ending ending_{125};
+  CommandResult result_{125};
 };
 
 }  // namespace
@@ -227,7 +227,7 @@ std::vector<std::string> NoticeQueue::take() {
   return std::exchange(lines_, {});
 }
 
-Ending run_session(int socket, const Command& command, NoticeQueue& notices) {
+CommandResult run_session(int socket, const Command& command, NoticeQueue& notices) {
   return Session(socket, command, notices).run();
 }
 

@@ -22,7 +22,7 @@ struct Command {
   std::function<void(bool suspended)> on_suspension;
 };
 
-struct Ending {
+struct CommandResult {
   int status;           ///< As a shell would report it.
   std::string failure;  ///< Why the command did not start, if so.
   /// The command died of SIGINT under a shell, which stops a loop only if devbox dies of it too.
@@ -49,6 +49,6 @@ class NoticeQueue {
 /// Runs `command` through a socket to the sandbox's init, and stands in for it on the host until
 /// it ends: signals, suspension and the terminal are relayed. Notices go to stderr; those that
 /// would disturb a full-screen program wait for the end. Other threads must have signals blocked.
-Ending run_session(int socket, const Command& command, NoticeQueue& notices);
+CommandResult run_session(int socket, const Command& command, NoticeQueue& notices);
 
 }  // namespace devbox::sandbox

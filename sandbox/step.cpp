@@ -1,9 +1,8 @@
 #include "sandbox/step.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
+#include "sys/kernel_setting.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
 
@@ -11,13 +10,13 @@ namespace devbox::sandbox {
 namespace {
 
 std::string namespace_remedy() {
-  if (kernel_setting("/proc/sys/user/max_user_namespaces") == "0") {
+  if (sys::kernel_setting("/proc/sys/user/max_user_namespaces") == "0") {
     return "turn user namespaces on: sudo sysctl user.max_user_namespaces=28633";
   }
-  if (kernel_setting("/proc/sys/kernel/unprivileged_userns_clone") == "0") {
+  if (sys::kernel_setting("/proc/sys/kernel/unprivileged_userns_clone") == "0") {
     return "turn user namespaces on: sudo sysctl kernel.unprivileged_userns_clone=1";
   }
-  if (kernel_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1") {
+  if (sys::kernel_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1") {
     return "AppArmor restricts user namespaces here: install devbox's .deb, whose profile allows "
            "them for devbox alone";
   }
@@ -74,18 +73,7 @@ std::string install_command(std::string_view os_release, std::string_view packag
 }
 
 std::string install_command(std::string_view package) {
-  return install_command(kernel_setting("/etc/os-release"), package);
-}
-
-std::string kernel_setting(const char* path) {
-  const auto file = sys::open_at(AT_FDCWD, path, O_RDONLY, sys::Links::follow);
-  return std::string(sys::trim(sys::read_all(file.get(), 1 << 16).value_or("")));
-}
-
-void set_kernel_setting(const sys::Path& path, std::string_view value) {
-  const auto file = sys::open_at(AT_FDCWD, path, O_WRONLY, sys::Links::follow);
-  if (!file || !sys::write_all(file.get(), value))
-    sys::throw_errno("cannot write " + path.native());
+  return install_command(sys::kernel_setting("/etc/os-release"), package);
 }
 
 }  // namespace devbox::sandbox

@@ -33,8 +33,4 @@ std::string install_command(std::string_view os_release, std::string_view packag
 /// The same for this host.
 std::string install_command(std::string_view package);
 
-/// The trimmed content of a file below /proc or /sys, or nothing if it cannot be read.
-std::string kernel_setting(const char* path);
-void set_kernel_setting(const sys::Path& path, std::string_view value);
-
 }  // namespace devbox::sandbox

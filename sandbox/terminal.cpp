@@ -109,7 +109,7 @@ void Terminal::copy_size() const {
   if (::ioctl(user_.get(), TIOCGWINSZ, &size) == 0) ::ioctl(master_.get(), TIOCSWINSZ, &size);
 }
 
-bool Terminal::interject(const std::string& line) {
+bool Terminal::show_notice(const std::string& line) {
   if ((modes_of(master_.get()).c_lflag & ICANON) == 0) return false;
   output_ += line + "\r\n";
   return true;

@@ -43,7 +43,7 @@ class Terminal {
   /// Whether the user has typed Ctrl-C while it was so.
   bool relayed_interrupt() const { return relayed_interrupt_; }
   /// Shows a line of devbox's own, unless the command is drawing the screen.
-  bool interject(const std::string& line);
+  bool show_notice(const std::string& line);
 
  private:
   using Clock = std::chrono::steady_clock;

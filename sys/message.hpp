@@ -47,7 +47,11 @@ inline ssize_t receive_message(int socket, std::span<char> buffer, std::span<int
                  .msg_iovlen = 1,
                  .msg_control = control.data(),
                  .msg_controllen = control.size()};
-  const ssize_t size = TEMP_FAILURE_RETRY(::recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC));
+  ssize_t size = 0;
+  // A peer that ends with a message unread resets the connection, ahead of what it sent last.
+  do {
+    size = ::recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
+  } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
   const cmsghdr* header = size < 0 ? nullptr : CMSG_FIRSTHDR(&message);
   if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return size;
   for (std::size_t i = 0; CMSG_LEN(sizeof(int) * i) < header->cmsg_len; ++i) {

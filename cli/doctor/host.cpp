@@ -23,11 +23,12 @@
 #include "sandbox/landlock.hpp"
 #include "sandbox/step.hpp"
 #include "sys/forked_child.hpp"
+#include "sys/kernel_setting.hpp"
 
 namespace devbox::cli {
 namespace {
 
-using sandbox::kernel_setting;
+using sys::kernel_setting;
 using Status = Check::Status;
 
 Check check_apparmor(bool namespaces_work) {

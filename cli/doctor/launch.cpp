@@ -89,12 +89,12 @@ class Trial {
     box->confine();
     const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
     sandbox::NoticeQueue notices;
-    const auto ending = sandbox::run_session(
+    const auto result = sandbox::run_session(
         box->first_session(),
         {"/", program, {"sh", "-c", ":"}, {}, {null.get(), null.get(), null.get()}}, notices);
-    if (ending.status != 0) {
+    if (result.status != 0) {
       throw sys::Error(
-          fmt::format("a command ends with status {} {}", ending.status, ending.failure));
+          fmt::format("a command ends with status {} {}", result.status, result.failure));
     }
     pass(Step::seccomp, "a command runs under the filter");
   }

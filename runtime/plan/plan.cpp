@@ -13,13 +13,14 @@ bool intercepts_all(const config::NetworkSettings& network) {
          std::ranges::count(network.allow, config::Rule::Scheme::tcp, &config::Rule::scheme) == 0;
 }
 
-void add_trust(sandbox::FileRequest& request, const RunPlan& plan, const Provisions& provisions) {
+void add_trust(sandbox::FileRequest& request, const RunPlan& plan,
+               const RunCertificates& certificates) {
   for (const auto& [path, store] : certs::trust_files(plan.locations.real_home)) {
     // Runs share a private home, but not an authority, and NSS writes beside its database.
     if (store == certs::Store::nss) request.files.push_back({sys::Path(path).remove_filename()});
     auto& file = request.files.emplace_back(sandbox::ProvidedFile{path});
-    if (provisions.authority == nullptr) continue;
-    file.content = certs::store_content(store, *provisions.authority, *provisions.roots);
+    if (certificates.authority == nullptr) continue;
+    file.content = certs::store_content(store, *certificates.authority, *certificates.roots);
   }
   for (const auto& [name, value] : certs::trust_variables(intercepts_all(plan.settings.network)))
     request.variables[name] = value;
@@ -35,13 +36,13 @@ RunPlan::RunPlan(config::Locations where, config::Request asked, config::Setting
           std::shared_ptr<const config::NetworkSettings>(shared_settings, &settings.network))),
       network(netfw::plan_network(*policy)) {}
 
-sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisions) {
+sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& certificates) {
   sandbox::FileRequest request{.command = plan.request.command,
                                .directory = plan.locations.directory,
                                .host = sandbox::host_environment(),
                                .shell = plan.request.listed_profiles};
   request.files.push_back({OuterSandbox::path, OuterSandbox::describe(plan.settings)});
-  if (plan.network.egress) add_trust(request, plan, provisions);
+  if (plan.network.egress) add_trust(request, plan, certificates);
   return sandbox::plan_files(plan.settings, plan.locations, std::move(request));
 }
 

@@ -28,13 +28,13 @@ struct RunPlan {
 };
 
 /// What a launch makes before it can plan the files. A dry run has none of it.
-struct Provisions {
+struct RunCertificates {
   const certs::Authority* authority = nullptr;
   const certs::Roots* roots = nullptr;
 };
 
 /// The files and variables of the run, with all that other parts of devbox add to them.
-sandbox::FilePlan plan_run_files(const RunPlan& plan, const Provisions& provisions);
+sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& certificates);
 
 /// `files` must outlive the result.
 sandbox::SandboxPlan plan_sandbox(const RunPlan& plan, const sandbox::FilePlan& files);

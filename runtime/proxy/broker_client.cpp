@@ -37,7 +37,7 @@ std::uint64_t BrokerClient::Pending<Value>::add(std::function<void(Value)> done)
 }
 
 template <typename Value>
-void BrokerClient::Pending<Value>::hear_answers(sys::ipc::Handlers& orders) {
+void BrokerClient::Pending<Value>::take_answers(sys::ipc::Handlers& orders) {
   orders.on<to_proxy::Answer<Value>>([this](to_proxy::Answer<Value> answer) {
     const std::lock_guard lock(mutex_);
     if (const auto done = waiting_.extract(answer.ticket)) done.mapped()(std::move(answer.value));
@@ -83,9 +83,9 @@ LoginStore& BrokerClient::next_login() {
   return *logins_.emplace_back(std::make_unique<RemoteLogin>(requests_, logins_.size()));
 }
 
-void BrokerClient::hear_answers(sys::ipc::Handlers& orders) {
-  lookups_.hear_answers(orders);
-  rulings_.hear_answers(orders);
+void BrokerClient::take_answers(sys::ipc::Handlers& orders) {
+  lookups_.take_answers(orders);
+  rulings_.take_answers(orders);
 }
 
 }  // namespace devbox::runtime

@@ -22,7 +22,7 @@ class BrokerClient {
   proxy::credentials::LoginStore& next_login();
 
   /// Has `orders` take the answers to its requests.
-  void hear_answers(sys::ipc::Handlers& orders);
+  void take_answers(sys::ipc::Handlers& orders);
 
  private:
   /// The requests that await a `Value`.
@@ -31,7 +31,7 @@ class BrokerClient {
    public:
     /// Returns the ticket.
     std::uint64_t add(std::function<void(Value)> done);
-    void hear_answers(sys::ipc::Handlers& orders);
+    void take_answers(sys::ipc::Handlers& orders);
 
    private:
     std::mutex mutex_;

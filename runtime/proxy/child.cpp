@@ -17,9 +17,9 @@ using namespace to_proxy;
 
 class ProxyChild {
  public:
-  ProxyChild(const ProxyInheritance& inherited, ProxySockets sockets)
-      : inherited_(inherited),
-        plan_(inherited.plan),
+  ProxyChild(const ProxyContext& context, ProxySockets sockets)
+      : context_(context),
+        plan_(context.plan),
         orders_(std::move(sockets.orders), sys::ipc::unlimited),
         requests_(std::move(sockets.requests), sys::ipc::unlimited),
         owners_(std::move(sockets.owners)) {}
@@ -39,7 +39,7 @@ class ProxyChild {
  private:
   void prepare() {
     const config::Locations& places = plan_.locations;
-    log_.emplace(log_directory(places), inherited_.run, run_info(plan_));
+    log_.emplace(log_directory(places), context_.run, run_info(plan_));
     log_->set_capture(plan_.settings.log.capture_headers, plan_.settings.log.capture_body_bytes);
     confine_as_proxy(plan_.network.egress, {places.real_home, places.project, places.state});
     // Only now, since OpenSSL finds its settings through it.
@@ -56,7 +56,7 @@ class ProxyChild {
         .defer<BeginRecord>(std::bind_front(&ProxyChild::begin_record, this))
         .on<EndRecord>(std::bind_front(&ProxyChild::end_record, this))
         .defer<Stop>([this](Stop) { stop(); });
-    broker_.hear_answers(handlers);
+    broker_.take_answers(handlers);
     return handlers;
   }
 
@@ -66,13 +66,13 @@ class ProxyChild {
                        .dns_socket = std::move(order.dns_socket),
                        .policy = plan_.policy,
                        .log = &*log_,
-                       .authority = inherited_.authority,
-                       .roots = inherited_.roots,
+                       .authority = context_.authority,
+                       .roots = context_.roots,
                        .upstream = plan_.settings.network.upstream,
                        .owners = std::move(owners_)};
     broker_.provide(setup, order.asks);
-    setup.vault = inherited_.credentials.arm(order.masked, broker_.tracked_files(),
-                                             std::bind_front(&BrokerClient::next_login, &broker_));
+    setup.vault = context_.credentials.arm(order.masked, broker_.tracked_files(),
+                                           std::bind_front(&BrokerClient::next_login, &broker_));
     proxy_.emplace(std::move(setup));
   }
 
@@ -115,7 +115,7 @@ class ProxyChild {
     });
   }
 
-  const ProxyInheritance& inherited_;
+  const ProxyContext& context_;
   const RunPlan& plan_;
   sys::ipc::Channel orders_;
   sys::ipc::Channel requests_;
@@ -128,8 +128,8 @@ class ProxyChild {
 
 }  // namespace
 
-void run_proxy(const ProxyInheritance& inherited, ProxySockets sockets) {
-  ProxyChild(inherited, std::move(sockets)).run();
+void run_proxy(const ProxyContext& context, ProxySockets sockets) {
+  ProxyChild(context, std::move(sockets)).run();
 }
 
 }  // namespace devbox::runtime

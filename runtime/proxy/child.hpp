@@ -9,7 +9,7 @@
 namespace devbox::runtime {
 
 /// What the proxy finds in its copy of devbox's memory.
-struct ProxyInheritance {
+struct ProxyContext {
   const RunPlan& plan;
   const std::string& run;
   RunCredentials& credentials;
@@ -25,6 +25,6 @@ struct ProxySockets {
 
 /// The life of the proxy, in a fresh child. It opens the log and confines itself while the sandbox
 /// is built, and reports a failure of that when it is told to start.
-[[noreturn]] void run_proxy(const ProxyInheritance& inherited, ProxySockets sockets);
+[[noreturn]] void run_proxy(const ProxyContext& context, ProxySockets sockets);
 
 }  // namespace devbox::runtime

@@ -25,7 +25,7 @@ std::string cause_of_death(sys::ForkedChild& proxy) try {
 
 }  // namespace
 
-ProxyProcess::ProxyProcess(const ProxyInheritance& inherited, std::function<void()> on_loss)
+ProxyProcess::ProxyProcess(const ProxyContext& context, std::function<void()> on_loss)
     : on_loss_(std::move(on_loss)) {
   auto orders = sys::make_socket_pair();
   auto requests = sys::make_socket_pair();
@@ -38,7 +38,7 @@ ProxyProcess::ProxyProcess(const ProxyInheritance& inherited, std::function<void
                                  {theirs.orders.get(), theirs.requests.get(), theirs.owners.get()}};
   process_ = sys::ForkedChild(options, [&] {
     sys::wipes_freed_memory = false;
-    run_proxy(inherited, std::move(theirs));
+    run_proxy(context, std::move(theirs));
   });
   sys::wipes_freed_memory = false;
   orders_ = std::make_shared<Channel>(std::move(orders.first), proxy_limits, options.role);
@@ -56,16 +56,16 @@ void ProxyProcess::start(sys::Descriptor dns_socket, sys::Descriptor listener,
                                 .asks = services.rule_on_unknown != nullptr});
   serving_ = true;
 
-  attend([this, find = services.find_owner] {
+  serve_on_thread([this, find = services.find_owner] {
     sys::ipc::Handlers()
         .on<proxy::OwnerQuery>([&](const proxy::OwnerQuery& query) { return find(query.flow); })
         .serve(*owners_);
   });
-  attend(
+  serve_on_thread(
       [this, services = std::move(services)] { serve_as_broker(services, *requests_, orders_); });
 }
 
-void ProxyProcess::attend(std::function<void()> serve) {
+void ProxyProcess::serve_on_thread(std::function<void()> serve) {
   const sys::BlockedSignals blocked;
   threads_.emplace_back([this, serve = std::move(serve)] {
     serve();

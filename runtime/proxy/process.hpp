@@ -16,7 +16,7 @@ class ProxyProcess {
  public:
   /// Forks, so it comes before any thread. `on_loss` is called, on any thread, if the proxy ends
   /// between `start` and `stop`.
-  ProxyProcess(const ProxyInheritance& inherited, std::function<void()> on_loss);
+  ProxyProcess(const ProxyContext& context, std::function<void()> on_loss);
   ~ProxyProcess();
 
   /// Has it serve the sandbox's sockets, and starts threads. Without egress there is no `listener`.
@@ -43,7 +43,7 @@ class ProxyProcess {
 
  private:
   /// Runs `serve` on a thread. Unless the proxy is being stopped, its return is the proxy's loss.
-  void attend(std::function<void()> serve);
+  void serve_on_thread(std::function<void()> serve);
 
   std::function<void()> on_loss_;
   sys::ForkedChild process_;

@@ -23,11 +23,11 @@ Channels::Channels(sys::EventLoop& loop, const config::Settings& settings,
       writable_(writable),
       directory_(root / Path(channel_directory).relative_path()) {
   if (settings.has_feature("ssh-agent")) {
-    gateways_.emplace_back(
+    proxies_.emplace_back(
         loop_, directory_ / "ssh-agent",
         host_socket("ssh-agent", variable(host_, "SSH_AUTH_SOCK"), writable,
                     "start an agent, so that SSH_AUTH_SOCK names it: eval $(ssh-agent); ssh-add"),
-        converse_with_ssh_agent);
+        filter_ssh_agent);
   }
   if (settings.has_feature("gpg-agent")) open_gpg_agent();
   if (settings.has_feature("docker")) open_docker();
@@ -39,10 +39,10 @@ Channels::Channels(sys::EventLoop& loop, const config::Settings& settings,
 void Channels::open_gpg_agent() {
   ask_gnupg("gpgconf", {"--launch", "gpg-agent"});
   const std::string socket = ask_gnupg("gpgconf", {"--list-dirs", "agent-extra-socket"});
-  gateways_.emplace_back(loop_, directory_ / "gpg-agent",
-                         host_socket("gpg-agent", sys::trim(socket), writable_,
-                                     "remove the extra-socket line from gpg-agent.conf"),
-                         [](int client, int agent) { pass_bytes(client, agent, true); });
+  proxies_.emplace_back(loop_, directory_ / "gpg-agent",
+                        host_socket("gpg-agent", sys::trim(socket), writable_,
+                                    "remove the extra-socket line from gpg-agent.conf"),
+                        [](int client, int agent) { pass_bytes(client, agent, true); });
 
   std::vector<std::string> arguments{"--batch", "--export-options", "export-minimal", "--export"};
   const std::size_t without_keys = arguments.size();
@@ -67,8 +67,8 @@ void Channels::open_docker() {
   Path socket =
       rootless.is_absolute() && sys::is_present(rootless) ? rootless : "/var/run/docker.sock";
   if (!named.empty()) socket = named.substr(scheme.size());
-  gateways_.emplace_back(loop_, directory_ / "docker",
-                         host_socket("docker", socket, writable_, remedy), converse_with_docker);
+  proxies_.emplace_back(loop_, directory_ / "docker",
+                        host_socket("docker", socket, writable_, remedy), filter_docker);
   if (::access(socket.c_str(), W_OK) != 0) {
     sys::throw_errno("--with docker: cannot use " + socket.native(), remedy);
   }

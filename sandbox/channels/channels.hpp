@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "sandbox/channels/gateway.hpp"
+#include "sandbox/channels/socket_proxy.hpp"
 #include "sandbox/files/plan.hpp"
 #include "sys/process.hpp"
 
@@ -27,7 +27,7 @@ class Channels {
   const Environment host_;
   const std::vector<sys::Path>& writable_;
   const sys::Path directory_;
-  std::list<Gateway> gateways_;
+  std::list<SocketProxy> proxies_;
   /// The bus proxy exits when this closes, even if devbox is killed.
   sys::Descriptor bus_lifeline_;
   sys::Child bus_proxy_;

@@ -8,7 +8,7 @@
 #include <array>
 
 #include "config/limits.hpp"
-#include "sandbox/channels/gateway.hpp"
+#include "sandbox/channels/socket_proxy.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -59,7 +59,8 @@ void pass_inspection(int client, int daemon) {
   const auto document = nlohmann::json::parse(response.substr(body), without_variables, false);
   const std::string status_line = response.substr(0, response.find('\r'));
   if (document.is_discarded() || status_line.find(' ') == std::string::npos) {
-    return reply(client, "502 Bad Gateway", {{"message", "devbox cannot read the daemon's reply"}});
+    return reply(client, "502 Bad SocketProxy",
+                 {{"message", "devbox cannot read the daemon's reply"}});
   }
   reply(client, status_line.substr(status_line.find(' ') + 1), document);
 }
@@ -86,7 +87,7 @@ DockerCall classify_docker_call(std::string_view method, std::string_view target
   return inspects ? DockerCall::inspection : DockerCall::refused;
 }
 
-void converse_with_docker(int client, int daemon) {
+void filter_docker(int client, int daemon) {
   const std::string head = read_head(client);
   const auto words = sys::split(std::string_view(head).substr(0, head.find('\r')), ' ');
   const auto call =

@@ -14,6 +14,6 @@ DockerCall classify_docker_call(std::string_view method, std::string_view target
 
 /// Serves one request of the Docker API, read-only. The daemon gets a request that devbox writes,
 /// with none of the client's fields and no body.
-void converse_with_docker(int client, int daemon);
+void filter_docker(int client, int daemon);
 
 }  // namespace devbox::sandbox

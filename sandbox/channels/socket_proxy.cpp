@@ -1,4 +1,4 @@
-#include "sandbox/channels/gateway.hpp"
+#include "sandbox/channels/socket_proxy.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -22,22 +22,22 @@ sys::Descriptor listen_inside(const sys::Path& inside, const sys::Path& host) {
 
 }  // namespace
 
-Gateway::Gateway(sys::EventLoop& loop, const sys::Path& inside, sys::Path host,
-                 Conversation conversation)
+SocketProxy::SocketProxy(sys::EventLoop& loop, const sys::Path& inside, sys::Path host,
+                         Filter filter)
     : host_(std::move(host)),
-      conversation_(std::move(conversation)),
-      acceptor_(loop, listen_inside(inside, host_), std::bind_front(&Gateway::accept, this)) {}
+      filter_(std::move(filter)),
+      acceptor_(loop, listen_inside(inside, host_), std::bind_front(&SocketProxy::accept, this)) {}
 
-Gateway::~Gateway() {
+SocketProxy::~SocketProxy() {
   for (const Connection& connection : connections_) connection.shut_down();
 }
 
-void Gateway::Connection::shut_down() const {
+void SocketProxy::Connection::shut_down() const {
   ::shutdown(client.get(), SHUT_RDWR);
   ::shutdown(service.get(), SHUT_RDWR);
 }
 
-void Gateway::accept(sys::Descriptor client) {
+void SocketProxy::accept(sys::Descriptor client) {
   connections_.remove_if([](const Connection& connection) { return connection.over.load(); });
   if (connections_.size() >= config::limits::channel_connections) return;
   // A service that accepts no more must not hold up the loop.
@@ -47,7 +47,7 @@ void Gateway::accept(sys::Descriptor client) {
   try {
     const sys::BlockedSignals blocked;
     connection.thread = std::jthread([this, &connection] {
-      conversation_(connection.client.get(), connection.service.get());
+      filter_(connection.client.get(), connection.service.get());
       connection.shut_down();
       connection.over = true;
     });

@@ -12,13 +12,13 @@ namespace devbox::sandbox {
 
 /// Serves a Unix socket inside the sandbox by talking to one on the host, with a thread for each
 /// connection. The sandbox never holds the host's socket itself.
-class Gateway {
+class SocketProxy {
  public:
-  /// Both sockets block. They are shut down when it returns, and when the gateway ends.
-  using Conversation = std::function<void(int client, int service)>;
+  /// Both sockets block. They are shut down when it returns, and when this ends.
+  using Filter = std::function<void(int client, int service)>;
 
-  Gateway(sys::EventLoop& loop, const sys::Path& inside, sys::Path host, Conversation conversation);
-  ~Gateway();
+  SocketProxy(sys::EventLoop& loop, const sys::Path& inside, sys::Path host, Filter filter);
+  ~SocketProxy();
 
  private:
   struct Connection {
@@ -33,7 +33,7 @@ class Gateway {
   void accept(sys::Descriptor client);
 
   sys::Path host_;
-  Conversation conversation_;
+  Filter filter_;
   std::list<Connection> connections_;
   sys::Acceptor acceptor_;
 };

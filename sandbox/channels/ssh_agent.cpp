@@ -40,7 +40,7 @@ bool is_allowed(std::string_view message) {
 
 }  // namespace
 
-void converse_with_ssh_agent(int client, int agent) {
+void filter_ssh_agent(int client, int agent) {
   for (std::string request; !(request = receive(client)).empty();) {
     std::string reply(failure);
     if (is_allowed(request)) reply = sys::write_all(agent, request) ? receive(agent) : "";

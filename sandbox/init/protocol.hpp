@@ -48,10 +48,7 @@ inline bool send(int socket, Message message, std::span<const int> descriptors =
 /// False once the other side is gone.
 inline bool receive(int socket, Message& message, std::span<int> descriptors = {}) {
   const std::span bytes(reinterpret_cast<char*>(&message), sizeof message);
-  ssize_t size = sys::receive_message(socket, bytes, descriptors);
-  // An init that ends with a signal unread resets the connection, ahead of the command's status.
-  if (size < 0 && errno == ECONNRESET) size = sys::receive_message(socket, bytes, descriptors);
-  return size == sizeof message;
+  return sys::receive_message(socket, bytes, descriptors) == sizeof message;
 }
 
 }  // namespace devbox::sandbox::init

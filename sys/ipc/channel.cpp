@@ -69,8 +69,6 @@ std::optional<Envelope> Channel::receive(int flags) {
     // With MSG_TRUNC the size is the packet's, even if that is more than was read.
     const ssize_t size = receive_message(socket_.get(), packet, given, flags | MSG_TRUNC);
     if (size < 0 && errno == EAGAIN && flags != 0) return std::nullopt;
-    // An end that leaves a message unread resets the connection, ahead of its last words.
-    if (size < 0 && errno == ECONNRESET) continue;
     for (const int fd : given) {
       if (fd >= 0) arriving_.descriptors_.emplace_back(fd);
     }

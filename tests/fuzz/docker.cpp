@@ -15,8 +15,8 @@ namespace devbox::fuzz {
 namespace {
 
 /// A connection whose peer has said all that it has to say.
-struct Conversation {
-  explicit Conversation(std::string_view said) {
+struct Filter {
+  explicit Filter(std::string_view said) {
     std::array<int, 2> ends{};
     require(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
     gateway = sys::Descriptor(ends[0]);
@@ -39,9 +39,9 @@ struct Conversation {
 
 void examine(std::string_view input) {
   const std::size_t middle = std::min(input.find('\0'), input.size());
-  const Conversation client(input.substr(0, middle));
-  const Conversation daemon(input.substr(std::min(middle + 1, input.size())));
-  sandbox::converse_with_docker(client.gateway.get(), daemon.gateway.get());
+  const Filter client(input.substr(0, middle));
+  const Filter daemon(input.substr(std::min(middle + 1, input.size())));
+  sandbox::filter_docker(client.gateway.get(), daemon.gateway.get());
 
   const std::string request = daemon.heard();
   if (request.empty()) return require(client.heard().starts_with("HTTP/1.1 403"));
