@@ -10,26 +10,26 @@ namespace devbox::proxy {
 namespace {
 
 /// Blocks of one size, kept for reuse: malloc would return them to the kernel and fault them back.
-struct Shelf {
+struct FreeList {
   std::size_t size;
   std::size_t most;
   std::vector<std::unique_ptr<char[]>> blocks;
 };
 
-std::array<Shelf, 2>& shelves() {
+std::array<FreeList, 2>& free_lists() {
   // The large size leaves room for the framing and TLS records around one batch.
-  thread_local std::array<Shelf, 2> all{Shelf{4 << 10, 256}, Shelf{Buffer::batch + (32 << 10), 16}};
+  thread_local std::array<FreeList, 2> all{FreeList{4 << 10, 256},
+                                           FreeList{Buffer::batch + (32 << 10), 16}};
   return all;
 }
 
 std::pair<std::unique_ptr<char[]>, std::size_t> take_block(std::size_t size) {
-  for (Shelf& shelf : shelves()) {
-    if (size > shelf.size) continue;
-    if (shelf.blocks.empty())
-      return {std::make_unique_for_overwrite<char[]>(shelf.size), shelf.size};
-    auto block = std::move(shelf.blocks.back());
-    shelf.blocks.pop_back();
-    return {std::move(block), shelf.size};
+  for (FreeList& list : free_lists()) {
+    if (size > list.size) continue;
+    if (list.blocks.empty()) return {std::make_unique_for_overwrite<char[]>(list.size), list.size};
+    auto block = std::move(list.blocks.back());
+    list.blocks.pop_back();
+    return {std::move(block), list.size};
   }
   size += size / 2;
   return {std::make_unique_for_overwrite<char[]>(size), size};
@@ -37,24 +37,20 @@ std::pair<std::unique_ptr<char[]>, std::size_t> take_block(std::size_t size) {
 
 }  // namespace
 
-std::span<char> Buffer::prepare(std::size_t count) {
-  if (empty()) start_ = end_ = 0;
-  if (capacity_ - end_ < count) {
-    const std::size_t held = size();
-    // Moving bytes down only when as many were consumed keeps the copying linear.
-    if (held + count <= capacity_ && start_ >= held) {
-      std::memmove(block_.get(), block_.get() + start_, held);
-    } else {
-      auto [block, capacity] = take_block(held + count);
-      view().copy(block.get(), held);
-      give_back();
-      block_ = std::move(block);
-      capacity_ = capacity;
-    }
-    start_ = 0;
-    end_ = held;
+void Buffer::make_room(std::size_t count) {
+  const std::size_t held = size();
+  // Moving bytes down only when as many were consumed keeps the copying linear.
+  if (held + count <= capacity_ && start_ >= held) {
+    std::memmove(block_.get(), block_.get() + start_, held);
+  } else {
+    auto [block, capacity] = take_block(held + count);
+    view().copy(block.get(), held);
+    give_back();
+    block_ = std::move(block);
+    capacity_ = capacity;
   }
-  return {block_.get() + end_, capacity_ - end_};
+  start_ = 0;
+  end_ = held;
 }
 
 void Buffer::append(std::string_view bytes) {
@@ -64,9 +60,9 @@ void Buffer::append(std::string_view bytes) {
 }
 
 void Buffer::give_back() {
-  for (Shelf& shelf : shelves()) {
-    if (capacity_ == shelf.size && shelf.blocks.size() < shelf.most) {
-      shelf.blocks.push_back(std::move(block_));
+  for (FreeList& list : free_lists()) {
+    if (capacity_ == list.size && list.blocks.size() < list.most) {
+      list.blocks.push_back(std::move(block_));
     }
   }
   block_.reset();

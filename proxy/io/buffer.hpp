@@ -23,7 +23,11 @@ class Buffer {
   bool empty() const { return start_ == end_; }
 
   /// Room for at least `count` more bytes, of which `commit` appends some. Invalidates views.
-  std::span<char> prepare(std::size_t count);
+  std::span<char> prepare(std::size_t count) {
+    if (empty()) start_ = end_ = 0;
+    if (capacity_ - end_ < count) make_room(count);
+    return {block_.get() + end_, capacity_ - end_};
+  }
   void commit(std::size_t count) { end_ += count; }
   void append(std::string_view bytes);
   /// Drops bytes from the front. Views of them stay valid until the next call of another kind.
@@ -34,6 +38,7 @@ class Buffer {
   }
 
  private:
+  void make_room(std::size_t count);
   void give_back();
 
   std::unique_ptr<char[]> block_;
