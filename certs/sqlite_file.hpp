@@ -7,7 +7,7 @@
 #include <vector>
 
 /// Lays out a tiny database directly (sqlite.org/fileformat2.html): loading SQLite and running it
-/// would add milliseconds to every launch.
+/// would hold up every launch.
 namespace devbox::certs::sqlite {
 
 struct Text {

@@ -1,6 +1,10 @@
 pkg_check_modules(idn2 REQUIRED IMPORTED_TARGET libidn2)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+# Only the headers: a prebuilt toml++ reads no TOML 1.1.
+find_path(toml_headers toml++/toml.h REQUIRED)
 
-devbox_folder(config devbox_sys PkgConfig::idn2)
+devbox_folder(config devbox_sys PkgConfig::idn2 PkgConfig::yaml)
+target_include_directories(devbox_config SYSTEM PRIVATE ${toml_headers})
 
 # Presets, profiles and features become the initializers that builtin.cpp includes.
 file(GLOB data CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} data/*/*.json)

@@ -24,7 +24,7 @@ constexpr Text yarn_keys = "registry @*:registry ignore-scripts";
 constexpr Text berry_keys =
     "npmregistryserver npmscopes.*.npmregistryserver enablescripts npmminimalagegate";
 constexpr Text bun_keys =
-    "install.registry install.registry.url install.scopes.* install.exact "
+    "install.registry install.registry.url install.scopes.* install.scopes.*.url install.exact "
     "install.minimumreleaseage";
 constexpr Text pip_keys =
     "*.index-url *.extra-index-url *.trusted-host *.require-virtualenv *.only-binary";
@@ -84,23 +84,23 @@ std::vector<RegistryFile> registry_files(const Locations& locations, const Varia
       moved("npm_config_userconfig", moved("NPM_CONFIG_USERCONFIG", home / ".npmrc"));
   const Path cargo = moved("CARGO_HOME", home / ".cargo");
   return {
-      {"npm", npmrc, ".npmrc", sections, npm_keys},
-      {"npm", settings / "pnpm/rc", ".config/pnpm/rc", sections, npm_keys},
-      {"npm", home / ".yarnrc", ".yarnrc", indented, yarn_keys},
-      {"npm", home / ".yarnrc.yml", ".yarnrc.yml", indented, berry_keys},
-      {"npm", home / ".bunfig.toml", ".bunfig.toml", sections, bun_keys},
-      {"pypi", home / ".pip/pip.conf", ".pip/pip.conf", sections, pip_keys},
-      {"pypi", moved("PIP_CONFIG_FILE", settings / "pip/pip.conf"), ".config/pip/pip.conf",
-       sections, pip_keys},
-      {"pypi", moved("UV_CONFIG_FILE", settings / "uv/uv.toml"), ".config/uv/uv.toml", sections,
+      {"npm", npmrc, ".npmrc", ini, npm_keys},
+      {"npm", settings / "pnpm/rc", ".config/pnpm/rc", ini, npm_keys},
+      {"npm", home / ".yarnrc", ".yarnrc", yarn, yarn_keys},
+      {"npm", home / ".yarnrc.yml", ".yarnrc.yml", yaml, berry_keys},
+      {"npm", home / ".bunfig.toml", ".bunfig.toml", toml, bun_keys},
+      {"pypi", home / ".pip/pip.conf", ".pip/pip.conf", ini, pip_keys},
+      {"pypi", moved("PIP_CONFIG_FILE", settings / "pip/pip.conf"), ".config/pip/pip.conf", ini,
+       pip_keys},
+      {"pypi", moved("UV_CONFIG_FILE", settings / "uv/uv.toml"), ".config/uv/uv.toml", toml,
        uv_keys},
-      {"crates", cargo / "config.toml", ".cargo/config.toml", sections, cargo_keys},
-      {"go", moved("GOENV", settings / "go/env"), ".config/go/env", sections, go_keys},
-      {"npm", "/etc/npmrc", {}, sections, npm_keys},
-      {"npm", "/usr/etc/npmrc", {}, sections, npm_keys},
-      {"npm", "/usr/local/etc/npmrc", {}, sections, npm_keys},
-      {"pypi", "/etc/pip.conf", {}, sections, pip_keys},
-      {"pypi", "/etc/uv/uv.toml", {}, sections, uv_keys},
+      {"crates", cargo / "config.toml", ".cargo/config.toml", toml, cargo_keys},
+      {"go", moved("GOENV", settings / "go/env"), ".config/go/env", ini, go_keys},
+      {"npm", "/etc/npmrc", {}, ini, npm_keys},
+      {"npm", "/usr/etc/npmrc", {}, ini, npm_keys},
+      {"npm", "/usr/local/etc/npmrc", {}, ini, npm_keys},
+      {"pypi", "/etc/pip.conf", {}, ini, pip_keys},
+      {"pypi", "/etc/uv/uv.toml", {}, toml, uv_keys},
   };
 }
 

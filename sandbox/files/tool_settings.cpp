@@ -51,6 +51,13 @@ std::string token_references(std::string_view npmrc, Environment& inside) {
   return kept;
 }
 
+std::string toml_preferences(const Path& file, std::string_view settings, std::string_view keys) {
+  Excerpt excerpt = Excerpt::of(settings, Excerpt::Syntax::toml, keys);
+  if (excerpt.mistaken_line == 0) return std::move(excerpt.text);
+  throw sys::Error(file.native() + ':' + std::to_string(excerpt.mistaken_line) +
+                   ": this is not TOML");
+}
+
 }  // namespace
 
 void add_registry_settings(Layout& layout, const Environment& host) {
@@ -92,9 +99,8 @@ void seed_preferences(Layout& layout, const config::ProfileSettings& profile) {
     const std::string settings = read_dotfile(layout, file);
     if (sys::trim(settings).empty()) continue;
     try {
-      std::string text = relative.ends_with(".toml")
-                             ? Excerpt::of(settings, Excerpt::Syntax::sections, keys).text
-                             : json_excerpt(file, settings, keys);
+      std::string text = relative.ends_with(".toml") ? toml_preferences(file, settings, keys)
+                                                     : json_excerpt(file, settings, keys);
       if (text.empty()) continue;
       layout.plan().home_entries.push_back({HomeEntry::Kind::seed, relative, std::move(text)});
     } catch (const sys::Error& error) {

@@ -182,9 +182,10 @@ void add_mise_settings(Layout& layout, const Environment& host) {
   const config::Locations& locations = layout.locations();
   const auto moved = host.find("MISE_GLOBAL_CONFIG_FILE");
   const Path usual = locations.user_config.parent_path().parent_path() / "mise/config.toml";
-  const auto excerpt = config::Excerpt::of(
-      read_dotfile(layout, moved != host.end() ? Path(moved->second) : usual),
-      config::Excerpt::Syntax::sections, "tools.** settings.idiomatic-version-file-enable-tools");
+  const auto excerpt =
+      config::Excerpt::of(read_dotfile(layout, moved != host.end() ? Path(moved->second) : usual),
+                          config::Excerpt::Syntax::toml,
+                          "tools.* tools.*.version settings.idiomatic-version-file-enable-tools");
   layout.provide_head(".config/mise/config.toml", excerpt.text);
   // What the project's own file runs, it runs in the sandbox.
   layout.plan().environment.emplace("MISE_TRUSTED_CONFIG_PATHS", locations.project);

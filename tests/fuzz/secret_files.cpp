@@ -19,8 +19,16 @@ void examine(std::string_view input) {
   if (input.find(secret) != input.npos) return;
   const std::string text = std::string(input) + "\ntoken = " + std::string(secret) + "\n";
   require(sandbox::stand_in(".env", text).find(secret) == text.npos);
-  for (const auto syntax : {Excerpt::Syntax::sections, Excerpt::Syntax::indented}) {
+  using enum Excerpt::Syntax;
+  for (const auto syntax : {ini, yarn}) {
     const Excerpt excerpt = Excerpt::of(text, syntax, "registry *.index-url *.registry");
+    require(excerpt.text.find(secret) == text.npos);
+  }
+  // Here the secret comes first: after an open quote it would be a part of the input's own value.
+  for (const auto syntax : {toml, yaml}) {
+    const std::string first =
+        (syntax == toml ? "token = '" : "token: '") + std::string(secret) + "'\n";
+    const Excerpt excerpt = Excerpt::of(first + std::string(input), syntax, "registry *.registry");
     require(excerpt.text.find(secret) == text.npos);
   }
 }

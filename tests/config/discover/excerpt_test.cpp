@@ -22,6 +22,7 @@ TEST_CASE("URLs lose their credentials and keep their place") {
        R"(["sparse+https://example.com/", 'http://example.org'])"},
       {"ssh://git@example.com/index", "ssh://git@example.com/index"},
       {"ssh://git:pw@example.com/index", "ssh://example.com/index"},
+      {"https://me:p'w@example.com/", "https://example.com/"},
       {"no url", "no url"},
   };
   for (const auto& each : cases) CHECK(Excerpt::of_value(each.first).text == each.second);
@@ -34,51 +35,87 @@ TEST_CASE("only the named settings of an INI file are kept") {
       "\xef\xbb\xbf[global]\r\nIndex_URL = https://a:b@example.com/simple # pw\r\n"
       "extra-index-url:\n    https://one.example.com\n    https://t=1@two.example.com\n"
       "password = secret\n[other]\nkey = secret\n",
-      sections, "*.index-url *.extra-index-url");
+      ini, "*.index-url *.extra-index-url");
   CHECK(excerpt.text ==
         "[global]\nIndex_URL = https://example.com/simple\n"
         "extra-index-url: https://one.example.com https://two.example.com\n");
   CHECK(excerpt.urls.size() == 3);
 }
 
-TEST_CASE("TOML keeps its arrays, and its tables lose all but their URL") {
-  const auto excerpt = Excerpt::of(R"(extra = [
-  "https://u:p@example.com",
+TEST_CASE("TOML keeps the named values, however they are spelled") {
+  const auto excerpt =
+      Excerpt::of(R"(extra = [
+  "https://u:p@example.com", { token = "secret" },
 ]
+notes = """
+extra = "secret"
+"""
+install.scopes.dotted.url = "https:\u002F/u:secret\u0040dotted.example.com"
 [[index]]
 url = "https://one.example.com"
 token = "secret"
 [[index]]
 url = "https://two.example.com"
-[install.scopes]
-"@team" = { token = "secret", url = "https://team.example.com/" }
-other = { token = "secret" }
+[install.scopes.table]
+token = "secret"
+[more]
+"@a.b/c" = {
+  token = "https://secret.example.com", url = "https://team.example.com/",
+}
 )",
-                                   sections, "extra index.url install.scopes.*");
-  CHECK(excerpt.text == R"(extra = [ "https://example.com", ]
+                  toml, "extra index.url install.scopes.* install.scopes.*.url more.*.url");
+  CHECK(excerpt.text == R"(extra = [ "https://example.com" ]
+
+[install.scopes.dotted]
+url = "https://dotted.example.com"
+
+[more."@a.b/c"]
+url = "https://team.example.com/"
+
 [[index]]
 url = "https://one.example.com"
+
 [[index]]
 url = "https://two.example.com"
-[install.scopes]
-"@team" = "https://team.example.com/"
+)");
+  CHECK(excerpt.urls.size() == 5);
+}
+
+TEST_CASE("YAML keeps the named values, however they are spelled") {
+  const auto excerpt = Excerpt::of(R"(npmAuthToken: secret
+server: &server >-
+  https://u:secret@team.example.com
+npmScopes: &loop
+  again: *loop
+  private:
+    npmAuthToken: |
+      npmRegistryServer: secret
+  team: {npmAuthToken: secret, npmRegistryServer: *server}
+enableScripts: false
+)",
+                                   yaml, "npmscopes.*.npmregistryserver enablescripts");
+  CHECK(excerpt.text == R"(npmScopes:
+  team:
+    npmRegistryServer: https://team.example.com
+enableScripts: false
 )");
 }
 
-TEST_CASE("YAML and yarn's own format keep their nesting") {
-  const auto excerpt = Excerpt::of(R"(npmAuthToken: secret
-npmScopes:
-  private:
-    npmAuthToken: secret
-  team:
-    npmAuthToken: secret
-    npmRegistryServer: "https://team.example.com"
-"@old:registry" "https://old.example.com"
+TEST_CASE("settings with a mistake stay unreadable, and are not quoted") {
+  for (const auto syntax : {toml, yaml}) {
+    const auto excerpt = Excerpt::of("\n] = secret\n", syntax, "*");
+    CHECK(excerpt.mistaken_line == 2);
+    CHECK(excerpt.text.find("secret") == std::string::npos);
+    CHECK(Excerpt::of(excerpt.text, syntax, "*").mistaken_line == 1);
+    CHECK(Excerpt::of("", syntax, "*").text.empty());
+  }
+}
+
+TEST_CASE("only the named lines of Yarn 1 are kept") {
+  const auto excerpt = Excerpt::of(R"("//old.example.com/:_authToken" "secret"
+"@old:registry" "https://u:secret@old.example.com"
+ignore-scripts: true
 )",
-                                   indented, "npmscopes.*.npmregistryserver @*:registry");
-  CHECK(excerpt.text == R"(npmScopes:
-  team:
-    npmRegistryServer: "https://team.example.com"
-"@old:registry" "https://old.example.com"
-)");
+                                   yarn, "@*:registry ignore-scripts");
+  CHECK(excerpt.text == "\"@old:registry\" \"https://old.example.com\"\nignore-scripts: true\n");
 }
