@@ -160,7 +160,7 @@ bool Terminal::may_take_input() {
 bool Terminal::read_input() {
   std::array<char, 4096> block;
   const ssize_t count = ::read(user_.get(), block.data(), block.size());
-  if (count > 0) input_.append(block.data(), static_cast<std::size_t>(count));
+  if (count > 0) input_filter_.pass_input({block.data(), static_cast<std::size_t>(count)}, input_);
   if (is_raw() && input_.find(static_cast<char>(users_modes_.c_cc[VINTR])) != std::string::npos)
     relayed_interrupt_ = true;
   if (count == 0) input_ += static_cast<char>(modes_of(master_.get()).c_cc[VEOF]);
@@ -171,7 +171,8 @@ bool Terminal::read_output() {
   std::array<char, 16384> packet;
   const ssize_t count = ::read(master_.get(), packet.data(), packet.size());
   if (count <= 0) return false;
-  if (packet[0] == TIOCPKT_DATA) output_.append(&packet[1], static_cast<std::size_t>(count - 1));
+  if (packet[0] == TIOCPKT_DATA)
+    output_filter_.pass_output({packet.data() + 1, static_cast<std::size_t>(count - 1)}, output_);
   if ((packet[0] & TIOCPKT_IOCTL) != 0) stale_ = true;
   return true;
 }

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "sandbox/clipboard_filter.hpp"
 #include "sys/descriptor.hpp"
 
 namespace devbox::sandbox {
@@ -64,6 +65,8 @@ class Terminal {
   bool stale_ = true;      ///< `follow_modes` is due.
   bool relayed_interrupt_ = false;
   std::optional<Clock::time_point> offered_until_;
+  ClipboardFilter input_filter_;
+  ClipboardFilter output_filter_;
   std::string input_;
   std::string output_;
 };

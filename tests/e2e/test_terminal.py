@@ -184,3 +184,13 @@ def test_a_hang_up_ends_the_run(world, shell):
     start(shell, "devbox run sh -c 'echo \\<ready\\>; sleep 1000'")
     shell.ptyproc.fileobj.close()
     wait_until(lambda: not world.processes(), "every process to end")
+
+
+def test_the_clipboard_can_be_written_but_not_read(world):
+    script = r"stty -echo; printf '\033]52;c;aGk=\a\033]52;c;?\a<ready>'; head -1 >reply"
+    terminal = world.terminal("devbox", "run", "sh", "-c", script)
+    terminal.expect_exact("<ready>")
+    assert terminal.before == "\033]52;c;aGk=\a\033]52;c;\x18\a"
+    terminal.sendline("\033]52;c;c2VjcmV0\atyped")
+    assert terminal.wait() == 0
+    assert (world.project / "reply").read_text() == "\033]52;\atyped\n"
