@@ -21,17 +21,22 @@ int execute(const Flags& flags) {
   runtime::fill_standard_streams();
   const auto locations = config::Locations::discover();
   auto [session, theirs] = sys::make_socket_pair();
-  auto target = runtime::choose_live_run(locations, flags.run)
-                    .require(runtime::to_run::Exec{std::move(theirs)});
+  const auto run = runtime::choose_live_run(locations, flags.run);
+  auto target = run.require(runtime::to_run::Exec{std::move(theirs)});
   // This command may be on another terminal than the run's.
   if (const char* terminal = std::getenv("TERM")) target.environment["TERM"] = terminal;
   const bool in_project = sys::is_within(locations.directory, target.project);
   sandbox::NoticeQueue notices;
-  return runtime::report_exit(
-      sandbox::run_session(session.get(),
-                           {in_project ? locations.directory : target.directory,
-                            flags.command.front(), flags.command, target.environment},
-                           notices));
+  auto result = sandbox::run_session(session.get(),
+                                     {in_project ? locations.directory : target.directory,
+                                      flags.command.front(), flags.command, target.environment},
+                                     notices);
+  for (sandbox::OutputFile& output : result.open_outputs) {
+    // A run that is ending leaves no writer, but may have left output since the command's end.
+    runtime::to_run::CopyOutput handover{std::move(output)};
+    if (!run.call(handover)) handover.output.copy();
+  }
+  return runtime::report_exit(result);
 }
 
 void declare(Command& command) {

@@ -75,13 +75,14 @@ class Launch {
     build_sandbox();
     serve();
     uninterrupted_.emplace(ending_signals());
-    const sandbox::CommandResult result = sandbox::run_session(
+    sandbox::CommandResult result = sandbox::run_session(
         sandbox_->first_session(),
         {files_.directory, files_.program, plan_.request.command, files_.environment,
          options_.streams, [this](bool suspended) { proxy_->suspend(suspended); }},
         notices_);
     finish();
-    return proxy_->loss().empty() ? result : sandbox::CommandResult{launch_failure, proxy_->loss()};
+    if (!proxy_->loss().empty()) return {launch_failure, proxy_->loss()};
+    return result;
   }
 
  private:
@@ -142,7 +143,7 @@ class Launch {
                      credentials_->masked(), std::move(services),
                      std::bind_front(&Launch::notify, this));
     network_->ports().follow_login(sandbox::watch_login_callback(plan_.settings, sandbox_->root()));
-    serve_run_calls(*control_, plan_, files_, *sandbox_, network_->ports());
+    serve_run_calls(*control_, *network_loop_, plan_, files_, *sandbox_, network_->ports());
     channels_.emplace(*network_loop_, plan_.settings, files_.writable, sandbox_->root());
     log_.emplace(plan_, id_);
     helper_.await_network();

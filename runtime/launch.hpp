@@ -26,7 +26,8 @@ int launch(const RunPlan& plan, const LaunchOptions& options);
 /// take and carry inside.
 void fill_standard_streams();
 
-/// Tells the user why a command did not start, if so, and returns the status to exit with.
+/// Tells the user why a command failed on devbox's part, if so, and returns the status to exit
+/// with.
 int report_exit(const sandbox::CommandResult& result);
 
 }  // namespace devbox::runtime

@@ -30,7 +30,7 @@ sigset_t set_of(std::initializer_list<int> signals) {
 
 sigset_t relayed_signals() {
   return set_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT,
-                 SIGWINCH, SIGPIPE});
+                 SIGWINCH, SIGPIPE, SIGXFSZ});
 }
 
 std::string words_of(const Command& command) {
@@ -55,17 +55,26 @@ class Session {
   CommandResult run() {
     start();
     while (!ended_) {
-      std::array<pollfd, 5> watched{
-          {{socket_, POLLIN}, {signals_.get(), POLLIN}, {notices_.signal(), POLLIN}, {-1}, {-1}}};
+      std::array<pollfd, 7> watched{{{socket_, POLLIN},
+                                     {signals_.get(), POLLIN},
+                                     {notices_.signal(), POLLIN},
+                                     {-1},
+                                     {-1},
+                                     {-1},
+                                     {-1}}};
+      for (std::size_t i = 0; i < output_.files.size(); ++i)
+        watched[3 + i] = {output_.files[i].pipe.get(), POLLIN};
       const auto relay = std::span(watched).last<2>();
       if (::poll(watched.data(), watched.size(), terminal_ ? terminal_->prepare(relay) : -1) < 0) {
         continue;
       }
+      if (watched[3].revents != 0 || watched[4].revents != 0) copy_output();
       if (watched[2].revents != 0) show_notices();
       if (watched[1].revents != 0) relay_signal();
       if (watched[0].revents != 0) hear();
       if (!ended_ && terminal_ && !terminal_->transfer(relay)) hang_up();
     }
+    finish_output();
     const bool typed_interrupt = result_.interrupted && terminal_->relayed_interrupt();
     if (terminal_) terminal_->release();
     terminal_.reset();
@@ -75,7 +84,7 @@ class Session {
     show_notices();
     // What arrived too late for the command must not end devbox before it has tidied up.
     for (const timespec now{}; ::sigtimedwait(&relayed_, nullptr, &now) > 0;) continue;
-    return result_;
+    return std::move(result_);
   }
 
  private:
@@ -92,10 +101,10 @@ class Session {
     return sys::Descriptor(master);
   }
 
-  void start() const {
+  void start() {
     const sys::Descriptor slave = terminal_ ? terminal_->open_slave() : sys::Descriptor();
     const sys::Descriptor words = sys::memory_file(words_of(command_));
-    std::array given{input_.get(), command_.streams[1], command_.streams[2], words.get()};
+    std::array given{input_.get(), output_.streams[0], output_.streams[1], words.get()};
     for (int& stream : given) {
       struct stat status{};
       if (::fstat(stream, &status) == 0 && S_ISDIR(status.st_mode)) {
@@ -118,6 +127,25 @@ class Session {
       if (command_.streams[fd] == fd && ::isatty(fd) == 0) ::dup2(null.get(), fd);
     }
     for (const int pipe : pipes) ::close(pipe);
+    output_.write_ends.clear();
+  }
+
+  void copy_output() {
+    std::erase_if(output_.files, [&](const OutputFile& file) {
+      try {
+        return !file.copy();
+      } catch (const sys::Error& error) {
+        output_failure_ = error.what();
+        return true;
+      }
+    });
+  }
+
+  void finish_output() {
+    copy_output();
+    result_.open_outputs = std::move(output_.files);
+    // The command may have finished without noticing.
+    if (!output_failure_.empty()) result_ = {125, output_failure_};
   }
 
   void hear() {
@@ -147,7 +175,7 @@ class Session {
     signalfd_siginfo received{};
     if (::read(signals_.get(), &received, sizeof received) <= 0) return;
     const auto signal = static_cast<int>(received.ssi_signo);
-    if (signal == SIGPIPE) return;
+    if (signal == SIGPIPE || signal == SIGXFSZ) return;
     if (signal == SIGWINCH && terminal_) return terminal_->copy_size();
     if (signal == SIGCONT && terminal_) terminal_->release();
     if (signal == SIGTSTP) asked_to_stop_ = true;
@@ -199,11 +227,13 @@ class Session {
   const Command& command_;
   NoticeQueue& notices_;
   const InputFile input_{command_.streams[0]};
+  OutputStreams output_{command_.streams[1], command_.streams[2]};
   const sigset_t relayed_ = relayed_signals();
   const sys::BlockedSignals blocked_{relayed_};
   sys::Descriptor signals_;
   std::optional<Terminal> terminal_;
   std::vector<std::string> postponed_;
+  std::string output_failure_;
   bool asked_to_stop_ = false;
   bool ended_ = false;
   CommandResult result_{125};

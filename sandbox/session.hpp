@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "sandbox/output_file.hpp"
 #include "sys/file.hpp"
 
 namespace devbox::sandbox {
@@ -16,7 +17,7 @@ struct Command {
   sys::Path program;  ///< A bare name is looked up on the command's `PATH`.
   std::vector<std::string> arguments;
   std::map<std::string, std::string> environment;
-  /// Those that are terminals are replaced by a pty; the command gets the others themselves.
+  /// Those that are terminals are replaced by a pty, and files for output by pipes.
   std::array<int, 3> streams{0, 1, 2};
   /// If set, told before devbox follows the command into a stop, and again when it goes on.
   std::function<void(bool suspended)> on_suspension;
@@ -24,9 +25,11 @@ struct Command {
 
 struct CommandResult {
   int status;           ///< As a shell would report it.
-  std::string failure;  ///< Why the command did not start, if so.
+  std::string failure;  ///< Why the command did not start, or its output was lost, if so.
   /// The command died of SIGINT under a shell, which stops a loop only if devbox dies of it too.
   bool interrupted = false;
+  /// Those that processes which the command left behind can still write to.
+  std::vector<OutputFile> open_outputs;
 };
 
 /// Lines of devbox's own that come up while a command runs. Any thread may add one.

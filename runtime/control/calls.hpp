@@ -7,8 +7,10 @@
 
 namespace devbox::runtime {
 
-/// Answers what `ps`, `exec` and `forward` ask. The arguments must outlive `control`'s serving.
-void serve_run_calls(ControlServer& control, const RunPlan& plan, const sandbox::FilePlan& files,
-                     sandbox::Sandbox& sandbox, netfw::Ports& ports);
+/// Answers what `ps`, `exec` and `forward` ask. The arguments must outlive `control`'s serving, and
+/// `network_loop` must outlive `control`.
+void serve_run_calls(ControlServer& control, sys::EventLoop& network_loop, const RunPlan& plan,
+                     const sandbox::FilePlan& files, sandbox::Sandbox& sandbox,
+                     netfw::Ports& ports);
 
 }  // namespace devbox::runtime

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/trust/saved_rules.hpp"
+#include "sandbox/output_file.hpp"
 #include "sys/ipc/channel.hpp"
 
 /// What the user's other commands ask of a live run.
@@ -32,6 +33,12 @@ struct Exec {
   };
 
   sys::Descriptor session;
+};
+
+/// Goes on copying for the processes that an `Exec` has left behind.
+struct CopyOutput {
+  using Reply = Done;
+  sandbox::OutputFile output;
 };
 
 struct Publish {

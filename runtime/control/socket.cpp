@@ -14,7 +14,7 @@ namespace devbox::runtime {
 namespace {
 
 /// The largest message is a command's environment, which the kernel limits to a few MiB.
-constexpr sys::ipc::Limits control_limits{.bytes = 64 << 20, .descriptors = 1};
+constexpr sys::ipc::Limits control_limits{.bytes = 64 << 20, .descriptors = 2};
 
 sys::Path socket_directory(const config::Locations& locations) {
   return locations.state / "control";
