@@ -144,6 +144,7 @@ class Session {
       case Kind::signal_job: signal_job(message.value); break;
       case Kind::signal_command:
         if (command_ > 0) ::kill(command_, message.value);
+        if (last_signal_ != SIGTERM) last_signal_ = message.value;
         break;
       default: break;
     }
@@ -218,6 +219,9 @@ class Session {
         send(socket_, {Kind::stopped, WSTOPSIG(status)});
         continue;
       }
+      // What ends a joined command, such as timeout(1), means the rest of its job too.
+      if (last_signal_ == SIGTERM || (WIFSIGNALED(status) && WTERMSIG(status) == last_signal_))
+        ::kill(-command_, SIGKILL);
       // When devbox hears of the end, nothing may be left that could still write.
       if (::getpid() == 1 && ::kill(-1, SIGKILL) == 0) {
         while (::waitpid(-1, nullptr, __WALL) > 0) continue;
@@ -231,6 +235,7 @@ class Session {
   int socket_;
   int terminal_ = -1;
   pid_t command_ = -1;
+  int last_signal_ = 0;  ///< For the command alone. A SIGTERM is not forgotten.
   Pipes pipes_;
 };
 

@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 from harness import wait_until
 
 CONFINEMENT = ("grep -E '^(Cap|Seccomp|NoNewPrivs|Uid)' /proc/self/status;"
@@ -64,6 +66,23 @@ def test_a_joined_command_ends_with_its_devbox_and_with_the_run(world):
     first.signal(signal.SIGKILL)
     wait_until(lambda: ["sleep", "1001"] not in world.processes().values())
     assert (run.wait(), second.wait()) == (0, 137)
+
+
+@pytest.mark.parametrize("script", ["sleep 1003 | sleep 1004",
+                                    "trap 'exit 1' TERM; sleep 1003 | sleep 1004 & wait"])
+def test_terminating_a_joined_command_ends_its_job_and_nothing_else(world, script):
+    run = hold(world, script="sleep 1005 & true")
+    world.sh("devbox exec sh -c 'sleep 1006 &' >/dev/null 2>&1")
+    joined = world.start("devbox", "exec", "sh", "-c", script)
+
+    def sleepers():
+        return {words[1] for words in world.processes().values() if words[0] == "sleep"}
+
+    wait_until(lambda: sleepers() == {"1003", "1004", "1005", "1006"})
+    joined.signal(signal.SIGTERM)
+    assert joined.wait() in (1, 143)
+    wait_until(lambda: sleepers() == {"1005", "1006"})
+    assert run.wait() == 0
 
 
 def test_several_runs_are_listed_and_told_apart(world):
