@@ -91,6 +91,8 @@ void add_system(Layout& layout) {
   layout.add({.kind = Kind::scratch, .target = "/var/tmp", .mode = 01777});
   layout.add({Kind::scratch, "/run"});
   layout.add({Kind::link, "/var/run", "../run"});
+  // The PostgreSQL of Debian, Fedora and Arch puts its socket there, and does not make it.
+  layout.add({Kind::directory, "/run/postgresql"});
   layout.add({.kind = Kind::directory, .target = runtime_directory(), .mode = 0700});
   for (const char* path : {"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
                            "/opt", "/nix/store", "/gnu/store", "/sys/devices/system/cpu"}) {
