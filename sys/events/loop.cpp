@@ -64,10 +64,19 @@ void EventLoop::stop() {
 
 void EventLoop::call(const Callback& action) {
   if (!state_->thread.joinable()) return action();
-  std::packaged_task<void()> task(action);
-  std::future<void> done = task.get_future();
-  asio::post(state_->context, [task = std::move(task)]() mutable { task(); });
-  done.get();
+  std::exception_ptr failure;
+  std::promise<void> done;
+  const std::future<void> finished = done.get_future();
+  asio::post(state_->context, [&, done = std::move(done)]() mutable {
+    try {
+      action();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    done.set_value();
+  });
+  finished.wait();
+  if (failure) std::rethrow_exception(failure);
 }
 
 bool EventLoop::step(Clock::time_point deadline) {
