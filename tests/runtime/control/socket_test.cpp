@@ -1,10 +1,12 @@
 #include "runtime/control/socket.hpp"
 
 #include <doctest/doctest.h>
+#include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "sys/error.hpp"
+#include "sys/unix_socket.hpp"
 #include "tests/scratch.hpp"
 
 namespace devbox::runtime {
@@ -43,11 +45,16 @@ TEST_CASE("a live run answers calls, however long the path of its socket") {
   CHECK(live_runs({.project = "/b", .state = locations.state}, Runs::of_user).size() == 1);
   const LiveRun run = live_runs(locations).at(0);
   CHECK(run.id == "run");
+  // A caller that says nothing delays no other.
+  const sys::Descriptor idle = sys::unix_socket_at(run.socket, SOCK_SEQPACKET, ::connect);
+  REQUIRE(idle);
   sys::Pipe pipe = sys::make_pipe();
   CHECK(run.call(Write{std::move(pipe.write), "a b\n"}) == "written");
   CHECK(sys::read_all(pipe.read.get(), 100) == "a b\n");
   CHECK_THROWS_WITH(run.call(Fail{}), "cause");
   CHECK_THROWS_WITH(run.call(Unknown{}), "run run does not understand this version of devbox");
+  pollfd still_open{idle.get(), POLLIN};
+  CHECK(::poll(&still_open, 1, 0) == 0);
   loop.stop();
   server.reset();
   CHECK_FALSE(run.call(Fail{}));
