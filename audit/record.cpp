@@ -5,7 +5,7 @@ namespace devbox::audit {
 void Record::clear() {
   const auto clear_all = [](auto&... texts) { (texts.clear(), ...); };
   clear_all(rule, reason, detail, protocol, method, host, path, address, command, capture);
-  id = port = status = bytes_up = bytes_down = pid = 0;
+  id = port = status = head_bytes_up = bytes_up = bytes_down = pid = 0;
   allowed = false;
   duration_us.reset();
   count = 1;

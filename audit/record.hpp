@@ -21,12 +21,14 @@ inline constexpr std::string_view judge_failed = "judge_failed";
 /// the sandbox: make them inert before showing them.
 struct Record {
   bool finished() const { return duration_us.has_value(); }
+  std::uint64_t bytes_sent() const { return head_bytes_up + bytes_up; }
   /// Empties the record and keeps its memory.
   void clear();
 
   std::uint64_t id = 0;  ///< Unique in its run.
   Time time;
   std::string run;
+  std::string project;  ///< Empty for the project that was asked about.
   bool allowed = false;
   std::string rule;
   std::string reason;
@@ -38,18 +40,24 @@ struct Record {
   std::string path;
   std::string address;
   std::uint64_t status = 0;
+  std::uint64_t head_bytes_up = 0;
   std::uint64_t bytes_up = 0;
   std::uint64_t bytes_down = 0;
   std::optional<std::uint64_t> duration_us;
   std::uint64_t pid = 0;
   std::string command;
-  std::uint64_t count = 1;  ///< More for a record that stands for a flood of denials.
+  std::uint64_t count = 1;  ///< More for a record that stands for a flood of requests.
   std::string capture;      ///< A JSON object in printable ASCII.
   bool run_is_live = false;
 };
 
 inline std::string_view decision_of(const Record& record) {
   return record.allowed ? "allow" : "deny";
+}
+
+/// Whether it was denied, and not as telemetry that a preset expects.
+inline bool is_unexpected_denial(const Record& record) {
+  return !record.allowed && record.reason != "telemetry";
 }
 
 /// Where it went, as a rule would say it: "https://example.com", "tcp://example.com:22".

@@ -12,6 +12,8 @@ constexpr std::size_t longest_name = 32;
 
 /// The "name=" of one query parameter. A bare token has none, nor has base64 with its padding.
 std::string_view name_of(std::string_view parameter) {
+  // Only this tells git's push from its fetch.
+  if (parameter == "service=git-receive-pack") return parameter;
   const std::size_t equals = parameter.find('=');
   if (equals > longest_name) return {};
   const bool has_value = parameter.find_first_not_of('=', equals) != parameter.npos;

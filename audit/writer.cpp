@@ -1,7 +1,10 @@
 #include "audit/writer.hpp"
 
+#include <map>
+#include <utility>
+
 #include "audit/capture.hpp"
-#include "audit/flood_gate.hpp"
+#include "audit/denial_limiter.hpp"
 #include "audit/json_text.hpp"
 #include "audit/log_file.hpp"
 #include "audit/redact.hpp"
@@ -32,18 +35,56 @@ void add_decision(JsonObject& line, const auto& source) {
   add_text(line, "detail", source.detail);
 }
 
-void add_result(JsonObject& line, const Outcome& outcome) {
+void add_traffic(JsonObject& line, const Outcome& outcome) {
   add_text(line, "address", outcome.address);
   add_number(line, "status", static_cast<std::uint64_t>(outcome.status));
+  add_number(line, "head_bytes_up", outcome.head_bytes_up);
   add_number(line, "bytes_up", outcome.bytes_up);
   add_number(line, "bytes_down", outcome.bytes_down);
+}
+
+void add_result(JsonObject& line, const Outcome& outcome) {
+  add_traffic(line, outcome);
   line.thousandths("duration_ms", outcome.duration_us);
 }
+
+/// What the requests of one total have in common, as the members of a record after its time.
+std::string shared_members(const Attempt& attempt) {
+  std::string members;
+  JsonObject object(members);
+  object.text("decision", attempt.allowed ? "allow" : "deny");
+  add_text(object, "rule", attempt.rule);
+  add_text(object, "reason", attempt.reason);
+  object.text("protocol", config::name(attempt.protocol));
+  add_text(object, "host", attempt.host);
+  add_number(object, "port", attempt.port);
+  members[0] = ',';
+  return members;
+}
+
+/// Set in the id of an attempt that was begun while the log was short of room.
+constexpr Writer::Id deferred_bit = 1ULL << 62;
+constexpr std::size_t most_totals = 1000;
 
 }  // namespace
 
 struct Writer::State {
-  explicit State(const sys::Path& path) : file(path) {}
+  struct Total {
+    std::uint64_t count = 0;
+    Outcome traffic;
+  };
+  /// An attempt that joins a total if it ends before the next `write_counts`.
+  struct Deferred {
+    Total* total;
+    std::string members;
+    Id id = 0;  ///< Set once it has a line of its own.
+  };
+
+  State(const sys::Path& path, const Event& start, std::uint64_t most)
+      : file(path, start), max_bytes(most == 0 ? UINT64_MAX : most) {}
+
+  bool is_short_of_room() const { return file.size() >= max_bytes / 2; }
+  bool is_full() const { return file.size() >= max_bytes; }
 
   std::string_view censored(std::string_view text, std::string& copy) const {
     if (!censor || text.empty()) return text;
@@ -67,10 +108,14 @@ struct Writer::State {
     return attempt;
   }
 
-  /// Starts a record in `out`. Readers count on `id` being its first key.
-  static JsonObject open_record(std::string& out, Id id, const Attempt& attempt, Time time) {
-    JsonObject line(out);
-    line.number("id", id).time("time", time);
+  /// Starts the next record. Readers count on `id` being its first key.
+  JsonObject open_record() {
+    JsonObject line(file.pending());
+    line.number("id", ++last_id).time("time", now());
+    return line;
+  }
+
+  static void add_attempt(JsonObject& line, const Attempt& attempt) {
     line.text("decision", attempt.allowed ? "allow" : "deny");
     add_decision(line, attempt);
     line.text("protocol", config::name(attempt.protocol));
@@ -84,7 +129,57 @@ struct Writer::State {
       add_text(process, "command", attempt.process->command);
       process.close();
     }
-    return line;
+  }
+
+  /// Null if `attempt` needs a line of its own: it is the first of its kind, or there are too many
+  /// kinds. A full log has no such line to give.
+  Total* total_for(const Attempt& attempt) {
+    std::string members = shared_members(attempt);
+    if (const auto found = totals.find(members); found != totals.end()) return &found->second;
+    const bool has_place = totals.size() < most_totals;
+    if (!is_full()) {
+      if (has_place) totals[members];
+      return nullptr;
+    }
+    if (has_place) return &totals[members];
+    return &totals[shared_members(
+        {.allowed = false, .reason = attempt.reason, .protocol = attempt.protocol, .host = "*"})];
+  }
+
+  void add_to(Total& total, const Outcome& outcome, std::uint64_t count = 1) {
+    has_totals = true;
+    total.count += count;
+    total.traffic.head_bytes_up += outcome.head_bytes_up;
+    total.traffic.bytes_up += outcome.bytes_up;
+    total.traffic.bytes_down += outcome.bytes_down;
+  }
+
+  Id id_in_log(Deferred& attempt) {
+    if (attempt.id == 0) {
+      open_record();
+      file.pending() += attempt.members;
+      attempt.id = last_id;
+    }
+    return attempt.id;
+  }
+
+  void write_count(const Attempt& shared, std::uint64_t count) {
+    if (is_full()) return add_to(*total_for(shared), {}, count);
+    JsonObject line = open_record();
+    add_attempt(line, shared);
+    add_result(line, {});
+    line.number("count", count).close_line();
+  }
+
+  void write_totals() {
+    if (!std::exchange(has_totals, false)) return;
+    for (auto& [members, total] : totals) {
+      if (total.count == 0) continue;
+      JsonObject line = open_record();
+      file.pending() += members;
+      add_result(line, std::exchange(total.traffic, {}));
+      line.number("count", std::exchange(total.count, 0)).close_line();
+    }
   }
 
   Capture& capture_of(Id id) {
@@ -92,6 +187,11 @@ struct Writer::State {
   }
 
   LogFile file;
+  std::uint64_t max_bytes;
+  std::map<std::string, Total> totals;
+  bool has_totals = false;
+  std::map<Id, Deferred> deferred;
+  Id last_deferred = deferred_bit;
   Censor censor;
   struct {
     std::string method, host, target, detail;
@@ -102,38 +202,54 @@ struct Writer::State {
   std::unordered_map<Id, Capture> captures;
   Id last_id = 0;
   std::string target;
-  FloodGate gate{[this](const Attempt& shared, std::uint64_t count) {
-    JsonObject line = open_record(file.pending(), ++last_id, shared, now());
-    add_result(line, {});
-    line.number("count", count).close_line();
-  }};
+  DenialLimiter limiter{std::bind_front(&State::write_count, this)};
 };
 
-Writer::Writer(const std::string& directory, const std::string& run, const RunInfo& info)
-    : state_(std::make_unique<State>(sys::Path(directory) / (run + log_extension))) {
-  JsonObject header(state_->file.pending());
-  header.number("devbox_log", format_version).text("run", run).time("time", now());
-  add_text(header, "command", info.command);
-  add_text(header, "profile", info.profile);
-  header.texts("profile_rules", info.profile_rules);
-  header.close_line();
-  if (!flush()) {
-    sys::throw_errno("cannot write the log in " + directory);
-  }
-}
+Writer::Writer(const std::string& directory, const std::string& run, const RunInfo& info,
+               std::uint64_t max_bytes)
+    : state_(std::make_unique<State>(
+          sys::Path(directory) / (run + log_extension),
+          Event{.kind = std::string(events::start), .info = info, .run = run}, max_bytes)) {}
 
 Writer::~Writer() {
-  state_->gate.report_all();
+  state_->limiter.report_all();
+  state_->write_totals();
   std::ignore = flush();
 }
 
 Writer::Id Writer::begin(const Attempt& attempt) {
-  State::open_record(state_->file.pending(), ++state_->last_id, state_->redacted(attempt), now())
-      .close_line();
-  return state_->last_id;
+  const Attempt stored = state_->redacted(attempt);
+  State::Total* total = state_->is_short_of_room() ? state_->total_for(stored) : nullptr;
+  if (total == nullptr) {
+    JsonObject line = state_->open_record();
+    State::add_attempt(line, stored);
+    line.close_line();
+    return state_->last_id;
+  }
+  State::Deferred& deferred = state_->deferred[++state_->last_deferred] = {total};
+  JsonObject members(deferred.members);
+  State::add_attempt(members, stored);
+  members.close_line();
+  deferred.members[0] = ',';
+  return state_->last_deferred;
+}
+
+void Writer::progress(Id id, const Outcome& so_far) {
+  if (is_full()) return;
+  if ((id & deferred_bit) != 0) id = state_->id_in_log(state_->deferred.at(id));
+  JsonObject line(state_->file.pending());
+  add_traffic(line.number("progress", id), so_far);
+  line.close_line();
 }
 
 void Writer::end(Id id, const Outcome& outcome) {
+  const auto capture = state_->captures.extract(id);
+  if (auto node = state_->deferred.extract(id)) {
+    State::Deferred& deferred = node.mapped();
+    const bool is_routine = !outcome.refused && outcome.reason.empty();
+    if (deferred.id == 0 && is_routine) return state_->add_to(*deferred.total, outcome);
+    id = state_->id_in_log(deferred);
+  }
   JsonObject line(state_->file.pending());
   line.number("end", id);
   if (outcome.refused) line.text("decision", "deny");
@@ -141,9 +257,7 @@ void Writer::end(Id id, const Outcome& outcome) {
   stored.detail = state_->censored(outcome.detail, state_->copies.detail);
   add_decision(line, stored);
   add_result(line, stored);
-  if (const auto capture = state_->captures.extract(id)) {
-    capture.mapped().append_json(line.key("capture"), state_->censor);
-  }
+  if (capture) capture.mapped().append_json(line.key("capture"), state_->censor);
   line.close_line();
 }
 
@@ -155,19 +269,39 @@ void Writer::whole(const Attempt& attempt, const Outcome& outcome) {
   if (!outcome.detail.empty()) merged.detail = outcome.detail;
   merged = state_->redacted(merged);
 
-  const Time time = now();
-  state_->gate.advance(time);
+  if (State::Total* total = state_->is_short_of_room() ? state_->total_for(merged) : nullptr) {
+    return state_->add_to(*total, outcome);
+  }
+  state_->limiter.advance(now());
   std::string& out = state_->file.pending();
   const std::size_t start = out.size();
-  JsonObject line = State::open_record(out, state_->last_id + 1, merged, time);
+  JsonObject line = state_->open_record();
+  State::add_attempt(line, merged);
   add_result(line, outcome);
   line.close_line();
-  if (merged.allowed || state_->gate.admit(merged, out.size() - start, time)) {
-    ++state_->last_id;
-  } else {
+  if (!merged.allowed && !state_->limiter.admit(merged, out.size() - start + Chain::usual_bytes)) {
+    --state_->last_id;
     out.resize(start);
   }
 }
+
+void Writer::count_denials(const Attempt& shared, std::uint64_t count) {
+  state_->write_count(shared, count);
+}
+
+bool Writer::has_counts() const {
+  return !is_full() &&
+         (state_->limiter.has_counts() || state_->has_totals || !state_->deferred.empty());
+}
+
+void Writer::write_counts() {
+  if (is_full()) return;
+  state_->limiter.report_all();
+  state_->write_totals();
+  for (auto& [id, deferred] : state_->deferred) state_->id_in_log(deferred);
+}
+
+bool Writer::is_full() const { return state_->is_full(); }
 
 void Writer::set_censor(Censor censor) { state_->censor = std::move(censor); }
 
@@ -186,9 +320,6 @@ void Writer::capture_body(Id id, Side side, std::string_view bytes) {
   if (captures()) state_->capture_of(id).add_body(side, bytes);
 }
 
-bool Writer::flush() {
-  state_->gate.advance(now());
-  return state_->file.flush();
-}
+bool Writer::flush() { return state_->file.flush(); }
 
 }  // namespace devbox::audit

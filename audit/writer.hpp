@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -42,6 +43,7 @@ struct Outcome {
   std::uint64_t bytes_up = 0;
   std::uint64_t bytes_down = 0;
   std::uint64_t duration_us = 0;
+  std::uint64_t head_bytes_up = 0;  ///< Of a request's line, fields and trailers.
 };
 
 enum class Side { request, response };
@@ -54,14 +56,30 @@ class Writer {
  public:
   using Id = std::uint64_t;
 
-  /// `directory` holds the logs of one project.
-  Writer(const std::string& directory, const std::string& run, const RunInfo& info);
+  /// How often to call `progress` and `write_counts`, so that a kill loses less than a second.
+  static constexpr std::chrono::milliseconds count_interval{500};
+
+  /// `directory` holds the logs of one project. Past half of `max_bytes`, short requests to a
+  /// destination that is on record are only totalled. Past all of it, it `is_full`. 0 is no limit.
+  Writer(const std::string& directory, const std::string& run, const RunInfo& info,
+         std::uint64_t max_bytes = 0);
   ~Writer();
 
   Id begin(const Attempt& attempt);
+  /// The address, status and byte counts of an attempt that goes on.
+  void progress(Id id, const Outcome& so_far);
   void end(Id id, const Outcome& outcome);
   /// An attempt that is over at once: a denial, or a notice such as a published port.
   void whole(const Attempt& attempt, const Outcome& outcome);
+
+  /// Denials that nobody has seen one by one.
+  void count_denials(const Attempt& shared, std::uint64_t count);
+
+  /// Whether requests were counted or totalled, and wait for `write_counts`.
+  bool has_counts() const;
+  void write_counts();
+  /// No attempt may `begin` then. Denials are counted in memory, until the writer ends.
+  bool is_full() const;
 
   /// Every text that the sandbox or an origin chose passes through `censor` before it is stored.
   void set_censor(Censor censor);

@@ -38,6 +38,14 @@ std::size_t end_of_flags(CLI::App& app, const std::vector<std::string>& words, s
 constexpr const char* purpose =
     "Runs a coding agent or a dev tool with the project in reach and nothing else.";
 
+/// Shows a flag that may take a value as it is typed. CLI11 shows what its bare form stores.
+struct HelpFormatter : CLI::Formatter {
+  std::string make_option_name(const CLI::Option* option, bool is_positional) const override {
+    const std::string name = Formatter::make_option_name(option, is_positional);
+    return name.ends_with('}') ? name.substr(0, name.find('{')) + "[=NAME]" : name;
+  }
+};
+
 Outline outline_of(const CLI::App& app) {
   Outline outline{app.get_name(), app.get_description()};
   for (const CLI::Option* option : app.get_options()) {
@@ -155,6 +163,16 @@ int run_command_line(std::vector<std::string> arguments) {
   CLI::App app(purpose, "devbox");
   app.set_version_flag("--version", "devbox " DEVBOX_VERSION);
   app.require_subcommand(0, 1);
+  app.formatter(std::make_shared<HelpFormatter>());
+  if (!arguments.empty() && arguments[0] == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+    if (arguments.size() > 1 && !arguments[0].starts_with('-') &&
+        !registry().contains(arguments[0])) {
+      say(fmt::format("there is no command \"{}\"; see: devbox help", arguments[0]));
+      return 2;
+    }
+  }
   Command root(app);
   const bool known = !arguments.empty() && registry().contains(arguments[0]);
   for (const auto& [name, entry] : registry()) {
@@ -162,6 +180,7 @@ int run_command_line(std::vector<std::string> arguments) {
     if (known && name == arguments[0]) entry.declare(root.subcommand(name, entry.summary));
   }
   root.example("devbox run --proxy claude");
+  root.example("devbox help run");
 
   const Command& command = root.select(arguments);
   try {

@@ -1,10 +1,14 @@
+#include <fmt/core.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <span>
 
+#include "audit/chain.hpp"
 #include "audit/read/follower.hpp"
 #include "audit/read/query.hpp"
+#include "audit/read/verify.hpp"
 #include "audit/show/summary.hpp"
 #include "audit/show/units.hpp"
 #include "cli/log_selection.hpp"
@@ -19,7 +23,7 @@ using audit::Format;
 using audit::Record;
 
 struct Options {
-  audit::FilterFlags filter;
+  SelectionFlags selection;
   std::string last;
   std::string by;
   bool summary = false;
@@ -27,6 +31,9 @@ struct Options {
   bool csv = false;
   bool follow = false;
   bool send = false;
+  bool events = false;
+  bool verify = false;
+  std::string head;
 };
 
 /// Records on stdout, in large writes.
@@ -58,6 +65,12 @@ Format format_of(const Options& options) {
   return options.csv ? Format::csv : Format::table;
 }
 
+std::uint64_t last_count(const Options& options) {
+  const auto count = sys::parse_number(sys::trim(options.last));
+  if (!count) throw sys::Error("-n: cannot read \"" + options.last + "\"", "give a whole number");
+  return *count;
+}
+
 std::vector<audit::RunLog> logs_to_read(const Options& options, const audit::Filter& filter,
                                         std::vector<audit::RunLog> logs, const audit::Warn& warn) {
   logs = filter.narrow(std::move(logs));
@@ -66,10 +79,8 @@ std::vector<audit::RunLog> logs_to_read(const Options& options, const audit::Fil
     for (audit::RunLog& log : logs) log.needle.clear();
   }
   if (options.last.empty()) return logs;
-  const auto count = sys::parse_number(sys::trim(options.last));
-  if (!count) throw sys::Error("-n: cannot read \"" + options.last + "\"", "give a whole number");
   const auto wanted = [&](const Record& record) { return filter.matches(record); };
-  return audit::tails_of(std::move(logs), *count, wanted, warn);
+  return audit::tails_of(std::move(logs), last_count(options), wanted, warn);
 }
 
 /// Waits one interval. False once nobody reads the output, as after `| grep -m1`.
@@ -97,29 +108,106 @@ void follow(audit::Follower& follower, const audit::Visit& show, Output& output,
   } while (await_next_look());
 }
 
-int send_logs(const Options& options) {
-  if (options.follow || options.summary || options.json || options.csv ||
-      !(options.by + options.last).empty()) {
-    throw sys::Error("--send goes only with the flags that filter", "drop the others");
+/// For the flags that do something other than listing records.
+void refuse_listing_flags(const Options& options, std::string_view flag, bool has_others) {
+  if (has_others || options.follow || options.summary || options.csv || !options.by.empty() ||
+      options.send + options.events + options.verify > 1) {
+    throw sys::Error(fmt::format("{} goes only with the flags that filter", flag),
+                     "drop the others");
   }
-  const auto locations = config::Locations::discover();
-  auto shippers = runtime::shippers_for(config::load_settings(locations, {}), locations);
+}
+
+void say_nothing_matches(const Selection& selection) {
+  if (!selection.logs.empty()) return say("no records match");
+  say("no run has been logged in " + selection.title() +
+      (selection.all ? "" : "; for other projects: devbox logs --all --by project"));
+}
+
+int send_logs(const Options& options) {
+  refuse_listing_flags(options, "--send", options.json || !options.last.empty());
+  const Selection selection(options.selection);
+  const auto here = config::Locations::discover();
+  auto shippers = runtime::shippers_for(config::load_settings(here, {}), here);
   if (shippers.empty()) {
     throw sys::Error("no collector is set", R"(set "log.syslog" or "log.otlp" in your config)");
   }
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
-  audit::Patience patience(-1);
+  audit::StopDeadline never(-1);
   std::uint64_t count = 0;
-  read_selected(locations, options.filter, [&](const Record& record) {
+  std::optional<std::string> project;
+  const auto send = [&](const auto& record) {
     ++count;
+    const bool changes = std::exchange(project, record.project) != record.project;
     for (audit::Shipper& shipper : shippers) {
+      if (changes || shipper.is_full()) shipper.deliver(never);
+      shipper.set_project(record.project.empty() ? selection.locations.project.native()
+                                                 : record.project);
       shipper.add(record);
-      if (shipper.is_full()) shipper.deliver(patience);
     }
-  });
-  for (audit::Shipper& shipper : shippers) shipper.deliver(patience);
+  };
+  selection.read(send);
+  std::ranges::for_each(selection.events(), send);
+  for (audit::Shipper& shipper : shippers) shipper.deliver(never);
   say("sent " + audit::counted(count, "record"));
   return 0;
+}
+
+int show_events(const Options& options) {
+  refuse_listing_flags(options, "--events", false);
+  const Selection selection(options.selection);
+  const std::vector<audit::Event> events = selection.events();
+  const std::size_t count = options.last.empty() ? events.size() : last_count(options);
+  std::string text;
+  for (const audit::Event& event : std::span(events).last(std::min(count, events.size()))) {
+    audit::append_event(text, event, format_of(options));
+  }
+  Output(Format::json).flush(text);
+  if (events.empty() && !options.json) say_nothing_matches(selection);
+  return 0;
+}
+
+std::string verdict_text(const audit::Verification& found, const audit::OpenLog& log) {
+  using State = audit::Verification::State;
+  if (found.state == State::broken)
+    return fmt::format("BROKEN  {}: {}", log.log.path, found.problem);
+  if (found.state == State::unchained) return "unknown  version 1 has no hash chain";
+  if (found.state == State::intact) return "intact  " + found.head;
+  return fmt::format("intact  {} so far: the run {}", found.head,
+                     log.live ? "is live" : "was cut off");
+}
+
+int verify_logs(const Options& options) {
+  using State = audit::Verification::State;
+  refuse_listing_flags(options, "--verify", options.json || !options.last.empty());
+  const Selection selection(options.selection);
+  const std::vector<audit::RunLog> logs = selection.logs_with_events();
+  if (!options.head.empty() &&
+      (logs.size() != 1 || !audit::Chain::after(fmt::format(R"(,"chain":"{}"}})", options.head)))) {
+    throw sys::Error("--head takes one run's LINE:HASH",
+                     "give the log_head and the --run of a result");
+  }
+  if (logs.empty()) say_nothing_matches(selection);
+  bool sound = true;
+  for (const audit::RunLog& log : logs) {
+    const auto opened = audit::OpenLog::open(log, runtime::warn_on_stderr());
+    const auto found =
+        opened ? audit::verify(*opened, options.head) : audit::Verification{State::broken};
+    sound = sound && found.state != State::broken;
+    if (opened) fmt::print("{}\n", sys::printable(log.run + "  " + verdict_text(found, *opened)));
+  }
+  return sound ? 0 : 1;
+}
+
+/// They lead a summary for people.
+std::string findings_text(const audit::Findings& findings) {
+  constexpr std::size_t most = 20;
+  const std::vector<audit::Finding> all = findings.list();
+  std::string text;
+  for (const audit::Finding& finding : std::span(all).first(std::min(most, all.size()))) {
+    text += "! " + sys::printable(finding.text) + "\n";
+  }
+  if (all.size() > most) text += fmt::format("! and {} more: devbox report\n", all.size() - most);
+  return text.empty() ? text : text + "\n";
 }
 
 int show_logs(const Options& options) {
@@ -130,35 +218,35 @@ int show_logs(const Options& options) {
   if (summary && options.follow) {
     throw sys::Error("a summary cannot be followed", "for a live view: devbox watch");
   }
-  const auto locations = config::Locations::discover();
-  const auto logs = audit::list_logs(runtime::log_directory(locations));
-  const audit::Filter filter(options.filter, logs, audit::now());
+  const Selection selection(options.selection);
+  const auto& logs = selection.logs;
+  const audit::Filter& filter = selection.filter;
+  std::optional<audit::Findings> findings;
+  if (summary && format == Format::table) findings = selection.findings();
   const audit::Warn warn = runtime::warn_on_stderr();
   std::optional<audit::Follower> follower;
-  if (options.follow) follower.emplace(runtime::log_directory(locations), logs, warn);
+  if (options.follow) follower.emplace(selection.directories, logs, warn);
 
   Output output(format);
   bool matched = false;
   const auto show = [&](const Record& record) {
     if (!filter.matches(record)) return;
     matched = true;
+    if (findings) findings->add(record);
     summary ? summary->add(record) : output.add(record);
   };
   const auto show_or_await = [&](const Record& record) {
     if (record.finished() || !follower || !follower->adopt(record)) show(record);
   };
   audit::read_records(logs_to_read(options, filter, logs, warn), show_or_await, warn);
+  if (findings) output.flush(findings_text(*findings));
   output.flush(summary ? summary->text(format) : "");
   if (follower) {
     follow(*follower, show, output, format == Format::table);
     return 0;
   }
   if (!matched && !summary && format == Format::csv) output.flush(audit::heading(format));
-  if (!matched && format == Format::table) {
-    say(logs.empty()
-            ? "no run has been logged in " + config::display_path(locations.project, locations)
-            : "no records match");
-  }
+  if (!matched && format == Format::table) say_nothing_matches(selection);
   return 0;
 }
 
@@ -167,17 +255,29 @@ void declare(Command& command) {
   command.option("-n,--last,--tail", "COUNT", options->last,
                  "Only the last COUNT records that match");
   command.flag("-f,--follow", options->follow, "Go on printing records as they come");
-  declare_filter_flags(command, options->filter);
+  declare_project_flags(command, options->selection);
+  declare_filter_flags(command, options->selection);
   command.flag("--summary", options->summary, "Print totals for each host");
   command.option(
       "--by", "FIELD", options->by,
-      "Print totals by process, run, rule, reason, protocol, method, status or decision");
+      "Print totals by process, run, project, rule, reason, protocol, method, status or decision");
   command.flag("--json", options->json, "Print JSON Lines");
   command.flag("--csv", options->csv, "Print CSV");
   command.flag("--send", options->send, "Send them to the collectors in your config instead");
+  command.flag("--events", options->events,
+               "Print the starts and ends of runs, policy changes and outside commands");
+  command.flag("--verify", options->verify,
+               "Check the logs' hash chains. Exits 1 if one is broken");
+  command.option("--head", "HEAD", options->head,
+                 "With --verify: a head that the run's chain must have");
   command.example("devbox logs --denied --since 1h");
   command.example("devbox logs --run last --summary");
-  command.action([options] { return options->send ? send_logs(*options) : show_logs(*options); });
+  command.action([options] {
+    if (options->verify) return verify_logs(*options);
+    if (!options->head.empty()) throw sys::Error("--head goes with --verify", "add that flag");
+    if (options->events) return show_events(*options);
+    return options->send ? send_logs(*options) : show_logs(*options);
+  });
 }
 
 const Registration registration("logs", "Show what this project's runs tried to reach", declare);

@@ -14,7 +14,7 @@ namespace {
 /// The other commands work on the host's state. In a sandbox they would find a private home, and
 /// report or change something that has no effect.
 bool works_inside(const std::vector<std::string>& words) {
-  constexpr std::array commands = {"run", "shell", "auto", "shim", "complete", "manual"};
+  constexpr std::array commands = {"run", "shell", "auto", "shim", "complete", "manual", "help"};
   if (words.size() > 1 && words[0] == "policy" && words[1] == "schema") return true;
   return words.empty() || words[0].starts_with('-') || std::ranges::count(commands, words[0]) > 0 ||
          words.back() == "--help" || words.back() == "-h";

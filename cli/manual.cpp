@@ -55,10 +55,15 @@ devbox \- a sandbox for coding agents and dev tools
 )",
              roff(all.summary));
   for (const Outline& command : all.commands) print_command(command, "devbox " + command.name);
+  fmt::print(".SH CONFIGURATION\nThe keys of the JSON files. A dot leads into an object.\n");
+  for (const config::Key& key : config::all_keys()) {
+    if (key.who == config::Who::builtin || key.description.empty()) continue;
+    fmt::print(".TP\n\\fB{}\\fR\n{}\n", roff(key.path), roff(key.description));
+  }
   fmt::print(R"(.SH EXIT STATUS
 .B devbox run
 exits as its command did: 128+N for signal N, 126 or 127 if it could not be started, and 125 if
-devbox itself failed.
+devbox itself failed. It exits 124 after \-\-timeout, and 123 for a denial with \-\-fail\-on\-deny.
 .SH FILES
 .TP
 .I .devbox.json
@@ -68,7 +73,7 @@ The project's policy.
 The user's settings.
 .TP
 .I /etc/devbox/policy.json
-The organisation's denies and highest mode.
+The organisation's policy.
 .TP
 .I ~/.local/state/devbox
 Private homes, logs, trust and shims.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "audit/json_text.hpp"
 #include "cli/console.hpp"
 #include "cli/policy.hpp"
 #include "cli/policy_flags.hpp"
@@ -20,6 +21,7 @@ struct Options {
   config::Request request;
   std::string command;
   std::vector<std::string> words;
+  bool json = false;
 };
 
 /// A URL taken apart, with its path exactly as typed: that is what the proxy would judge.
@@ -94,6 +96,23 @@ int check(Options options) {
           ? settings.network.unknown
           : config::Unknown::deny;
   const bool allowed = verdict.allowed || unknown == config::Unknown::learn;
+  if (options.json) {
+    std::string line;
+    audit::JsonObject object(line);
+    const auto text = [&](std::string_view key, std::string_view value) {
+      value.empty() ? object.null(key) : object.text(key, value);
+    };
+    text("decision", allowed ? "allow" : "deny");
+    text("reason", name(verdict.reason));
+    text("rule", verdict.rule);
+    text("source", verdict.source);
+    text("unknown", unknown == config::Unknown::deny ? "" : name(unknown));
+    text("detail", explain(access, verdict));
+    text("remedy", allowed ? "" : remedy(access, verdict));
+    object.close_line();
+    fmt::print("{}", line);
+    return allowed ? 0 : 1;
+  }
   fmt::print(
       "{}: {}\n",
       paint(STDOUT_FILENO, allowed ? Colour::green : Colour::red, allowed ? "allow" : "deny"),
@@ -112,6 +131,7 @@ void declare_policy_check(Command& command) {
   declare_policy_flags(command, options->request.overrides);
   command.option("--command", "COMMAND", options->command,
                  "Check for this command, such as 'npm install'");
+  command.flag("--json", options->json, "Print the verdict as one JSON object");
   command.words("REQUEST", options->words, 1, 2, "[METHOD] URL. Exits 0 for allow and 1 for deny");
   command.example("devbox policy check POST https://api.example.com/v1/upload");
   command.example("devbox policy check --profile claude tcp://github.com:22");

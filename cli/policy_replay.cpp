@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "audit/advice.hpp"
+#include "audit/review/advice.hpp"
 #include "audit/show/formats.hpp"
 #include "audit/show/units.hpp"
 #include "cli/console.hpp"
@@ -13,7 +13,7 @@ namespace devbox::cli {
 namespace {
 
 struct Options {
-  audit::FilterFlags filter;
+  SelectionFlags selection;
   std::vector<std::string> file;
   bool json = false;
 };
@@ -58,17 +58,18 @@ void print_json(const audit::Record& record, std::string_view reason, std::strin
 }
 
 int replay(const Options& options) {
-  const auto locations = config::Locations::discover();
+  const Selection selection(options.selection, runtime::Related::repository);
+  const config::Locations& locations = selection.locations;
   const sys::Path file = config::expand_path(options.file[0], locations.home, locations.directory);
   if (std::error_code absent; options.file[0] == "-" || std::filesystem::is_other(file, absent)) {
     throw sys::Error("a draft cannot come from a pipe", "save it to a file, and name that");
   }
-  runtime::RunPolicies drafts(locations, file);
+  runtime::RunPolicies drafts(locations, selection.directories, file);
   drafts.of("");  // A mistake in the draft is reported even if nothing is logged.
   Changes changes;
   std::uint64_t judged = 0;
   std::uint64_t changed = 0;
-  read_selected(locations, options.filter, [&](const audit::Record& record) {
+  selection.read([&](const audit::Record& record) {
     const auto past = audit::PastAccess::of(record);
     // Without the address, a refusal for that address cannot be judged again.
     if (!past || (record.reason == "private_address" && record.address.empty())) return;
@@ -95,7 +96,7 @@ void declare_policy_replay(Command& command) {
   const auto options = std::make_shared<Options>();
   command.words("FILE", options->file, 1, 1,
                 "A draft, read in place of the project's .devbox.json");
-  declare_filter_flags(command, options->filter);
+  declare_filter_flags(command, options->selection);
   command.flag("--json", options->json,
                "Print the records as JSON Lines, with the draft's verdict");
   command.example("devbox policy replay draft.json --since 7d");

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "audit/advice.hpp"
+#include "audit/review/advice.hpp"
+#include "audit/review/suggestions.hpp"
 #include "audit/show/units.hpp"
-#include "audit/suggestions.hpp"
 #include "cli/console.hpp"
 #include "cli/log_selection.hpp"
 #include "cli/policy.hpp"
@@ -17,7 +17,7 @@ namespace devbox::cli {
 namespace {
 
 struct Options {
-  audit::FilterFlags filter;
+  SelectionFlags selection;
   bool write = false;
 };
 
@@ -42,13 +42,16 @@ std::vector<audit::Suggestions::Preset> presets(const config::Locations& locatio
 }
 
 int suggest(const Options& options) {
-  const auto locations = config::Locations::discover();
+  // Another repository that was once at this path must not get a say in this one's rules.
+  const Selection selection(options.selection, runtime::Related::repository);
+  const config::Locations& locations = selection.locations;
+  const audit::FilterFlags& flags = options.selection.filter;
   // What was denied may have been an attack, so it is not turned into rules unasked.
-  const bool of_denials = options.filter.denied || !options.filter.decision.empty();
-  runtime::RunPolicies policies(locations);
+  const bool of_denials = flags.denied || !flags.decision.empty();
+  runtime::RunPolicies policies(locations, selection.directories);
   std::optional<audit::Suggestions> suggestions;
   std::uint64_t left_out = 0;
-  read_selected(locations, options.filter, [&](const audit::Record& record) {
+  selection.read([&](const audit::Record& record) {
     const auto past = audit::PastAccess::of(record);
     if (!past || record.reason == "telemetry") return;
     if (past->rule_to_allow(policies.of(record.run).rules).empty()) return;
@@ -67,6 +70,9 @@ int suggest(const Options& options) {
       rules.push_back(rule);
     }
     flush_output();
+    if (const std::uint64_t count = suggestions->left_out(); count > 0) {
+      say(audit::counted(count, "request") + " left out: no rule can spell the method or path");
+    }
   }
   if (left_out > 0) say(audit::counted(left_out, "denial") + " left out: --denied takes those");
   if (rules.empty()) {
@@ -87,7 +93,7 @@ int suggest(const Options& options) {
 void declare_policy_suggest(Command& command) {
   const auto options = std::make_shared<Options>();
   command.flag("--write", options->write, "Save the rules to the project");
-  declare_filter_flags(command, options->filter);
+  declare_filter_flags(command, options->selection);
   command.example("devbox run --learn make && devbox policy suggest --run last");
   command.action([options] { return suggest(*options); });
 }

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "audit/advice.hpp"
 #include "audit/read/query.hpp"
+#include "audit/review/advice.hpp"
 #include "audit/show/units.hpp"
 #include "cli/log_selection.hpp"
 #include "config/limits.hpp"
@@ -17,45 +17,51 @@ namespace {
 constexpr std::size_t most_records = config::limits::report_records;
 
 struct Options {
-  audit::FilterFlags filter;
+  SelectionFlags selection;
   std::string output;
 };
 
 /// Returns the number of records.
-std::size_t write_report(const config::Locations& locations, const audit::FilterFlags& flags,
-                         int fd) {
-  std::vector<audit::RunLog> logs = audit::list_logs(runtime::log_directory(locations));
-  const audit::Filter filter(flags, logs, audit::now());
+std::size_t write_report(const Selection& selection, int fd) {
+  const audit::Filter& filter = selection.filter;
   const auto wanted = [&](const audit::Record& record) { return filter.matches(record); };
   const audit::Warn warn = runtime::warn_on_stderr();
-  logs = audit::tails_of(filter.narrow(logs), most_records, wanted, audit::ignore_warning);
+  const auto logs =
+      audit::tails_of(filter.narrow(selection.logs), most_records, wanted, audit::ignore_warning);
 
   audit::Report report([&](std::string_view bytes) {
     if (!sys::write_all(fd, bytes)) sys::throw_errno("cannot write the report");
   });
-  audit::Report::About about{.project = config::display_path(locations.project, locations)};
-  runtime::RunPolicies policies(locations);
+  audit::Report::About about{.project = selection.title(), .events = selection.events()};
+  runtime::RunPolicies policies(selection.locations, selection.directories);
+  audit::Findings findings = selection.findings();
   std::size_t count = 0;
   const auto add = [&](const audit::Record& record) {
     if (!wanted(record)) return;
     ++count;
-    if (!about.commands.contains(record.run))
-      about.commands[record.run] = policies.command_of(record.run);
-    report.add(record, record.allowed ? "" : fix_for(record, policies.lenient(record.run)));
+    findings.add(record);
+    std::string fix = record.allowed ? "" : fix_for(record, policies.lenient(record.run));
+    if (!fix.empty() && (selection.all || record.project != selection.locations.project) &&
+        !record.project.empty()) {
+      fix = fmt::format("cd {} && {}", sys::shell_word(record.project), fix);
+    }
+    report.add(record, fix);
   };
   audit::read_records(logs, add, warn);
   if (count >= most_records) {
     about.note = fmt::format("only the latest {} records; --until shows earlier ones", count);
     say("the report holds " + about.note);
   }
+  about.findings = findings.list();
   report.finish(about);
   return count;
 }
 
 int report(const Options& options) {
   const auto locations = config::Locations::discover();
+  const Selection selection(options.selection);
   if (options.output == "-") {
-    write_report(locations, options.filter, STDOUT_FILENO);
+    write_report(selection, STDOUT_FILENO);
     return 0;
   }
   // By default it stays out of the project, where a sandbox could read it or rewrite the page.
@@ -68,7 +74,7 @@ int report(const Options& options) {
     throw sys::Error(path.native() + " is not a regular file", "name a file, or - for stdout");
   }
   std::size_t count = 0;
-  const auto write = [&](int fd) { count = write_report(locations, options.filter, fd); };
+  const auto write = [&](int fd) { count = write_report(selection, fd); };
   const bool in_project = sys::is_within(path, locations.project);
   sys::replace_file(path, write, 0600, in_project ? sys::Links::refuse : sys::Links::follow);
   say("wrote a report of " + audit::counted(count, "record"));
@@ -80,7 +86,8 @@ void declare(Command& command) {
   const auto options = std::make_shared<Options>();
   command.option("-o,--output", "FILE", options->output,
                  "Where to write it, or - for stdout. By default, beside the project's logs");
-  declare_filter_flags(command, options->filter);
+  declare_project_flags(command, options->selection);
+  declare_filter_flags(command, options->selection);
   command.example("xdg-open \"$(devbox report)\"");
   command.example("devbox report --since 7d -o ~/week.html");
   command.action([options] { return report(*options); });

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "audit/read/filter.hpp"
 #include "cli/command.hpp"
 #include "cli/fork/flags.hpp"
 #include "cli/nested.hpp"
@@ -7,6 +8,7 @@
 #include "cli/trust_prompt.hpp"
 #include "runtime/describe.hpp"
 #include "runtime/launch.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -16,7 +18,26 @@ struct Flags {
   runtime::LaunchOptions options;
   ForkFlags fork;
   bool dry_run = false;
+  std::string timeout;
+  std::string result;
 };
+
+/// A bare number is seconds, as for timeout(1).
+std::chrono::seconds read_timeout(const std::string& typed) {
+  const std::string text = sys::lowercase(sys::trim(typed));
+  const auto time = audit::parse_duration(sys::parse_number(text) ? text + "s" : text);
+  if (!time)
+    throw sys::Error("--timeout: cannot read \"" + typed + "\"", "write 90s, 15m or 1h30m");
+  return *time;
+}
+
+void read_program_flags(Flags& flags, const config::Locations& locations) {
+  if (!flags.timeout.empty()) flags.options.timeout = read_timeout(flags.timeout);
+  if (flags.result.empty() || flags.dry_run) return;
+  const sys::Path path = config::expand_path(flags.result, locations.home, locations.directory);
+  // It stands if the launch fails, where an earlier run's result would mislead.
+  flags.options.result.emplace(path, locations.project).write({.exit = runtime::launch_failure});
+}
 
 int run(Flags& flags) {
   flags.options.fork = flags.fork.request();
@@ -25,9 +46,13 @@ int run(Flags& flags) {
   }
   if (const auto outer = runtime::OuterSandbox::find()) {
     if (flags.options.fork.wanted()) refuse_nested("--fork");
+    if (!flags.timeout.empty()) refuse_nested("--timeout");
+    if (!flags.result.empty()) refuse_nested("--result");
+    if (flags.options.fail_on_deny) refuse_nested("--fail-on-deny");
     return run_nested(*outer, flags.request, flags.options.quiet, flags.dry_run);
   }
   const auto locations = config::Locations::discover();
+  read_program_flags(flags, locations);
   // Asking for trust would record the answer, and a dry run changes nothing.
   const runtime::RunPlan plan(locations, flags.request,
                               flags.dry_run ? config::load_settings(locations, flags.request)
@@ -42,6 +67,11 @@ void declare(Command& command) {
   const auto flags = std::make_shared<Flags>();
   declare_policy_flags(command, flags->request.overrides);
   flags->fork.declare(command);
+  command.option("--timeout", "TIME", flags->timeout,
+                 "End the command after this long, and exit 124");
+  command.flag("--fail-on-deny", flags->options.fail_on_deny,
+               "Exit 123 in place of 0 if anything but telemetry was denied");
+  command.option("--result", "FILE", flags->result, "Write the run's outcome there, as JSON");
   command.flag("--dry-run", flags->dry_run, "Print the plan and change nothing");
   command.flag("-q,--quiet", flags->options.quiet, "Leave out notes, hints and summaries");
   command.rest("COMMAND", flags->request.command, "The command and its arguments");

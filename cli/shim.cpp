@@ -4,6 +4,7 @@
 #include "cli/nested.hpp"
 #include "cli/trust_prompt.hpp"
 #include "runtime/launch.hpp"
+#include "runtime/log/events.hpp"
 #include "sys/text.hpp"
 
 /// `devbox shim`, which the shims start, and `devbox outside`, which gets around them.
@@ -32,6 +33,19 @@ int run_shim(const config::Request& request) {
   }
 }
 
+int run_outside(const std::vector<std::string>& command) {
+  try {
+    // Only the program's name, since arguments may hold secrets.
+    if (!runtime::OuterSandbox::find()) {
+      runtime::record_event(config::Locations::discover(), audit::events::outside,
+                            sys::Path(command[0]).filename());
+    }
+  } catch (const sys::Error& error) {
+    say(std::string("this is missing from the log: ") + error.what());
+  }
+  return exec_command(command);
+}
+
 void declare_shim(Command& command) {
   const auto words = std::make_shared<std::vector<std::string>>();
   command.rest("COMMAND", *words, "The tool and its arguments");
@@ -43,7 +57,7 @@ void declare_outside(Command& command) {
   const auto words = std::make_shared<std::vector<std::string>>();
   command.rest("COMMAND", *words, "The command and its arguments");
   command.example("devbox outside npm install --global typescript");
-  command.action([words] { return exec_command(named(*words)); }, runtime::launch_failure);
+  command.action([words] { return run_outside(named(*words)); }, runtime::launch_failure);
 }
 
 const Registration shim("shim", "", declare_shim);

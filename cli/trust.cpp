@@ -7,6 +7,7 @@
 #include "cli/trust_prompt.hpp"
 #include "config/trust/restrictions.hpp"
 #include "runtime/approvals/rule_change.hpp"
+#include "runtime/log/events.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -22,19 +23,24 @@ void show(const config::Loss& loss, const config::Locations& locations) {
   for (const std::string& name : loss.names()) fmt::print(stderr, "  {}\n", sys::printable(name));
 }
 
+void tell(const config::Locations& locations, const std::string& change) {
+  runtime::record_event(locations, audit::events::policy, change);
+  say(change);
+}
+
 /// Reads no project file, so that it works on a broken one too.
 int revoke(const config::Locations& locations) {
   bool any = false;
   for (const sys::Path& file : config::project_file_places(locations)) {
     if (!std::filesystem::remove(config::trust_record(locations, file))) continue;
-    say("no longer trusted: " + config::display_path(file, locations));
+    tell(locations, "no longer trusted: " + config::display_path(file, locations));
     any = true;
   }
   for (const config::Loss& loss : config::find_losses(locations, {})) {
     if (std::filesystem::exists(loss.file)) continue;
     show(loss, locations);
     config::accept_loss(locations, loss);
-    say("accepted the removal");
+    tell(locations, "accepted the removal");
     any = true;
   }
   if (!any) say("nothing is trusted here");
@@ -58,6 +64,7 @@ int trust(const Options& options) {
       return 1;
     }
     config::accept_loss(locations, loss);
+    runtime::record_event(locations, audit::events::policy, "accepted: " + loss.cause(locations));
   }
   for (config::ProjectFile& file : files) {
     const std::string name = config::display_path(file.path(), locations);
@@ -66,7 +73,7 @@ int trust(const Options& options) {
     } else if (file.grants().empty()) {
       say(name + " only tightens the sandbox, so it needs no trust");
     } else if (offer_trust(file, locations, options.yes)) {
-      say("trusted " + name);
+      tell(locations, "trusted " + name);
     } else {
       say(name + " stays untrusted");
       return 1;

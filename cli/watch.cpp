@@ -1,6 +1,6 @@
-#include "audit/advice.hpp"
 #include "audit/read/follower.hpp"
 #include "audit/read/query.hpp"
+#include "audit/review/advice.hpp"
 #include "cli/log_selection.hpp"
 #include "cli/watch/board.hpp"
 #include "cli/watch/screen.hpp"
@@ -26,8 +26,10 @@ std::string destination_of(const Record& record) {
 
 class Watch {
  public:
+  explicit Watch(const SelectionFlags& flags) : selection_(flags) {}
+
   void run() {
-    board_.project = config::display_path(locations_.project, locations_);
+    board_.project = selection_.title();
     load_history();
     for (;;) {
       refresh();
@@ -41,26 +43,37 @@ class Watch {
 
  private:
   void load_history() {
-    constexpr std::size_t records = 2000;
-    const auto tails = tails_of(logs_, records, [](const Record&) { return true; }, warn_);
+    std::vector<audit::RunLog> logs = selection_.filter.narrow(selection_.logs);
+    // A request that is open now may come to match when it ends.
+    for (audit::RunLog& log : logs) log.needle.clear();
     const auto take = [&](const Record& record) {
       if (record.finished() || !follower_.adopt(record)) add(record);
     };
-    read_records(tails, take, warn_);
+    read_records(logs, take, warn_);
   }
 
   void add(const Record& record) {
-    const auto past = audit::PastAccess::of(record);
-    const bool denied = past && !record.allowed;
+    if (!selection_.filter.matches(record)) return;
+    findings_.add(record);
+    has_news_ = true;
+    const auto past = record.allowed ? std::nullopt : audit::PastAccess::of(record);
     board_.add(record, destination_of(record),
-               denied ? past->rule_to_allow(policies_->lenient(record.run)) : "");
+               past ? past->rule_to_allow(policies_->lenient(record.run)) : "");
   }
 
   void refresh() {
     follower_.poll([&](const Record& record) { add(record); });
+    if (std::exchange(has_news_, false)) {
+      board_.findings.clear();
+      for (audit::Finding& found : findings_.list())
+        board_.findings.push_back(std::move(found.text));
+    }
     board_.open_records.clear();
+    board_.open_totals = {};
     follower_.visit_open([&](const Record& record) {
       constexpr std::size_t most = 20;
+      if (!selection_.filter.matches(record)) return;
+      board_.open_totals.add(record);
       if (board_.open_records.size() == most) return;
       board_.open_records.push_back(record);
       // A tunnel that stays open can be denied before it ends.
@@ -74,22 +87,25 @@ class Watch {
   /// The question on the screen stays there for as long as it is open.
   void fetch_questions() {
     const std::optional<AskedQuestion> shown = std::exchange(board_.question, {});
-    const std::vector<std::string> runs = follower_.live_runs();
+    const std::vector<audit::RunLog> runs = follower_.live_runs();
     board_.live_runs = runs.size();
     board_.open_questions = 0;
-    for (const std::string& run : runs) {
-      const auto oldest = oldest_question(run);
+    for (const audit::RunLog& log : runs) {
+      const std::string& run = log.run;
+      const auto oldest = oldest_question(run, log.project);
       if (!oldest) continue;
       board_.open_questions += oldest->open;
       if (!board_.question || (shown && shown->run == run)) {
-        board_.question = {run, oldest->id, oldest->rule, oldest->request, oldest->command};
+        board_.question = {run,        oldest->id, oldest->rule, oldest->request, oldest->command,
+                           log.project};
       }
     }
   }
 
-  runtime::to_run::GetQuestion::Reply oldest_question(const std::string& run) try {
+  runtime::to_run::GetQuestion::Reply oldest_question(const std::string& run,
+                                                      const std::string& project) try {
     if (audit::now() < left_alone_until_[run]) return {};
-    const auto live = runtime::LiveRun::named(locations_, run);
+    const auto live = runtime::LiveRun::named(locations_of(project), run);
     return live.call(runtime::to_run::GetQuestion{}, std::chrono::seconds(1))
         .value_or(std::nullopt);
   } catch (const sys::Error&) {
@@ -127,9 +143,9 @@ class Watch {
     }
     const std::string& rule = has_fix ? destination->fix : destination->rule;
     if (rule.empty()) throw sys::Error("no rule can decide this: " + destination->last.reason);
-    board_.messages = runtime::change_rules(list, {rule}, keep, locations_).lines;
+    board_.messages = runtime::change_rules(list, {rule}, keep, locations_of(last.project)).lines;
     destination->fix.clear();
-    policies_.emplace(locations_);
+    policies_.emplace(selection_.locations, selection_.directories);
   }
 
   void answer(std::string_view word) {
@@ -137,29 +153,41 @@ class Watch {
     if (!question) return;
     if (word == runtime::answers::always) {
       // The saved rule settles the question, and reaches the project's other runs too.
-      board_.messages = runtime::change_rules(List::allow, {question->rule},
-                                              runtime::Keep::in_project, locations_)
-                            .lines;
+      board_.messages =
+          runtime::change_rules(List::allow, {question->rule}, runtime::Keep::in_project,
+                                locations_of(question->project))
+              .lines;
     } else {
-      runtime::LiveRun::named(locations_, question->run)
+      runtime::LiveRun::named(locations_of(question->project), question->run)
           .call(runtime::to_run::AnswerQuestion{question->id, std::string(word)});
     }
   }
 
-  const config::Locations locations_ = config::Locations::discover();
+  /// A rule is saved to the work tree that needed it.
+  config::Locations locations_of(const std::string& project) const {
+    return runtime::locations_of(project, selection_.locations);
+  }
+
+  const Selection selection_;
+  audit::Findings findings_ = selection_.findings();
+  bool has_news_ = false;
   Screen screen_;
   Board board_;
   const audit::Warn warn_ = [this](const std::string& warning) { board_.messages = {warning}; };
-  const std::vector<audit::RunLog> logs_ = audit::list_logs(runtime::log_directory(locations_));
-  audit::Follower follower_{runtime::log_directory(locations_), logs_, warn_};
-  std::optional<runtime::RunPolicies> policies_{std::in_place, locations_};
+  audit::Follower follower_{selection_.directories, selection_.logs, warn_};
+  std::optional<runtime::RunPolicies> policies_{std::in_place, selection_.locations,
+                                                selection_.directories};
   std::map<std::string, audit::Time> left_alone_until_;
 };
 
 void declare(Command& command) {
+  const auto flags = std::make_shared<SelectionFlags>();
+  declare_project_flags(command, *flags);
+  declare_filter_flags(command, *flags);
   command.example("devbox watch");
-  command.action([] {
-    Watch().run();
+  command.example("devbox watch --all --since today");
+  command.action([flags] {
+    Watch(*flags).run();
     return 0;
   });
 }

@@ -110,6 +110,7 @@ struct Proxy::State {
     services.loop.spawn(listen());
     services.loop.spawn(services.owners.run());
     services.loop.spawn(services.pool.run());
+    services.loop.spawn(services.log.write_counts());
     services.loop.spawn(serve_dns_datagrams(services, std::move(services.setup.dns_socket)));
     services.loop.run();
     std::ignore = services.setup.log->flush();

@@ -12,6 +12,7 @@
 #include "runtime/log/maintenance.hpp"
 #include "runtime/network.hpp"
 #include "runtime/secrets/credentials.hpp"
+#include "runtime/time_limit.hpp"
 #include "sandbox/channels/channels.hpp"
 #include "sandbox/files/login_callback.hpp"
 #include "sandbox/files/workspace.hpp"
@@ -75,15 +76,23 @@ class Launch {
     build_sandbox();
     serve();
     uninterrupted_.emplace(ending_signals());
-    sandbox::CommandResult result = sandbox::run_session(
+    if (options_.timeout.count() > 0) {
+      time_limit_.emplace(options_.timeout,
+                          [this] { ::shutdown(sandbox_->first_session(), SHUT_RDWR); });
+    }
+    sandbox::CommandResult command = sandbox::run_session(
         sandbox_->first_session(),
         {files_.directory, files_.program, plan_.request.command, files_.environment,
          options_.streams, [this](bool suspended) { proxy_->suspend(suspended); }},
         notices_);
-    finish();
-    if (!proxy_->loss().empty()) return {launch_failure, proxy_->loss()};
-    return result;
+    if (time_limit_ && time_limit_->stop()) {
+      command = {timed_out, "the command was ended after its --timeout"};
+    }
+    finish(command);
+    return command;
   }
+
+  const RunResult& result() const { return result_; }
 
  private:
   std::string not_found() const {
@@ -161,8 +170,27 @@ class Launch {
     if (network_loop_) network_loop_->stop();
   }
 
+  void review_traffic(sandbox::CommandResult& command) {
+    const bool is_for_program = options_.fail_on_deny || options_.result;
+    if (options_.quiet && !is_for_program) return;
+    try {
+      const TrafficSummary traffic = log_->summarise(approvals_->policy());
+      if (!options_.quiet) say_all(traffic.lines);
+      result_.requests = traffic.totals.requests;
+      result_.denied = traffic.unexpected_denials;
+      result_.bytes_sent = traffic.totals.bytes_sent();
+    } catch (const sys::Error& error) {
+      // To a person, the command's exit status matters more than its summary.
+      sys::say(error.what());
+      if (is_for_program) command.status = launch_failure;
+    }
+    if (options_.fail_on_deny && command.status == 0 && result_.denied > 0) {
+      command = {was_denied, "the command succeeded, but --fail-on-deny is set"};
+    }
+  }
+
   /// The sandbox is empty. Tells the user what the run leaves behind.
-  void finish() {
+  void finish(sandbox::CommandResult& command) {
     stop_loops();
     control_.reset();
     approvals_->stop();
@@ -170,8 +198,11 @@ class Launch {
     network_.reset();
     helper_.kill();
     say_all(backend_->notices());
-    if (!options_.quiet) say_all(log_->summarise(approvals_->policy()));
-    say_all(log_->finish());
+    if (!proxy_->loss().empty()) command = {launch_failure, proxy_->loss()};
+    review_traffic(command);
+    say_all(log_->finish(command.status, command.failure));
+    result_.run = id_;
+    result_.log_head = log_->head();
     say_all(credentials_->finish());
     say_all(workspace_->finish());
     if (const std::string notice = fork_ ? fork_->finish() : ""; !notice.empty()) sys::say(notice);
@@ -201,6 +232,8 @@ class Launch {
   std::optional<Approvals> approvals_;
   std::optional<LogMaintenance> log_;
   std::optional<RunNetwork> network_;
+  std::optional<TimeLimit> time_limit_;
+  RunResult result_;
 };
 
 }  // namespace
@@ -214,8 +247,15 @@ void fill_standard_streams() {
 
 int launch(const RunPlan& plan, const LaunchOptions& options) {
   fill_standard_streams();
-  const sandbox::CommandResult result = Launch(plan, options).run();
-  return report_exit(result);
+  const sandbox::CommandResult command = [&] {
+    Launch run(plan, options);
+    sandbox::CommandResult command_result = run.run();
+    RunResult result = run.result();
+    result.exit = command_result.status;
+    if (options.result) options.result->write(result);
+    return command_result;
+  }();
+  return report_exit(command);
 }
 
 int report_exit(const sandbox::CommandResult& result) {

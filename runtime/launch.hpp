@@ -4,6 +4,7 @@
 #include <string>
 
 #include "runtime/plan/plan.hpp"
+#include "runtime/result.hpp"
 #include "sandbox/fork/run.hpp"
 #include "sandbox/session.hpp"
 
@@ -12,10 +13,18 @@ namespace devbox::runtime {
 /// devbox's own failure, as opposed to any status of the command.
 inline constexpr int launch_failure = 125;
 
+/// The command took longer than `LaunchOptions::timeout`.
+inline constexpr int timed_out = 124;
+/// It succeeded, but was denied something under `LaunchOptions::fail_on_deny`.
+inline constexpr int was_denied = 123;
+
 struct LaunchOptions {
   bool quiet = false;  ///< Leaves out hints and summaries, but not what the sandbox was kept from.
   std::array<int, 3> streams{0, 1, 2};
   sandbox::fork::Request fork;
+  std::chrono::seconds timeout{};  ///< Zero is none.
+  bool fail_on_deny = false;
+  std::optional<ResultFile> result;
 };
 
 /// Runs the plan's command in a new sandbox, and returns its exit status. Throws if any step

@@ -111,10 +111,13 @@ std::string describe_command(std::span<const std::string_view> words, const sys:
   std::string text(base_name(program).substr(0, longest_name));
   const std::string_view script = is_interpreter(text) ? script_of(text, words.subspan(1)) : "";
   if (!script.empty()) text += fmt::format(" {}", base_name(script).substr(0, longest_name));
-  std::string package = package_of(
+  // A package manager runs an install script in its package's directory.
+  if (const std::string package = package_of(directory); !package.empty()) {
+    return fmt::format("{} in {}", text, package);
+  }
+  const std::string package = package_of(
       (directory / (script.empty() ? program : script)).lexically_normal().parent_path());
-  if (package.empty()) package = package_of(directory);
-  return package.empty() ? text : fmt::format("{} in {}", text, package);
+  return package.empty() ? text : fmt::format("{} from {}", text, package);
 }
 
 std::optional<Owner> Owners::find(std::uint32_t inode) {

@@ -20,6 +20,9 @@ bool is_inert(char32_t point) {
 }  // namespace
 
 std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
+    return std::string(text);
+  }
   std::string result;
   result.reserve(text.size());
   for (auto at = text.begin(); at != text.end();) {

@@ -1,5 +1,9 @@
 #include "audit/read/follower.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "audit/log_file.hpp"
 
 namespace devbox::audit {
@@ -8,13 +12,21 @@ Tail::Tail(OpenLog log, std::uint64_t offset, Warn warn)
     : log_(std::move(log)),
       warn_(std::move(warn)),
       lines_(log_.file.get(), BackwardLines(log_.file.get(), offset).offset()),
-      record_{.run = log_.log.run, .run_is_live = true} {}
+      record_(log_.blank_record()) {
+  record_.run_is_live = true;
+}
 
 const Record* Tail::take(const Line& line) {
   const LineTag tag = tag_of(line.text);
   if (tag.kind == LineKind::attempt && parser_.start(line.text, record_)) {
     if (record_.finished()) return &record_;
     open[record_.id] = record_;
+    return nullptr;
+  }
+  if (tag.kind == LineKind::progress) {
+    const auto waiting = open.find(tag.number);
+    if (waiting != open.end() && !parser_.merge(line.text, waiting->second))
+      log_.report(line, warn_);
     return nullptr;
   }
   if (tag.kind == LineKind::outcome) {
@@ -31,12 +43,16 @@ const Record* Tail::take(const Line& line) {
 bool Tail::poll(const Visit& visit, std::size_t most) {
   // Asked first, so that no line can follow the last one read. A run locks its log before it
   // writes to it.
+  const bool had_lines = ::lseek(log_.file.get(), 0, SEEK_END) > 0;
   const bool live = is_being_written(log_.file.get());
-  const bool had_lines = lines_.offset() > 0;
   while (most > 0) {
     const auto line = lines_.next();
     if (!line) break;
-    if (const Record* record = take(*line)) {
+    chain_ = Chain::after(line->text);
+    if (const auto event = on_event ? log_.event_on(line->text) : std::nullopt) {
+      on_event(*event);
+      --most;
+    } else if (const Record* record = take(*line)) {
       visit(*record);
       --most;
     }
@@ -50,8 +66,9 @@ bool Tail::poll(const Visit& visit, std::size_t most) {
   return false;
 }
 
-Follower::Follower(sys::Path directory, const std::vector<RunLog>& listed, Warn warn)
-    : directory_(std::move(directory)), warn_(std::move(warn)) {
+Follower::Follower(std::vector<LogDirectory> directories, const std::vector<RunLog>& listed,
+                   Warn warn)
+    : directories_(std::move(directories)), warn_(std::move(warn)) {
   for (const RunLog& log : listed) {
     known_.insert(log.run);
     auto opened = OpenLog::open(log, ignore_warning);
@@ -68,12 +85,16 @@ bool Follower::adopt(const Record& record) {
 }
 
 void Follower::find_new_logs() {
-  std::error_code error;
-  const auto changed = std::filesystem::last_write_time(directory_, error);
-  // A directory's time is coarse, so it is trusted only once it lies well before the last listing.
-  if (error || changed + std::chrono::seconds(2) < listed_at_) return;
+  const auto may_have_changed = [&](const LogDirectory& directory) {
+    std::error_code error;
+    const auto changed = std::filesystem::last_write_time(directory.path, error);
+    // A directory's time is coarse, so it is trusted only once it lies well before the last
+    // listing.
+    return !error && changed + std::chrono::seconds(2) >= listed_at_;
+  };
+  if (std::ranges::none_of(directories_, may_have_changed)) return;
   listed_at_ = std::filesystem::file_time_type::clock::now();
-  for (const RunLog& log : list_logs(directory_)) {
+  for (const RunLog& log : list_logs(directories_)) {
     if (!known_.insert(log.run).second) continue;
     if (auto opened = OpenLog::open(log, warn_)) {
       tails_.try_emplace(log.run, std::move(*opened), 0, warn_);
@@ -90,10 +111,10 @@ void Follower::poll(const Visit& visit) {
   }
 }
 
-std::vector<std::string> Follower::live_runs() const {
-  std::vector<std::string> runs;
+std::vector<RunLog> Follower::live_runs() const {
+  std::vector<RunLog> runs;
   runs.reserve(tails_.size());
-  for (const auto& [run, tail] : tails_) runs.push_back(run);
+  for (const auto& [run, tail] : tails_) runs.push_back(tail.log());
   return runs;
 }
 

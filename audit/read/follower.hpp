@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "audit/chain.hpp"
 #include "audit/read/run_log.hpp"
 
 namespace devbox::audit {
@@ -17,6 +18,13 @@ class Tail {
   /// will never have one. False when nothing more can come.
   bool poll(const Visit& visit, std::size_t most = SIZE_MAX);
 
+  /// If set, hears of the events among the lines. Each counts as a record for `poll`.
+  std::function<void(const Event&)> on_event;
+  /// Where the chain stands at the last line read. Empty in a log of version 1.
+  std::string head() const { return chain_ ? chain_->head() : ""; }
+
+  const RunLog& log() const { return log_.log; }
+
   /// The records that wait for their outcome, by id.
   std::map<std::uint64_t, Record> open;
 
@@ -29,27 +37,28 @@ class Tail {
   ForwardLines lines_;
   LineParser parser_;
   Record record_;
+  std::optional<Chain> chain_;
 };
 
-/// Reads what is appended to the logs of a directory, those of later runs included.
+/// Reads what is appended to the logs of some directories, those of later runs included.
 class Follower {
  public:
   /// How often to `poll`.
   static constexpr std::chrono::milliseconds interval{150};
 
   /// Goes on where a reading of `listed` ends. Make it before that reading.
-  Follower(sys::Path directory, const std::vector<RunLog>& listed, Warn warn);
+  Follower(std::vector<LogDirectory> directories, const std::vector<RunLog>& listed, Warn warn);
 
   /// Takes over an unfinished record from that reading. False if its outcome cannot come.
   bool adopt(const Record& record);
   void poll(const Visit& visit);
   void visit_open(const Visit& visit) const;
-  std::vector<std::string> live_runs() const;
+  std::vector<RunLog> live_runs() const;
 
  private:
   void find_new_logs();
 
-  sys::Path directory_;
+  std::vector<LogDirectory> directories_;
   Warn warn_;
   std::set<std::string> known_;
   std::map<std::string, Tail> tails_;

@@ -64,7 +64,9 @@ bool take_field(std::string_view key, dom::element value, Record& record) {
       if (key == "decision") return take_decision(value, record.allowed);
       if (key == "duration_ms") return take_duration(value, record.duration_us);
       return key != "detail" || take(value, record.detail);
-    case 'h': return key != "host" || take(value, record.host);
+    case 'h':
+      if (key == "head_bytes_up") return take(value, record.head_bytes_up);
+      return key != "host" || take(value, record.host);
     case 'i': return key != "id" || take(value, record.id);
     case 'm': return key != "method" || take(value, record.method);
     case 'p':
@@ -105,11 +107,13 @@ LineTag tag_of(std::string_view line) {
   using Start = std::pair<std::string_view, LineKind>;
   static constexpr std::array starts{
       Start{R"({"id":)", LineKind::attempt}, Start{R"({"end":)", LineKind::outcome},
-      Start{R"({"devbox_log":)", LineKind::header}, Start{R"({"lost":)", LineKind::lost}};
+      Start{R"({"progress":)", LineKind::progress}, Start{R"({"devbox_log":)", LineKind::header},
+      Start{R"({"lost":)", LineKind::lost}};
   for (const auto& [start, kind] : starts) {
     if (line.starts_with(start)) return tagged(start, kind);
   }
-  return {LineKind::damaged, 0};
+  const bool is_event = line.starts_with(R"({"event":)") && line.ends_with('}');
+  return {is_event ? LineKind::event : LineKind::damaged, 0};
 }
 
 struct LineParser::State {

@@ -11,12 +11,16 @@ namespace devbox::audit {
 enum class LineKind {
   header,   ///< Its number is the format's version.
   attempt,  ///< Its number is the record's id, as is an outcome's.
+  progress,
   outcome,
+  event,
   lost,  ///< Its number counts the lines that a full disk cost.
   damaged,
 };
 
 struct LineTag {
+  bool updates_attempt() const { return kind == LineKind::outcome || kind == LineKind::progress; }
+
   LineKind kind;
   std::uint64_t number;
 };

@@ -24,11 +24,11 @@ using EarliestFirst = std::priority_queue<Place, std::vector<Place>, std::greate
 void read_backwards(const OpenLog& log, LineParser& parser,
                     const std::function<bool(const Record&, std::uint64_t)>& take) {
   std::unordered_map<std::uint64_t, std::string> outcomes;
-  Record record{.run = log.log.run, .run_is_live = log.live};
+  Record record = log.blank_record();
   BackwardLines lines(log.file.get(), log.log.size);
   while (const auto line = lines.next()) {
     const LineTag tag = tag_of(line->text);
-    if (tag.kind == LineKind::outcome) {
+    if (tag.updates_attempt() && !outcomes.contains(tag.number)) {
       outcomes[tag.number].assign(line->text).append(Line::padding, ' ');
     }
     if (tag.kind != LineKind::attempt || !parser.start(line->text, record)) continue;
@@ -52,7 +52,11 @@ void read_records(const std::vector<RunLog>& logs, const Visit& visit, const War
   // A log waits, closed, for the time at which its run started: few are ever open at once.
   EarliestFirst queue;
   for (std::size_t i = 0; i < logs.size(); ++i) {
-    if (const auto log = OpenLog::open(logs[i], warn)) queue.push({log->started, i});
+    if (const auto second = time_in_name(logs[i].run)) {
+      queue.push({*second, i});
+    } else if (const auto log = OpenLog::open(logs[i], warn)) {
+      queue.push({log->started, i});
+    }
   }
   while (!queue.empty()) {
     const std::size_t index = queue.top().log;

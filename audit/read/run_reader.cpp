@@ -45,7 +45,7 @@ bool RunReader::read_line() {
   }
   const LineTag tag = tag_of(line->text);
   const bool sound = (tag.kind == LineKind::attempt && add_attempt(*line, tag.number)) ||
-                     (tag.kind == LineKind::outcome && add_outcome(*line, tag.number));
+                     (tag.updates_attempt() && add_outcome(*line, tag.number));
   if (!sound) log_.report(*line, warn_);
   return true;
 }
@@ -58,8 +58,7 @@ bool RunReader::can_pass_over(std::string_view line) const {
 
 std::unique_ptr<Record> RunReader::parse_attempt(const Line& line) {
   if (spare_.empty()) {
-    spare_.push_back(
-        std::make_unique<Record>(Record{.run = log_.log.run, .run_is_live = log_.live}));
+    spare_.push_back(std::make_unique<Record>(log_.blank_record()));
   }
   if (!parser_.start(line.text, *spare_.back())) return nullptr;
   std::unique_ptr<Record> record = std::move(spare_.back());
@@ -82,7 +81,7 @@ bool RunReader::add_attempt(const Line& line, std::uint64_t id) {
 
 bool RunReader::merge_outcome(const Line& line, Waiting& waiting) {
   if (!waiting.record) {
-    waiting.passed_over = true;
+    waiting.passed_over = tag_of(line.text).kind == LineKind::outcome;
     if (can_pass_over(line.text)) return true;
     ForwardLines there(log_.file.get(), waiting.offset);
     if (const auto attempt = there.next()) waiting.record = parse_attempt(*attempt);
@@ -110,8 +109,8 @@ void RunReader::find_late_outcomes() {
     if (last_id_before.size() <= block) last_id_before.resize(block + 1, last_id);
     const LineTag tag = tag_of(line->text);
     if (tag.kind == LineKind::attempt) last_id = tag.number;
-    if (tag.kind == LineKind::outcome && block > 0 && tag.number <= last_id_before[block - 1]) {
-      late_->emplace(tag.number, line->offset);
+    if (tag.updates_attempt() && block > 0 && tag.number <= last_id_before[block - 1]) {
+      (*late_)[tag.number] = line->offset;
     }
   }
 }

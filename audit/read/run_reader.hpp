@@ -45,7 +45,7 @@ class RunReader {
   bool ended_ = false;
   std::deque<Waiting> waiting_;
   std::vector<std::unique_ptr<Record>> spare_;
-  /// The offsets, by id, of the outcomes that are far from their attempts.
+  /// The offsets, by id, of the last outcomes or running counts that are far from their attempts.
   std::optional<std::unordered_map<std::uint64_t, std::uint64_t>> late_;
 };
 

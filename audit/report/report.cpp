@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <random>
 #include <utility>
 
@@ -38,6 +39,7 @@ std::string kind_of(const Record& record, std::string_view fix) {
     append_shown(kind.key(name), value);
   };
   text("run", record.run);
+  text("project", record.project);
   text("decision", decision_of(record));
   text("method", record.method);
   text("origin", origin_of(record));
@@ -87,7 +89,7 @@ void Report::add(const Record& record, std::string_view fix) {
   fmt::format_to(std::back_inserter(rows_), "{}[{},{},", rows_.empty() ? "" : ",", later.count(),
                  kind->second);
   append_shown(rows_, record.path);
-  fmt::format_to(std::back_inserter(rows_), ",{},{},{}]", record.bytes_up, record.bytes_down,
+  fmt::format_to(std::back_inserter(rows_), ",{},{},{}]", record.bytes_sent(), record.bytes_down,
                  record.duration_us.value_or(0));
   if (kinds_.size() + rows_.size() > chunk_bytes) write_chunk();
 }
@@ -97,11 +99,22 @@ void Report::finish(const About& about) {
   std::string json;
   JsonObject object(json);
   append_shown(object.key("project"), about.project);
-  object.text("note", about.note).key("runs") += '[';
-  for (const auto& [run, command] : about.commands) {
-    append_shown(json += json.back() == '[' ? "[" : ",[", run);
-    append_shown(json += ',', command);
-    json += ']';
+  object.text("note", about.note).key("events") += '[';
+  for (const Event& event : about.events) {
+    JsonObject item(json += json.back() == '[' ? "" : ",");
+    item.time("time", event.time).text("run", event.run).text("kind", event.kind);
+    append_shown(item.key("command"), event.info.command);
+    append_shown(item.key("text"), event_text(event));
+    item.close();
+  }
+  json += R"(],"findings":[)";
+  for (const Finding& finding : about.findings) {
+    constexpr std::array kinds{"secret", "upload", "names", "script", "new"};
+    JsonObject item(json += json.back() == '[' ? "" : ",");
+    item.text("kind", kinds.at(static_cast<std::size_t>(finding.kind)));
+    append_shown(item.key("text"), finding.text);
+    append_shown(item.key("host"), finding.host);
+    item.close();
   }
   write_data(R"(id="about")", json + "]}");
   write_(fmt::format(R"(<script type="module" nonce="{}">{}</script>)", nonce_, assets::page_js));

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <string>
 #include <unordered_map>
 
-#include "audit/record.hpp"
+#include "audit/event.hpp"
+#include "audit/review/findings.hpp"
 
 namespace devbox::audit {
 
@@ -18,7 +18,8 @@ class Report {
   struct About {
     std::string project;
     std::string note;
-    std::map<std::string, std::string> commands;  ///< By run.
+    std::vector<Event> events;
+    std::vector<Finding> findings;
   };
 
   explicit Report(Write write);

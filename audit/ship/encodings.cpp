@@ -34,34 +34,73 @@ class Attributes {
   std::string& out_;
 };
 
-}  // namespace
-
-std::string syslog_message(Record record, const Sender& sender, bool local) {
+std::string syslog_header(bool is_warning, Time time, std::string_view kind, const Sender& sender,
+                          bool local) {
   constexpr int user_info = 14;
   constexpr int user_warning = 12;
-  const int priority = record.allowed ? user_info : user_warning;
-  std::string message = local ? fmt::format("<{}>devbox: ", priority)
-                              : fmt::format("<{}>1 {} {} devbox - egress - ", priority,
-                                            time_text(record.time), sender.machine);
+  const int priority = is_warning ? user_warning : user_info;
+  if (local) return fmt::format("<{}>devbox: ", priority);
+  return fmt::format("<{}>1 {} {} devbox - {} - ", priority, time_text(time), sender.machine, kind);
+}
+
+void add_otlp_head(JsonObject& object, bool is_warning, Time time, std::string_view body) {
+  constexpr int info = 9;
+  constexpr int warn = 13;
+  const std::chrono::nanoseconds since_epoch = time.time_since_epoch();
+  object.text("timeUnixNano", std::to_string(since_epoch.count()))
+      .number("severityNumber", is_warning ? warn : info)
+      .text("severityText", is_warning ? "WARN" : "INFO");
+  JsonObject(object.key("body")).text("stringValue", sys::printable(body)).close();
+}
+
+}  // namespace
+
+std::string syslog_message(Record record, std::string_view chain, const Sender& sender,
+                           bool local) {
+  std::string message = syslog_header(!record.allowed, record.time, "egress", sender, local);
   record.capture.clear();
+  record.project = sender.project;
   JsonObject object(message);
   add_fields(object, record);
-  object.text("user", sender.user).text("project", sender.project).close();
+  if (!chain.empty()) object.text("chain", chain);
+  object.text("user", sender.user).close();
   return message;
 }
 
-std::string otlp_record(const Record& record) {
-  constexpr int info = 9;
-  constexpr int warn = 13;
-  const std::chrono::nanoseconds time = record.time.time_since_epoch();
+std::string syslog_message(Event event, const Sender& sender, bool local) {
+  std::string message = syslog_header(false, event.time, "event", sender, local);
+  event.project = sender.project;
+  JsonObject object(message);
+  add_fields(object, event);
+  object.text("user", sender.user).close();
+  return message;
+}
+
+std::string otlp_record(const Event& event) {
   std::string json;
   JsonObject object(json);
-  object.text("timeUnixNano", std::to_string(time.count()))
-      .number("severityNumber", record.allowed ? info : warn)
-      .text("severityText", record.allowed ? "INFO" : "WARN");
-  const std::string body = fmt::format("{} {}", decision_of(record), request_text(record));
-  JsonObject(object.key("body")).text("stringValue", sys::printable(body)).close();
+  add_otlp_head(object, false, event.time, event.kind + " " + event_text(event));
   Attributes(object)
+      .text("devbox.run", event.run)
+      .text("devbox.event", event.kind)
+      .text("devbox.chain", event.chain)
+      .text("devbox.detail", event.detail)
+      .text("devbox.mode", event.info.mode)
+      .text("devbox.backend", event.info.backend)
+      .text("devbox.exit", event.exit ? std::to_string(*event.exit) : "")
+      .text("process.command", event.info.command)
+      .close();
+  object.close();
+  return json;
+}
+
+std::string otlp_record(const Record& record, std::string_view chain) {
+  std::string json;
+  JsonObject object(json);
+  add_otlp_head(object, !record.allowed, record.time,
+                fmt::format("{} {}", decision_of(record), request_text(record)));
+  Attributes(object)
+      .text("devbox.chain", chain)
       .text("devbox.run", record.run)
       .text("devbox.decision", decision_of(record))
       .text("devbox.rule", record.rule)
@@ -74,6 +113,7 @@ std::string otlp_record(const Record& record) {
       .text("url.path", record.path)
       .text("network.peer.address", record.address)
       .number("http.response.status_code", record.status)
+      .number("devbox.head_bytes_up", record.head_bytes_up)
       .number("devbox.bytes_up", record.bytes_up)
       .number("devbox.bytes_down", record.bytes_down)
       .number("devbox.duration_us", record.duration_us.value_or(0))

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
-#include "audit/read/run_log.hpp"
+#include "audit/ship/deadline.hpp"
 #include "audit/ship/encodings.hpp"
-#include "audit/ship/link.hpp"
-#include "config/policy/log_settings.hpp"
+#include "audit/ship/queue.hpp"
+#include "audit/ship/settings.hpp"
 
 namespace devbox::audit {
 
@@ -15,29 +14,38 @@ class Shipper {
  public:
   static constexpr std::size_t batch_records = 512;
 
-  /// One for each collector of `settings`.
-  static std::vector<Shipper> all(const config::LogSettings& settings, const std::string& project,
-                                  const Trust& trust);
+  /// `state` is devbox's state directory.
+  Shipper(ShipSettings settings, const sys::Path& state);
 
-  void add(const Record& record);
+  const ShipQueue& queue() const { return queue_; }
+
+  /// One batch is of one project.
+  void set_project(const std::string& project) { sender_.project = project; }
+  void add(const Record& record, std::string_view chain = {});
+  void add(const Event& event);
   bool is_full() const { return batch_.size() >= batch_records; }
   /// Throws on failure, and then keeps what is worth sending again.
-  void deliver(Patience& patience);
+  void deliver(StopDeadline& deadline);
 
-  /// Ships a log as it grows, with retries, until a stop is asked for and the log is sent or the
-  /// patience is spent. The log on disk is the queue, so the run never waits for a collector.
-  /// Throws at the end if records were left out.
-  void follow(const sys::Path& log, Patience& patience);
+  /// Ships what earlier runs left in the queue, and the log of `own` as it grows, with retries. It
+  /// ends once a stop is asked for and all is sent, or the time is up. The log on disk is the
+  /// buffer, so the run never waits for a collector. Returns what the user should hear.
+  std::vector<std::string> follow(ShipQueue::Entry own, StopDeadline& deadline);
 
  private:
-  void send_syslog(Link& link);
-  void send_otlp(Link& link);
+  class Source;
 
-  config::Collector collector_;
-  std::map<std::string, std::string> headers_;
+  void send_syslog(StopDeadline& deadline);
+  void send_otlp(StopDeadline& deadline);
+  /// Ships a batch of `source`. Returns whether more is there to be sent.
+  bool advance(Source& source, StopDeadline& deadline);
+  std::string name() const;
+
+  ShipSettings settings_;
+  ShipQueue queue_;
   Sender sender_;
-  Trust trust_;
   std::vector<std::string> batch_;
+  std::vector<std::string> refusals_;
 };
 
 }  // namespace devbox::audit

@@ -36,14 +36,22 @@ void add_fields(JsonObject& line, const Record& record) {
         .text("command", record.command)
         .close();
   }
+  line.number("head_bytes_up", record.head_bytes_up);
+  if (!record.project.empty()) line.text("project", record.project);
   if (!record.detail.empty()) line.text("detail", record.detail);
   if (record.count != 1) line.number("count", record.count);
   if (!record.capture.empty()) line.key("capture") += record.capture;
 }
 
+void add_fields(JsonObject& line, const Event& event) {
+  add_event_members(line.text("event", event.kind), event);
+  if (!event.project.empty()) line.text("project", event.project);
+  if (!event.chain.empty()) line.text("chain", event.chain);
+}
+
 namespace {
 
-void append_json(std::string& out, const Record& record) {
+void append_json(std::string& out, const auto& record) {
   JsonObject line(out);
   add_fields(line, record);
   line.close_line();
@@ -75,18 +83,31 @@ void append_csv(std::string& out, const Record& record) {
   text(record.command);
   text(record.detail);
   number(record.count);
+  number(record.head_bytes_up);
+  text(record.project);
   out += "\r\n";
+}
+
+enum class Align { left, right };
+
+void append_cell(std::string& out, std::string_view text, std::size_t width, Align align) {
+  const std::size_t gap = width - std::min(width, text.size());
+  if (align == Align::right) out.append(gap, ' ');
+  out.append(text).append(align == Align::left ? gap + 2 : 2, ' ');
 }
 
 void append_row(std::string& out, const Record& record) {
   const bool moved =
-      record.finished() && (record.allowed || record.bytes_up + record.bytes_down > 0);
-  fmt::format_to(std::back_inserter(out), "{}  {:<8}  {:<6}  {:>6}  {:>8}  {:<16}  {}\n",
-                 local_time_text(record.time), decision_of(record), status_text(record),
-                 moved ? bytes_text(record.bytes_up) : "-",
-                 moved ? bytes_text(record.bytes_down) : "-",
-                 record.command.empty() ? "-" : sys::printable(record.command),
-                 sys::printable(request_text(record)));
+      (record.finished() && record.allowed) || record.bytes_sent() + record.bytes_down > 0;
+  append_cell(out, local_time_text(record.time), 0, Align::left);
+  append_cell(out, decision_of(record), 8, Align::left);
+  append_cell(out, status_text(record), 6, Align::left);
+  append_cell(out, moved ? bytes_text(record.bytes_sent()) : "-", 6, Align::right);
+  append_cell(out, moved ? bytes_text(record.bytes_down) : "-", 8, Align::right);
+  append_cell(out, record.command.empty() ? "-" : sys::printable(record.command), 16, Align::left);
+  out += sys::printable(request_text(record));
+  if (!record.project.empty()) out += "  in " + sys::printable(record.project);
+  out += '\n';
 }
 
 }  // namespace
@@ -97,7 +118,7 @@ std::string_view heading(Format format) {
       return "TIME                 DECISION  STATUS    SENT  RECEIVED  PROCESS           REQUEST\n";
     case Format::csv:
       return "time,run,decision,rule,reason,protocol,method,host,port,path,address,status,"
-             "bytes_up,bytes_down,duration_ms,pid,command,detail,count\r\n";
+             "bytes_up,bytes_down,duration_ms,pid,command,detail,count,head_bytes_up,project\r\n";
     case Format::json: break;
   }
   return "";
@@ -109,6 +130,28 @@ void append_record(std::string& out, const Record& record, Format format) {
     case Format::json: return append_json(out, record);
     case Format::csv: return append_csv(out, record);
   }
+}
+
+void append_event(std::string& out, const Event& event, Format format) {
+  if (format == Format::json) return append_json(out, event);
+  const std::string where = event.project.empty() ? "" : "  in " + event.project;
+  out += sys::printable(fmt::format("{}  {}  {:<7}  {}{}", local_time_text(event.time), event.run,
+                                    event.kind, event_text(event), where));
+  out += '\n';
+}
+
+std::string event_text(const Event& event) {
+  if (event.exit) {
+    return fmt::format("exit {}{}{}", *event.exit, event.detail.empty() ? "" : ": ", event.detail);
+  }
+  if (event.kind != events::start) return event.detail;
+  const RunInfo& info = event.info;
+  std::vector<std::string> facts;
+  if (!info.profile.empty()) facts.push_back("profile " + info.profile);
+  if (!info.mode.empty()) facts.push_back("mode " + info.mode);
+  if (!info.backend.empty()) facts.push_back("back end " + info.backend);
+  facts.insert(facts.end(), info.grants.begin(), info.grants.end());
+  return fmt::format("{}{}{}", info.command, facts.empty() ? "" : ": ", fmt::join(facts, ", "));
 }
 
 void append_csv_text(std::string& out, std::string_view text) {

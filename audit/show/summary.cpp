@@ -26,10 +26,11 @@ const std::string& made_key(const Record& record, std::string& scratch) {
   return scratch = describe(record);
 }
 
-constexpr std::array<std::pair<std::string_view, KeyOf>, 9> fields{{
+constexpr std::array<std::pair<std::string_view, KeyOf>, 10> fields{{
     {"host", text_key<&Record::host>},
     {"process", text_key<&Record::command>},
     {"run", text_key<&Record::run>},
+    {"project", text_key<&Record::project>},
     {"rule", text_key<&Record::rule>},
     {"reason", text_key<&Record::reason>},
     {"protocol", text_key<&Record::protocol>},
@@ -45,6 +46,7 @@ constexpr std::string_view row = "{:>8}  {:>6}  {:>6}  {:>8}  {:<19}  {}\n";
 void Totals::add(const Record& record) {
   requests += record.count;
   if (!record.allowed) denied += record.count;
+  head_bytes_up += record.head_bytes_up;
   bytes_up += record.bytes_up;
   bytes_down += record.bytes_down;
   first = std::min(first, record.time);
@@ -82,7 +84,8 @@ std::vector<std::pair<std::string, Totals>> Summary::groups() const {
 
 std::string Summary::text(Format format) const {
   std::string out;
-  if (format == Format::csv) out = field_ + ",requests,denied,bytes_up,bytes_down,first,last\r\n";
+  if (format == Format::csv)
+    out = field_ + ",requests,denied,bytes_up,bytes_down,first,last,bytes_sent\r\n";
   if (format == Format::table && !groups_.empty()) {
     std::string title = field_;
     for (char& c : title) c = static_cast<char>(c - 'a' + 'A');
@@ -90,17 +93,19 @@ std::string Summary::text(Format format) const {
   }
   for (const auto& [key, totals] : groups()) {
     if (format == Format::table) {
-      out += fmt::format(row, totals.requests, totals.denied, bytes_text(totals.bytes_up),
+      out += fmt::format(row, totals.requests, totals.denied, bytes_text(totals.bytes_sent()),
                          bytes_text(totals.bytes_down), local_time_text(totals.last),
                          key.empty() ? "-" : sys::printable(key));
     } else if (format == Format::csv) {
       append_csv_text(out, key);
-      out += fmt::format(",{},{},{},{},{},{}\r\n", totals.requests, totals.denied, totals.bytes_up,
-                         totals.bytes_down, time_text(totals.first), time_text(totals.last));
+      out += fmt::format(",{},{},{},{},{},{},{}\r\n", totals.requests, totals.denied,
+                         totals.bytes_up, totals.bytes_down, time_text(totals.first),
+                         time_text(totals.last), totals.bytes_sent());
     } else {
       JsonObject line(out);
       line.text(field_, key).number("requests", totals.requests).number("denied", totals.denied);
       line.number("bytes_up", totals.bytes_up).number("bytes_down", totals.bytes_down);
+      line.number("head_bytes_up", totals.head_bytes_up).number("bytes_sent", totals.bytes_sent());
       line.text("first", time_text(totals.first)).text("last", time_text(totals.last)).close_line();
     }
   }

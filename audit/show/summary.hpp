@@ -11,9 +11,11 @@ namespace devbox::audit {
 
 struct Totals {
   void add(const Record& record);
+  std::uint64_t bytes_sent() const { return head_bytes_up + bytes_up; }
 
   std::uint64_t requests = 0;
   std::uint64_t denied = 0;
+  std::uint64_t head_bytes_up = 0;
   std::uint64_t bytes_up = 0;
   std::uint64_t bytes_down = 0;
   Time first = Time::max();

@@ -15,7 +15,7 @@ std::string rounded(double amount, std::string_view unit) {
 }  // namespace
 
 std::string bytes_text(std::uint64_t bytes) {
-  if (bytes < 1000) return fmt::format("{} B", bytes);
+  if (bytes < 1000) return std::to_string(bytes) + " B";
   auto amount = static_cast<double>(bytes);
   for (const char* unit : {"kB", "MB", "GB"}) {
     amount /= 1000;
@@ -39,10 +39,14 @@ std::string local_time_text(Time time) {
   // to_time_t goes through nanoseconds, which overflow in the year 2262.
   const std::time_t seconds =
       std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
+  // Records come in order, and most share their second with the one before.
+  thread_local std::pair<std::time_t, std::string> last;
+  if (last.first == seconds && !last.second.empty()) return last.second;
   std::tm fields{};
   std::array<char, 32> text{};
   ::localtime_r(&seconds, &fields);
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &fields)};
+  last = {seconds, {text.data(), std::strftime(text.data(), text.size(), "%F %T", &fields)}};
+  return last.second;
 }
 
 }  // namespace devbox::audit

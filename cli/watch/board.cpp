@@ -32,10 +32,6 @@ void add_wrapped(std::vector<std::string>& lines, Colour colour, std::string_vie
   }
 }
 
-bool is_unexpected_denial(const audit::Record& record) {
-  return !record.allowed && record.reason != "telemetry";
-}
-
 std::string tinted(const audit::Record& record, const std::string& line) {
   if (record.allowed) return sys::printable(line);
   return painted(is_unexpected_denial(record) ? Colour::red : Colour::faint, line);
@@ -45,8 +41,8 @@ std::string tinted(const audit::Record& record, const std::string& line) {
 
 void Board::add(const audit::Record& record, const std::string& rule, const std::string& fix) {
   totals_.add(record);
-  if (recent_.size() == most_recent) recent_.pop_back();
-  recent_.push_front(record);
+  recent_.resize(std::min(added_ + 1, most_recent));
+  recent_[added_++ % most_recent] = record;
   Destination& destination = destination_of(record, rule);
   if (destination.fix.empty()) destination.fix = fix;
   destination.totals.add(record);
@@ -60,9 +56,14 @@ void Board::note_open(const audit::Record& record, const std::string& rule) {
 Board::Destination& Board::destination_of(const audit::Record& record, const std::string& rule) {
   const std::string name = rule.empty() ? record.host : rule;
   if (destinations_.size() == most_destinations && !destinations_.contains(name)) {
-    destinations_.erase(std::ranges::min_element(destinations_, {}, [&](const auto& entry) {
-      return entry.first == cursor_ ? audit::Time::max() : entry.second.totals.last;
-    }));
+    // The older half goes at once, so that a history of many hosts loads in linear time.
+    std::multimap<audit::Time, std::string> by_age;
+    for (const auto& [key, listed] : destinations_) {
+      if (key != cursor_) by_age.emplace(listed.totals.last, key);
+    }
+    for (auto oldest = by_age.begin(); destinations_.size() > most_destinations / 2; ++oldest) {
+      destinations_.erase(oldest->second);
+    }
   }
   Destination& destination = destinations_[name];
   destination.name = name;
@@ -90,6 +91,17 @@ void Board::move_cursor(int rows) {
 
 Board::Destination* Board::selected() { return cursor_ ? &destinations_.at(*cursor_) : nullptr; }
 
+void Board::draw_findings(std::vector<std::string>& lines, std::size_t rows) const {
+  const std::size_t shown = std::min(findings.size(), rows);
+  for (std::size_t i = 0; i < shown; ++i)
+    lines.push_back(painted(Colour::yellow, "! " + findings[i]));
+  if (shown < findings.size()) {
+    lines.push_back(painted(Colour::yellow,
+                            fmt::format("! and {} more: devbox report", findings.size() - shown)));
+  }
+  if (!findings.empty()) lines.emplace_back();
+}
+
 void Board::draw_question(std::vector<std::string>& lines, std::size_t columns) const {
   if (!question) return;
   add_wrapped(lines, Colour::yellow, "Allow " + question->rule + "?", columns);
@@ -113,9 +125,10 @@ void Board::draw_destinations(std::vector<std::string>& lines, std::size_t rows,
   const std::size_t first = at - std::min(at, rows - 1);
   for (std::size_t i = first; i < std::min(all.size(), first + rows); ++i) {
     const auto& [rule, name, totals, last, fix] = *all[i];
-    lines.push_back(tinted(last, fmt::format(row, name == cursor_ ? '>' : ' ', fitted(name, width),
-                                             width, totals.requests - totals.denied, totals.denied,
-                                             audit::bytes_text(totals.bytes_up), last.command)));
+    lines.push_back(
+        tinted(last, fmt::format(row, name == cursor_ ? '>' : ' ', fitted(name, width), width,
+                                 totals.requests - totals.denied, totals.denied,
+                                 audit::bytes_text(totals.bytes_sent()), last.command)));
   }
 }
 
@@ -129,7 +142,8 @@ void Board::draw_recent(std::vector<std::string>& lines, std::size_t rows) const
   };
   const std::size_t open = std::min(open_records.size(), rows / 2);
   for (std::size_t i = 0; i < open; ++i) add(open_records[i]);
-  for (std::size_t i = 0; i < std::min(recent_.size(), rows - open); ++i) add(recent_[i]);
+  for (std::size_t i = 0; i < std::min(recent_.size(), rows - open); ++i)
+    add(recent_[(added_ - 1 - i) % most_recent]);
 }
 
 std::vector<std::string> Board::footer(std::size_t columns) const {
@@ -145,11 +159,14 @@ std::vector<std::string> Board::footer(std::size_t columns) const {
 
 std::vector<std::string> Board::draw(std::size_t rows, std::size_t columns) const {
   std::vector<std::string> lines{
-      painted(Colour::bold, fmt::format("{}: {}, {}, {} denied, {} sent", project,
-                                        audit::counted(live_runs, "live run"),
-                                        audit::counted(totals_.requests, "request"), totals_.denied,
-                                        audit::bytes_text(totals_.bytes_up))),
+      painted(Colour::bold,
+              fmt::format("{}: {}, {}, {} denied, {} sent", project,
+                          audit::counted(live_runs, "live run"),
+                          audit::counted(totals_.requests + open_totals.requests, "request"),
+                          totals_.denied,
+                          audit::bytes_text(totals_.bytes_sent() + open_totals.bytes_sent()))),
       ""};
+  draw_findings(lines, rows / 5);
   draw_question(lines, columns);
   const std::vector<std::string> bottom = footer(columns);
   const std::size_t body = rows - std::min(rows, bottom.size());

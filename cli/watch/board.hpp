@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -17,6 +16,7 @@ struct AskedQuestion {
   std::string rule;
   std::string request;
   std::string command;
+  std::string project;  ///< As the run's records have it.
 };
 
 /// What `devbox watch` shows. The cursor stays on its destination whatever arrives, so that a
@@ -46,11 +46,15 @@ class Board {
   std::optional<AskedQuestion> question;
   std::uint64_t open_questions = 0;
   std::vector<audit::Record> open_records;
+  /// Of the records that have not ended.
+  audit::Totals open_totals;
+  std::vector<std::string> findings;
   std::vector<std::string> messages;
 
  private:
   Destination& destination_of(const audit::Record& record, const std::string& rule);
   std::vector<const Destination*> sorted() const;
+  void draw_findings(std::vector<std::string>& lines, std::size_t rows) const;
   void draw_question(std::vector<std::string>& lines, std::size_t columns) const;
   void draw_destinations(std::vector<std::string>& lines, std::size_t rows,
                          std::size_t columns) const;
@@ -59,7 +63,9 @@ class Board {
 
   std::map<std::string, Destination> destinations_;
   std::optional<std::string> cursor_;
-  std::deque<audit::Record> recent_;
+  /// A ring, whose records keep their memory: a whole history passes through it.
+  std::vector<audit::Record> recent_;
+  std::size_t added_ = 0;
   audit::Totals totals_;
 };
 

@@ -13,6 +13,7 @@ struct LogSettings {
   /// Retention, for each project.
   std::uint64_t keep_days = 90;
   std::uint64_t keep_bytes = 1ULL << 30;
+  std::uint64_t max_run_bytes = 1ULL << 29;
 
   bool capture_headers = false;
   std::uint64_t capture_body_bytes = 0;

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "config/policy/hints.hpp"
 #include "config/policy/path_readings.hpp"
 #include "config/policy/rule.hpp"
 #include "sys/error.hpp"
@@ -21,7 +22,7 @@ std::string authority(const Access& access) {
 }
 
 std::string allow_command(const Access& access, bool narrow) {
-  return "devbox allow " + sys::shell_word(rule_for(access, narrow));
+  return "devbox allow " + sys::shell_word(hint_for(access, narrow));
 }
 
 bool is_to_localhost(const Access& access) {

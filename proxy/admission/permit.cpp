@@ -101,6 +101,12 @@ Task<std::optional<Permit>> Permit::issue(Allowed allowed, Wakeup& wakeup) {
     co_return std::nullopt;
   }
 
+  if (services.log.is_full()) {
+    record.fail({503, "log_full", "this run's log has reached log.max_run_size",
+                 "start a new run, or raise that limit in your config"});
+    co_return std::nullopt;
+  }
+
   audit::Attempt attempt = record.attempt();
   attempt.allowed = true;
   if (const Ruling* approval = allowed.approval_.get()) {

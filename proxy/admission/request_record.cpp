@@ -8,6 +8,7 @@ namespace devbox::proxy {
 RequestRecord::RequestRecord(Client& client, std::optional<Destination> destination)
     : client_(client), destination_(std::move(destination)) {
   ++services().open_requests;
+  services().log.track(*this);
 }
 
 RequestRecord::~RequestRecord() {
@@ -20,7 +21,8 @@ RequestRecord::~RequestRecord() {
                          .status = traffic_.status,
                          .bytes_up = traffic_.bytes_up,
                          .bytes_down = traffic_.bytes_down,
-                         .duration_us = static_cast<std::uint64_t>(time.count())};
+                         .duration_us = static_cast<std::uint64_t>(time.count()),
+                         .head_bytes_up = traffic_.head_bytes_up};
   if (id_) {
     if (failure_) {
       outcome.refused = failure_->is_refusal();
@@ -40,6 +42,16 @@ RequestRecord::~RequestRecord() {
     refused.detail = failure_->detail;
     services().log.write().whole(refused, outcome);
   }
+}
+
+void RequestRecord::log_progress() {
+  const std::uint64_t bytes = traffic_.head_bytes_up + traffic_.bytes_up + traffic_.bytes_down;
+  if (!id_ || std::exchange(logged_bytes_, bytes) == bytes) return;
+  services().log.write().progress(*id_, {.address = address_ ? address_->address.text() : "",
+                                         .status = traffic_.status,
+                                         .bytes_up = traffic_.bytes_up,
+                                         .bytes_down = traffic_.bytes_down,
+                                         .head_bytes_up = traffic_.head_bytes_up});
 }
 
 config::Access RequestRecord::access() const {

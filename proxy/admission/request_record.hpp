@@ -7,18 +7,19 @@ namespace devbox::proxy {
 /// What has passed so far.
 struct Traffic {
   int status = 0;  ///< The one that the client got.
+  std::uint64_t head_bytes_up = 0;
   std::uint64_t bytes_up = 0;
   std::uint64_t bytes_down = 0;
 };
 
 /// The log's record of one request or tunnel. It is completed when it is destroyed.
-class RequestRecord {
+class RequestRecord : public OpenRecord {
  public:
   /// `destination` is nothing only for a request that names none, which can only `fail`.
   RequestRecord(Client& client, std::optional<Destination> destination);
   RequestRecord(const RequestRecord&) = delete;
   RequestRecord& operator=(const RequestRecord&) = delete;
-  ~RequestRecord();
+  ~RequestRecord() override;
 
   Client& client() const { return client_; }
   Services& services() const { return client_.services; }
@@ -31,6 +32,9 @@ class RequestRecord {
   Traffic& traffic() { return traffic_; }
   /// Puts this in the record, in place of the verdict's reason, unless there is a failure.
   void note(std::string_view reason, std::string detail);
+
+  /// Logs what has passed so far, if more has since the last time.
+  void log_progress() final;
 
   /// Only the first failure counts.
   void fail(Failure failure);
@@ -51,6 +55,7 @@ class RequestRecord {
   std::optional<audit::Writer::Id> id_;  ///< Set once the attempt has gone to the log.
   std::optional<ResolvedAddress> address_;
   Traffic traffic_;
+  std::uint64_t logged_bytes_ = 0;
   std::optional<Failure> failure_;
   std::string_view noted_reason_;
   std::string noted_detail_;

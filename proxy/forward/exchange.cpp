@@ -111,7 +111,7 @@ class Forwarder {
   }
 
   Task<std::optional<Failure>> relay(HttpStream& upstream) {
-    Relay up(downstream_, upstream, record_.traffic().bytes_up);
+    Relay up(downstream_, upstream, record_.traffic().bytes_up, &record_.traffic().head_bytes_up);
     Relay down(upstream, downstream_, record_.traffic().bytes_down);
     up.pass({.kind = Part::head, .message = &request_});
     if (request_ended_) up.pass({.kind = Part::end});

@@ -12,6 +12,21 @@ constexpr std::size_t share = Buffer::batch / 2;
 /// What a part counts for beside its data, so that tiny chunks too use up the share.
 constexpr std::size_t part_cost = 64;
 
+std::size_t size_of(const Fields& fields) {
+  constexpr std::size_t framing = std::string_view(": \r\n").size();
+  std::size_t size = 0;
+  for (const Field field : fields) size += field.name.size() + field.value.size() + framing;
+  return size;
+}
+
+std::size_t head_size(const Part& part) {
+  if (part.kind != Part::head) return part.trailers != nullptr ? size_of(*part.trailers) : 0;
+  constexpr std::size_t framing = std::string_view("  HTTP/1.1\r\nHost: \r\n\r\n").size();
+  const Head& head = *part.message;
+  return head.method.size() + head.target.size() + (head.authority ? head.authority->size() : 0) +
+         size_of(head.fields) + framing;
+}
+
 }  // namespace
 
 void Relay::pass(const Part& part) {
@@ -26,6 +41,7 @@ void Relay::pass(const Part& part) {
   }
   ended_ = part.kind == Part::end;
   bytes_ += part.bytes.size();
+  if (head_bytes_ != nullptr) *head_bytes_ += head_size(part);
   unflushed_ += part.bytes.size() + part_cost;
   to_.send(part);
 }

@@ -7,8 +7,10 @@ namespace devbox::proxy {
 /// Carries one message from one stream to the other, and reads no more than the other takes.
 class Relay {
  public:
-  Relay(HttpStream& from, HttpStream& to, std::uint64_t& body_bytes)
-      : from_(from), to_(to), bytes_(body_bytes) {}
+  /// `head_bytes`, if given, counts a request's line, fields and trailers as HTTP/1.1 spells them.
+  Relay(HttpStream& from, HttpStream& to, std::uint64_t& body_bytes,
+        std::uint64_t* head_bytes = nullptr)
+      : from_(from), to_(to), bytes_(body_bytes), head_bytes_(head_bytes) {}
 
   /// Sends a part that was received before this relay existed.
   void pass(const Part& part);
@@ -32,6 +34,7 @@ class Relay {
   HttpStream& from_;
   HttpStream& to_;
   std::uint64_t& bytes_;
+  std::uint64_t* head_bytes_;
   Io output_ = Io::ok;
   std::size_t unflushed_ = 0;
   std::size_t heads_ = 0;

@@ -11,6 +11,7 @@
 #include "runtime/approvals/rule_conflict.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/socket.hpp"
+#include "runtime/log/events.hpp"
 
 namespace devbox::runtime {
 namespace {
@@ -77,6 +78,13 @@ std::string conflict_in_files(const std::string& text, const config::Locations& 
   return {};  // The next launch reports a file that does not load.
 }
 
+std::string note_on_query(const std::string& text) {
+  const config::Rule rule = config::Rule::parse(text);
+  return fmt::format("a rule cannot match a query, so this one covers {} {}{}",
+                     rule.path.empty() ? "every path and query of" : "every query of",
+                     rule.host.url_text(), rule.path);
+}
+
 }  // namespace
 
 std::vector<std::string> reload_live_runs(const config::Locations& locations) {
@@ -114,7 +122,11 @@ RuleChange change_rules(List list, const std::vector<std::string>& typed, Keep k
     done += (keep == Keep::in_live_runs ? "not saved, in force in " : ", in force in ") +
             audit::counted(reached, "live run");
   }
+  record_event(locations, audit::events::policy, done);
   change.lines.insert(change.lines.begin(), done);
+  for (const std::string& text : typed) {
+    if (text.find('?') != text.npos) change.lines.push_back(note_on_query(text));
+  }
   for (const std::string& rule : rules) {
     std::string conflict = list == List::allow ? conflict_in_files(rule, locations) : "";
     if (!conflict.empty()) change.lines.push_back(std::move(conflict));

@@ -1,41 +1,52 @@
 #include "runtime/log/maintenance.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <set>
 
 #include "audit/log_file.hpp"
 #include "audit/read/query.hpp"
-#include "audit/retention.hpp"
-#include "audit/show/run_summary.hpp"
+#include "audit/read/retention.hpp"
+#include "audit/review/run_summary.hpp"
 #include "certs/roots.hpp"
 #include "runtime/log/directory.hpp"
-#include "sys/text.hpp"
+#include "runtime/log/events.hpp"
+#include "sys/error.hpp"
 
 namespace devbox::runtime {
 namespace {
 
-/// The file has a host on each line, and the last of them count.
-std::set<std::string> read_known_hosts(const sys::Path& path) {
-  constexpr std::size_t most = 100'000;
-  std::set<std::string> hosts;
-  const auto listed = audit::RunLog::at(path);
-  const sys::Descriptor file = sys::open_at(AT_FDCWD, path, O_RDONLY, sys::Links::follow);
-  if (!listed || !file) return hosts;
-  audit::BackwardLines lines(file.get(), listed->size);
-  for (auto line = lines.next(); line && hosts.size() < most; line = lines.next()) {
-    hosts.emplace(line->text);
+/// Names only: a variable's value may be a secret.
+std::vector<std::string> grants_of(const config::Settings& settings) {
+  constexpr std::size_t most_of_a_kind = 100;
+  std::vector<std::string> grants;
+  const auto add = [&](std::string_view kind, const auto& values, const auto& text_of) {
+    std::set<std::string> texts;
+    auto at = values.begin();
+    for (; at != values.end() && texts.size() < most_of_a_kind; ++at) {
+      texts.insert(fmt::format("{} {}", kind, std::invoke(text_of, *at)));
+    }
+    grants.insert(grants.end(), texts.begin(), texts.end());
+    if (at != values.end()) grants.push_back(fmt::format("{} ({} more)", kind, values.end() - at));
+  };
+  const config::NetworkSettings& network = settings.network;
+  const auto path_text = [](const sys::Path& path) { return path.native(); };
+  add("allow", network.allow, &config::Rule::text);
+  add("private", network.private_ranges, &config::AddressRange::text);
+  add("host_port", network.host_ports, std::identity());
+  add("publish", network.publish, std::identity());
+  add("read", settings.fs.read, path_text);
+  add("write", settings.fs.write, path_text);
+  add("reveal", settings.fs.reveal, std::identity());
+  add("env", settings.env.pass, std::identity());
+  add("secret", settings.secrets, &config::Secret::name);
+  add("with", settings.with, std::identity());
+  if (network.publish_auto) grants.emplace_back("publish auto");
+  if (network.unknown != config::Unknown::deny) {
+    grants.push_back(fmt::format("unknown {}", name(network.unknown)));
   }
-  return hosts;
-}
-
-void append_known_hosts(const sys::Path& path, const std::vector<std::string>& hosts) {
-  if (hosts.empty()) return;
-  const sys::Descriptor file =
-      sys::open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_APPEND, sys::Links::follow, 0600);
-  // If this fails, the next run calls them new again.
-  std::ignore = sys::write_all(file.get(), fmt::format("{}\n", fmt::join(hosts, "\n")));
+  if (settings.ptrace) grants.emplace_back("ptrace");
+  return grants;
 }
 
 }  // namespace
@@ -47,62 +58,88 @@ audit::RunInfo run_info(const RunPlan& plan) {
   }
   return {sys::Path(plan.request.command.front()).filename(),
           plan.settings.profile.active.empty() ? "" : plan.settings.profile.name,
-          {rules.begin(), rules.end()}};
+          {rules.begin(), rules.end()},
+          std::string(name(plan.settings.network.mode)),
+          "bwrap",
+          grants_of(plan.settings)};
 }
 
 std::vector<audit::Shipper> shippers_for(const config::Settings& settings,
                                          const config::Locations& locations) {
   if (!settings.log.syslog && !settings.log.otlp) return {};
   const auto roots = std::make_shared<const certs::Roots>(settings.network.upstream.ca_files);
-  return audit::Shipper::all(settings.log, locations.project,
-                             [roots](ssl_ctx_st& context) { roots->install(context); });
+  std::vector<audit::Shipper> shippers;
+  for (const auto& collector : {settings.log.syslog, settings.log.otlp}) {
+    if (!collector) continue;
+    shippers.emplace_back(
+        audit::ShipSettings{*collector, settings.log.otlp_headers, settings.network.upstream,
+                            [roots](ssl_ctx_st& context) { roots->install(context); },
+                            [roots] { return std::string_view(roots->pem()); }},
+        locations.state);
+  }
+  return shippers;
 }
 
 LogMaintenance::LogMaintenance(const RunPlan& plan, const std::string& run)
     : plan_(plan), log_(log_directory(plan.locations) / (run + audit::log_extension)) {
-  if (audit::claim_retention(log_.parent_path(), audit::now())) {
-    workers_.emplace_back([this, &failure = failures_.emplace_back()](int) {
+  const auto start = [this](auto work) {
+    workers_.emplace_back([work, &failures = failures_.emplace_back()](int stop) mutable {
       try {
-        audit::enforce_retention(log_.parent_path(), plan_.settings.log, audit::now());
+        failures = work(stop);
       } catch (const std::exception& error) {
-        failure = error.what();
+        failures = {error.what()};
       }
+    });
+  };
+  mark_log_directory(plan.locations);
+  if (audit::claim_retention(log_.parent_path(), audit::now())) {
+    start([this](int) {
+      for (const sys::Path& logs : {log_.parent_path(), events_beside({log_.parent_path()}).path}) {
+        audit::enforce_retention(logs, plan_.settings.log, audit::now());
+      }
+      return std::vector<std::string>();
     });
   }
   for (audit::Shipper& shipper : shippers_for(plan.settings, plan.locations)) {
-    workers_.emplace_back([this, run, shipper,
-                           &failure = failures_.emplace_back()](int stop) mutable {
-      audit::Patience patience(stop);
-      try {
-        shipper.follow(log_, patience);
-      } catch (const std::exception& error) {
-        failure = fmt::format("{}; to send them: devbox logs --run {} --send", error.what(), run);
-      }
+    // Queued before the command starts, so that no kill can leave its records behind.
+    const auto entry = std::make_shared<audit::ShipQueue::Entry>(
+        shipper.queue().add(log_, plan.locations.project));
+    start([shipper, entry](int stop) mutable {
+      audit::StopDeadline deadline(stop);
+      return shipper.follow(std::move(*entry), deadline);
     });
   }
 }
 
-std::vector<std::string> LogMaintenance::finish() {
+std::vector<std::string> LogMaintenance::finish(int status, const std::string& detail) {
+  std::vector<std::string> lines;
+  try {
+    head_ = audit::close_log(
+        log_, {.kind = std::string(audit::events::end), .detail = detail, .exit = status});
+  } catch (const sys::Error& error) {
+    lines.emplace_back(error.what());
+  }
   workers_.clear();
-  failures_.remove("");
-  return {failures_.begin(), failures_.end()};
+  for (const auto& failures : failures_)
+    lines.insert(lines.end(), failures.begin(), failures.end());
+  return lines;
 }
 
-std::vector<std::string> LogMaintenance::summarise(const config::NetworkPolicy& policy) const try {
+TrafficSummary LogMaintenance::summarise(const config::NetworkPolicy& policy) const {
   const auto log = audit::RunLog::at(log_);
-  if (!log) return {};
-  const sys::Path known_hosts = plan_.locations.project_state / "known-hosts";
+  if (!log) throw sys::Error("the run's log is gone: " + log_.native());
   std::optional<audit::RunSummary> summary;
   const auto add = [&](const audit::Record& record) {
-    if (!summary) summary.emplace(policy, read_known_hosts(known_hosts));
+    if (!summary) {
+      summary.emplace(policy, known_hosts(related_logs(plan_.locations, Related::repository),
+                                          audit::Time::max()));
+    }
     summary->add(record);
   };
   audit::read_records({*log}, add, warn_on_stderr());
   if (!summary) return {};
-  append_known_hosts(known_hosts, summary->new_hosts());
-  return summary->lines();
-} catch (const sys::Error& error) {
-  return {error.what()};  // The command's exit status matters more than its summary.
+  note_known_hosts(plan_.locations, summary->new_hosts());
+  return {summary->lines(), summary->totals(), summary->unexpected_denials()};
 }
 
 }  // namespace devbox::runtime

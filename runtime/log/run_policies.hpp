@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "audit/run_info.hpp"
+#include "audit/read/run_log.hpp"
 #include "config/load/loader.hpp"
 #include "config/policy/network_policy.hpp"
 
@@ -21,23 +21,26 @@ class RunPolicies {
     config::Unknown unknown;
   };
 
-  /// `draft` stands in for the project's file.
-  explicit RunPolicies(config::Locations locations, std::optional<sys::Path> draft = {})
-      : locations_(std::move(locations)), draft_(std::move(draft)) {}
+  /// For the runs in `directories`. `draft` stands in for their project's file.
+  RunPolicies(config::Locations locations, std::vector<audit::LogDirectory> directories,
+              std::optional<sys::Path> draft = {})
+      : locations_(std::move(locations)),
+        directories_(std::move(directories)),
+        draft_(std::move(draft)) {}
 
   /// Throws if the files cannot be loaded.
   const Policy& of(const std::string& run);
   /// For advice: where `of` would throw, a policy without rules.
   const config::NetworkPolicy& lenient(const std::string& run);
-  /// The name of the run's program.
-  std::string command_of(const std::string& run) const;
 
  private:
-  audit::RunInfo info_of(const std::string& run) const;
+  audit::Event start_of(const std::string& run) const;
 
   config::Locations locations_;
+  std::vector<audit::LogDirectory> directories_;
   std::optional<sys::Path> draft_;
-  std::map<audit::RunInfo, std::shared_ptr<const Policy>> by_info_;
+  /// By project, command, profile and the profile's rules.
+  std::map<std::vector<std::string>, std::shared_ptr<const Policy>> by_info_;
   std::map<std::string, std::shared_ptr<const Policy>> by_run_;
 };
 

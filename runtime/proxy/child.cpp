@@ -39,7 +39,8 @@ class ProxyChild {
  private:
   void prepare() {
     const config::Locations& places = plan_.locations;
-    log_.emplace(log_directory(places), context_.run, run_info(plan_));
+    log_.emplace(log_directory(places), context_.run, run_info(plan_),
+                 plan_.settings.log.max_run_bytes);
     log_->set_capture(plan_.settings.log.capture_headers, plan_.settings.log.capture_body_bytes);
     confine_as_proxy(plan_.network.egress, {places.real_home, places.project, places.state});
     // Only now, since OpenSSL finds its settings through it.
@@ -92,9 +93,10 @@ class ProxyChild {
                                    .port = order.port,
                                    .process = order.owner ? &*order.owner : nullptr};
       if (!attempt.allowed) log.whole(attempt, {});
-      const audit::Writer::Id id = attempt.allowed ? log.begin(attempt) : 0;
-      const bool written = log.flush();
-      if (!written && attempt.allowed) log.end(id, {.refused = true, .reason = "log_unwritable"});
+      const bool has_room = !log.is_full();
+      const audit::Writer::Id id = attempt.allowed && has_room ? log.begin(attempt) : 0;
+      const bool written = log.flush() && has_room;
+      if (!written && id != 0) log.end(id, {.refused = true, .reason = "log_unwritable"});
       orders_.reply<BeginRecord>(written ? std::optional(id) : std::nullopt);
     });
   }

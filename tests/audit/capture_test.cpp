@@ -60,7 +60,7 @@ TEST_CASE("capture is off by default, and bounded, censored and redacted when on
   }
   const tests::Reading reading(scratch);
   CHECK(reading.records.at(0).host == "#.example");
-  CHECK(shown(reading.records.at(0)).size() == 16);
+  CHECK(shown(reading.records.at(0)).size() == 17);
   CHECK(shown(reading.records.at(1))["capture"] == json::parse(R"({
     "request": {"headers": [["Cookie", "[redacted]"], ["Accept", "é \"#\""]],
                 "body": "one # two ", "body_cut": true},

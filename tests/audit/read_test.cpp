@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "audit/filter.hpp"
+#include "audit/read/filter.hpp"
 #include "audit/read/follower.hpp"
 #include "tests/audit/sample_log.hpp"
 
@@ -129,7 +129,7 @@ TEST_CASE("damaged and torn lines are reported and skipped") {
 
 TEST_CASE("a log of a later format is skipped and not misread") {
   const tests::Scratch scratch;
-  scratch.write("a.jsonl", "{\"devbox_log\":2}\n" + line(1, 1, "a"));
+  scratch.write("a.jsonl", "{\"devbox_log\":3}\n" + line(1, 1, "a"));
   const Reading reading(scratch);
   CHECK(reading.records.empty());
   CHECK(reading.warnings.at(0).find("later version") != std::string::npos);
@@ -141,7 +141,7 @@ TEST_CASE("a follower sees each record once, in live runs and later ones") {
   const auto open = first->begin(request(true, "example.com", "/open"));
   first->begin(request(true, "example.com", "/cut"));
   REQUIRE(first->flush());
-  Follower follower(scratch.path(), list_logs(scratch.path()), no_warning);
+  Follower follower({{scratch.path()}}, list_logs(scratch.path()), no_warning);
   for (const Record& record : Reading(scratch).records) CHECK(follower.adopt(record));
 
   first->end(open, {.status = 200});

@@ -1,4 +1,4 @@
-#include "audit/retention.hpp"
+#include "audit/read/retention.hpp"
 
 #include "tests/audit/sample_log.hpp"
 

@@ -1,4 +1,4 @@
-#include "audit/suggestions.hpp"
+#include "audit/review/suggestions.hpp"
 
 #include <doctest/doctest.h>
 
@@ -26,21 +26,27 @@ std::vector<std::string> rules_for(const Requests& requests) {
 
 }  // namespace
 
-TEST_CASE("suggestions keep to the methods and directories that were used") {
+TEST_CASE("suggestions keep to the methods and paths that were used, ids aside") {
   using Rules = std::vector<std::string>;
-  CHECK(rules_for({{"GET", "/a.txt?x="}}) == Rules{"GET,HEAD a.test/a.txt"});
-  CHECK(rules_for({{"GET", "/d/1/x"}, {"GET", "/d/12/y"}, {"PUT", "/d/1"}}) ==
-        Rules{"GET,HEAD a.test/d/**", "PUT a.test/d/1"});
-  CHECK(rules_for({{"GET", "/1"}, {"GET", "/2"}, {"GET", "/3"}, {"GET", "/4"}}) ==
-        Rules{"GET,HEAD a.test"});
+  CHECK(rules_for({{"GET", "/a.txt?x="}}) == Rules{"GET,HEAD https://a.test/a.txt"});
+  CHECK(rules_for({{"GET", "/d/1/x"}, {"GET", "/d/12/x"}, {"PUT", "/d/1"}}) ==
+        Rules{"GET,HEAD https://a.test/d/*/x", "PUT https://a.test/d/*"});
+  CHECK(rules_for({{"POST", "/bot123456:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw/sendMessage"}}) ==
+        Rules{"POST https://a.test/*/sendMessage"});
+  CHECK(rules_for({{"POST", "/"}}) == Rules{"POST https://a.test/*"});
+  CHECK(rules_for({{"POST", "/a/../b"}, {"BREW", "/"}}).empty());
+  Requests many;
+  for (char name = 'a'; name <= 'z'; ++name)
+    many.emplace_back("GET", std::string("/d/") + name + "/x");
+  CHECK(rules_for(many) == Rules{"GET,HEAD https://a.test/d/*/x"});
 }
 
 TEST_CASE("suggested rules allow every request that they come from, and no other method") {
   const std::vector<std::string> parts{"/a",     "/ab", "/",   "/*", "/%41",
-                                       "/a%2fb", "/..", "/;x", "/A"};
+                                       "/a%2fb", "/17", "/;x", "/A"};
   std::mt19937 random(3);
   for (int round = 0; round < 300; ++round) {
-    Requests requests(1 + random() % 4);
+    Requests requests(1 + random() % 40);
     std::string shown;
     for (auto& [method, path] : requests) {
       method = random() % 2 == 0 ? "GET" : "POST";

@@ -23,7 +23,10 @@ class Log {
   std::vector<json> lines() const {
     std::vector<json> all;
     std::ifstream file(path());
-    for (std::string line; std::getline(file, line);) all.push_back(json::parse(line));
+    for (std::string line; std::getline(file, line);) {
+      all.push_back(json::parse(line));
+      CHECK(all.back().erase("chain") == 1);
+    }
     return {all.begin() + 1, all.end()};
   }
   std::filesystem::path path() const { return scratch.path() / "run.jsonl"; }

@@ -61,6 +61,35 @@ class Page:
     def click(self, selector: str) -> None:
         self.evaluate(f"document.querySelector({selector!r}).click()")
 
+    def press(self, key: str, shift: bool = False) -> None:
+        code = {"Tab": 9, "Enter": 13, "ArrowRight": 39}[key]
+        for kind in ("keyDown", "keyUp"):
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code,
+                      modifiers=8 if shift else 0, text="\r" if key == "Enter" else "")
+
+    def tab_to(self, selector: str) -> None:
+        for _ in range(200):
+            self.press("Tab")
+            if self.evaluate(f"document.activeElement.matches({selector!r})"):
+                return
+        raise AssertionError(f"the keyboard does not reach {selector}")
+
+    def drag(self, selector: str, start: float, end: float) -> None:
+        """From and to those fractions of the element's width."""
+        x, y, width, height = json.loads(self.evaluate(f"""{{
+            const element = document.querySelector({selector!r});
+            element.scrollIntoView({{block: "center"}});
+            const box = element.getBoundingClientRect();
+            JSON.stringify([box.x, box.y, box.width, box.height]) }}"""))
+        for kind, at in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
+            self.call("Input.dispatchMouseEvent", type=kind, x=x + width * at, y=y + height / 2,
+                      button="left", buttons=int(kind != "mouseReleased"), clickCount=1)
+
+    def clipboard(self) -> str:
+        self.call("Browser.grantPermissions", permissions=["clipboardReadWrite"])
+        return str(self.call("Runtime.evaluate", expression="navigator.clipboard.readText()",
+                             awaitPromise=True)["result"]["value"])
+
     def type(self, selector: str, text: str) -> None:
         self.evaluate(f"document.querySelector({selector!r}).focus()")
         self.call("Input.insertText", text=text)

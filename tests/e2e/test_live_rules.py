@@ -44,7 +44,8 @@ def test_saved_rules_stay_and_the_sandbox_cannot_undo_them(world, start, nested)
     assert reason(live, "1.example.com") == "deny_rule"
     assert FILE not in live.end()
     assert sorted(saved(world)["deny"]) == [f"{n}.example.com" for n in range(1, 5)]
-    assert saved(world)["allow"][-2:] == ["a.example.com", "GET,HEAD learned.example.com/a"]
+    assert saved(world)["allow"][-2:] == ["a.example.com",
+                                          "GET,HEAD https://learned.example.com/a"]
     world.devbox("run", "true", check=True)
 
 

@@ -17,7 +17,7 @@ from wire import Inside
 
 FIXTURE = (Path(__file__).parent / "fixtures/log-version-1.jsonl").read_text()
 FIELDS = ["time", "run", "decision", "rule", "reason", "protocol", "method", "host", "port", "path",
-          "address", "status", "bytes_up", "bytes_down", "duration_ms", "process"]
+          "address", "status", "bytes_up", "bytes_down", "duration_ms", "process", "head_bytes_up"]
 
 
 def configure(world, **log):
@@ -47,7 +47,7 @@ def test_a_request_has_the_documented_fields_and_no_secret(world):
 
 def test_the_first_format_still_opens_whole(world, stored):
     records = world.logs()
-    assert all(list(record)[:16] == FIELDS for record in records)
+    assert all(list(record)[:17] == FIELDS for record in records)
     assert [(record["host"], record["status"], record["duration_ms"]) for record in records] == [
         ("example.com", 201, 3050), ("evil.example", 403, 0.12), ("example.org", None, None),
         ("203.0.113.9", None, 0)]
@@ -149,30 +149,36 @@ def test_records_reach_rsyslog(world, transport):
                                                  else "127.0.0.1:5514"))
     world.devbox("run", "--proxy", "curl", "-s", "https://a.example/", "https://b.example/")
     got = home / "got"
-    wait_until(lambda: got.exists() and got.read_text().count("\n") == 2)
+    wait_until(lambda: got.exists() and got.read_text().count("\n") == 4)
     lines = [line.split(maxsplit=2) for line in got.read_text().splitlines()]
-    assert [line[:2] for line in lines] == [["devbox", "warning"]] * 2
-    assert [json.loads(line[2]) for line in lines] == [
-        {**record, "user": world.env["USER"], "project": str(world.project)}
-        for record in world.logs()]
+    assert sorted(line[:2] for line in lines) == [["devbox", "info"]] * 2 + [
+        ["devbox", "warning"]] * 2
+    records = sorted((json.loads(line[2]) for line in lines), key=lambda record: record["chain"])
+    start, end = world.logs("--events")
+    stored = next(log_directory(world).glob("*.jsonl")).read_text().splitlines()
+    assert records == [
+        {**record, "user": world.env["USER"], "project": str(world.project),
+         "chain": json.loads(line)["chain"]}
+        for record, line in zip([start, *world.logs(), end], stored, strict=True)]
 
 
 def paths_in(calls):
-    return [attribute["value"]["stringValue"] for call in calls
+    return [attribute["value"]["stringValue"] for call in calls if call.body
             for record in call.json()["resourceLogs"][0]["scopeLogs"][0]["logRecords"]
             for attribute in record["attributes"] if attribute["key"] == "url.path"]
 
 
 def test_otlp_goes_over_tls_and_is_retried(world):
     statuses = iter([503])
-    collector = world.https("otel.example.org", lambda _: Response("{}", next(statuses, 200)))
+    collector = world.https("otel.example.org", lambda call: Response(
+        "{}", next(statuses, 200) if paths_in([call]) else 200))
     configure(world, otlp="https://otel.example.org", otlp_headers={"Authorization": "Bearer k"})
     run = Inside(world, "--proxy")
     run.get("example.com", "/a")
-    wait_until(lambda: len(collector.requests) == 2)
+    wait_until(lambda: len(paths_in(collector.requests)) == 2)
     run.get("example.com", "/b")
     # An ending run gives a collector only two seconds.
-    wait_until(lambda: len(collector.requests) == 3 and collector.requests[2].body)
+    wait_until(lambda: len(paths_in(collector.requests)) == 3)
     run.finish()
     assert paths_in(collector.requests) == ["/a", "/a", "/b"]
     call = collector.requests[0]
@@ -185,7 +191,7 @@ def test_a_collector_with_the_wrong_certificate_gets_nothing(world):
     # An ending run gives a collector only two seconds.
     result = world.run(*Clock(world, slowness=20).prefix, "devbox", "run", "--proxy", "curl", "-s",
                        "https://example.com", check=True)
-    assert "hostname mismatch" in result.stderr and not collector.requests
+    assert "subject name" in result.stderr and not collector.requests
 
 
 def test_a_collector_that_hangs_holds_nothing_up_and_can_be_sent_to_later(world):
@@ -196,7 +202,7 @@ def test_a_collector_that_hangs_holds_nothing_up_and_can_be_sent_to_later(world)
     run = world.start("devbox", "run", "--allow", "example.com", "sh", "-c",
                       "curl -s https://example.com/1; read line; curl -sf https://example.com/2")
     wait_until(lambda: collector.requests)
-    assert run.wait() == 0 and "devbox logs --run" in run.stderr
+    assert run.wait() == 0 and "the next run sends them" in run.stderr
     release.set()
     world.devbox("logs", "--run", "last", "--send", check=True)
     assert paths_in(collector.requests[-1:]) == ["/1", "/2"]

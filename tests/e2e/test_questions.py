@@ -10,6 +10,7 @@ from jeepney.io.blocking import open_dbus_connection
 
 from harness import Response, wait_until
 from harness.machine import REPOSITORY
+from watching import Watch
 from wire import Inside, Reply, ask, request
 
 EXAMPLE_JUDGE = (REPOSITORY / "docs/examples/llm_judge.py").read_text()
@@ -23,30 +24,6 @@ def held(run, host, target="/"):
     connection = run.tls(host)
     connection.sendall(request(host, target))
     return connection
-
-
-class Watch:
-    def __init__(self, world):
-        self._world = world
-        self.tmux("new-session", "-d", "-x", "100", "-y", "24", "devbox watch; echo left $?; cat")
-        self.wait_for("q quit")
-
-    def tmux(self, *arguments):
-        return self._world.run("tmux", *arguments, check=True).stdout
-
-    def screen(self):
-        """A whole frame, whose last step parks the cursor in the corner."""
-        def capture():
-            place, _, rows = self.tmux("display", "-p", "#{cursor_x} #{cursor_y}", ";",
-                                       "capture-pane", "-p").partition("\n")
-            return place == "99 23" and rows
-        return wait_until(capture, "a whole frame")
-
-    def wait_for(self, text):
-        return wait_until(lambda: text in (screen := self.screen()) and screen, repr(text))
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
 
 
 def test_watch_answers_once_for_the_run_always_or_no(world):

@@ -18,9 +18,9 @@ def test_the_summary_names_new_hosts_once_and_each_denial_with_its_fix(world):
     world.https("a.example.com")
     urls = ["https://a.example.com/", "https://b.example.com/1", "https://b.example.com/2"]
     first = curl(world, "--allow", "a.example.com", urls=urls).stderr.splitlines()
-    assert first[0].startswith("devbox: 1 request, ")
-    assert first[1:] == ["devbox: new to this project: a.example.com",
-                         "devbox: denied b.example.com (2x, curl): devbox allow b.example.com"]
+    assert first.pop(1).startswith("devbox: 1 request, ")
+    assert first == ["devbox: new to this project: a.example.com",
+                     "devbox: denied b.example.com (2x, curl): devbox allow b.example.com"]
     assert "new to" not in curl(world, "--allow", "a.example.com", urls=urls).stderr
     assert curl(world, "--quiet", "--proxy", urls=urls).stderr == ""
     assert world.devbox("run", "--proxy", "true").stderr == ""
@@ -169,7 +169,8 @@ def test_learning_marks_requests_and_suggests_rules_that_allow_just_those(world)
     result = world.devbox("policy", "suggest", "--write", check=True)
     assert "1 denial left out" in result.stderr
     assert json.loads((world.project / ".devbox.json").read_text())["network"]["allow"] == [
-        "@pypi", "GET,HEAD docs.example.com/guide/**", "POST api.example.com/v1/jobs"]
+        "@pypi", "GET,HEAD https://docs.example.com/guide/a/*",
+        "GET,HEAD https://docs.example.com/guide/b/*", "POST https://api.example.com/v1/jobs"]
     world.devbox("run", "sh", "-c", script, check=True)
     assert [record["host"] for record in world.logs("--run", "last", "--denied")] == [
         "intranet.example.com"]

@@ -31,7 +31,7 @@ TEST_CASE("a process is named by program and script, never by an argument") {
   CHECK(described({"node", "install.js"}, "/p/node_modules/x") ==
         "node install.js in node_modules/x");
   CHECK(described({"node", "node_modules/a/node_modules/@s/b/lib/c.js"}) ==
-        "node c.js in node_modules/@s/b");
+        "node c.js from node_modules/@s/b");
   CHECK(described({"node", "node_modules/.bin/vite"}) == "node vite");
 }
 

@@ -1,4 +1,4 @@
-#include "audit/retention.hpp"
+#include "audit/read/retention.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -53,7 +53,9 @@ void enforce_retention(const sys::Path& directory, const config::LogSettings& se
 
   for (const RunLog& log : logs) {
     const bool too_much = settings.keep_bytes > 0 && bytes > settings.keep_bytes;
-    if ((too_much || is_too_old(log)) && ::unlink(log.path.c_str()) == 0) bytes -= log.size;
+    if (!(too_much || is_too_old(log)) || ::unlink(log.path.c_str()) != 0) continue;
+    ::unlink(unclosed_marker(log.path).c_str());
+    bytes -= log.size;
   }
 }
 

@@ -1,4 +1,4 @@
-#include "audit/flood_gate.hpp"
+#include "audit/denial_limiter.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -40,7 +40,7 @@ void add_domain(std::string& key, std::string_view name) {
 
 }  // namespace
 
-void FloodGate::make_keys(const Attempt& denial) {
+void DenialLimiter::make_keys(const Attempt& denial) {
   std::string& kind = keys_[everything];
   kind.clear();
   add_part(kind, std::to_string(static_cast<int>(denial.protocol)));
@@ -59,13 +59,13 @@ void FloodGate::make_keys(const Attempt& denial) {
   add_part(kind, "*");
 }
 
-bool FloodGate::admit(const Attempt& denial, std::size_t bytes, Time time) {
+bool DenialLimiter::admit(const Attempt& denial, std::size_t bytes) {
   make_keys(denial);
   for (std::size_t level = 0; level < levels; ++level) {
     const auto found = groups_[level].find(keys_[level]);
     if (found == groups_[level].end() || found->second.used < budgets[level]) continue;
     if (denial.process != nullptr) found->second.pid = denial.process->pid;
-    count(found->second, time);
+    if (found->second.counted++ == 0) counting_.push_back(&*found);
     return false;
   }
   for (std::size_t level = 0; level < levels; ++level) {
@@ -74,14 +74,7 @@ bool FloodGate::admit(const Attempt& denial, std::size_t bytes, Time time) {
   return true;
 }
 
-void FloodGate::count(Group& group, Time time) {
-  if (group.counted++ > 0) return;
-  group.due = time + group.wait;
-  group.wait *= 2;
-  next_due_ = std::min(next_due_, group.due);
-}
-
-void FloodGate::report(const std::string& key, Group& group) {
+void DenialLimiter::report(const std::string& key, Group& group) {
   std::vector<std::string_view> parts = sys::split(key, '\0');
   parts.resize(part_count);
   const auto number = [&](Part part) { return sys::parse_number(parts[part]).value_or(0); };
@@ -98,24 +91,15 @@ void FloodGate::report(const std::string& key, Group& group) {
           std::exchange(group.counted, 0));
 }
 
-void FloodGate::advance(Time time) {
-  if (std::chrono::abs(time - period_start_) < limits::denial_log_period) return report_due(time);
+void DenialLimiter::advance(Time time) {
+  if (std::chrono::abs(time - period_start_) < limits::denial_log_period) return;
   report_all();
   groups_ = {};
   period_start_ = time;
 }
 
-void FloodGate::report_due(Time time) {
-  if (time < next_due_) return;
-  next_due_ = Time::max();
-  for (auto& level : groups_) {
-    for (auto& [key, group] : level) {
-      if (group.counted > 0 && group.due <= time) report(key, group);
-      if (group.counted > 0) next_due_ = std::min(next_due_, group.due);
-    }
-  }
+void DenialLimiter::report_all() {
+  for (auto* entry : std::exchange(counting_, {})) report(entry->first, entry->second);
 }
-
-void FloodGate::report_all() { report_due(Time::max()); }
 
 }  // namespace devbox::audit

@@ -1,4 +1,4 @@
-#include "audit/ship/link.hpp"
+#include "audit/ship/syslog_client.hpp"
 
 #include <netdb.h>
 #include <openssl/err.h>
@@ -23,7 +23,7 @@ namespace limits = config::limits;
 using Transport = config::Collector::Transport;
 
 /// getaddrinfo cannot be interrupted, so it runs on a thread that may be left behind.
-std::shared_ptr<addrinfo> resolve(const config::Collector& collector, Patience& patience) {
+std::shared_ptr<addrinfo> resolve(const config::Collector& collector, StopDeadline& deadline) {
   struct Lookup {
     sys::Pipe done = sys::make_pipe();
     std::shared_ptr<addrinfo> found;
@@ -40,7 +40,7 @@ std::shared_ptr<addrinfo> resolve(const config::Collector& collector, Patience& 
     lookup->status = status;
     std::ignore = sys::write_all(lookup->done.write.get(), "x");
   }).detach();
-  patience.wait(lookup->done.read.get(), POLLIN, limits::resolve_time);
+  deadline.wait(lookup->done.read.get(), POLLIN, limits::resolve_time);
   if (const int status = lookup->status; status != 0) throw sys::Error(::gai_strerror(status));
   return lookup->found;
 }
@@ -54,35 +54,15 @@ std::shared_ptr<addrinfo> resolve(const config::Collector& collector, Patience& 
 
 }  // namespace
 
-bool Patience::poll(int fd, short events, chrono::milliseconds most) {
-  if (end_)
-    most = std::min(most, chrono::ceil<chrono::milliseconds>(*end_ - chrono::steady_clock::now()));
-  std::array<pollfd, 2> watched{{{fd, events}, {end_ ? -1 : stop_, POLLIN}}};
-  const int milliseconds = std::max(0, static_cast<int>(most.count()));
-  TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), milliseconds));
-  if (watched[1].revents != 0) end_ = chrono::steady_clock::now() + limits::shipping_exit_time;
-  return watched[0].revents != 0;
-}
-
-bool Patience::wait(int fd, short events, chrono::milliseconds most) {
-  if (exhausted()) return false;
-  const bool was_stopping = end_.has_value();
-  return poll(fd, events, most) || (end_ && !was_stopping && poll(fd, events, most));
-}
-
-bool Patience::rest(chrono::milliseconds time) {
-  if (!end_) poll(-1, 0, time);
-  return end_.has_value();
-}
-
-Link::Link(const config::Collector& collector, const Trust& trust, Patience& patience)
-    : patience_(patience) {
+SyslogClient::SyslogClient(const ShipSettings& settings, StopDeadline& deadline)
+    : deadline_(deadline) {
+  const config::Collector& collector = settings.collector;
   collector.transport == Transport::local ? connect_local(collector.path)
                                           : connect_remote(collector);
-  if (collector.transport == Transport::tls) start_tls(collector.host, trust);
+  if (collector.transport == Transport::tls) start_tls(collector.host, settings);
 }
 
-void Link::connect_local(const std::string& path) {
+void SyslogClient::connect_local(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.size() >= sizeof address.sun_path) throw sys::Error("the socket's path is too long");
   path.copy(address.sun_path, path.size());
@@ -91,8 +71,8 @@ void Link::connect_local(const std::string& path) {
                "cannot connect");
 }
 
-void Link::connect_remote(const config::Collector& collector) {
-  const auto found = resolve(collector, patience_);
+void SyslogClient::connect_remote(const config::Collector& collector) {
+  const auto found = resolve(collector, deadline_);
   int error = 0;
   for (const addrinfo* at = found.get(); at != nullptr; at = at->ai_next) {
     socket_.reset(::socket(at->ai_family, at->ai_socktype | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -100,7 +80,7 @@ void Link::connect_remote(const config::Collector& collector) {
     if (error == EINPROGRESS) {
       error = ETIMEDOUT;
       socklen_t size = sizeof error;
-      if (patience_.wait(socket_.get(), POLLOUT, limits::connect_time)) {
+      if (deadline_.wait(socket_.get(), POLLOUT, limits::connect_time)) {
         ::getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
       }
     }
@@ -110,10 +90,10 @@ void Link::connect_remote(const config::Collector& collector) {
   sys::throw_errno("cannot connect");
 }
 
-void Link::start_tls(const std::string& host, const Trust& trust) {
+void SyslogClient::start_tls(const std::string& host, const ShipSettings& settings) {
   const std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   if (!context) throw_tls_failure(nullptr);
-  trust(*context);
+  settings.trust(*context);
   tls_.reset(SSL_new(context.get()), SSL_free);
   if (!tls_ || SSL_set_fd(tls_.get(), socket_.get()) != 1 ||
       SSL_set1_host(tls_.get(), host.c_str()) != 1 ||
@@ -123,13 +103,13 @@ void Link::start_tls(const std::string& host, const Trust& trust) {
   if (complete(POLLIN, [&] { return SSL_connect(tls_.get()); }) == 0) throw_tls_failure(tls_.get());
 }
 
-void Link::await(short events) {
-  if (!patience_.wait(socket_.get(), events, limits::connect_time)) {
+void SyslogClient::await(short events) {
+  if (!deadline_.wait(socket_.get(), events, limits::connect_time)) {
     throw sys::Error("it does not answer in time");
   }
 }
 
-std::size_t Link::complete(short events, const std::function<long()>& call) {
+std::size_t SyslogClient::complete(short events, const std::function<long()>& call) {
   for (;;) {
     ERR_clear_error();
     const long result = call();
@@ -148,7 +128,7 @@ std::size_t Link::complete(short events, const std::function<long()>& call) {
   }
 }
 
-void Link::send(std::string_view bytes) {
+void SyslogClient::send(std::string_view bytes) {
   while (!bytes.empty()) {
     const std::size_t sent = complete(POLLOUT, [&]() -> long {
       return tls_ ? SSL_write(tls_.get(), bytes.data(), static_cast<int>(bytes.size()))
@@ -159,20 +139,11 @@ void Link::send(std::string_view bytes) {
   }
 }
 
-std::string Link::receive() {
-  std::string bytes(4096, '\0');
-  bytes.resize(complete(POLLIN, [&]() -> long {
-    return tls_ ? SSL_read(tls_.get(), bytes.data(), static_cast<int>(bytes.size()))
-                : ::read(socket_.get(), bytes.data(), bytes.size());
-  }));
-  return bytes;
-}
-
-void Link::finish() {
+void SyslogClient::finish() {
   if (tls_) SSL_shutdown(tls_.get());
   ::shutdown(socket_.get(), SHUT_WR);
   std::array<char, 4096> ignored{};
-  while (patience_.wait(socket_.get(), POLLIN, chrono::seconds(1)) &&
+  while (deadline_.wait(socket_.get(), POLLIN, chrono::seconds(1)) &&
          sys::checked(::read(socket_.get(), ignored.data(), ignored.size()),
                       "the connection failed") > 0) {
   }

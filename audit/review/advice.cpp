@@ -1,8 +1,9 @@
-#include "audit/advice.hpp"
+#include "audit/review/advice.hpp"
 
 #include <algorithm>
 #include <array>
 
+#include "config/policy/hints.hpp"
 #include "config/policy/host_ports.hpp"
 #include "sys/text.hpp"
 
@@ -62,7 +63,12 @@ std::string PastAccess::rule_to_allow(const config::NetworkPolicy& policy) const
   if (verdict.allowed || !helps || (protocol_ == Protocol::udp && !host_.address())) return {};
   if (host_.address() && special_kind(*host_.address()) && verdict.reason == Reason::mode)
     return {};
-  return rule_for(access(), verdict.partly_allowed);
+  std::string hint = hint_for(access(), verdict.partly_allowed);
+  // A preset may stand for other hosts here, such as a company's registry.
+  const auto& allow = policy.settings().allow;
+  const bool is_in_force =
+      hint.starts_with('@') && std::ranges::count(allow, hint, &config::Rule::text) > 0;
+  return is_in_force ? plain_hint_for(access(), verdict.partly_allowed) : hint;
 }
 
 bool rules_can_help(const config::NetworkPolicy& policy) {

@@ -1,9 +1,11 @@
-#include "audit/filter.hpp"
+#include "audit/read/filter.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <ctime>
 
 #include "audit/json_text.hpp"
@@ -48,20 +50,28 @@ std::optional<Time> parse_age(std::string_view text, Time present) {
   if (text == "now") return present;
   if (text.ends_with(" ago")) text.remove_suffix(4);
   if (text.starts_with('-')) text.remove_prefix(1);
-  const auto take_until = [&](std::size_t end) {
-    const std::string_view taken = text.substr(0, end);
-    text.remove_prefix(taken.size());
-    return sys::trim(taken);
-  };
-  constexpr std::string_view digits = "0123456789";
-  do {
-    const auto amount = sys::parse_number(take_until(text.find_first_not_of(digits)));
-    const auto unit = parse_unit(take_until(text.find_first_of(digits)));
-    if (!amount || !unit || *amount > 1'000'000'000) return std::nullopt;
-    // No log is older than the epoch.
-    present = std::max(Time(), present - static_cast<std::int64_t>(*amount) * *unit);
-  } while (!text.empty());
-  return present;
+  const auto age = parse_duration(text);
+  // No log is older than the epoch.
+  return age ? std::optional(std::max(Time(), present - *age)) : std::nullopt;
+}
+
+/// Units are those that devbox prints: "10k" and "10 kB" are 10,000 bytes, and "10KiB" 10,240.
+std::uint64_t size_flag(const char* flag, const std::string& typed) {
+  if (typed.empty()) return 0;
+  const std::string text = sys::lowercase(sys::trim(typed));
+  double amount = 0;
+  const char* end = text.data() + text.size();
+  const auto read = std::from_chars(text.data(), end, amount, std::chars_format::fixed);
+  std::string_view unit = sys::trim({read.ptr, end});
+  const std::size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit[0]) + 1;
+  if (power > 0) unit.remove_prefix(1);
+  const bool binary = power > 0 && unit == "ib";
+  amount *= std::pow(binary ? 1024 : 1000, power);
+  if (read.ec != std::errc() || !(amount >= 0 && amount < 1e18) ||
+      !(unit.empty() || unit == "b" || binary)) {
+    reject(flag, typed, "give a size, such as 500, 20k or 1.5MB");
+  }
+  return static_cast<std::uint64_t>(amount);
 }
 
 /// Consumes the start of `text` if it has this strptime(3) format.
@@ -110,12 +120,30 @@ std::vector<std::string> runs_named(const std::string& name, const std::vector<R
   }
   if (runs.empty() || name.empty()) {
     throw sys::Error(fmt::format("this project has no log of a run \"{}\"", name),
-                     "list the runs: devbox logs --summary --by run");
+                     "list the runs: devbox logs --events. For other projects, add --all");
   }
   return runs;
 }
 
 }  // namespace
+
+std::optional<chrono::seconds> parse_duration(std::string_view text) {
+  const auto take_until = [&](std::size_t end) {
+    const std::string_view taken = text.substr(0, end);
+    text.remove_prefix(taken.size());
+    return sys::trim(taken);
+  };
+  constexpr std::string_view digits = "0123456789";
+  constexpr chrono::seconds longest = chrono::years(1000);
+  chrono::seconds total{};
+  do {
+    const auto amount = sys::parse_number(take_until(text.find_first_not_of(digits)));
+    const auto unit = parse_unit(take_until(text.find_first_of(digits)));
+    if (!amount || !unit || *amount > 1'000'000'000) return std::nullopt;
+    total = std::min(longest, total + static_cast<std::int64_t>(*amount) * *unit);
+  } while (!text.empty());
+  return total;
+}
 
 std::optional<Time> parse_moment(std::string_view text, Time present, DayEnd end) {
   std::string spelling = sys::lowercase(sys::trim(text));
@@ -155,7 +183,11 @@ Filter::StatusRange Filter::parse_status(const std::string& text) {
 }
 
 Filter::Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time present)
-    : methods_(alternatives(flags.methods)), processes_(flags.processes) {
+    : methods_(alternatives(flags.methods)),
+      processes_(flags.processes),
+      reasons_(alternatives(flags.reasons)),
+      min_sent_(size_flag("--min-sent", flags.min_sent)),
+      min_received_(size_flag("--min-received", flags.min_received)) {
   for (const auto& name : alternatives(flags.runs)) {
     std::ranges::move(runs_named(name, logs), std::back_inserter(runs_));
   }
@@ -176,6 +208,7 @@ Filter::Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time p
 
 std::string Filter::needle() const {
   if (allowed_ == false) return "deny";
+  if (reasons_.size() == 1) return reasons_[0];
   // An address stands in the outcome, which makes a reader go back for the attempt. So does
   // a status, which pays where it is a rare one.
   if (hosts_.size() == 1 && !config::Address::parse(hosts_[0])) return hosts_[0];
@@ -193,7 +226,8 @@ std::vector<RunLog> Filter::narrow(std::vector<RunLog> logs) const {
     return log.modified < since_ ||
            !any_or_none(runs_, [&](const auto& run) { return run == log.run; });
   });
-  for (RunLog& log : logs) log.needle = needle();
+  const std::string text = needle();
+  for (RunLog& log : logs) log.needle = text;
   return logs;
 }
 
@@ -215,7 +249,14 @@ bool Filter::matches(const Record& record) const {
   return allowed_.value_or(record.allowed) == record.allowed && record.time >= since_ &&
          record.time <= until_ && any_or_none(runs_, is_run) && any_or_none(hosts_, is_host) &&
          any_or_none(methods_, is_method) && any_or_none(statuses_, is_status) &&
-         any_or_none(processes_, is_process);
+         any_or_none(processes_, is_process) && record.bytes_sent() >= min_sent_ &&
+         record.bytes_down >= min_received_ &&
+         any_or_none(reasons_, [&](const std::string& reason) { return reason == record.reason; });
+}
+
+bool Filter::matches(const Event& event) const {
+  return event.time >= since_ && event.time <= until_ &&
+         any_or_none(runs_, [&](const std::string& run) { return run == event.run; });
 }
 
 }  // namespace devbox::audit

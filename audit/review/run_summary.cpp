@@ -1,10 +1,10 @@
-#include "audit/show/run_summary.hpp"
+#include "audit/review/run_summary.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "audit/advice.hpp"
+#include "audit/review/advice.hpp"
 #include "audit/show/units.hpp"
 #include "config/policy/network_settings.hpp"
 #include "sys/text.hpp"
@@ -12,17 +12,10 @@
 namespace devbox::audit {
 namespace {
 
-constexpr std::size_t shown_hosts = 5;
+constexpr std::size_t shown_findings = 5;  // Of each kind.
 constexpr std::size_t shown_denials = 8;
 constexpr std::size_t shown_rules = 4;
 constexpr std::size_t most_hosts = 10'000;
-
-std::string some_of(const auto& hosts) {
-  const std::size_t shown = std::min(hosts.size(), shown_hosts);
-  const auto end = std::next(hosts.begin(), static_cast<std::ptrdiff_t>(shown));
-  return fmt::format("{}{}", fmt::join(hosts.begin(), end, ", "),
-                     hosts.size() > shown ? fmt::format(" and {} more", hosts.size() - shown) : "");
-}
 
 std::string shortened(const std::string& text, std::size_t most) {
   return text.size() <= most ? text : text.substr(0, most) + "...";
@@ -61,12 +54,12 @@ std::string RunSummary::advice_for(const Record& record) const {
 void RunSummary::add(const Record& record) {
   if (is_notice(record)) return;
   totals_.add(record);
-  if (record.allowed || record.bytes_up + record.bytes_down > 0) left_ += record.count;
+  findings_.add(record);
+  if (record.allowed || record.bytes_sent() + record.bytes_down > 0) left_ += record.count;
   if (record.allowed) {
-    if (record.reason == reasons::learned) ++learned_;
-    if (new_hosts_.size() < most_hosts && known_hosts_.insert(record.host).second) {
-      new_hosts_.push_back(record.host);
-    }
+    if (record.reason == reasons::learned) learned_ += record.count;
+  } else if (is_about_secret(record)) {
+    return;  // It leads the summary, as a finding.
   } else if (record.reason == "telemetry") {
     telemetry_ += record.count;
     if (telemetry_hosts_.size() < most_hosts) telemetry_hosts_.insert(record.host);
@@ -104,11 +97,21 @@ void RunSummary::add_denials(std::vector<std::string>& lines) const {
 
 std::vector<std::string> RunSummary::lines() const {
   std::vector<std::string> lines;
+  std::map<Finding::Kind, std::size_t> listed;
+  std::size_t left_out = 0;
+  for (Finding& finding : findings_.list()) {
+    if (++listed[finding.kind] > shown_findings) {
+      ++left_out;
+    } else {
+      lines.push_back(std::move(finding.text));
+    }
+  }
+  if (left_out > 0)
+    lines.push_back(fmt::format("and {} more findings: devbox report --run last", left_out));
   if (left_ > 0) {
     lines.push_back(fmt::format("{}, {} sent, {} received", counted(left_, "request"),
-                                bytes_text(totals_.bytes_up), bytes_text(totals_.bytes_down)));
+                                bytes_text(totals_.bytes_sent()), bytes_text(totals_.bytes_down)));
   }
-  if (!new_hosts_.empty()) lines.push_back("new to this project: " + some_of(new_hosts_));
   if (learned_ > 0) {
     lines.push_back(fmt::format("{} passed only by learning: devbox policy suggest",
                                 counted(learned_, "request")));
@@ -122,7 +125,7 @@ std::vector<std::string> RunSummary::lines() const {
   }
   if (telemetry_ > 0) {
     lines.push_back(fmt::format("denied optional traffic, as expected ({}x): {}", telemetry_,
-                                some_of(telemetry_hosts_)));
+                                some_of({telemetry_hosts_.begin(), telemetry_hosts_.end()})));
   }
   return lines;
 }

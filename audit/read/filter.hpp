@@ -19,6 +19,9 @@ struct FilterFlags {
   std::vector<std::string> processes;
   std::string decision;
   bool denied = false;
+  std::vector<std::string> reasons;
+  std::string min_sent;
+  std::string min_received;
 };
 
 class Filter {
@@ -29,6 +32,8 @@ class Filter {
   /// Those of `logs` that can hold a match, set to pass over what cannot.
   std::vector<RunLog> narrow(std::vector<RunLog> logs) const;
   bool matches(const Record& record) const;
+  /// Only the runs and times bear on an event.
+  bool matches(const Event& event) const;
 
  private:
   struct StatusRange {
@@ -47,7 +52,13 @@ class Filter {
   std::vector<StatusRange> statuses_;
   std::vector<std::string> processes_;
   std::optional<bool> allowed_;
+  std::vector<std::string> reasons_;
+  std::uint64_t min_sent_ = 0;
+  std::uint64_t min_received_ = 0;
 };
+
+/// Reads a span of time: "90s", "1h30m", "2 days".
+std::optional<std::chrono::seconds> parse_duration(std::string_view text);
 
 /// Reads an age ("90s", "1h30m", "2 days ago"), "now", or a day ("today", "yesterday", a date), a
 /// time ("14:30") or both, with an optional offset. Without one, it is local time. A day alone

@@ -22,8 +22,8 @@ class PastAccess {
   config::Access access() const;
   /// By name, and by the address that the record has.
   config::Verdict judged_by(const config::NetworkPolicy& policy) const;
-  /// The rule that would make `policy` allow it: for the host, or for the method and path alone if
-  /// the policy limits that host. Empty if it is allowed, or if no allow rule can help.
+  /// The rule that would make `policy` allow it: a preset, the host, or the method and path alone
+  /// if the policy limits that host. Empty if it is allowed, or if no allow rule can help.
   std::string rule_to_allow(const config::NetworkPolicy& policy) const;
 
  private:

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "audit/review/findings.hpp"
 #include "audit/show/summary.hpp"
 #include "config/policy/network_policy.hpp"
 
@@ -15,14 +16,17 @@ class RunSummary {
  public:
   /// `policy` is the one in force at the end, and must outlive the summary.
   RunSummary(const config::NetworkPolicy& policy, std::set<std::string> known_hosts)
-      : policy_(policy), known_hosts_(std::move(known_hosts)) {}
+      : policy_(policy), findings_(std::move(known_hosts)) {}
 
   void add(const Record& record);
 
   /// A few lines, not yet inert. None for a run without traffic.
   std::vector<std::string> lines() const;
   /// The hosts that were reached and not known, in the order of their first use.
-  const std::vector<std::string>& new_hosts() const { return new_hosts_; }
+  const std::vector<std::string>& new_hosts() const { return findings_.new_hosts(); }
+  const Totals& totals() const { return totals_; }
+  /// Denials other than of telemetry.
+  std::uint64_t unexpected_denials() const { return totals_.denied - telemetry_; }
 
  private:
   struct Denials {
@@ -37,8 +41,7 @@ class RunSummary {
   void add_denials(std::vector<std::string>& lines) const;
 
   const config::NetworkPolicy& policy_;
-  std::set<std::string> known_hosts_;
-  std::vector<std::string> new_hosts_;
+  Findings findings_;
   Totals totals_;
   std::uint64_t left_ = 0;  ///< Requests that were allowed, if only until a deny cut them.
   std::uint64_t learned_ = 0;

@@ -1,0 +1,115 @@
+#include "config/policy/hints.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "config/data/builtin.hpp"
+#include "config/json.hpp"
+#include "config/policy/network_policy.hpp"
+#include "config/policy/path_readings.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::config {
+namespace {
+
+bool is_id(std::string_view segment) {
+  const auto count = [&](char low, char high) {
+    return std::ranges::count_if(segment, [&](char c) { return c >= low && c <= high; });
+  };
+  const auto size = std::ssize(segment);
+  const auto digits = count('0', '9');
+  const auto capitals = count('A', 'Z');
+  const bool is_censored = segment.find("redacted") != segment.npos;
+  const bool is_hex = digits + count('a', 'f') + count('-', '-') == size;
+  return is_censored || (digits > 0 && digits == size) || (size >= 7 && is_hex && digits > 0) ||
+         (size >= 8 && digits > 0 && capitals > 0) || (size >= 10 && digits * 3 >= size) ||
+         (size >= 16 && (digits > 1 || capitals * 4 > size)) || size >= 40;
+}
+
+struct Preset {
+  std::string name;
+  std::unique_ptr<const NetworkPolicy> policy;
+};
+
+/// The rules that a preset has wherever it is used: those for npm's own registry among them.
+std::vector<Rule> fixed_rules(std::string_view name) {
+  const Document document(std::string(name), std::string(find_builtin("presets", name)->text));
+  const Json* network = document.root().find("network");
+  const Json* allow = network != nullptr ? network->find("allow") : nullptr;
+  if (allow == nullptr) return {};
+  constexpr std::string_view registry = "{registry}";
+  std::vector<Rule> rules;
+  for (const Json& item : allow->items) {
+    std::string text = item.text;
+    if (const std::size_t at = text.find(registry); at != text.npos && name == "npm") {
+      text.replace(at, registry.size(), "https://registry.npmjs.org");
+    }
+    if (text.find_first_of("{@") == text.npos) rules.push_back(Rule::parse(text));
+  }
+  return rules;
+}
+
+/// By their number of rules.
+const std::multimap<std::size_t, Preset>& presets() {
+  static const auto all = [] {
+    std::multimap<std::size_t, Preset> made;
+    for (const std::string_view name : builtin_names("presets")) {
+      const NetworkSettings settings{.mode = Mode::allow, .allow = fixed_rules(name)};
+      made.emplace(settings.allow.size(),
+                   Preset{fmt::format("@{}", name), std::make_unique<NetworkPolicy>(settings)});
+    }
+    return made;
+  }();
+  return all;
+}
+
+/// The repository's path, if `access` is a step of git's push over HTTP.
+std::string_view pushed_repository(const Access& access) {
+  for (const std::string_view end : {"/git-receive-pack", "/info/refs?service=git-receive-pack"}) {
+    if (!access.target.ends_with(end)) continue;
+    const std::string_view path = access.target.substr(0, access.target.size() - end.size());
+    const bool is_plain = sys::lowercase(path).find_first_not_of(
+                              "abcdefghijklmnopqrstuvwxyz0123456789._-/") == std::string::npos;
+    if (is_plain && path.starts_with('/') && is_plain_path(path)) return path;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string without_ids(std::string_view path) {
+  std::string pattern;
+  for (const std::string_view segment : sys::split(path, '/')) {
+    // Some origins take an escaped slash for a real one.
+    const bool is_one_segment = sys::lowercase(segment).find("%2f") == std::string::npos;
+    pattern.append(!is_id(segment) ? segment : is_one_segment ? "*" : "**") += '/';
+  }
+  pattern.pop_back();
+  return pattern;
+}
+
+std::string plain_hint_for(const Access& access, bool narrow) {
+  std::string text = rule_for(access, narrow);
+  const std::size_t path = text.find('/', text.find(' '));
+  return path == text.npos ? text : text.substr(0, path) + without_ids(text.substr(path));
+}
+
+std::string hint_for(const Access& access, bool narrow) {
+  if (const std::string_view repository = pushed_repository(access); !repository.empty()) {
+    const std::string host = rule_for(access, false);
+    if (host != "github.com" || std::ranges::count(repository, '/') != 2) {
+      return fmt::format("GET,POST {}://{}{}/**", name(access.protocol), host, repository);
+    }
+    return fmt::format(
+        "@github-push:{}",
+        repository.substr(1, repository.size() - 1 - (repository.ends_with(".git") ? 4 : 0)));
+  }
+  for (const auto& [size, preset] : presets()) {
+    if (preset.policy->judge(access).reason == Reason::allow_rule) return preset.name;
+  }
+  return plain_hint_for(access, narrow);
+}
+
+}  // namespace devbox::config

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "config/policy/verdict.hpp"
+
+namespace devbox::config {
+
+/// `path`, as rules spell it, with `*` for each segment that looks like an id or a secret.
+std::string without_ids(std::string_view path);
+
+/// The rule to offer for a denied `access`: a built-in preset if one covers it, and the repository
+/// alone for git's push. Otherwise it is `plain_hint_for`.
+std::string hint_for(const Access& access, bool narrow);
+
+/// `rule_for`, with no id or secret in its path.
+std::string plain_hint_for(const Access& access, bool narrow);
+
+}  // namespace devbox::config
