@@ -21,6 +21,9 @@ if(DEVBOX_WERROR)
   add_compile_options(-Werror)
 endif()
 
+# Since fmt 12.2, <fmt/core.h> declares fmt::format only with this.
+add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
+
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_compile_options(-fPIE -fstack-protector-strong -fstack-clash-protection)
 add_link_options(-pie LINKER:-z,relro,-z,now,--as-needed)

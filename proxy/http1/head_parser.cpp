@@ -85,7 +85,7 @@ class Parser final : public http::basic_parser<IsRequest> {
     const std::string& options = framing_.options;
     framing_.keep_alive =
         !has_token(options, "close") && (!framing_.http10 || has_token(options, "keep-alive"));
-    // Any other upgrade, h2c above all, would carry requests past the judge.
+    // Any other upgrade, h2c above all, would carry requests past the policy.
     head_.websocket = offers_websocket_ && has_token(options, "upgrade");
     erase_named(head_.fields, options);
     // Trailers do pass, and gRPC servers ask to be told.
@@ -133,6 +133,10 @@ class Parser final : public http::basic_parser<IsRequest> {
     }
   }
 
+#if BOOST_VERSION >= 109000
+  // Beast never gets as far as a body.
+  void on_trailer_field_impl(http::field, Text, Text, error_code&) override {}
+#endif
   void on_header_impl(error_code&) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>&, error_code&) override {}
   std::size_t on_body_impl(Text, error_code&) override { return 0; }
