@@ -53,12 +53,6 @@ void Buffer::make_room(std::size_t count) {
   end_ = held;
 }
 
-void Buffer::append(std::string_view bytes) {
-  if (bytes.empty()) return;
-  std::memcpy(prepare(bytes.size()).data(), bytes.data(), bytes.size());
-  commit(bytes.size());
-}
-
 void Buffer::give_back() {
   for (FreeList& list : free_lists()) {
     if (capacity_ == list.size && list.blocks.size() < list.most) {

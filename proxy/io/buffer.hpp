@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -29,7 +30,11 @@ class Buffer {
     return {block_.get() + end_, capacity_ - end_};
   }
   void commit(std::size_t count) { end_ += count; }
-  void append(std::string_view bytes);
+  void append(std::string_view bytes) {
+    if (bytes.empty()) return;
+    std::memcpy(prepare(bytes.size()).data(), bytes.data(), bytes.size());
+    commit(bytes.size());
+  }
   /// Drops bytes from the front. Views of them stay valid until the next call of another kind.
   void consume(std::size_t count) { start_ += count; }
   /// Gives up the memory if the buffer is empty.
