@@ -13,6 +13,8 @@ using dns::Code;
 using dns::Query;
 
 constexpr std::uint16_t dns_port = 53;
+/// Further refused lookups are logged without their process.
+constexpr long most_waiting_refusals = 256;
 
 struct Answer {
   std::string packet;
@@ -56,12 +58,31 @@ void record(Services& services, const Query& query, const Answer& refused, const
                              {});
 }
 
+void send(const sys::Descriptor& socket, const Answer& reply, const SocketAddress& receiver) {
+  ::sendto(socket.get(), reply.packet.data(), reply.packet.size(), MSG_DONTWAIT, receiver.get(),
+           receiver.size());
+}
+
+/// Logs a refusal with the name of its process, and only then answers: the sender lives at least
+/// until it has its answer.
+Task<> refuse(Services& services, std::shared_ptr<const sys::Descriptor> socket, Query query,
+              Answer refusal, SocketAddress sender) {
+  static const config::Address gateway = *config::Address::parse(config::capture::gateway);
+  Wakeup wakeup(services.loop);
+  const auto owner =
+      services.owners.look_up({false, sender.address(), sender.port(), gateway, dns_port});
+  co_await owner->get(wakeup, after(config::limits::resolve_time));
+  record(services, query, refusal, *owner);
+  send(*socket, refusal, sender);
+}
+
 }  // namespace
 
 Task<> serve_dns_datagrams(Services& services, sys::Descriptor descriptor) {
   Wakeup wakeup(services.loop);
-  Socket socket(std::move(descriptor), wakeup);
-  const config::Address gateway = *config::Address::parse(config::capture::gateway);
+  // Each refusal under way holds a copy.
+  const auto shared = std::make_shared<const sys::Descriptor>(std::move(descriptor));
+  Socket socket(shared->get(), wakeup);
   std::array<char, 512> packet{};
   for (bool running = true;;) {
     SocketAddress sender;
@@ -73,15 +94,13 @@ Task<> serve_dns_datagrams(Services& services, sys::Descriptor descriptor) {
       socket.await_readable();
     } else if (const auto query = Query::parse({packet.data(), static_cast<std::size_t>(size)})) {
       const Answer result = answer(services, *query);
-      if (!result.reason.empty()) {
-        // The sender lives at least until it has its answer.
-        const Flow flow{false, sender.address(), sender.port(), gateway, dns_port};
-        const auto owner = services.owners.look_up(flow);
-        co_await owner->get(wakeup, after(config::limits::resolve_time));
-        record(services, *query, result, *owner);
+      const bool refused = !result.reason.empty();
+      if (refused && shared.use_count() <= most_waiting_refusals) {
+        services.loop.spawn(refuse(services, shared, *query, result, sender));
+      } else {
+        if (refused) record(services, *query, result, Owner());
+        send(*shared, result, sender);
       }
-      ::sendto(socket.fd(), result.packet.data(), result.packet.size(), MSG_DONTWAIT, sender.get(),
-               sender_size);
     }
     if (size >= 0) wakeup.notify();
     running = co_await wakeup.until(never);

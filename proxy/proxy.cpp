@@ -1,6 +1,7 @@
 #include "proxy/proxy.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <netinet/in.h>
 #include <sys/resource.h>
 // After netinet/in.h, whose definitions it would otherwise repeat.
@@ -106,15 +107,21 @@ struct Proxy::State {
     services.loop.stop();
   }
 
-  void run() {
-    services.loop.spawn(listen());
-    services.loop.spawn(services.owners.run());
-    services.loop.spawn(services.pool.run());
-    services.loop.spawn(services.log.write_counts());
-    services.loop.spawn(serve_dns_datagrams(services, std::move(services.setup.dns_socket)));
+  void run() try {
+    services.loop.spawn_essential(listen());
+    services.loop.spawn_essential(services.owners.run());
+    services.loop.spawn_essential(services.pool.run());
+    services.loop.spawn_essential(services.log.write_counts());
+    services.loop.spawn_essential(
+        serve_dns_datagrams(services, std::move(services.setup.dns_socket)));
     services.loop.run();
     std::ignore = services.setup.log->flush();
     for (const auto& tell : on_closed) tell();
+  } catch (const std::exception& error) {
+    // A proxy that no longer accepts or resolves would leave the sandbox waiting.
+    std::ignore = services.setup.log->flush();
+    fmt::print(stderr, "devbox: the proxy failed: {}\n", error.what());
+    std::_Exit(EXIT_FAILURE);
   }
 
   Services services;

@@ -5,7 +5,8 @@
 namespace devbox::proxy {
 
 /// Serves the sandbox's connections and lookups on a thread of its own, with all signals blocked.
-/// Any thread may call it, and no call waits. Callbacks run on the proxy's thread.
+/// Any thread may call it, and no call waits. Callbacks run on the proxy's thread. If the proxy
+/// cannot go on, it ends the process.
 class Proxy {
  public:
   explicit Proxy(Setup setup);

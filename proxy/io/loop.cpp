@@ -102,10 +102,20 @@ void Loop::stop() {
 
 void Loop::spawn(Task<> task) {
   ++tasks_;
-  // A task that throws has dropped its connection, which is all that can be done for it.
-  asio::co_spawn(context_.get_executor(), std::move(task), [this](const std::exception_ptr&) {
-    if (--tasks_ == 0 && stopping_) context_.stop();
+  asio::co_spawn(context_.get_executor(), std::move(task),
+                 [this](const std::exception_ptr&) { note_task_ended(); });
+}
+
+void Loop::spawn_essential(Task<> task) {
+  ++tasks_;
+  asio::co_spawn(context_.get_executor(), std::move(task), [this](const std::exception_ptr& error) {
+    note_task_ended();
+    if (error) std::rethrow_exception(error);
   });
+}
+
+void Loop::note_task_ended() {
+  if (--tasks_ == 0 && stopping_) context_.stop();
 }
 
 void Loop::defer(std::function<void()> work) { asio::post(context_, std::move(work)); }

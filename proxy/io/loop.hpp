@@ -90,7 +90,10 @@ class Loop {
   void stop();
   bool stopping() const { return stopping_; }
 
+  /// For a task that serves one client. If it throws, that client's connection is dropped.
   void spawn(Task<> task);
+  /// For a task that the others depend on. What it throws leaves `run`.
+  void spawn_essential(Task<> task);
   /// Runs `work` after what is ready now.
   void defer(std::function<void()> work);
   /// Lets every task look at its world again.
@@ -107,6 +110,7 @@ class Loop {
   friend Idle;
   struct State;
 
+  void note_task_ended();
   void watch(Deadline deadline);
   void expire();
 

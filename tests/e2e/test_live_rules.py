@@ -1,8 +1,11 @@
 """Saving rules while a sandbox, and so the guard on `.devbox.json`, is live."""
 
 import json
+import threading
 
 import pytest
+from harness import Response
+from harness.process import TIMEOUT
 
 from projects import Live, make_repository
 
@@ -85,3 +88,18 @@ def test_a_deny_that_the_sandbox_takes_out_is_neither_lifted_nor_blessed(world, 
     assert "keeps its old policy" in world.devbox("allow", "--user", "example.org").stderr
     assert reason(live, "a.example.com") == "deny_rule"
     assert FILE in live.end()
+
+
+def test_a_deny_that_names_an_override_cuts_its_request(world):
+    def events():
+        yield b"begun\n"
+        over.wait(TIMEOUT)
+    over = threading.Event()
+    world.at_close(over.set)
+    world.https("a.example.com", lambda _: Response(events()))
+    client = world.start("devbox", "run", "--allow", "a.example.com", "curl", "-sNd", "x", "-H",
+                         "X-HTTP-Method-Override: DELETE", "https://a.example.com/item")
+    client.wait_for("begun\n")
+    world.devbox("deny", "DELETE a.example.com", check=True)
+    assert client.wait() != 0
+    assert [record["reason"] for record in world.logs()] == ["deny_rule"]

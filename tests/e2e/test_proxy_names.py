@@ -1,5 +1,7 @@
 """The name that is judged is the name that is reached."""
 
+import os
+import signal
 import threading
 
 import pytest
@@ -207,3 +209,27 @@ def test_run_outlives_the_limit_on_processes(world):
     for limit in limits:
         world.run(*limit, f"--nproc={most.strip()}:", check=True)
     wait_until(lambda: inside.get("a.test").status == 200)
+
+
+def test_a_refused_lookup_holds_up_no_other(world):
+    client = world.start("devbox", "run", "--proxy", "python3", "-uc", r"""
+import socket
+server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+server.connect((open("/etc/resolv.conf").read().split()[1], 53))
+input("ready\n")
+for kind in 16, 1:
+    server.send(bytes([0, kind, 1, 0, 0, 1, *[0] * 6]) + b"\1a\4test" + bytes([0, 0, kind, 0, 1]))
+for _ in range(2):
+    print("answer", server.recv(512)[1])
+""")
+    client.wait_for("ready\n")
+    # It is devbox itself that finds the process behind a lookup.
+    os.kill(client.pid, signal.SIGSTOP)
+    try:
+        client.send("\n")
+        client.wait_for("answer 1\n")
+    finally:
+        os.kill(client.pid, signal.SIGCONT)
+    assert client.wait() == 0
+    assert client.stdout == "ready\nanswer 1\nanswer 16\n"
+    assert [record["reason"] for record in world.logs()] == ["record_type"]
