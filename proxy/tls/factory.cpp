@@ -92,6 +92,14 @@ std::string_view negotiated(const Stream& stream) {
   return {reinterpret_cast<const char*>(name), size};
 }
 
+/// OpenSSL lets no wildcard stand for a label with an underscore, as curl and browsers do. It does
+/// find the wildcard's own spelling, which like them needs two labels after the star.
+std::optional<std::string> missed_wildcard(std::string_view name) {
+  const std::size_t dot = name.find('.');
+  if (name.find('_') > dot || dot == name.rfind('.')) return std::nullopt;
+  return "*" + std::string(name.substr(dot));
+}
+
 }  // namespace
 
 void FreeTlsContext::operator()(ssl_ctx_st* context) const { SSL_CTX_free(context); }
@@ -131,6 +139,9 @@ Tls TlsFactory::connect(const config::Host& host, Alpn alpn) {
   } else {
     require(X509_VERIFY_PARAM_set1_host(checks, text, 0) == 1 &&
             SSL_set_tlsext_host_name(tls.get(), text) == 1);
+    if (const auto wildcard = missed_wildcard(host.text())) {
+      require(X509_VERIFY_PARAM_add1_host(checks, wildcard->c_str(), 0) == 1);
+    }
   }
   if (alpn != Alpn::nothing) {
     const std::string_view list = alpn == Alpn::both ? http2_first : http1_only;

@@ -233,3 +233,16 @@ for _ in range(2):
     assert client.wait() == 0
     assert client.stdout == "ready\nanswer 1\nanswer 16\n"
     assert [record["reason"] for record in world.logs()] == ["record_type"]
+
+
+@pytest.mark.parametrize("host, certified, status", [
+    ("my_bucket.store.test", "*.store.test", "200"),
+    ("my_bucket.eu.store.test", "*.store.test", "502"),
+    ("my_bucket.store.test", "other.store.test", "502"),
+    ("my_bucket.test", "*.test", "502")])
+def test_a_wildcard_certificate_covers_one_label_with_an_underscore(world, host, certified, status):
+    origin = world.https(host, tls=world.authority.server_context(certified))
+    result = world.devbox("run", "--allow", host, "curl", "-so/dev/null", "-w%{http_code}",
+                          f"https://{host}/")
+    assert result.stdout == status
+    assert len(origin.requests) == (status == "200")
