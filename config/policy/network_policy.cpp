@@ -65,6 +65,34 @@ Verdict find_permission(const RuleIndex& list, const Access& access) {
   return by_rule(all ? Reason::allow_rule : Reason::ambiguous_path, *rule);
 }
 
+/// The paths that presets leave out of the hosts that they allow.
+std::vector<Rule> preset_exceptions(const NetworkSettings& settings) {
+  std::vector<Rule> rules;
+  std::ranges::copy_if(settings.deny, std::back_inserter(rules),
+                       [](const Rule& rule) { return rule.telemetry && rule.is_from_preset(); });
+  return rules;
+}
+
+/// The allow rules that can lift `exceptions`: those for their hosts that are no preset's.
+std::vector<Rule> rules_lifting(const std::vector<Rule>& exceptions,
+                                const NetworkSettings& settings) {
+  std::vector<Rule> rules;
+  std::ranges::copy_if(settings.allow, std::back_inserter(rules), [&](const Rule& rule) {
+    return !rule.is_from_preset() && std::ranges::any_of(exceptions, [&](const Rule& other) {
+      return rule.covers(other.host);
+    });
+  });
+  return rules;
+}
+
+/// As `find_denial`, for telemetry. An unclear path or a tunnel is not taken for that.
+std::optional<Verdict> find_telemetry(const RuleIndex& list, const Access& access) {
+  auto denial = find_denial(list, access);
+  if (!denial || denial->reason != Reason::deny_rule) return std::nullopt;
+  denial->reason = Reason::telemetry;
+  return denial;
+}
+
 }  // namespace
 
 struct NetworkPolicy::Index {
@@ -76,6 +104,11 @@ struct NetworkPolicy::Index {
               settings->mode_source, false,        settings->highest_mode};
     }
     if (const auto denial = find_denial(deny, access)) return *denial;
+    if (const auto excepted =
+            exception_rules.empty() ? std::nullopt : find_telemetry(exceptions, access)) {
+      const Verdict lifted = find_permission(lifting, access);
+      return lifted.allowed ? lifted : *excepted;
+    }
     const Verdict permission = find_permission(allow, access);
     if (permission.allowed) return permission;
     if (const Rule* rule = telemetry.look_up(access).match)
@@ -84,12 +117,7 @@ struct NetworkPolicy::Index {
       return {true, Reason::mode_all, {}, settings->mode_source};
     }
     // A rule with a path marks what an agent fetches unasked from a host that has other uses.
-    if (auto unasked = find_denial(telemetry, access);
-        unasked && unasked->reason == Reason::deny_rule) {
-      unasked->reason = Reason::telemetry;
-      return *unasked;
-    }
-    return permission;
+    return find_telemetry(telemetry, access).value_or(permission);
   }
 
   /// Whether an address that is not public may be dialled for `access`, which `named` judged.
@@ -113,6 +141,10 @@ struct NetworkPolicy::Index {
   RuleIndex allow{settings->allow, Sense::allow};
   RuleIndex deny{settings->deny, Sense::deny};
   RuleIndex telemetry{settings->deny, Sense::deny, true};
+  std::vector<Rule> exception_rules = preset_exceptions(*settings);
+  std::vector<Rule> lifting_rules = rules_lifting(exception_rules, *settings);
+  RuleIndex exceptions{exception_rules, Sense::deny, true};
+  RuleIndex lifting{lifting_rules, Sense::allow};
 };
 
 NetworkPolicy::NetworkPolicy(NetworkSettings settings)

@@ -23,6 +23,7 @@ struct Rule {
   bool covers(const Host& other) const;
   /// The canonical spelling, which parses to the same rule.
   std::string canonical() const;
+  bool is_from_preset() const { return text.starts_with('@'); }
 
   Host host;
   bool subdomains = false;  ///< `*.host`: every name below `host`, but not `host` itself.
@@ -34,6 +35,7 @@ struct Rule {
   std::string text;        ///< As written; the preset's name for a rule that comes from one.
   std::string source;      ///< "FILE:LINE", "--allow" or "profile claude".
   bool telemetry = false;  ///< A built-in deny whose hits are expected.
+  bool any_case = false;   ///< For a preset's allow: the host ignores the letter case of this path.
 };
 
 }  // namespace devbox::config

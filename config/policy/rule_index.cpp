@@ -88,8 +88,9 @@ void RuleIndex::add_pattern(Site& site, const Rule& rule, std::string_view path,
     Patterns& patterns = site.by_word[word];
     if (rarest == nullptr || patterns.size() <= rarest->size()) rarest = &patterns;
   });
-  Glob glob =
-      sense_ == Sense::deny ? Glob(without_final_slash(path), Glob::Case::ignored) : Glob(path);
+  Glob glob = sense_ == Sense::deny
+                  ? Glob(without_final_slash(path), Glob::Case::ignored)
+                  : Glob(path, rule.any_case ? Glob::Case::ignored : Glob::Case::exact);
   (rarest != nullptr ? *rarest : site.wordless).push_back({&rule, std::move(glob), as_written});
 }
 

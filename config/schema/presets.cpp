@@ -100,7 +100,13 @@ NetworkSettings expand(Draft& outer, const Value& value) {
   if (const Json* family = preset.root().find("mirrors")) {
     allow_mirrors(draft.network.allow, find_mirrors(family->text, locations));
   }
-  for (Rule& rule : draft.network.allow) rule.text = value.word();
+  for (Rule& rule : draft.network.allow) {
+    rule.text = value.word();
+    rule.any_case = preset.root().find("any_case") != nullptr;
+  }
+  for (Rule& rule : draft.network.deny) {
+    if (!rule.path.empty()) rule.text = value.word();
+  }
   for (auto* rules : {&draft.network.allow, &draft.network.deny}) {
     for (Rule& rule : *rules) rule.source = value.source();
   }
