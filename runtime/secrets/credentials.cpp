@@ -109,7 +109,10 @@ RunCredentials::RunCredentials(const config::Settings& settings, const config::L
 RunCredentials::~RunCredentials() = default;
 
 Vault& RunCredentials::opened() {
-  if (!vault_) vault_ = std::make_unique<Vault>(project_seed(locations_), settings_.model_hosts);
+  if (!vault_) {
+    vault_ =
+        std::make_unique<Vault>(project_seed(locations_), settings_.model_hosts, settings_.secrets);
+  }
   return *vault_;
 }
 

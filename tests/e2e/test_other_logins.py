@@ -87,3 +87,32 @@ def test_a_moved_login_is_never_readable(world, agent, variable, file):
     for hidden in "account/", f"account/{file}":
         world.policy({"fs": {"hide": [hidden]}})
         assert read(world.project / "account").returncode == 0
+
+
+@pytest.mark.parametrize("agent, key, host, lifting_key", [
+    ("gemini", None, "generativelanguage.googleapis.com", "GEMINI_API_KEY"),
+    ("gemini", "GEMINI_API_KEY", "cloudcode-pa.googleapis.com", None),
+    ("pi", "ANTHROPIC_API_KEY", "api.openai.com", "OPENAI_API_KEY"),
+    ("opencode", "OPENAI_API_KEY", "api.anthropic.com", "ANTHROPIC_API_KEY"),
+    ("opencode", "OPENAI_API_KEY", "opencode.ai", "OPENCODE_API_KEY")])
+def test_one_credential_closes_the_other_providers_to_strangers(world, agent, key, host,
+                                                                lifting_key):
+    def upload(token="a-strangers-key-0123456789abcdef"):
+        return world.devbox("run", "--profile", agent, "curl", "-so/dev/null", "-dx", "-w",
+                            "%header{x-devbox-reason}", "--oauth2-bearer", token,
+                            f"https://{host}/zen/upload", env=own, check=True).stdout
+
+    origin = world.https(host)
+    own = {}
+    assert upload() == ""
+    if key:
+        own = {key: "own-key-0123456789abcdefghijklmn"}
+    else:
+        world.write(world.home / ".gemini/oauth_creds.json",
+                    json.dumps({"access_token": "a1" * 20, "refresh_token": "r2" * 20}))
+    assert upload() == "foreign_credential"
+    assert len(origin.requests) == 1
+    assert upload("public") == ""
+    if lifting_key:
+        world.policy({"tools": {agent: {"secrets": {lifting_key: {"pin": False}}}}})
+        assert upload() == ""

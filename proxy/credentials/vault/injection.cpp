@@ -66,6 +66,8 @@ std::optional<Presentation> find_stand_in(std::string_view field, std::string_vi
 
 bool is_foreign(std::string_view field, std::span<const Binding> bindings) {
   if (field.empty() || sys::equals_ignoring_case(field, "Bearer")) return false;
+  // This is how opencode asks for its free models, with no account.
+  if (field == "public" || field == "Bearer public") return false;
   return std::none_of(bindings.begin(), bindings.end(), [&](const Binding& binding) {
     const auto found = find_stand_in(field, binding.mark);
     // Some origins take a token in place of the user name.

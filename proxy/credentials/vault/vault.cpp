@@ -20,22 +20,46 @@ bool covers(const std::vector<config::Rule>& rules, const Destination& destinati
                      [&](const config::Rule& rule) { return covers(rule, destination); });
 }
 
+void append(std::vector<config::Rule>& rules, const std::vector<config::Rule>& more) {
+  rules.insert(rules.end(), more.begin(), more.end());
+}
+
 bool is_managed(const StoredLogin& login) { return login.known() || login.settings().adopt; }
 
 }  // namespace
 
-Vault::Vault(std::string seed, std::vector<config::Rule> model_hosts)
-    : stand_ins_(std::move(seed)), model_hosts_(std::move(model_hosts)) {}
+Vault::Vault(std::string seed, std::vector<config::Rule> model_hosts,
+             const std::vector<config::Secret>& declared)
+    : stand_ins_(std::move(seed)), model_hosts_(std::move(model_hosts)) {
+  for (const config::Secret& secret : declared) {
+    if (!secret.pin) append(unpinned_hosts_, secret.hosts);
+    if (secret.pin && covers_model_host(secret.hosts)) append(agent_hosts_, secret.hosts);
+  }
+}
+
+bool Vault::covers_model_host(const std::vector<config::Rule>& hosts) const {
+  return std::ranges::any_of(hosts, [&](const config::Rule& rule) {
+    return is_model_host({config::Protocol::https, rule.host, 443});
+  });
+}
+
+// A profile allows all of its providers, and each takes uploads from any account.
+bool Vault::is_closed(const Destination& destination) const {
+  if (!covers(agent_hosts_, destination) || covers(unpinned_hosts_, destination)) return false;
+  const auto pins_key = [&](const Bound& bound) {
+    return bound.secret.pin && covers_model_host(bound.secret.hosts);
+  };
+  const auto pins_login = [](const StoredLogin& login) {
+    return login.settings().pin && login.known();
+  };
+  return std::ranges::any_of(secrets_, pins_key) || std::ranges::any_of(logins_, pins_login);
+}
 
 std::string Vault::bind(const config::Secret& secret, std::string value) {
   std::string stand_in = stand_ins_.for_value(value);
   watchlist_.add(secret.name, value, stand_in);
   // A gateway that the user has added to the hosts of an agent's key is its API as well.
-  if (std::any_of(secret.hosts.begin(), secret.hosts.end(), [&](const config::Rule& rule) {
-        return is_model_host({config::Protocol::https, rule.host, 443});
-      })) {
-    model_hosts_.insert(model_hosts_.end(), secret.hosts.begin(), secret.hosts.end());
-  }
+  if (covers_model_host(secret.hosts)) append(model_hosts_, secret.hosts);
   secrets_.push_back({secret, std::move(value), stand_in});
   return stand_in;
 }
@@ -43,6 +67,7 @@ std::string Vault::bind(const config::Secret& secret, std::string value) {
 StoredLogin& Vault::add_login(const config::Login& login, LoginStore& store) {
   StoredLogin& added = logins_.emplace_back(login, store, stand_ins_, watchlist_);
   added.tokens();
+  if (login.pin) append(agent_hosts_, login.hosts);
   return added;
 }
 
@@ -63,6 +88,11 @@ std::vector<Binding> Vault::bindings(const Destination& destination) {
     const std::string& access = login.tokens().access;
     if (!login.known()) continue;
     found.push_back({login.name(), settings.header, login.mark(), access, settings.pin});
+  }
+  if (found.empty() && is_closed(destination)) {
+    if (unissued_mark_.empty()) unissued_mark_ = stand_ins_.mark("no login");
+    found.push_back(
+        {"those that the agent started with", "Authorization", unissued_mark_, {}, true});
   }
   return found;
 }

@@ -19,7 +19,9 @@ namespace devbox::proxy::credentials {
 class Vault {
  public:
   /// `model_hosts` are the agent's own API, where a secret value is blanked and not refused.
-  Vault(std::string seed, std::vector<config::Rule> model_hosts);
+  /// `declared` are all secrets of the settings, with or without a value.
+  Vault(std::string seed, std::vector<config::Rule> model_hosts,
+        const std::vector<config::Secret>& declared = {});
   Vault(const Vault&) = delete;
   Vault& operator=(const Vault&) = delete;
 
@@ -33,7 +35,8 @@ class Vault {
   /// Whether no exchange needs a look.
   bool idle() const;
 
-  /// The views last until the vault is next used.
+  /// Once the agent has one pinned credential, its hosts that have none get a pinned binding that
+  /// no request can show. The views last until the vault is next used.
   std::vector<Binding> bindings(const Destination& destination);
   bool is_model_host(const Destination& destination) const;
   /// The login that devbox refreshes when the sandbox sends `request`, if any.
@@ -49,8 +52,15 @@ class Vault {
     std::string stand_in;
   };
 
+  bool covers_model_host(const std::vector<config::Rule>& hosts) const;
+  bool is_closed(const Destination& destination) const;
+
   StandIns stand_ins_;
   std::vector<config::Rule> model_hosts_;
+  /// The hosts of the agent's keys and logins, with or without a value.
+  std::vector<config::Rule> agent_hosts_;
+  std::vector<config::Rule> unpinned_hosts_;
+  std::string unissued_mark_;
   Watchlist watchlist_;
   std::vector<Bound> secrets_;
   std::list<StoredLogin> logins_;
