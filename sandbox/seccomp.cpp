@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/net.h>
 #include <linux/netlink.h>
+#include <netinet/in.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -68,6 +69,28 @@ void refuse_rare_sockets(scmp_filter_ctx filter) {
   refuse(filter, SCMP_SYS(socketcall), EAFNOSUPPORT, {is(0, SYS_SOCKET)});
 }
 
+/// x_tables, ipset and IPVS are set up through options of any IP socket, and not through netlink.
+void refuse_firewall_options(scmp_filter_ctx filter) {
+  struct Options {
+    int level;
+    scmp_datum_t first;
+    scmp_datum_t count;  ///< A power of two that divides `first`.
+  };
+  // iptables, ipset, arptables, ebtables, IPVS; ip6tables, around two options of IPv6 itself.
+  constexpr Options ranges[] = {{SOL_IP, 64, 4},  {SOL_IP, 83, 1},    {SOL_IP, 96, 4},
+                                {SOL_IP, 128, 4}, {SOL_IP, 1152, 16}, {SOL_IPV6, 64, 2},
+                                {SOL_IPV6, 68, 2}};
+  for (const int call : {SCMP_SYS(getsockopt), SCMP_SYS(setsockopt)}) {
+    for (const auto& [level, first, count] : ranges) {
+      refuse(filter, call, EPERM,
+             {is(1, level), {2, SCMP_CMP_MASKED_EQ, 0x100000000 - count, first}});
+    }
+  }
+  for (const int call : {SYS_GETSOCKOPT, SYS_SETSOCKOPT}) {
+    refuse(filter, SCMP_SYS(socketcall), EPERM, {is(0, call)});
+  }
+}
+
 }  // namespace
 
 sys::Descriptor seccomp_filter(bool allow_tracing) {
@@ -90,6 +113,7 @@ sys::Descriptor seccomp_filter(bool allow_tracing) {
     refuse(filter, call, EINVAL, {is(1, F_SETLEASE)});
   }
   refuse_rare_sockets(filter);
+  refuse_firewall_options(filter);
 
   sys::Descriptor file = sys::memory_file({});
   check(::seccomp_export_bpf(filter, file.get()));

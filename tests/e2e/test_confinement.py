@@ -122,3 +122,21 @@ def test_the_self_test_passes_and_leaves_nothing(world, mode):
 def test_the_self_test_finds_what_the_settings_give_away(world):
     world.policy({"fs": {"reveal": ["*.key"]}, "env": {"pass": ["SELF_*"]}})
     assert self_test(world) == ["project secrets", "variables"]
+
+
+def test_a_nested_namespace_does_not_reach_x_tables(world):
+    result = world.devbox("run", "unshare", "-Urn", "python3", "-c", """
+import errno, socket
+v4, v6 = socket.socket(socket.AF_INET), socket.socket(socket.AF_INET6)
+options = [(v4, socket.SOL_IP, option) for option in (64, 65, 67, 83, 96, 128, 131, 1153)]
+options += [(v6, socket.IPPROTO_IPV6, option) for option in (64, 65, 68, 69)]
+for each, level, option in options:
+    for call in each.getsockopt, each.setsockopt:
+        try:
+            call(level, option, 1)
+        except OSError as error:
+            print(errno.errorcode[error.errno])
+v4.setsockopt(socket.SOL_IP, socket.IP_TTL, 9)
+v6.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_TCLASS, 4)
+""", check=True)
+    assert result.stdout.split() == ["EPERM"] * 24
