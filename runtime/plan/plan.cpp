@@ -1,6 +1,7 @@
 #include "runtime/plan/plan.hpp"
 
 #include "certs/trust.hpp"
+#include "runtime/plan/loopback_names.hpp"
 #include "runtime/plan/outer_sandbox.hpp"
 #include "sandbox/bwrap_backend.hpp"
 #include "sandbox/step.hpp"
@@ -42,6 +43,7 @@ sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& cer
                                .host = sandbox::host_environment(),
                                .shell = plan.request.listed_profiles};
   request.files.push_back({OuterSandbox::path, OuterSandbox::describe(plan.settings)});
+  add_loopback_names(request, plan.settings.network);
   if (plan.network.egress) add_trust(request, plan, certificates);
   return sandbox::plan_files(plan.settings, plan.locations, std::move(request));
 }

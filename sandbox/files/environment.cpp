@@ -31,7 +31,6 @@ void add_proxy_variables(Environment& environment) {
   for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"}) {
     environment[name] = proxy;
   }
-  environment["NO_PROXY"] = environment["no_proxy"] = "localhost,127.0.0.1,::1";
 }
 
 }  // namespace

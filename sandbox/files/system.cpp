@@ -4,7 +4,6 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "config/policy/capture.hpp"
@@ -29,12 +28,6 @@ void adapt_name_services(Layout& layout) {
     layout.provide("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
   }
   layout.provide("/etc/resolv.conf", fmt::format("nameserver {}\n", config::capture::gateway));
-  // A name that resolved here would reach the proxy as a bare address.
-  utsname system{};
-  ::uname(&system);
-  layout.provide("/etc/hosts",
-                 fmt::format("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {}\n",
-                             static_cast<const char*>(system.nodename)));
 }
 
 /// The fields of the line for `id` in a file like /etc/passwd.

@@ -246,3 +246,22 @@ def test_a_wildcard_certificate_covers_one_label_with_an_underscore(world, host,
                           f"https://{host}/")
     assert result.stdout == status
     assert len(origin.requests) == (status == "200")
+
+
+def test_every_name_of_this_machine_means_the_sandbox(world):
+    with open("/etc/hosts", "a") as hosts:
+        hosts.write("127.0.0.1\tapp.test api.test # old.test\n127.0.0.1 ruled.test\n")
+    result = world.devbox("run", "--allow", "ruled.test:8000", "python3", "-c", """
+import http.server, socket, subprocess, threading, urllib.request
+server = http.server.HTTPServer(("", 8000), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+def curl(host):
+    subprocess.run(["curl", "-so/dev/null", "-w%{http_code} ", f"http://{host}:8000/"])
+for host in "0.0.0.0", "127.0.0.2", socket.gethostname(), "app.test", "api.test":
+    curl(host)
+    print(urllib.request.urlopen(f"http://{host}:8000/").status, flush=True)
+for host in "127.3.2.1", "old.test", "ruled.test":
+    curl(host)
+""", check=True)
+    assert result.stdout == "200 200\n" * 5 + "200 403 403 "
+    assert [record["reason"] for record in world.logs()] == ["no_rule", "private_address"]
