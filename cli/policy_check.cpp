@@ -89,7 +89,7 @@ int check(Options options) {
   // Without fields there is nothing to refuse.
   const auto lines = std::get<0>(proxy::overridden_lines(method, url.target, {}));
   if (!lines.empty()) access.method = proxy::worst_line(lines, access, policy).method;
-  const config::Verdict verdict = judge_any(policy, access);
+  const config::Verdict verdict = evaluate_any(policy, access);
 
   const config::Unknown unknown =
       verdict.reason == config::Reason::no_rule && url.protocol != Protocol::udp

@@ -64,7 +64,7 @@ NetworkPlan plan_network(const config::NetworkPolicy& policy) {
   NetworkPlan plan{.pasta = settings.mode != config::Mode::deny, .egress = settings.has_egress()};
   for (const auto& rule : settings.allow) {
     if (rule.scheme != config::Rule::Scheme::udp || !rule.port || !rule.host.address()) continue;
-    if (!policy.judge({config::Protocol::udp, rule.host, *rule.port}).allowed) continue;
+    if (!policy.evaluate({config::Protocol::udp, rule.host, *rule.port}).allowed) continue;
     plan.udp.push_back({*rule.host.address(), *rule.port});
   }
   return plan;

@@ -38,7 +38,7 @@ class Dispatcher {
         wakeup_(wakeup) {
     const config::NetworkPolicy& policy = *client.services.setup.policy;
     const config::Verdict verdict =
-        policy.judge({Protocol::tcp, destination_.host, destination_.port});
+        policy.evaluate({Protocol::tcp, destination_.host, destination_.port});
     may_tunnel_ = verdict.allowed;
     must_tunnel_ = verdict.allowed && verdict.reason == config::Reason::allow_rule;
     may_send_http_ = policy.admits_http(destination_.host, destination_.port);

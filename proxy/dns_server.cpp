@@ -34,7 +34,7 @@ Answer answer(Services& services, const Query& query) {
                         query.type == dns::a ? config::Address::parse("127.0.0.1") : std::nullopt)};
   }
   const config::Access access{config::Protocol::dns, *host, dns_port};
-  const config::Verdict verdict = services.setup.policy->judge(access);
+  const config::Verdict verdict = services.setup.policy->evaluate(access);
   // Resolvers ask for these beside an address. A record for each would only repeat the first.
   const bool routine = query.type == dns::aaaa || query.type == dns::https ||
                        query.type == dns::svcb || query.type == dns::ptr;

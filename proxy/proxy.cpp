@@ -22,7 +22,7 @@ namespace {
 namespace limits = config::limits;
 using std::chrono::milliseconds;
 
-/// What a program sent just before it ended still gets this long to be judged and delivered.
+/// What a program sent just before it ended still gets this long to be evaluated and delivered.
 constexpr milliseconds parting_time{1000};
 constexpr milliseconds parting_step{1};
 constexpr milliseconds token_request_step{20};
@@ -167,7 +167,7 @@ void Proxy::record_flow(const Flow& flow, bool allowed, std::optional<audit::Pro
     const config::Host host = services.names.host_at(flow.destination);
     const config::Access access{flow.tcp ? config::Protocol::tcp : config::Protocol::udp, host,
                                 flow.destination_port};
-    const config::Verdict verdict = services.setup.policy->judge(access);
+    const config::Verdict verdict = services.setup.policy->evaluate(access);
     // The ruleset can refuse what the policy would not, such as QUIC or IPv6 in mode `all`.
     const bool agrees = verdict.allowed == allowed;
     const std::string detail = agrees && !allowed ? explain(access, verdict) : "";

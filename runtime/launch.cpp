@@ -145,7 +145,7 @@ class Launch {
     approvals_.emplace(*control_loop_, plan_, files_.writable, enforce, *control_);
     if (const auto hint = approvals_->hint(); !hint.empty() && !options_.quiet) sys::say(hint);
     BrokerServices services{
-        .rule_on_unknown = approvals_->rule_on_unknown(),
+        .decide_unknown = approvals_->decide_unknown(),
         .tracked_files = std::bind_front(&sandbox::Workspace::visit_tracked_files, &*workspace_),
         .logins = credentials_->logins()};
     network_.emplace(network_loop_.emplace(), plan_, helper_, *sandbox_, *proxy_,

@@ -51,7 +51,7 @@ std::vector<std::uint16_t> ClosedHostPorts::update(const config::NetworkSettings
   denials_.clear();
   std::vector<std::uint16_t> closed;
   for (const std::uint16_t port : ports_) {
-    const config::Verdict verdict = config::judge_host_port(settings, port);
+    const config::Verdict verdict = config::evaluate_host_port(settings, port);
     if (verdict.allowed) continue;
     denials_[port] = {verdict.reason, std::string(verdict.rule)};
     closed.push_back(port);

@@ -48,16 +48,16 @@ config::Access PastAccess::access() const {
 }
 
 config::Verdict PastAccess::judged_by(const config::NetworkPolicy& policy) const {
-  const config::Verdict by_name = judge_any(policy, access());
+  const config::Verdict by_name = evaluate_any(policy, access());
   const auto address = config::Address::parse(record_->address);
   if (!by_name.allowed || !address) return by_name;
-  const config::Verdict by_address = policy.judge_address(access(), *address, false);
+  const config::Verdict by_address = policy.evaluate_address(access(), *address, false);
   return by_address.allowed ? by_name : by_address;
 }
 
 std::string PastAccess::rule_to_allow(const config::NetworkPolicy& policy) const {
   if (record_->reason == name(Reason::private_address)) return {};  // That takes a grant.
-  const config::Verdict verdict = judge_any(policy, access());
+  const config::Verdict verdict = evaluate_any(policy, access());
   const bool helps = verdict.reason == Reason::no_rule || verdict.reason == Reason::mode ||
                      verdict.reason == Reason::telemetry;
   if (verdict.allowed || !helps || (protocol_ == Protocol::udp && !host_.address())) return {};

@@ -75,8 +75,9 @@ void Suggestions::Node::list(const std::string& path,
 }
 
 void Suggestions::add(const config::Access& access, std::uint64_t count) {
-  const auto preset = std::ranges::find_if(
-      presets_, [&](const Preset& candidate) { return candidate.policy->judge(access).allowed; });
+  const auto preset = std::ranges::find_if(presets_, [&](const Preset& candidate) {
+    return candidate.policy->evaluate(access).allowed;
+  });
   const std::string host = rule_for(access, false);
   const std::string hint = preset != presets_.end() ? preset->name : hint_for(access, false);
   if (preset != presets_.end() || hint.starts_with("@github-push") || access.method.empty()) {

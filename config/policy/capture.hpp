@@ -6,7 +6,7 @@
 /// Addresses inside the sandbox that the ruleset, the proxy and the environment agree on.
 namespace devbox::config::capture {
 
-/// The DNS stub's answers come from this /16 of the benchmarking range (RFC 2544).
+/// The DNS server's answers come from this /16 of the benchmarking range (RFC 2544).
 inline constexpr std::string_view synthetic_range = "198.18.0.0/16";
 
 /// The name server in resolv.conf, and the proxy that `HTTPS_PROXY` names. No interface has this

@@ -107,7 +107,7 @@ std::string hint_for(const Access& access, bool narrow) {
         repository.substr(1, repository.size() - 1 - (repository.ends_with(".git") ? 4 : 0)));
   }
   for (const auto& [size, preset] : presets()) {
-    if (preset.policy->judge(access).reason == Reason::allow_rule) return preset.name;
+    if (preset.policy->evaluate(access).reason == Reason::allow_rule) return preset.name;
   }
   return plain_hint_for(access, narrow);
 }

@@ -12,7 +12,7 @@ constexpr std::array<std::string_view, 3> names{"localhost", "127.0.0.1", "[::1]
 
 }  // namespace
 
-Verdict judge_host_port(const NetworkSettings& settings, std::uint16_t port) {
+Verdict evaluate_host_port(const NetworkSettings& settings, std::uint16_t port) {
   const RuleIndex denies(settings.deny, RuleIndex::Sense::deny);
   for (const std::string_view name : names) {
     const Host host = Authority::parse(name).value().host;
@@ -25,13 +25,13 @@ Verdict judge_host_port(const NetworkSettings& settings, std::uint16_t port) {
   return {true, Reason::allow_rule, "host_ports"};
 }
 
-Verdict judge_any(const NetworkPolicy& policy, const Access& access) {
+Verdict evaluate_any(const NetworkPolicy& policy, const Access& access) {
   const NetworkSettings& settings = policy.settings();
   if (access.protocol == Protocol::udp || std::ranges::count(names, access.host.url_text()) == 0 ||
       std::ranges::count(settings.host_ports, access.port) == 0) {
-    return policy.judge(access);
+    return policy.evaluate(access);
   }
-  return judge_host_port(settings, access.port);
+  return evaluate_host_port(settings, access.port);
 }
 
 }  // namespace devbox::config

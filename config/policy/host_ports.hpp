@@ -9,9 +9,9 @@ namespace devbox::config {
 
 /// The verdict on a connection to the host's `port`. It is a tunnel to localhost under each of its
 /// names, so a deny for any of them refuses it. The views live as long as `settings`.
-Verdict judge_host_port(const NetworkSettings& settings, std::uint16_t port);
+Verdict evaluate_host_port(const NetworkSettings& settings, std::uint16_t port);
 
 /// That verdict if `access` goes to one of the policy's host ports, and else the proxy's.
-Verdict judge_any(const NetworkPolicy& policy, const Access& access);
+Verdict evaluate_any(const NetworkPolicy& policy, const Access& access);
 
 }  // namespace devbox::config

@@ -98,7 +98,7 @@ std::optional<Verdict> find_telemetry(const RuleIndex& list, const Access& acces
 struct NetworkPolicy::Index {
   explicit Index(std::shared_ptr<const NetworkSettings> shared) : settings(std::move(shared)) {}
 
-  Verdict judge_name(const Access& access) const {
+  Verdict evaluate_name(const Access& access) const {
     if (mode < Mode::allow || access.protocol == Protocol::dns) {
       return {mode >= Mode::allow,   Reason::mode, {},
               settings->mode_source, false,        settings->highest_mode};
@@ -120,7 +120,7 @@ struct NetworkPolicy::Index {
     return find_telemetry(telemetry, access).value_or(permission);
   }
 
-  /// Whether an address that is not public may be dialled for `access`, which `named` judged.
+  /// Whether an address that is not public may be dialled for `access`, which `named` evaluated.
   bool is_granted(const Access& access, const Verdict& named, const Address& address,
                   bool own) const {
     // Only the user lets an unknown name into a private range: learning and judges do not.
@@ -157,8 +157,8 @@ NetworkPolicy::~NetworkPolicy() = default;
 
 const NetworkSettings& NetworkPolicy::settings() const { return *index_->settings; }
 
-Verdict NetworkPolicy::judge(const Access& access) const {
-  const Verdict named = index_->judge_name(access);
+Verdict NetworkPolicy::evaluate(const Access& access) const {
+  const Verdict named = index_->evaluate_name(access);
   const bool open = named.allowed || named.reason == Reason::no_rule;
   if (!open || access.protocol == Protocol::dns) return named;
   std::optional<Address> address = access.host.address();
@@ -172,11 +172,12 @@ Verdict NetworkPolicy::judge(const Access& access) const {
   return named;
 }
 
-Verdict NetworkPolicy::judge_address(const Access& access, const Address& address, bool own) const {
+Verdict NetworkPolicy::evaluate_address(const Access& access, const Address& address,
+                                        bool own) const {
   const Host host(address);
   const Access direct{access.protocol, host, access.port, access.method, access.target};
   if (const auto denial = find_denial(index_->deny, direct)) return *denial;
-  Verdict named = index_->judge_name(access);
+  Verdict named = index_->evaluate_name(access);
   if ((own || special_kind(address)) && !index_->is_granted(access, named, address, own)) {
     return {false, Reason::private_address};
   }

@@ -9,7 +9,7 @@ namespace devbox::config {
 
 struct NetworkSettings;
 
-/// The judge behind the proxy, `policy check` and `policy replay`. Immutable, so threads share it.
+/// The policy behind the proxy, `policy check` and `policy replay`. Immutable, so threads share it.
 class NetworkPolicy {
  public:
   explicit NetworkPolicy(NetworkSettings settings);
@@ -19,14 +19,14 @@ class NetworkPolicy {
 
   const NetworkSettings& settings() const;
 
-  /// Judges by name, before anything is resolved; a host that is an address is judged as one too.
-  /// `Protocol::dns` is allowed exactly in the modes that have egress. For `Protocol::tcp`, reason
-  /// `allow_rule` means that a `tcp://` rule asks for a tunnel without inspection.
-  Verdict judge(const Access& access) const;
+  /// Evaluates by name, before anything is resolved; a host that is an address is evaluated as one
+  /// too. `Protocol::dns` is allowed exactly in the modes that have egress. For `Protocol::tcp`,
+  /// reason `allow_rule` means that a `tcp://` rule asks for a tunnel without inspection.
+  Verdict evaluate(const Access& access) const;
 
-  /// Judges one address that the host of an allowed `access` stands for, against the special
+  /// Evaluates one address that the host of an allowed `access` stands for, against the special
   /// ranges, the grants and the denies. `own` says that the address is one of this machine's.
-  Verdict judge_address(const Access& access, const Address& address, bool own) const;
+  Verdict evaluate_address(const Access& access, const Address& address, bool own) const;
 
   /// Whether a rule other than a tunnel's allows some HTTP or HTTPS request to this host and port.
   bool admits_http(const Host& host, std::uint16_t port) const;

@@ -20,7 +20,7 @@ using sys::Error;
 constexpr Text grammar =
     "write [METHODS ]HOST[:PORT][/PATH], tcp://HOST:PORT, udp://ADDRESS:PORT or @preset";
 
-/// IANA's registry, less CONNECT, which is judged by what it carries, and caches' PURGE.
+/// IANA's registry, less CONNECT, which is evaluated by what it carries, and caches' PURGE.
 constexpr Text known_methods =
     " GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY PURGE ACL BASELINE-CONTROL BIND CHECKIN"
     " CHECKOUT COPY LABEL LINK LOCK MERGE MKACTIVITY MKCALENDAR MKCOL MKREDIRECTREF MKWORKSPACE"

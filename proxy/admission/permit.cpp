@@ -13,31 +13,31 @@ Failure denial(const RequestRecord& record, const config::Verdict& verdict) {
           remedy(record.access(), verdict), std::string(verdict.rule)};
 }
 
-Task<Ruling> ask(const RequestRecord& record, Wakeup& wakeup) {
+Task<Decision> ask(const RequestRecord& record, Wakeup& wakeup) {
   Services& services = record.services();
-  const auto answer = std::make_shared<Promise<Ruling>>();
-  services.setup.rule_on_unknown(
+  const auto answer = std::make_shared<Promise<Decision>>();
+  services.setup.decide_unknown(
       record.access(), process_of(*record.client().owner),
-      [answer, mailbox = services.loop.mailbox()](Ruling ruling) {
-        mailbox([answer, ruling = std::move(ruling)] { answer->set(ruling); });
+      [answer, mailbox = services.loop.mailbox()](Decision decision) {
+        mailbox([answer, decision = std::move(decision)] { answer->set(decision); });
       });
-  const Ruling* ruling = co_await answer->get(wakeup, after(config::limits::silence_time));
-  if (ruling == nullptr) co_return Ruling{};
-  co_return *ruling;
+  const Decision* decision = co_await answer->get(wakeup, after(config::limits::silence_time));
+  if (decision == nullptr) co_return Decision{};
+  co_return *decision;
 }
 
 /// Asks about the record's line, and then about each other one of `lines` that `policy` does not
 /// allow. Leaves the record at the line that was refused, if one was.
-Task<Ruling> ask_about_each(RequestRecord& record, std::span<const RequestLine> lines,
-                            const config::NetworkPolicy& policy, Wakeup& wakeup) {
-  const Ruling first = co_await ask(record, wakeup);
+Task<Decision> ask_about_each(RequestRecord& record, std::span<const RequestLine> lines,
+                              const config::NetworkPolicy& policy, Wakeup& wakeup) {
+  const Decision first = co_await ask(record, wakeup);
   if (!first.allowed || lines.empty()) co_return first;
   const RequestLine& asked = worst_line(lines, record.access(), policy);
   for (const RequestLine& line : lines) {
     record.set_line(line.method, line.target);
-    if (&line == &asked || policy.judge(record.access()).allowed) continue;
-    const Ruling ruling = co_await ask(record, wakeup);
-    if (!ruling.allowed) co_return ruling;
+    if (&line == &asked || policy.evaluate(record.access()).allowed) continue;
+    const Decision decision = co_await ask(record, wakeup);
+    if (!decision.allowed) co_return decision;
   }
   record.set_line(asked.method, asked.target);
   co_return first;
@@ -64,7 +64,7 @@ config::Verdict Allowed::evaluate() {
     const RequestLine& worst = worst_line(lines_, record_->access(), *policy_);
     record_->set_line(worst.method, worst.target);
   }
-  return policy_->judge(record_->access());
+  return policy_->evaluate(record_->access());
 }
 
 Task<std::optional<Allowed>> Allowed::decide(RequestRecord& record,
@@ -78,17 +78,17 @@ Task<std::optional<Allowed>> Allowed::decide(RequestRecord& record,
   }
   if (verdict.allowed) co_return allowed;
 
-  Ruling ruling;
-  if (verdict.reason == config::Reason::no_rule && record.services().setup.rule_on_unknown) {
-    ruling = co_await ask_about_each(record, lines, *allowed.policy_, wakeup);
+  Decision decision;
+  if (verdict.reason == config::Reason::no_rule && record.services().setup.decide_unknown) {
+    decision = co_await ask_about_each(record, lines, *allowed.policy_, wakeup);
   }
-  if (ruling.allowed) {
-    allowed.approval_ = std::make_unique<Ruling>(std::move(ruling));
+  if (decision.allowed) {
+    allowed.approval_ = std::make_unique<Decision>(std::move(decision));
     co_return allowed;
   }
   Failure failure = denial(record, verdict);
-  if (!ruling.reason.empty()) failure.reason = ruling.reason;
-  if (!ruling.detail.empty()) failure.detail = ruling.detail;
+  if (!decision.reason.empty()) failure.reason = decision.reason;
+  if (!decision.detail.empty()) failure.detail = decision.detail;
   record.fail(std::move(failure));
   co_return std::nullopt;
 }
@@ -109,7 +109,7 @@ Task<std::optional<Permit>> Permit::issue(Allowed allowed, Wakeup& wakeup) {
 
   audit::Attempt attempt = record.attempt();
   attempt.allowed = true;
-  if (const Ruling* approval = allowed.approval_.get()) {
+  if (const Decision* approval = allowed.approval_.get()) {
     attempt.rule = approval->rule;
     attempt.reason = approval->reason;
     attempt.detail = approval->detail;
@@ -142,7 +142,7 @@ bool Permit::revalidate() {
 }
 
 config::Verdict Permit::evaluate(const ResolvedAddress& resolved) const {
-  return allowed_.policy_->judge_address(record().access(), resolved.address, resolved.own);
+  return allowed_.policy_->evaluate_address(record().access(), resolved.address, resolved.own);
 }
 
 void Permit::refuse(const ResolvedAddress& resolved) {

@@ -30,7 +30,7 @@ class Allowed {
   std::span<const RequestLine> lines_;
   std::shared_ptr<const config::NetworkPolicy> policy_;
   config::Verdict verdict_{};
-  std::unique_ptr<Ruling> approval_;  ///< Set if no rule names the request.
+  std::unique_ptr<Decision> approval_;  ///< Set if no rule names the request.
 };
 
 /// An address and port that passed both the name and the address check. Only a Permit makes one.

@@ -24,7 +24,7 @@ class Vault;
 using config::Flow;
 
 /// A decision on an access that no rule names.
-struct Ruling {
+struct Decision {
   bool allowed = false;
   /// For the log. A denial that leaves them empty keeps the policy's own words.
   std::string reason;
@@ -50,8 +50,8 @@ struct Setup {
   /// If set, decides in place of denying with `no_rule`. Called on the proxy's thread, so it must
   /// not block; the access and the process (which may be null) live only for the call. The request
   /// is held until the callback is called, from any thread.
-  std::function<void(const config::Access&, const audit::Process*, std::function<void(Ruling)>)>
-      rule_on_unknown;
+  std::function<void(const config::Access&, const audit::Process*, std::function<void(Decision)>)>
+      decide_unknown;
 
   StartLookup look_up;
 

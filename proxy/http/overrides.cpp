@@ -110,7 +110,7 @@ const RequestLine& worst_line(std::span<const RequestLine> lines, config::Access
   for (const RequestLine& line : lines) {
     access.method = line.method;
     access.target = line.target;
-    const config::Verdict verdict = policy.judge(access);
+    const config::Verdict verdict = policy.evaluate(access);
     if (verdict.allowed) continue;
     if (verdict.reason != config::Reason::no_rule) return line;
     if (unnamed == nullptr) unnamed = &line;

@@ -32,7 +32,7 @@ bool server_name_agrees(std::string_view server_name, const config::Host& host);
 Failure name_mismatch(const Destination& dialled, std::string_view place, std::string_view named);
 
 /// Whether `target` lacks the characters at which some origins cut it and others do not, and which
-/// would have them serve a path that was not judged.
+/// would have them serve a path that was not evaluated.
 bool is_one_target(std::string_view target);
 
 /// The one destination that the connection, the request's target and its Host all name. Puts the

@@ -6,7 +6,7 @@ namespace devbox::proxy {
 namespace {
 
 constexpr std::chrono::seconds round_time{5};
-constexpr std::chrono::seconds patience{45};
+constexpr std::chrono::seconds timeout{45};
 
 /// The start of the kernel's `tcp_info`. The C library's copy ends too early, and Asio includes it.
 struct TcpInfo {
@@ -35,7 +35,7 @@ void DeadPeerDetector::Watch::check(Clock::time_point now) {
     heard_ = info.segments_in;
     tries_ = tries;
     since_ = now;
-  } else if (tries >= tries_ + 2 && now - since_ >= patience) {
+  } else if (tries >= tries_ + 2 && now - since_ >= timeout) {
     // Tries can be minutes apart, and the answer to the last may be on its way: hence two.
     // This dissolves the connection (connect(2)), which its task sees as a reset.
     const sockaddr nowhere{.sa_family = AF_UNSPEC};

@@ -13,10 +13,10 @@ namespace {
 
 using config::List;
 using config::Unknown;
-using proxy::Ruling;
+using proxy::Decision;
 using Reach = Questions::Reach;
 
-Ruling ruling(bool allowed, std::string_view reason, std::string detail = {}) {
+Decision decision(bool allowed, std::string_view reason, std::string detail = {}) {
   return {allowed, std::string(reason), "", std::move(detail)};
 }
 
@@ -38,12 +38,12 @@ Approvals::Approvals(sys::EventLoop& loop, const RunPlan& plan,
   const config::NetworkSettings& network = plan.settings.network;
   if (!network.has_egress() || network.unknown == Unknown::deny) return;
   if (network.unknown == Unknown::learn) {
-    rule_on_unknown_ = [](const auto&, const auto*, const auto& reply) {
-      reply(ruling(true, audit::reasons::learned));
+    decide_unknown_ = [](const auto&, const auto*, const auto& reply) {
+      reply(decision(true, audit::reasons::learned));
     };
     return;
   }
-  rule_on_unknown_ = std::bind_front(&Questions::ask, &questions_.emplace(network, plan.policy));
+  decide_unknown_ = std::bind_front(&Questions::ask, &questions_.emplace(network, plan.policy));
   approvers_.emplace(loop, *questions_,
                      network.unknown == Unknown::judge ? judge(writable) : notifier(writable));
 }
@@ -65,15 +65,15 @@ ApproverPool::Program Approvals::judge(const std::vector<sys::Path>& writable) {
                 const auto [allowed, covers_host, reason] = read_judgement(output);
                 const std::string verdict = allowed ? "allows" : "denies";
                 questions_->settle(question.id,
-                                   ruling(allowed, audit::reasons::judged,
-                                          "The judge " + verdict + " this: " + reason),
+                                   decision(allowed, audit::reasons::judged,
+                                            "The judge " + verdict + " this: " + reason),
                                    covers_host ? Reach::same_host : Reach::same_question);
               },
           .failed =
               [this](const Question& question, const std::string& why) {
                 questions_->settle(
                     question.id,
-                    ruling(false, audit::reasons::judge_failed, "The judge failed: " + why),
+                    decision(false, audit::reasons::judge_failed, "The judge failed: " + why),
                     Reach::waiting);
               }};
 }
@@ -134,18 +134,18 @@ void Approvals::answer(std::uint64_t id, std::string_view word) {
   const auto question = questions_ ? questions_->find(id) : std::nullopt;
   if (!question) throw sys::Error("that question is no longer open");
   if (word == answers::once) {
-    questions_->settle(id, ruling(true, audit::reasons::asked), Reach::waiting);
+    questions_->settle(id, decision(true, audit::reasons::asked), Reach::waiting);
   } else if (word == answers::deny) {
-    questions_->settle(id, ruling(false, audit::reasons::asked, "The user denied this."),
+    questions_->settle(id, decision(false, audit::reasons::asked, "The user denied this."),
                        Reach::same_question);
   } else if (word == answers::run) {
-    questions_->settle(id, ruling(true, audit::reasons::asked), Reach::same_question);
+    questions_->settle(id, decision(true, audit::reasons::asked), Reach::same_question);
   } else if (word == answers::always) {
     try {
       config::save_to_project(List::allow, {question->rule}, plan_.locations, {policy_.digest()});
     } catch (const sys::Error& error) {
       // A notification has no place for an error, so the log takes it.
-      return questions_->settle(id, ruling(true, audit::reasons::asked, error.what()),
+      return questions_->settle(id, decision(true, audit::reasons::asked, error.what()),
                                 Reach::same_question);
     }
     take_rules(List::allow, true, std::array{question->rule});

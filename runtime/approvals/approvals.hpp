@@ -16,7 +16,7 @@ class Approvals {
  public:
   /// Puts settings in force, and cuts what they deny.
   using Enforce = std::function<void(const config::NetworkPolicy&)>;
-  using RuleOnUnknown = decltype(proxy::Setup::rule_on_unknown);
+  using DecideUnknown = decltype(proxy::Setup::decide_unknown);
 
   /// It works on `loop`, which must be `control`'s, and calls `enforce` only from there. No program
   /// is taken from `writable`.
@@ -24,7 +24,7 @@ class Approvals {
             Enforce enforce, ControlServer& control);
 
   /// Decides the requests that no rule names. Unset if they are denied.
-  const RuleOnUnknown& rule_on_unknown() const { return rule_on_unknown_; }
+  const DecideUnknown& decide_unknown() const { return decide_unknown_; }
 
   /// What the user should hear at launch, or nothing.
   std::string_view hint() const;
@@ -44,7 +44,7 @@ class Approvals {
 
   const RunPlan& plan_;
   Enforce enforce_;
-  RuleOnUnknown rule_on_unknown_;
+  DecideUnknown decide_unknown_;
   LivePolicy policy_;
   std::optional<Questions> questions_;
   std::optional<ApproverPool> approvers_;

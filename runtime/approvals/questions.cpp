@@ -14,7 +14,7 @@ namespace devbox::runtime {
 namespace {
 
 namespace limits = config::limits;
-using proxy::Ruling;
+using proxy::Decision;
 
 Question question_on(const config::Access& access, const audit::Process* process) {
   Question question{.protocol = std::string(name(access.protocol)),
@@ -38,17 +38,17 @@ Questions::Questions(const config::NetworkSettings& settings,
 
 /// A host that the policy limits to some methods or paths is not opened whole by one answer.
 std::string Questions::rule_of(const config::Access& access) const {
-  if (!for_judge_) return rule_for(access, policy_->judge(access).partly_allowed);
+  if (!for_judge_) return rule_for(access, policy_->evaluate(access).partly_allowed);
   // A judge sees one method and path, and its word covers no more even if no rule can spell them.
   return fmt::format("{} {}{}", access.method, rule_for(access, false),
                      access.target.substr(0, access.target.find('?')));
 }
 
-std::optional<Ruling> Questions::known_ruling(const config::Access& access) const {
-  const config::Verdict verdict = policy_->judge(access);
+std::optional<Decision> Questions::known_decision(const config::Access& access) const {
+  const config::Verdict verdict = policy_->evaluate(access);
   if (verdict.reason != config::Reason::no_rule) {
-    return Ruling{verdict.allowed, std::string(name(verdict.reason)), std::string(verdict.rule),
-                  verdict.allowed ? "" : explain(access, verdict)};
+    return Decision{verdict.allowed, std::string(name(verdict.reason)), std::string(verdict.rule),
+                    verdict.allowed ? "" : explain(access, verdict)};
   }
   for (const std::string& rule : {rule_of(access), "all of " + rule_for(access, false)}) {
     if (const auto found = remembered_.find(rule); found != remembered_.end()) return found->second;
@@ -58,7 +58,7 @@ std::optional<Ruling> Questions::known_ruling(const config::Access& access) cons
 
 void Questions::ask(const config::Access& access, const audit::Process* process, Reply reply) {
   const std::lock_guard lock(mutex_);
-  if (auto ruling = known_ruling(access)) return reply(std::move(*ruling));
+  if (auto decision = known_decision(access)) return reply(std::move(*decision));
   const std::string rule = rule_of(access);
   auto open = std::ranges::find_if(
       open_, [&](const auto& entry) { return entry.second.question.rule == rule; });
@@ -98,24 +98,24 @@ std::optional<Question> Questions::find(std::uint64_t id) const {
 void Questions::release_known() {
   for (auto& [id, open] : open_) {
     open.waiters.remove_if([&](const Waiter& waiter) {
-      const auto ruling = known_ruling(waiter.access());
-      if (ruling) waiter.reply(*ruling);
-      return ruling.has_value();
+      const auto decision = known_decision(waiter.access());
+      if (decision) waiter.reply(*decision);
+      return decision.has_value();
     });
   }
   std::erase_if(open_, [](const auto& entry) { return entry.second.waiters.empty(); });
   ::eventfd_write(changes_.get(), 1);
 }
 
-void Questions::settle(std::uint64_t id, const Ruling& ruling, Reach reach) {
+void Questions::settle(std::uint64_t id, const Decision& decision, Reach reach) {
   const std::lock_guard lock(mutex_);
   const auto settled = open_.extract(id);
   if (!settled) return;
   const Open& open = settled.mapped();
-  for (const Waiter& waiter : open.waiters) waiter.reply(ruling);
+  for (const Waiter& waiter : open.waiters) waiter.reply(decision);
   if (remembered_.size() >= limits::remembered_answers) remembered_.clear();
-  if (reach == Reach::same_question) remembered_[open.question.rule] = ruling;
-  if (reach == Reach::same_host) remembered_["all of " + open.place] = ruling;
+  if (reach == Reach::same_question) remembered_[open.question.rule] = decision;
+  if (reach == Reach::same_host) remembered_["all of " + open.place] = decision;
   release_known();
 }
 
@@ -129,9 +129,9 @@ Questions::Clock::time_point Questions::expire(Clock::time_point present) {
   const std::lock_guard lock(mutex_);
   eventfd_t ignored = 0;
   ::eventfd_read(changes_.get(), &ignored);
-  const Ruling silence{false, std::string(audit::reasons::unanswered), "",
-                       for_judge_ ? "No rule allows this, and the judge took too long."
-                                  : "No rule allows this, and nobody answered in devbox watch."};
+  const Decision silence{false, std::string(audit::reasons::unanswered), "",
+                         for_judge_ ? "No rule allows this, and the judge took too long."
+                                    : "No rule allows this, and nobody answered in devbox watch."};
   for (; !open_.empty(); open_.erase(open_.begin())) {
     const Open& oldest = open_.begin()->second;
     if (oldest.deadline > present) return oldest.deadline;

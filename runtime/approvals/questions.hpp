@@ -15,7 +15,7 @@ namespace devbox::runtime {
 class Questions {
  public:
   using Clock = std::chrono::steady_clock;
-  using Reply = std::function<void(proxy::Ruling)>;
+  using Reply = std::function<void(proxy::Decision)>;
 
   /// The user is asked once for a host, and the judge once for each method and path.
   Questions(const config::NetworkSettings& settings,
@@ -29,7 +29,7 @@ class Questions {
 
   enum class Reach { waiting, same_question, same_host };
   /// Rules on the requests behind a question, and for the rest of the run on those within `reach`.
-  void settle(std::uint64_t id, const proxy::Ruling& ruling, Reach reach);
+  void settle(std::uint64_t id, const proxy::Decision& decision, Reach reach);
   /// Lets a new policy decide what it can.
   void set_policy(std::shared_ptr<const config::NetworkPolicy> policy);
   /// Denies what has waited too long, and returns when the next will have.
@@ -56,7 +56,7 @@ class Questions {
     std::list<Waiter> waiters;
   };
 
-  std::optional<proxy::Ruling> known_ruling(const config::Access& access) const;
+  std::optional<proxy::Decision> known_decision(const config::Access& access) const;
   std::string rule_of(const config::Access& access) const;
   void release_known();
 
@@ -67,7 +67,7 @@ class Questions {
   std::shared_ptr<const config::NetworkPolicy> policy_;
   std::uint64_t last_id_ = 0;
   std::map<std::uint64_t, Open> open_;
-  std::map<std::string, proxy::Ruling> remembered_;  ///< By rule.
+  std::map<std::string, proxy::Decision> remembered_;  ///< By rule.
 };
 
 }  // namespace devbox::runtime

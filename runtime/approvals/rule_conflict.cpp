@@ -19,7 +19,7 @@ std::optional<RuleConflict> find_conflict(const std::string& text,
   const config::Host& example = host ? *host : rule.host;
   const config::Access access{
       protocol, example, rule.port.value_or(protocol == Protocol::http ? 80 : 443), method, path};
-  const config::Verdict verdict = judge_any(policy, access);
+  const config::Verdict verdict = evaluate_any(policy, access);
   const bool by_mode = verdict.reason == config::Reason::mode;
   if (verdict.allowed || verdict.reason == config::Reason::no_rule ||
       (by_mode && verdict.source.empty())) {

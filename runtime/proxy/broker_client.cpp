@@ -49,8 +49,8 @@ void BrokerClient::provide(proxy::Setup& setup, bool rules) {
     requests_.send(LookUp{lookups_.add(std::move(done)), name});
   };
   if (!rules) return;
-  setup.rule_on_unknown = [this](const config::Access& access, const audit::Process* process,
-                                 std::function<void(proxy::Ruling)> done) {
+  setup.decide_unknown = [this](const config::Access& access, const audit::Process* process,
+                                std::function<void(proxy::Decision)> done) {
     requests_.send(Ask{.ticket = rulings_.add(std::move(done)),
                        .protocol = access.protocol,
                        .host = access.host,

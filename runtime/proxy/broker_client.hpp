@@ -15,7 +15,7 @@ class BrokerClient {
  public:
   explicit BrokerClient(sys::ipc::Channel& requests) : requests_(requests) {}
 
-  /// Sets the functions of `setup`; `rule_on_unknown` only if devbox `rules`.
+  /// Sets the functions of `setup`; `decide_unknown` only if devbox `rules`.
   void provide(proxy::Setup& setup, bool rules);
   proxy::credentials::TrackedFiles tracked_files();
   /// The store of the next login, in the order of `BrokerServices::logins`.
@@ -42,7 +42,7 @@ class BrokerClient {
   sys::ipc::Channel& requests_;
   std::list<std::unique_ptr<proxy::credentials::LoginStore>> logins_;
   Pending<proxy::Lookup> lookups_;
-  Pending<proxy::Ruling> rulings_;
+  Pending<proxy::Decision> rulings_;
 };
 
 }  // namespace devbox::runtime

@@ -34,11 +34,11 @@ void look_up(const LookUp& request, const std::shared_ptr<Channel>& orders,
 
 void ask(const Ask& request, const BrokerServices& services,
          const std::shared_ptr<Channel>& orders) {
-  services.rule_on_unknown(
+  services.decide_unknown(
       {request.protocol, request.host, request.port, request.method, request.target},
       request.process ? &*request.process : nullptr,
-      [ticket = request.ticket, orders](proxy::Ruling ruling) {
-        orders->send(Answer<proxy::Ruling>{ticket, std::move(ruling)});
+      [ticket = request.ticket, orders](proxy::Decision decision) {
+        orders->send(Answer<proxy::Decision>{ticket, std::move(decision)});
       });
 }
 

@@ -17,7 +17,7 @@ namespace devbox::runtime {
 /// What devbox does for its proxy, beside looking up names.
 struct BrokerServices {
   proxy::FindOwner find_owner;
-  decltype(proxy::Setup::rule_on_unknown) rule_on_unknown;  ///< May be unset.
+  decltype(proxy::Setup::decide_unknown) decide_unknown;  ///< May be unset.
   proxy::credentials::TrackedFiles tracked_files;
   std::vector<proxy::credentials::LoginStore*> logins;
 };

@@ -53,7 +53,7 @@ void ProxyProcess::start(sys::Descriptor dns_socket, sys::Descriptor listener,
   orders_->call(to_proxy::Start{.dns_socket = std::move(dns_socket),
                                 .listener = std::move(listener),
                                 .masked = masked,
-                                .asks = services.rule_on_unknown != nullptr});
+                                .asks = services.decide_unknown != nullptr});
   serving_ = true;
 
   serve_on_thread([this, find = services.find_owner] {

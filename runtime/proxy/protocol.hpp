@@ -75,7 +75,7 @@ struct LookUp {
   std::string name;
 };
 
-/// Gets an `Answer<Ruling>`.
+/// Gets an `Answer<Decision>`.
 struct Ask {
   std::uint64_t ticket;
   config::Protocol protocol;

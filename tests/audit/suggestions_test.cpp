@@ -59,8 +59,8 @@ TEST_CASE("suggested rules allow every request that they come from, and no other
       settings.allow.push_back(config::Rule::parse(rule));
     const config::NetworkPolicy policy(settings);
     CAPTURE(shown);
-    for (const auto& request : requests) CHECK(policy.judge(access_of(request)).allowed);
-    CHECK_FALSE(policy.judge(access_of({"DELETE", requests[0].second})).allowed);
+    for (const auto& request : requests) CHECK(policy.evaluate(access_of(request)).allowed);
+    CHECK_FALSE(policy.evaluate(access_of({"DELETE", requests[0].second})).allowed);
   }
 }
 

@@ -51,7 +51,7 @@ struct Machine {
 inline bool allows(const Settings& settings, std::string_view host, std::string_view method = "GET",
                    std::string_view path = "/") {
   return NetworkPolicy(settings.network)
-      .judge({Protocol::https, Host::parse(host).value(), 443, method, path})
+      .evaluate({Protocol::https, Host::parse(host).value(), 443, method, path})
       .allowed;
 }
 

@@ -38,7 +38,7 @@ void check_overrides(const Head& request, const Destination& to) {
   const auto* lines = std::get_if<0>(&result);
   if (lines == nullptr || lines->empty()) return;
   const auto allowed = [&](const RequestLine& line) {
-    return policy.judge({to.protocol, to.host, to.port, line.method, line.target}).allowed;
+    return policy.evaluate({to.protocol, to.host, to.port, line.method, line.target}).allowed;
   };
   for (const RequestLine& line : *lines) require(is_one_target(line.target));
   require(allowed(worst_line(*lines, {to.protocol, to.host, to.port}, policy)) ==

@@ -51,8 +51,8 @@ void examine(std::string_view input) {
     const bool web = protocol == Protocol::https;
     const Access access{protocol, authority->host, authority->port.value_or(443), web ? method : "",
                         web ? target : ""};
-    const Verdict alone = denying.judge(access);
-    const Verdict verdict = both.judge(access);
+    const Verdict alone = denying.evaluate(access);
+    const Verdict verdict = both.evaluate(access);
     require(alone.allowed || alone.reason == Reason::private_address || !verdict.allowed);
     require(!verdict.allowed || (!allow.empty() && allow[0].covers(authority->host)));
     require(!explain(access, verdict).empty() &&

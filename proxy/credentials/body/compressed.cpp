@@ -12,10 +12,10 @@
 namespace devbox::proxy::credentials {
 namespace {
 
-class Decoding final : public BodyScanner {
+class DecodingScanner final : public BodyScanner {
  public:
-  Decoding(sys::Coding coding, Inspection& inspection)
-      : coding_(coding), inspection_(inspection), sieve_(inspection) {}
+  DecodingScanner(sys::Coding coding, Inspection& inspection)
+      : coding_(coding), inspection_(inspection), plain_(inspection) {}
 
   void feed(std::string_view bytes) override {
     input_.erase(0, std::exchange(read_, 0));
@@ -31,7 +31,7 @@ class Decoding final : public BodyScanner {
     }
     if (has_input()) {
       if (!decode()) {
-        auto last = sieve_.take();
+        auto last = plain_.take();
         if (std::holds_alternative<Failure>(last)) return last;
         return inspection_.unreadable("its compressed data is damaged");
       }
@@ -39,9 +39,9 @@ class Decoding final : public BodyScanner {
       if (decoder_ && !decoder_->complete()) {
         return inspection_.unreadable("its compressed data is cut short");
       }
-      sieve_.finish();
+      plain_.finish();
     }
-    return sieve_.take();
+    return plain_.take();
   } catch (const sys::Error& error) {
     return Failure{503, "guard_failed", error.what(), error.remedy()};
   }
@@ -68,13 +68,13 @@ class Decoding final : public BodyScanner {
     read_ = input_.size() - unread.size();
     output_full_ = room.empty();
     decoded_ += output.size() - room.size();
-    sieve_.feed({output.data(), output.size() - room.size()});
+    plain_.feed({output.data(), output.size() - room.size()});
     return sound;
   }
 
   sys::Coding coding_;
   Inspection& inspection_;
-  PlainScanner sieve_;
+  PlainScanner plain_;
   std::shared_ptr<void> window_;
   std::unique_ptr<sys::Decoder> decoder_;
   std::string input_;
@@ -84,9 +84,9 @@ class Decoding final : public BodyScanner {
   bool finishing_ = false;
 };
 
-class Watching final : public BodyScanner {
+class WatchingScanner final : public BodyScanner {
  public:
-  Watching(std::optional<sys::Coding> declared, Inspection& inspection)
+  WatchingScanner(std::optional<sys::Coding> declared, Inspection& inspection)
       : raw_(inspection), inner_{inspection.watchlist, Treatment::stop}, declared_(declared) {
     if (declared) decoding_.emplace(*declared, inner_);
   }
@@ -169,7 +169,7 @@ class Watching final : public BodyScanner {
   bool declared_;
   bool finishing_ = false;
   std::string start_;
-  std::optional<Decoding> decoding_;
+  std::optional<DecodingScanner> decoding_;
   std::uint64_t cleared_ = 0;  ///< Decoded bytes that are past suspicion.
   std::string waiting_;
   std::deque<Mark> marks_;
@@ -179,12 +179,12 @@ class Watching final : public BodyScanner {
 }  // namespace
 
 std::unique_ptr<BodyScanner> decoding_scanner(sys::Coding coding, Inspection& inspection) {
-  return std::make_unique<Decoding>(coding, inspection);
+  return std::make_unique<DecodingScanner>(coding, inspection);
 }
 
 std::unique_ptr<BodyScanner> watching_scanner(std::optional<sys::Coding> declared,
                                               Inspection& inspection) {
-  return std::make_unique<Watching>(declared, inspection);
+  return std::make_unique<WatchingScanner>(declared, inspection);
 }
 
 }  // namespace devbox::proxy::credentials

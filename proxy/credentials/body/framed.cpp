@@ -79,10 +79,10 @@ std::optional<Frame> header_of(Framing framing, std::string_view input) {
   return framing == Framing::grpc ? grpc_header(input) : amazon_header(input);
 }
 
-class Framed final : public BodyScanner {
+class FramedScanner final : public BodyScanner {
  public:
-  Framed(Framing framing, Inspection& inspection)
-      : framing_(framing), inspection_(inspection), sieve_(inspection) {}
+  FramedScanner(Framing framing, Inspection& inspection)
+      : framing_(framing), inspection_(inspection), plain_(inspection) {}
 
   void feed(std::string_view bytes) override {
     input_ += bytes;
@@ -136,15 +136,15 @@ class Framed final : public BodyScanner {
       writing_.push_back(frame);
       write({});
     } else {
-      sieve_.feed(payload_);
+      plain_.feed(payload_);
       search(frame.left == 0 && frame.last);
     }
     return frame.left == 0;
   }
 
   void search(bool at_end) {
-    if (at_end) sieve_.finish();
-    auto result = sieve_.take();
+    if (at_end) plain_.finish();
+    auto result = plain_.take();
     if (const auto* bytes = std::get_if<std::string_view>(&result)) return write(*bytes);
     failure_ = std::get<Failure>(std::move(result));
   }
@@ -169,7 +169,7 @@ class Framed final : public BodyScanner {
 
   Framing framing_;
   Inspection& inspection_;
-  PlainScanner sieve_;
+  PlainScanner plain_;
   std::string input_;
   std::string payload_;
   std::string output_;
@@ -183,7 +183,7 @@ class Framed final : public BodyScanner {
 }  // namespace
 
 std::unique_ptr<BodyScanner> framed_scanner(Framing framing, Inspection& inspection) {
-  return std::make_unique<Framed>(framing, inspection);
+  return std::make_unique<FramedScanner>(framing, inspection);
 }
 
 }  // namespace devbox::proxy::credentials

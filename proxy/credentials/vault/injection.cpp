@@ -33,7 +33,7 @@ bool holds_token(std::string_view text) {
 }
 
 /// A header's value, taken apart around a stand-in.
-struct Presentation {
+struct HeaderTemplate {
   std::string before;
   std::string after;
   bool basic;
@@ -46,7 +46,7 @@ struct Presentation {
 
 /// The stand-in must be the whole credential. With text of the sandbox's choice around the value,
 /// an origin that echoes the start of a bad credential could be made to show any part of it.
-std::optional<Presentation> find_stand_in(std::string_view field, std::string_view mark) {
+std::optional<HeaderTemplate> find_stand_in(std::string_view field, std::string_view mark) {
   const bool basic =
       sys::equals_ignoring_case(field.substr(0, 6), "Basic ") && field.find(mark) == npos;
   const std::string text = basic ? from_base64(field.substr(6)).value_or("") : std::string(field);
@@ -56,7 +56,7 @@ std::optional<Presentation> find_stand_in(std::string_view field, std::string_vi
   const std::size_t end =
       std::min(text.find_first_of(basic ? ":" : " \",;", at + mark.size()), text.size());
   // Only a login's stand-in has text around its mark, and the value replaces that too.
-  Presentation found{text.substr(0, start), text.substr(end), basic};
+  HeaderTemplate found{text.substr(0, start), text.substr(end), basic};
   const bool whole =
       basic ? found.before.size() + found.after.size() <= 256
             : found.before.size() <= 32 && (found.after.empty() || found.after == "\"");

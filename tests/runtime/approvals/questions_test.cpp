@@ -17,7 +17,7 @@ TEST_CASE("one answer past the limit makes a run ask again, and never allows by 
     const config::Host host = *config::Host::parse("n" + std::to_string(number) + ".test");
     std::optional<bool> allowed;
     questions.ask({config::Protocol::https, host, 443, "GET", "/"}, nullptr,
-                  [&](const proxy::Ruling& ruling) { allowed = ruling.allowed; });
+                  [&](const proxy::Decision& decision) { allowed = decision.allowed; });
     const bool asked = !allowed;
     if (asked) {
       questions.settle(questions.open().at(0).id, {false},
