@@ -1,6 +1,7 @@
 #include "certs/nss_store.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/asn1.h>
 
 #include <array>

@@ -1,6 +1,7 @@
 #include "cli/trust_prompt.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -3,6 +3,7 @@
 // The EVP interface loads OpenSSL's configuration and providers, which every launch would pay for.
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/sha.h>
 
 #include <array>

@@ -1,6 +1,7 @@
 #include "audit/review/findings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>

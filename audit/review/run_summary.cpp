@@ -1,6 +1,7 @@
 #include "audit/review/run_summary.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "audit/ship/encodings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "audit/json_text.hpp"
 #include "audit/show/formats.hpp"

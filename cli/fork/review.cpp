@@ -1,6 +1,7 @@
 #include "cli/fork/review.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "config/load/loader.hpp"
 #include "sandbox/fork/overlay.hpp"

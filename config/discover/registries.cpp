@@ -1,6 +1,7 @@
 #include "config/discover/registries.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "config/load/base_urls.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdlib>
 

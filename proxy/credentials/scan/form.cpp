@@ -1,6 +1,7 @@
 #include "proxy/credentials/scan/form.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
