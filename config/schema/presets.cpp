@@ -1,6 +1,7 @@
 #include "config/schema/presets.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "config/data/builtin.hpp"
 #include "config/discover/mirrors.hpp"

@@ -1,6 +1,7 @@
 #include "runtime/approvals/rule_change.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

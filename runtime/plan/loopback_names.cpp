@@ -1,6 +1,7 @@
 #include "runtime/plan/loopback_names.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
