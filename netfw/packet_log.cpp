@@ -2,8 +2,12 @@
 
 #include <netinet/in.h>
 // The kernel's headers defer to the C library's only if those come first.
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_log.h>
+
+#include <utility>
 
 #include "netfw/netlink.hpp"
 #include "netfw/plan.hpp"
@@ -44,11 +48,42 @@ int read_attribute(const nlattr* attribute, void* data) {
   return MNL_CB_OK;
 }
 
+constexpr std::chrono::milliseconds count_interval{500};
+
+/// Finds the packets of a counter, which stand inside the object's data.
+int read_counter(const nlattr* attribute, void* packets) {
+  if (::mnl_attr_get_type(attribute) != NFTA_OBJ_DATA) return MNL_CB_OK;
+  const auto read_packets = [](const nlattr* inner, void* target) {
+    if (::mnl_attr_get_type(inner) == NFTA_COUNTER_PACKETS) {
+      *static_cast<std::uint64_t*>(target) = be64toh(::mnl_attr_get_u64(inner));
+    }
+    return MNL_CB_OK;
+  };
+  return ::mnl_attr_parse_nested(attribute, read_packets, packets);
+}
+
+/// Reads one of the ruleset's counters and sets it to zero.
+std::uint64_t take_count(int socket, bool tcp) {
+  std::uint64_t packets = 0;
+  NetlinkRequest(NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_GETOBJ_RESET, 0,
+                 nfgenmsg{NFPROTO_INET, NFNETLINK_V0, 0})
+      .with(NFTA_OBJ_TABLE, "devbox")
+      .with(NFTA_OBJ_NAME, tcp ? "unlogged_tcp" : "unlogged_udp")
+      .with(NFTA_OBJ_TYPE, htonl(NFT_OBJECT_COUNTER))
+      .send(socket, [&](const nlmsghdr& message) {
+        ::mnl_attr_parse(&message, sizeof(nfgenmsg), read_counter, &packets);
+      });
+  return packets;
+}
+
 }  // namespace
 
-PacketLog::PacketLog(sys::EventLoop& loop, SocketSource inside, Report report)
-    : inside_(std::move(inside)),
+PacketLog::PacketLog(sys::EventLoop& loop, SocketSource inside, Report report,
+                     ReportCount report_count)
+    : loop_(loop),
+      inside_(std::move(inside)),
       report_(std::move(report)),
+      report_count_(std::move(report_count)),
       socket_(subscribe(inside_)),
       watch_(loop, socket_.get()) {
   await();
@@ -65,12 +100,28 @@ void PacketLog::await() {
   });
 }
 
+void PacketLog::flush_counts() {
+  loop_.call([this] { report_counts(); });
+}
+
+void PacketLog::report_counts() {
+  is_timed_ = false;
+  for (const bool tcp : {true, false}) {
+    const std::uint64_t count = counters_ ? take_count(counters_.get(), tcp) : 0;
+    if (count > 0) report_count_(tcp, count);
+  }
+}
+
 void PacketLog::handle(const nlmsghdr& message) {
   Entry entry;
   ::mnl_attr_parse(&message, sizeof(nfgenmsg), read_attribute, &entry);
   if (!entry.packet) return;
   report_(entry.packet->flow, entry.prefix == logged_passed);
   if (entry.prefix == logged_held) reset(*entry.packet);
+  // While packets are counted, some are reported too.
+  if (!counters_) counters_ = inside_(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
+  if (std::exchange(is_timed_, true)) return;
+  timer_.at(sys::EventLoop::Clock::now() + count_interval, [this] { report_counts(); });
 }
 
 void PacketLog::reset(const Packet& syn) {

@@ -15,6 +15,8 @@ namespace {
 // would hand them to the host's loopback.
 constexpr std::string_view script = R"(flush ruleset
 table inet devbox {{
+  counter unlogged_tcp {{}}
+  counter unlogged_udp {{}}
   chain capture {{
     type nat hook output priority -100; policy accept;
     ip daddr 127.0.0.0/8 accept
@@ -28,14 +30,16 @@ table inet devbox {{
     ip6 daddr ::1 accept
 {udp_granted}    ip6 daddr fe80::/10 meta l4proto tcp reject with tcp reset
     tcp flags syn {limit} {log} "{held}" drop
+    tcp flags syn counter name unlogged_tcp
     meta l4proto tcp reject with tcp reset
-    meta l4proto udp {limit} {log} "{refused}"
+    meta l4proto udp {limit} {log} "{refused}" reject
+    meta l4proto udp counter name unlogged_udp
     reject
   }}
   chain granted {{
     ct status confirmed accept
     {limit} {log} "{passed}" accept
-    reject
+    counter name unlogged_udp reject
   }}
   chain leaving {{
     type filter hook postrouting priority 0; policy drop;

@@ -16,7 +16,7 @@ struct PortEvents {
   /// Puts a publication on record. False if it cannot be, and then there is none.
   std::function<bool(std::uint16_t port, std::uint16_t host_port)> published;
   /// The same for a connection to one of the host's ports, which may also be denied.
-  std::function<Relay::Closed(const Flow&)> reached_host;
+  std::function<Relay::Meter(const Flow&)> reached_host;
   /// Something for the user.
   std::function<void(const std::string&)> notify;
 };

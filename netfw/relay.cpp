@@ -46,14 +46,14 @@ class Relay::Connection {
     // A stream that was cut must not look whole.
     if (!client_.ended) close_with_reset(server_.socket);
     if (!server_.ended) close_with_reset(client_.socket);
-    if (closed_) closed_(client_.bytes, server_.bytes);
+    if (meter_) meter_(client_.bytes, server_.bytes, true);
   }
 
   /// False if it is refused. Otherwise `over` is called in the end, and is to destroy it.
   bool start(std::function<void()> over) try {
     over_ = std::move(over);
-    if (route_->admit) closed_ = route_->admit(flow_of(client_.socket.get()));
-    if (route_->admit && !closed_) return false;
+    if (route_->admit) meter_ = route_->admit(flow_of(client_.socket.get()));
+    if (route_->admit && !meter_) return false;
     adopt(client_);
     return dial();
   } catch (const sys::Error&) {
@@ -119,6 +119,12 @@ class Relay::Connection {
     // What the server said before it hung up on an upload still goes to the client.
     const bool up = move(client_, server_);
     const bool down = move(server_, client_);
+    if (meter_ && !std::exchange(is_metered_soon_, true)) {
+      meter_timer_.at(sys::EventLoop::Clock::now() + std::chrono::milliseconds(500), [this] {
+        is_metered_soon_ = false;
+        meter_(client_.bytes, server_.bytes, false);
+      });
+    }
     return up && down && !(client_.ended && server_.ended);
   }
 
@@ -159,7 +165,9 @@ class Relay::Connection {
   Side client_;
   Side server_;
   std::size_t tried_ = 0;
-  Closed closed_;
+  Meter meter_;
+  sys::Timer meter_timer_{loop_};
+  bool is_metered_soon_ = false;
   std::function<void()> over_;
 };
 

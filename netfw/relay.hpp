@@ -18,15 +18,16 @@ namespace devbox::netfw {
 /// back-pressure, half-close and resets. It belongs to its loop's thread.
 class Relay {
  public:
-  /// Told the bytes that the client and the server sent, when a connection is over.
-  using Closed = std::function<void(std::uint64_t, std::uint64_t)>;
+  /// Told the bytes that the client and the server sent, twice a second while they grow, and
+  /// when the connection is `over`.
+  using Meter = std::function<void(std::uint64_t, std::uint64_t, bool over)>;
 
   struct Route {
     SocketSource sockets;                    ///< Of the server's namespace.
     std::vector<config::Address> addresses;  ///< Tried in order.
     std::uint16_t port;
     /// If set, sees each connection first, and refuses it by returning nothing.
-    std::function<Closed(const Flow&)> admit;
+    std::function<Meter(const Flow&)> admit;
   };
 
   explicit Relay(sys::EventLoop& loop);

@@ -195,6 +195,7 @@ class Launch {
     control_.reset();
     approvals_->stop();
     network_->ports().drain();
+    network_->packets().flush_counts();
     network_.reset();
     helper_.kill();
     say_all(backend_->notices());

@@ -13,7 +13,8 @@ RunNetwork::RunNetwork(sys::EventLoop& loop, const RunPlan& plan, sandbox::Helpe
       sandbox_(sandbox),
       inside_(std::bind_front(&sandbox::Helper::socket, &helper)),
       proxy_(start(proxy, masked, std::move(services))),
-      packets_(loop, inside_, std::bind_front(&RunNetwork::record, this)),
+      packets_(loop, inside_, std::bind_front(&RunNetwork::record, this),
+               std::bind_front(&ProxyProcess::record_refusals, &proxy)),
       closed_(plan.settings.network),
       ports_(loop, plan.settings.network, std::bind_front(&sandbox::Sandbox::socket, &sandbox),
              std::bind_front(&sandbox::Sandbox::listening_ports, &sandbox),
@@ -23,6 +24,7 @@ RunNetwork::RunNetwork(sys::EventLoop& loop, const RunPlan& plan, sandbox::Helpe
 void RunNetwork::reload(const config::NetworkPolicy& policy) {
   netfw::NetworkPlan network = plan_.network;
   if (network.egress) network.udp = netfw::plan_network(policy).udp;
+  packets_.flush_counts();
   helper_.apply(network);
   proxy_->set_policy(policy.settings());
   for (const std::uint16_t port : closed_.update(policy.settings())) ports_.cut_host_port(port);

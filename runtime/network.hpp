@@ -21,6 +21,7 @@ class RunNetwork {
              BrokerServices services, std::function<void(const std::string&)> notify);
 
   netfw::Ports& ports() { return ports_; }
+  netfw::PacketLog& packets() { return packets_; }
 
   /// Puts reloaded rules in force, in the firewall, the proxy and the ports. The mode stays.
   void reload(const config::NetworkPolicy& policy);

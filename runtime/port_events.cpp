@@ -24,9 +24,9 @@ bool record_publication(ProxyProcess& proxy, std::uint16_t port, std::uint16_t h
   return id.has_value();
 }
 
-netfw::Relay::Closed record_connection(ProxyProcess& proxy, std::uint16_t port,
-                                       const std::optional<ClosedHostPorts::Denial>& denial,
-                                       const std::optional<audit::Process>& owner) {
+netfw::Relay::Meter record_connection(ProxyProcess& proxy, std::uint16_t port,
+                                      const std::optional<ClosedHostPorts::Denial>& denial,
+                                      const std::optional<audit::Process>& owner) {
   const auto id = proxy.begin_record({.allowed = !denial,
                                       .rule = denial ? denial->rule.c_str() : "host_ports",
                                       .reason = denial ? name(denial->reason) : "host_port",
@@ -35,7 +35,8 @@ netfw::Relay::Closed record_connection(ProxyProcess& proxy, std::uint16_t port,
                                       .port = port,
                                       .process = owner ? &*owner : nullptr});
   if (!id || denial) return {};
-  return [&proxy, id, start = Clock::now()](std::uint64_t up, std::uint64_t down) {
+  return [&proxy, id, start = Clock::now()](std::uint64_t up, std::uint64_t down, bool over) {
+    if (!over) return proxy.update_record(*id, up, down);
     const auto time = std::chrono::ceil<std::chrono::microseconds>(Clock::now() - start);
     const audit::Outcome outcome{.bytes_up = up,
                                  .bytes_down = down,

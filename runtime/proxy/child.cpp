@@ -55,6 +55,8 @@ class ProxyChild {
           proxy_->record_flow(order.flow, order.passed, std::move(order.owner));
         })
         .defer<BeginRecord>(std::bind_front(&ProxyChild::begin_record, this))
+        .on<RecordRefusals>(std::bind_front(&ProxyChild::record_refusals, this))
+        .on<UpdateRecord>(std::bind_front(&ProxyChild::update_record, this))
         .on<EndRecord>(std::bind_front(&ProxyChild::end_record, this))
         .defer<Stop>([this](Stop) { stop(); });
     broker_.take_answers(handlers);
@@ -98,6 +100,20 @@ class ProxyChild {
       const bool written = log.flush() && has_room;
       if (!written && id != 0) log.end(id, {.refused = true, .reason = "log_unwritable"});
       orders_.reply<BeginRecord>(written ? std::optional(id) : std::nullopt);
+    });
+  }
+
+  void record_refusals(RecordRefusals order) {
+    proxy_->with_log([order](audit::Writer& log) {
+      const auto protocol = order.tcp ? config::Protocol::tcp : config::Protocol::udp;
+      log.count_denials({.allowed = false, .reason = "firewall", .protocol = protocol, .host = "*"},
+                        order.count);
+    });
+  }
+
+  void update_record(UpdateRecord order) {
+    proxy_->with_log([order](audit::Writer& log) {
+      log.progress(order.id, {.bytes_up = order.bytes_up, .bytes_down = order.bytes_down});
     });
   }
 

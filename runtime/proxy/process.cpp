@@ -112,6 +112,15 @@ std::optional<audit::Writer::Id> ProxyProcess::begin_record(const audit::Attempt
   return std::nullopt;
 }
 
+void ProxyProcess::record_refusals(bool tcp, std::uint64_t count) {
+  orders_->send(to_proxy::RecordRefusals{tcp, count});
+}
+
+void ProxyProcess::update_record(audit::Writer::Id id, std::uint64_t bytes_up,
+                                 std::uint64_t bytes_down) {
+  orders_->send(to_proxy::UpdateRecord{id, bytes_up, bytes_down});
+}
+
 void ProxyProcess::end_record(audit::Writer::Id id, const audit::Outcome& outcome) {
   orders_->send(to_proxy::EndRecord{.id = id,
                                     .bytes_up = outcome.bytes_up,

@@ -36,9 +36,12 @@ class ProxyProcess {
   /// Logs a flow that the ruleset refused or passed by itself.
   void record_flow(const proxy::Flow& flow, bool passed,
                    const std::optional<audit::Process>& owner);
+  /// Logs packets that the ruleset refused and only counted.
+  void record_refusals(bool tcp, std::uint64_t count);
   /// Returns once a TCP `attempt` is on record; nothing if it cannot be. A denial needs no end.
   std::optional<audit::Writer::Id> begin_record(const audit::Attempt& attempt);
   /// Takes the bytes and the duration of `outcome`.
+  void update_record(audit::Writer::Id id, std::uint64_t bytes_up, std::uint64_t bytes_down);
   void end_record(audit::Writer::Id id, const audit::Outcome& outcome);
 
  private:

@@ -31,6 +31,11 @@ struct RecordFlow {
   std::optional<audit::Process> owner;
 };
 
+struct RecordRefusals {
+  bool tcp;
+  std::uint64_t count;
+};
+
 /// A TCP connection by port.
 struct BeginRecord {
   using Reply = std::optional<audit::Writer::Id>;
@@ -41,6 +46,12 @@ struct BeginRecord {
   std::string host;
   std::uint16_t port;
   std::optional<audit::Process> owner;
+};
+
+struct UpdateRecord {
+  audit::Writer::Id id;
+  std::uint64_t bytes_up;
+  std::uint64_t bytes_down;
 };
 
 struct EndRecord {

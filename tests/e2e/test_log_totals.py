@@ -51,6 +51,15 @@ def test_a_killed_upload_keeps_its_count_and_the_next_run_ships_it(world):
     assert shipped() == 1
 
 
+def test_a_host_port_has_a_running_count_too(world):
+    world.tcp("local.test", 8080, read_rest, address="127.0.0.1")
+    run = Inside(world, "--proxy", "--host-port", "8080")
+    with run.tcp("127.0.0.1", 8080) as connection:
+        connection.sendall(bytes(5000))
+        [record] = wait_until(lambda: world.logs("--min-sent", "5k"))
+    assert (record["reason"], record["duration_ms"]) == ("host_port", None)
+
+
 def test_heads_count_as_sent(world):
     world.https("example.com")
     padding = "a" * 6000

@@ -130,7 +130,10 @@ def test_a_flood_of_refusals_stays_quick_and_bounded(world):
     assert set(attempts(world, [], f"""
 for port in range(1, 5001):
     attempt(TCP, '{address}', port).close()""")) == {"ECONNREFUSED"}
-    assert 100 < len(world.logs()) < 5000
+    records = world.logs()
+    assert 100 < len(records) < 5000
+    assert sum(record.get("count", 1) for record in records) >= 5000
+    assert {record["reason"] for record in records if record["host"] == "*"} == {"firewall"}
 
 
 @pytest.mark.parametrize("port", [53, 5000])

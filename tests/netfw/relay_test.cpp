@@ -43,9 +43,9 @@ TEST_CASE("a connection past the limit is refused, until another has ended") {
   const SocketAddress address = SocketAddress::of(listener.get(), ::getsockname);
   std::size_t admitted = 0;
   std::size_t closed = 0;
-  const auto admit = [&](const Flow&) -> Relay::Closed {
+  const auto admit = [&](const Flow&) -> Relay::Meter {
     ++admitted;
-    return [&](std::uint64_t, std::uint64_t) { ++closed; };
+    return [&](std::uint64_t, std::uint64_t, bool over) { closed += over ? 1 : 0; };
   };
   sys::EventLoop loop;
   Relay relay(loop);
