@@ -15,6 +15,7 @@ struct Options {
   std::vector<std::string> words;
   bool user = false;
   bool once = false;
+  bool remove = false;
 };
 
 /// The rarer methods count only in capitals, since `search` or `report` may be a host.
@@ -47,7 +48,7 @@ int change(config::List list, const Options& options) {
   if (options.user && options.once) throw sys::Error("--user and --once contradict", "give one");
   const runtime::Keep saved =
       options.user ? runtime::Keep::in_user_config : runtime::Keep::in_project;
-  const runtime::RuleChange done = runtime::change_rules(
+  const runtime::RuleChange done = (options.remove ? runtime::remove_rules : runtime::change_rules)(
       list, rules_in(options.words), options.once ? runtime::Keep::in_live_runs : saved,
       config::Locations::discover());
   for (const std::string& line : done.lines) say(line);
@@ -59,10 +60,12 @@ void declare(Command& command) {
   const auto options = std::make_shared<Options>();
   command.flag("--user", options->user, "Save it to your own config, for every project");
   command.flag("--once", options->once, "Do not save it: it lasts until the live runs end");
+  command.flag("--remove", options->remove, "Take the rule back");
   command.words("RULE", options->words, 1, 1000,
                 "[METHODS ]HOST[:PORT][/PATH], a URL or a @preset");
   command.example(fmt::format("devbox {} api.example.com", name(list)));
   command.example(fmt::format("devbox {} --once 'POST example.com/upload/**'", name(list)));
+  command.example(fmt::format("devbox {} --remove api.example.com", name(list)));
   command.action([options] { return change(list, *options); });
 }
 

@@ -84,6 +84,7 @@ void refuse_nested(std::string_view flag) {
 
 int run_nested(const runtime::OuterSandbox& outer, const config::Request& request, bool quiet,
                bool dry_run) {
+  if (!request.overrides.policy.empty()) refuse_nested("--policy");
   check_confinement(outer, request.overrides);
   if (!quiet) {
     note_idle_grants(outer, request.overrides);

@@ -10,9 +10,12 @@ namespace {
 void declare_policy_schema(Command& command) {
   const auto user = std::make_shared<bool>(false);
   command.flag("--user", *user, "For the user's config.json, not for .devbox.json");
+  const auto organisation = std::make_shared<bool>(false);
+  command.flag("--organisation", *organisation, "For /etc/devbox/policy.json");
   command.example("devbox policy schema > devbox.schema.json");
-  command.action([user] {
-    fmt::print("{}", config::json_schema(*user ? config::Origin::user : config::Origin::project));
+  command.action([user, organisation] {
+    const auto origin = *user ? config::Origin::user : config::Origin::project;
+    fmt::print("{}", config::json_schema(*organisation ? config::Origin::organisation : origin));
     return 0;
   });
 }

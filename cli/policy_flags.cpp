@@ -19,6 +19,7 @@ void declare_policy_flags(Command& command, config::Overrides& overrides) {
   command.option("--env", "NAME[=VALUE]", overrides.env, "Pass or set a variable");
   command.option("--with", "FEATURE", overrides.with, "Open a host channel, such as ssh-agent");
   command.flag("--ptrace", overrides.ptrace, "Let strace and gdb work");
+  command.option("--policy", "FILE", overrides.policy, "Read FILE in place of every .devbox.json");
   command.option("--profile", "NAME", overrides.profile, "Use this tool's profile, or none");
 }
 

@@ -8,7 +8,7 @@
 #include "cli/console.hpp"
 #include "cli/log_selection.hpp"
 #include "cli/policy.hpp"
-#include "config/data/builtin.hpp"
+#include "config/schema/presets.hpp"
 #include "runtime/approvals/rule_change.hpp"
 #include "runtime/log/run_policies.hpp"
 #include "sys/text.hpp"
@@ -24,7 +24,7 @@ struct Options {
 /// Those that take no argument, the ones with the fewest rules first.
 std::vector<audit::Suggestions::Preset> presets(const config::Locations& locations) {
   std::multimap<std::size_t, audit::Suggestions::Preset> by_size;
-  for (const std::string_view name : config::builtin_names("presets")) {
+  for (const std::string& name : config::preset_names(locations)) {
     config::NetworkSettings settings{.mode = config::Mode::allow};
     const std::string text = fmt::format("@{}", name);
     try {

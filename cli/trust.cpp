@@ -16,6 +16,7 @@ namespace {
 struct Options {
   bool yes = false;
   bool revoke = false;
+  std::string policy;
 };
 
 void show(const config::Loss& loss, const config::Locations& locations) {
@@ -47,8 +48,28 @@ int revoke(const config::Locations& locations) {
   return 0;
 }
 
+int trust_policy_file(const Options& options, const config::Locations& locations) {
+  config::ProjectFile file = config::read_policy_file(locations, options.policy);
+  const std::string name = config::display_path(file.path(), locations);
+  if (options.revoke) {
+    // An empty record trusts nothing, and still says that a sandbox could write the file.
+    const sys::Path record = config::trust_record(locations, file.path());
+    if (exists(record)) sys::replace_file(record, "{}", 0600, sys::Links::follow);
+    tell(locations, "no longer trusted: " + name);
+  } else if (file.is_trusted()) {
+    say(name + " is already trusted");
+  } else if (offer_trust(file, locations, options.yes)) {
+    tell(locations, "trusted " + name);
+  } else {
+    say(name + " stays untrusted");
+    return 1;
+  }
+  return 0;
+}
+
 int trust(const Options& options) {
   const auto locations = config::Locations::discover();
+  if (!options.policy.empty()) return trust_policy_file(options, locations);
   if (options.revoke) return revoke(locations);
   std::vector<std::string> notes;
   auto files = config::read_project_files(locations, notes);
@@ -87,6 +108,7 @@ void declare(Command& command) {
   const auto options = std::make_shared<Options>();
   command.flag("-y,--yes", options->yes, "Do not ask");
   command.flag("--revoke", options->revoke, "Withdraw the trust");
+  command.option("--policy", "FILE", options->policy, "This file, which `run --policy` names");
   command.example("devbox trust");
   command.action([options] { return trust(*options); });
 }

@@ -15,8 +15,8 @@ using config::Reason;
 
 bool is_about_destination(std::string_view reason) {
   constexpr std::array of_policy{
-      Reason::deny_rule,      Reason::telemetry,       Reason::no_rule,        Reason::mode,
-      Reason::ambiguous_path, Reason::not_inspectable, Reason::private_address};
+      Reason::deny_rule,      Reason::telemetry,       Reason::no_rule,         Reason::mode,
+      Reason::ambiguous_path, Reason::not_inspectable, Reason::private_address, Reason::max_allow};
   return std::ranges::any_of(of_policy, [&](Reason known) { return name(known) == reason; }) ||
          reason == reasons::asked || reason == reasons::unanswered || reason == reasons::judged ||
          reason == reasons::judge_failed;

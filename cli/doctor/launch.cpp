@@ -76,7 +76,8 @@ class Trial {
       throw sys::Error("the ruleset loads, but does not redirect");
     }
     sys::EventLoop loop;
-    const netfw::PacketLog log(loop, inside, [](const netfw::Flow&, bool) {});
+    const netfw::PacketLog log(
+        loop, inside, [](const netfw::Flow&, bool) {}, [](bool, std::uint64_t) {});
     pass(Step::firewall, "nf_tables, NAT, conntrack and nflog; TCP and DNS are captured");
 
     step_ = Step::bwrap;

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <climits>
 #include <cstdlib>
+#include <ranges>
 #include <unordered_set>
 
 #include "config/data/builtin.hpp"
@@ -13,8 +15,10 @@
 #include "config/load/settle.hpp"
 #include "config/schema/flags.hpp"
 #include "config/schema/merge.hpp"
+#include "config/schema/organisation.hpp"
 #include "config/trust/restrictions.hpp"
 #include "config/trust/trust.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -27,6 +31,7 @@ struct Sources {
   std::vector<Loss> losses;
   std::vector<Document> flags;
   std::optional<Document> organisation;
+  std::vector<std::string> forbidden;
   std::vector<std::string> notes;
 };
 
@@ -64,11 +69,21 @@ Sources read_sources(const Locations& locations, const Request& request) {
   sources.flags = flag_documents(request.overrides);
   sources.user = read_document(locations.user_config, locations);
   if (sources.user) survey_layer({Origin::user, *sources.user, locations, locations.project});
-  sources.projects = read_project_files(locations, sources.notes,
-                                        request.draft ? locations.project_file() : sys::Path());
-  for (const ProjectFile& file : sources.projects) check_trust(file);
-  if (!request.draft) sources.losses = find_losses(locations, sources.projects);
+  if (!request.overrides.policy.empty()) {
+    sources.projects.push_back(read_policy_file(locations, request.overrides.policy));
+  } else {
+    sources.projects = read_project_files(locations, sources.notes,
+                                          request.draft ? locations.project_file() : sys::Path());
+    for (const ProjectFile& file : sources.projects) check_trust(file);
+    if (!request.draft) sources.losses = find_losses(locations, sources.projects);
+  }
   sources.organisation = read_document(locations.organisation_policy, locations);
+  if (sources.organisation) {
+    Draft alone;
+    alone.checking = true;
+    merge_layer(alone, {Origin::organisation, *sources.organisation, locations, "/"}, {}, nullptr);
+    sources.forbidden = std::move(alone.forbidden);
+  }
   return sources;
 }
 
@@ -101,10 +116,33 @@ void merge_builtins(Draft& draft, const Locations& locations, const Choice& choi
   }
 }
 
+void merge_organisation(Draft& draft, const Document& document, const Locations& locations,
+                        std::vector<Entry>* entries) {
+  const std::size_t allowed = draft.network.allow.size();
+  const std::size_t hidden = draft.fs.hide.size();
+  const std::optional<Collector> collector = draft.log.otlp;
+  auto headers = std::exchange(draft.log.otlp_headers, {});
+  merge_layer(draft, {Origin::organisation, document, locations, "/"}, {}, entries);
+
+  // A token for the user's own collector must not go to the organisation's.
+  const std::optional<Collector>& chosen = draft.log.otlp;
+  if (!collector || (chosen && chosen->authority == collector->authority)) {
+    draft.log.otlp_headers.merge(headers);
+  }
+  std::ranges::copy(draft.fs.hide | std::views::drop(hidden),
+                    std::back_inserter(draft.hidden_by_organisation));
+  keep_hidden_files_hidden(draft, locations);
+  if (auto& ceiling = draft.network.ceiling) {
+    std::ranges::copy(draft.network.allow | std::views::drop(allowed),
+                      std::back_inserter(*ceiling));
+  }
+}
+
 Draft merge_all(const Locations& locations, const Request& request, const Sources& sources,
                 const Choice& choice, std::vector<Entry>* entries) {
   Draft draft;
   draft.notes = sources.notes;
+  draft.forbidden = sources.forbidden;
   if (entries != nullptr) entries->clear();
   const auto merge = [&](Origin origin, const Document& document, const sys::Path& base,
                          bool trusted = true) {
@@ -112,9 +150,11 @@ Draft merge_all(const Locations& locations, const Request& request, const Source
   };
   merge_builtins(draft, locations, choice, entries);
   if (sources.user) merge(Origin::user, *sources.user, locations.project);
+  const bool is_named = !request.overrides.policy.empty();
   for (const ProjectFile& file : sources.projects) {
-    merge(Origin::project, file.document(), file.path().parent_path(), file.is_trusted());
-    draft.project_files.push_back(file.path());
+    merge(Origin::project, file.document(), file.path().parent_path(),
+          file.is_trusted() || is_named);
+    if (!is_named) draft.project_files.push_back(file.path());
   }
   for (const Loss& loss : sources.losses)
     merge_loss(draft, loss, locations, choice.selection, entries);
@@ -125,8 +165,41 @@ Draft merge_all(const Locations& locations, const Request& request, const Source
     merge(Origin::project, *document, locations.project);
   }
   for (const Document& flag : sources.flags) merge(Origin::flags, flag, locations.directory);
-  if (sources.organisation) merge(Origin::organisation, *sources.organisation, "/");
+  if (sources.organisation) {
+    merge_organisation(draft, *sources.organisation, locations, entries);
+  }
   return draft;
+}
+
+/// Where sandboxes with these settings write. That includes the repository around a submodule.
+std::vector<sys::Path> writable_places(const Settings& settings, const Locations& locations) {
+  std::vector<sys::Path> writable = settings.fs.write;
+  for (sys::Path at = locations.project; !sys::is_within(locations.real_home, at);
+       at = at.parent_path()) {
+    if (at == locations.project || ::access((at / ".git").c_str(), F_OK) == 0)
+      writable.push_back(at);
+  }
+  return writable;
+}
+
+/// The file of `--policy` needs trust if a sandbox can write it, or a link on the way to it.
+void check_policy_file(const ProjectFile& file, const std::string& typed, const Settings& settings,
+                       const Locations& locations) {
+  if (file.is_trusted()) return;
+  std::vector<sys::Path> writable = writable_places(settings, locations);
+  writable.push_back(locations.state);
+  for (const sys::Path& state : sys::children_of(locations.state / "projects")) {
+    const auto project = sys::read_file(state / "project", PATH_MAX, sys::Links::follow);
+    if (project && !sys::is_within(locations.real_home, *project)) writable.emplace_back(*project);
+  }
+  const auto way = sys::ResolvedPath::of(expand_path(typed, locations.home, locations.directory));
+  // A sandbox that could write it once may have taken out the grant that let it.
+  if (!sys::is_within_any(way.end, writable) && !way.has_link_in(writable) &&
+      !sys::is_present(trust_record(locations, file.path()))) {
+    return;
+  }
+  throw sys::Error(fmt::format("{} {}, and a sandbox can write it", typed, file.distrust()),
+                   "review it with: devbox trust --policy " + sys::shell_word(typed));
 }
 
 /// Whether the program that `name` would start lies, or is linked, where a sandbox can write.
@@ -140,13 +213,7 @@ bool is_in_project(const std::string& name, const Settings& settings, const Loca
       directories.push_back(locations.directory / part);
     }
   }
-  std::vector<sys::Path> writable = settings.fs.write;
-  // A sandbox of the repository around a submodule writes there too.
-  for (sys::Path at = locations.project; !sys::is_within(locations.real_home, at);
-       at = at.parent_path()) {
-    if (at == locations.project || ::access((at / ".git").c_str(), F_OK) == 0)
-      writable.push_back(at);
-  }
+  const std::vector<sys::Path> writable = writable_places(settings, locations);
   for (const sys::Path& directory : directories) {
     const sys::Path program = directory / name;
     std::error_code error;
@@ -226,6 +293,9 @@ Settings load_settings(const Locations& locations, const Request& request,
     draft.notes.push_back(fmt::format(
         "{} lies in the project, so it runs without the {} profile (--profile {} gives it)",
         request.command[0], lost, lost));
+  }
+  if (const std::string& typed = request.overrides.policy; !typed.empty()) {
+    check_policy_file(sources.projects.front(), typed, draft, locations);
   }
   if (entries != nullptr) keep_those_in_force(*entries);
   return settle(std::move(draft), locations, request.overrides);

@@ -96,9 +96,21 @@ std::optional<Verdict> find_telemetry(const RuleIndex& list, const Access& acces
 }  // namespace
 
 struct NetworkPolicy::Index {
-  explicit Index(std::shared_ptr<const NetworkSettings> shared) : settings(std::move(shared)) {}
+  explicit Index(std::shared_ptr<const NetworkSettings> shared) : settings(std::move(shared)) {
+    if (settings->ceiling) ceiling.emplace(*settings->ceiling, Sense::allow);
+  }
 
   Verdict evaluate_name(const Access& access) const {
+    const Verdict verdict = evaluate_rules(access);
+    const bool may_pass = verdict.allowed || verdict.reason == Reason::no_rule;
+    if (!ceiling || !may_pass || access.protocol == Protocol::dns ||
+        find_permission(*ceiling, access).allowed) {
+      return verdict;
+    }
+    return {false, Reason::max_allow, {}, settings->ceiling_source};
+  }
+
+  Verdict evaluate_rules(const Access& access) const {
     if (mode < Mode::allow || access.protocol == Protocol::dns) {
       return {mode >= Mode::allow,   Reason::mode, {},
               settings->mode_source, false,        settings->highest_mode};
@@ -145,6 +157,7 @@ struct NetworkPolicy::Index {
   std::vector<Rule> lifting_rules = rules_lifting(exception_rules, *settings);
   RuleIndex exceptions{exception_rules, Sense::deny, true};
   RuleIndex lifting{lifting_rules, Sense::allow};
+  std::optional<RuleIndex> ceiling;
 };
 
 NetworkPolicy::NetworkPolicy(NetworkSettings settings)

@@ -34,6 +34,9 @@ struct NetworkSettings {
   Mode mode = Mode::deny;
   std::string mode_source;        ///< Where the mode was set; empty for the default.
   Mode highest_mode = Mode::all;  ///< The organisation's, which no flag or rule lifts.
+  /// The organisation's, if it has one: what these rules do not allow, nothing does.
+  std::optional<std::vector<Rule>> ceiling;
+  std::string ceiling_source;
   std::vector<Rule> allow;
   std::vector<Rule> deny;
   std::vector<AddressRange> private_ranges;

@@ -63,6 +63,7 @@ std::string_view name(Reason reason) {
     case Reason::mode: return "mode";
     case Reason::ambiguous_path: return "ambiguous_path";
     case Reason::not_inspectable: return "not_inspectable";
+    case Reason::max_allow: return "max_allow";
     case Reason::private_address: return "private_address";
   }
   return {};
@@ -104,6 +105,9 @@ std::string explain(const Access& access, const Verdict& verdict) {
       return fmt::format("{} could read this path in a way that gets past {}.", host, rule);
     case Reason::not_inspectable:
       return fmt::format("A tunnel to {} would hide its requests from {}.", host, rule);
+    case Reason::max_allow:
+      return fmt::format("This request to {} lies beyond your organisation's max_allow{}.", host,
+                         where);
     case Reason::private_address:
       return fmt::format("{} is not at a public address, and no grant covers it.", host);
   }
@@ -124,9 +128,11 @@ std::string remedy(const Access& access, const Verdict& verdict) {
     case Reason::mode: return mode_remedy(access, verdict);
     case Reason::deny_rule:
     case Reason::not_inspectable:
-      return "A deny beats every devbox allow: to permit it, remove that rule";
+      return "A deny beats every devbox allow: to permit it, remove that rule: devbox deny "
+             "--remove RULE";
     case Reason::ambiguous_path:
       return "Send the path without dot segments, doubled slashes or escaped separators";
+    case Reason::max_allow: return "No flag or rule lifts that: ask its administrator";
     case Reason::private_address: return private_remedy(access);
   }
   return {};

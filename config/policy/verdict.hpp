@@ -30,6 +30,7 @@ enum class Reason {
   mode,             ///< Denied: the mode has no egress.
   ambiguous_path,   ///< Denied: an origin could read the path as one that is not allowed.
   not_inspectable,  ///< Denied: a tunnel would hide the host's path or method denies.
+  max_allow,        ///< Denied: it lies beyond the organisation's ceiling.
   private_address,  ///< Denied: the address is not public and has no grant.
 };
 

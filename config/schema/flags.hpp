@@ -25,6 +25,7 @@ struct Overrides {
   std::vector<std::string> with;
   bool ptrace = false;
   std::string profile;
+  std::string policy;  ///< A file that stands in place of the project's files.
 };
 
 /// Each flag as a layer in the files' schema, named after it. Throws if flags contradict.

@@ -22,6 +22,13 @@ struct Draft : Settings {
   bool publish_chosen = false;
   std::optional<std::string> upstream_url;
 
+  /// What the organisation rules out for the other layers, by the names of "forbid".
+  std::vector<std::string> forbidden;
+  /// Its own share of `fs.hide`.
+  std::vector<std::string> hidden_by_organisation;
+  /// The presets that are being expanded, outermost first.
+  std::vector<std::string> within_presets;
+
   /// Set while a file is only checked: presets are looked up but not expanded.
   bool checking = false;
 };
@@ -123,6 +130,7 @@ std::vector<Key> sandbox_keys();
 std::vector<Key> secret_keys();
 std::vector<Key> log_keys();
 std::vector<Key> profile_keys();
+std::vector<Key> organisation_keys();
 
 const std::vector<Key>& all_keys();
 

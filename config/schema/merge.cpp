@@ -5,6 +5,7 @@
 
 #include "config/glob.hpp"
 #include "config/guess.hpp"
+#include "config/schema/organisation.hpp"
 #include "config/schema/patterns.hpp"
 #include "sys/text.hpp"
 
@@ -190,6 +191,7 @@ class Walker {
 
   void apply(const Key& key, const Value& value) {
     key.merge.apply(draft_, value);
+    check_not_forbidden(draft_, key, value);
     if (entries_ == nullptr || key.description.empty()) return;
     const Json& json = value.json;
     if (json.kind == Json::Kind::object && !json.items.empty() && is_group(key.path)) return;
@@ -215,7 +217,7 @@ class Walker {
                                               ? locations.organisation_policy.native()
                                               : display_path(locations.user_config, locations));
     if (layer_.origin == Origin::organisation) {
-      remedy = R"(this file takes "network.deny" and "network.max_mode")";
+      remedy = "`devbox policy schema --organisation` lists the keys of this file";
     }
     layer_.document.fail(value.json.name_begin,
                          fmt::format("\"{}\" cannot be set in this file", value.key), remedy);
@@ -258,7 +260,8 @@ bool may_set(Origin origin, const Key& key) {
     case Origin::flags: return true;
     case Origin::user: return key.who <= Who::user;
     case Origin::project: return key.who <= Who::trusted;
-    case Origin::organisation: return key.who == Who::organisation || key.path == "network.deny";
+    case Origin::organisation:
+      return key.who == Who::organisation || is_shared_with_organisation(key);
   }
   return false;
 }

@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "config/data/builtin.hpp"
 #include "config/discover/mirrors.hpp"
 #include "config/discover/registries.hpp"
 #include "config/guess.hpp"
+#include "config/limits.hpp"
 #include "config/schema/merge.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -42,27 +46,67 @@ std::string read_repository(const Value& value, std::string_view name, std::stri
   return std::string(argument);
 }
 
+/// The organisation's directory comes first, and is the only one for its own rules.
+std::vector<sys::Path> preset_directories(const Locations& locations, Origin origin) {
+  std::vector<sys::Path> directories{locations.organisation_policy.parent_path() / "presets"};
+  if (origin != Origin::organisation) {
+    directories.push_back(locations.user_config.parent_path() / "presets");
+  }
+  return directories;
+}
+
+/// Built-in data may do more than a team's preset, which holds rules and nothing else.
+void check_own_preset(const Document& preset) {
+  const auto refuse = [&](const Json& member) {
+    preset.fail(member.name_begin, fmt::format("\"{}\" cannot be set in a preset", member.name),
+                R"(a preset has "allow", "deny" and "telemetry" in "network")");
+  };
+  for (const Json& member : preset.root().items) {
+    if (member.name != "network" && member.name != "$schema") refuse(member);
+    for (const Json& list : member.items) {
+      if (list.name != "allow" && list.name != "deny" && list.name != "telemetry") refuse(list);
+    }
+  }
+}
+
+std::optional<Document> find_preset(const std::string& name, const Layer& layer) {
+  if (const Builtin* preset = find_builtin("presets", name)) {
+    return Document("@" + name, std::string(preset->text));
+  }
+  if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != name.npos) return {};
+  for (const sys::Path& directory : preset_directories(layer.locations, layer.origin)) {
+    const sys::Path file = directory / (name + ".json");
+    auto text = sys::read_file(file, limits::config_bytes, sys::Links::follow);
+    if (!text) continue;
+    Document preset(display_path(file, layer.locations), std::move(*text));
+    check_own_preset(preset);
+    return preset;
+  }
+  return std::nullopt;
+}
+
 /// The preset's file, with its argument filled in.
 Document open_preset(const Value& value) {
   const std::string written = value.word();
   const std::size_t colon = std::min(written.find(':'), written.size());
   const std::string name = sys::lowercase(written.substr(1, colon - 1));
-  const Builtin* preset = find_builtin("presets", name);
-  if (preset == nullptr) {
-    const auto names = builtin_names("presets");
+  const auto preset = find_preset(name, value.layer);
+  if (!preset) {
+    const std::vector<std::string> known = preset_names(value.layer.locations);
+    const std::vector<std::string_view> names(known.begin(), known.end());
     const auto guess = closest(name, names);
     value.fail(fmt::format("unknown preset \"@{}\"{}", name,
                            guess ? fmt::format(" (did you mean \"@{}\"?)", *guess) : ""),
                fmt::format("the presets are @{}", fmt::join(names, ", @")));
   }
-  std::string text(preset->text);
+  std::string text = preset->source();
   if (text.find(repository_slot) != text.npos) {
     const std::string argument = written.substr(std::min(colon + 1, written.size()));
     text = fill(text, repository_slot, read_repository(value, name, argument));
   } else if (colon != written.size()) {
     value.fail(fmt::format("@{} takes no argument", name), fmt::format("write @{}", name));
   }
-  return {"@" + name, std::move(text)};
+  return {preset->name(), std::move(text)};
 }
 
 void allow_mirrors(std::vector<Rule>& rules, const std::vector<std::string>& mirrors) {
@@ -82,7 +126,12 @@ NetworkSettings expand(Draft& outer, const Value& value) {
   const Document preset = open_preset(value);
   if (outer.checking) return {};
   const Locations& locations = value.layer.locations;
+  if (std::ranges::count(outer.within_presets, preset.name()) > 0) {
+    value.fail(value.word() + " includes itself", "take it out of that preset");
+  }
   Draft draft;
+  draft.within_presets = outer.within_presets;
+  draft.within_presets.push_back(preset.name());
   const auto merge = [&](const Document& document) {
     merge_layer(draft, {Origin::builtin, document, locations, locations.project}, {}, nullptr);
   };
@@ -115,6 +164,17 @@ NetworkSettings expand(Draft& outer, const Value& value) {
 }
 
 }  // namespace
+
+std::vector<std::string> preset_names(const Locations& locations) {
+  const auto builtin = builtin_names("presets");
+  std::set<std::string> names(builtin.begin(), builtin.end());
+  for (const sys::Path& directory : preset_directories(locations, Origin::user)) {
+    for (const sys::Path& file : sys::children_of(directory)) {
+      if (file.extension() == ".json") names.insert(file.stem());
+    }
+  }
+  return {names.begin(), names.end()};
+}
 
 void allow_preset(Draft& draft, const Value& value) {
   NetworkSettings preset = expand(draft, value);

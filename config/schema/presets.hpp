@@ -4,6 +4,9 @@
 
 namespace devbox::config {
 
+/// The built-in presets, the organisation's and the user's.
+std::vector<std::string> preset_names(const Locations& locations);
+
 /// Adds the rules of the preset that `value` names, as `@name` or `@name:ARGUMENT`.
 void allow_preset(Draft& draft, const Value& value);
 

@@ -50,6 +50,24 @@ class Editor {
     return source_.insert(last.end, trailing ? "" : ",");
   }
 
+  std::string remove(const Json& list, std::size_t index) {
+    const Json& item = list.items[index];
+    const std::size_t after = skip_blanks(item.end, list.end);
+    const bool has_own_comma = source_[after] == ',';
+    if (has_own_comma) source_.erase(after, 1);
+    std::size_t start = item.begin;
+    std::size_t end = source_.find_first_not_of(" \t", item.end);
+    const std::size_t before = source_.find_last_not_of(" \t", start - 1);
+    if (source_[end] == '\r' || source_[end] == '\n' || source_[end] == ']') start = before + 1;
+    if (source_[before] == '\n' && source_.compare(end, newline_.size(), newline_) == 0) {
+      end += newline_.size();
+    }
+    source_.erase(start, end - start);
+    if (!has_own_comma && index > 0)
+      source_.erase(skip_blanks(list.items[index - 1].end, start), 1);
+    return source_;
+  }
+
  private:
   std::string indent_at(std::size_t offset) const {
     const std::size_t line = source_.rfind('\n', offset) + 1;
@@ -57,12 +75,15 @@ class Editor {
   }
 
   /// Between the last item and its bracket there is only space, comments and perhaps a comma.
-  bool has_comma(std::size_t at, std::size_t close) const {
+  bool has_comma(std::size_t at, std::size_t close) const { return skip_blanks(at, close) < close; }
+
+  /// Passes over space and comments.
+  std::size_t skip_blanks(std::size_t at, std::size_t close) const {
     while ((at = source_.find_first_not_of(space, at)) < close && source_[at] == '/') {
       const bool block = source_[at + 1] == '*';
       at = block ? source_.find("*/", at + 2) + 2 : source_.find_first_of("\r\n", at);
     }
-    return at < close;
+    return at;
   }
 
   /// The members along `path` around `item`. Without an indent, all on one line.
@@ -94,6 +115,10 @@ std::string with_list_item(const Document& document, std::span<const std::string
     container = container->find(path[0]);
   }
   return Editor(document).append(*container, path, item);
+}
+
+std::string without_list_item(const Document& document, const Json& list, std::size_t index) {
+  return Editor(document).remove(list, index);
 }
 
 }  // namespace devbox::config

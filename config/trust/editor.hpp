@@ -14,4 +14,7 @@ namespace devbox::config {
 std::string with_list_item(const Document& document, std::span<const std::string_view> path,
                            std::string_view item);
 
+/// The source of `document` without the item at `index` of `list`, and its comma. Comments stay.
+std::string without_list_item(const Document& document, const Json& list, std::size_t index);
+
 }  // namespace devbox::config

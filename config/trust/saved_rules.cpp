@@ -1,6 +1,7 @@
 #include "config/trust/saved_rules.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,9 +23,27 @@
 namespace devbox::config {
 namespace {
 
-std::string spelling(std::string_view text) {
-  text = sys::trim(text);
-  return text.starts_with('@') ? std::string(text) : Rule::parse(text).canonical();
+/// `document` has been checked.
+std::string without_rules(Document document, List list, const std::vector<std::string>& rules) {
+  for (const std::string& rule : rules) {
+    for (bool removed = false;; removed = true) {
+      const Json* network = document.root().find("network");
+      const Json* found = network != nullptr ? network->find(name(list)) : nullptr;
+      const Json none;
+      const Json& items = found != nullptr ? *found : none;
+      const auto item = std::ranges::find(
+          items.items, rule, [](const Json& written) { return spelling(written.text); });
+      if (item == items.items.end() && removed) break;
+      if (item == items.items.end()) {
+        throw sys::Error(
+            fmt::format("{} has no rule {} in \"network.{}\"", document.name(), rule, name(list)),
+            "devbox policy show names each rule's file; --user and --once choose others");
+      }
+      const auto index = static_cast<std::size_t>(item - items.items.begin());
+      document = Document(document.name(), without_list_item(document, items, index));
+    }
+  }
+  return document.source();
 }
 
 /// `document` has been checked.
@@ -93,7 +112,7 @@ void extend_trail(const Locations& locations, const ProjectFile& before, const P
   sys::replace_file(path, trail + line(after), 0600, sys::Links::follow);
 }
 
-/// Writes longer content over a file. A sandbox sees that file through a read-only mount, which a
+/// Writes content over a file. A sandbox sees that file through a read-only mount, which a
 /// rename would take off, and it could write to the draft. False if the file does not lend itself.
 bool overwrite(const sys::Path& path, std::string_view content) {
   const sys::Descriptor file = sys::open_at(AT_FDCWD, path, O_WRONLY, sys::Links::refuse);
@@ -103,13 +122,19 @@ bool overwrite(const sys::Path& path, std::string_view content) {
   // With the room reserved, a full disk cannot leave half of it.
   const auto size = static_cast<off_t>(content.size());
   if (::fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, size) < 0) return false;
-  if (!sys::write_all(file.get(), content) || ::fdatasync(file.get()) < 0) {
+  if (!sys::write_all(file.get(), content) || ::ftruncate(file.get(), size) < 0 ||
+      ::fdatasync(file.get()) < 0) {
     sys::throw_errno("cannot write " + path.native());
   }
   return true;
 }
 
 }  // namespace
+
+std::string spelling(std::string_view text) {
+  text = sys::trim(text);
+  return text.starts_with('@') ? std::string(text) : Rule::parse(text).canonical();
+}
 
 std::string_view name(List list) { return list == List::allow ? "allow" : "deny"; }
 
@@ -151,16 +176,28 @@ bool gained_only_denies(const Locations& locations, const sys::Path& file, std::
 }
 
 Saved save_to_project(List list, const std::vector<std::string>& rules, const Locations& locations,
-                      const std::vector<std::string>& in_force) {
+                      const std::vector<std::string>& in_force, Edit edit) {
   if (sys::is_within(locations.real_home, locations.project)) {
     throw sys::Error(locations.project.native() + " is no project: it holds your home directory",
                      "go to the project, or add --user to save the rule for all of them");
   }
-  const sys::Descriptor lock = lock_edits(locations);
+  sys::Descriptor lock = lock_edits(locations);
   const sys::Path path = locations.project_file();
   ProjectFile before(locations, path, read_own_policy(locations));
-  ProjectFile after(locations, path, with_rules(before.document(), list, rules));
+  ProjectFile after(
+      locations, path,
+      (edit == Edit::add ? with_rules : without_rules)(before.document(), list, rules));
   const std::string_view doubt = doubt_about(before, after, in_force);
+  const auto loss_of = [&](const ProjectFile& file) {
+    const std::vector<Loss> losses = find_losses(locations, {file});
+    const auto own = std::ranges::find(losses, path, &Loss::file);
+    return own == losses.end() ? std::nullopt : std::optional(*own);
+  };
+  if (edit == Edit::remove && (!doubt.empty() || loss_of(before))) {
+    throw sys::Error(fmt::format("{} {}, so nothing was removed", before.document().name(),
+                                 doubt.empty() ? "has lost restrictions" : doubt),
+                     "review it first with devbox trust");
+  }
   if (!doubt.empty() && list == List::allow) {
     throw sys::Error(before.document().name() + " " + std::string(doubt) + ", so nothing was saved",
                      "review it first with devbox trust, or add --once or --user");
@@ -193,10 +230,15 @@ Saved save_to_project(List list, const std::vector<std::string>& rules, const Lo
   }
   if (doubt.empty() && before.is_trusted()) after.trust(locations);
   keep_denies(!in_force.empty() && !in_place);
+  lock.reset();
+  // What the user takes out is no loss that should stay in force.
+  if (const auto loss = edit == Edit::remove ? loss_of(after) : std::nullopt)
+    accept_loss(locations, *loss);
   return {path, true};
 }
 
-Saved save_to_user(List list, const std::vector<std::string>& rules, const Locations& locations) {
+Saved save_to_user(List list, const std::vector<std::string>& rules, const Locations& locations,
+                   Edit edit) {
   const sys::Descriptor lock = lock_edits(locations);
   // The file may be a link into the user's dotfiles, and stays one.
   const sys::Path path = std::filesystem::weakly_canonical(locations.user_config);
@@ -204,7 +246,7 @@ Saved save_to_user(List list, const std::vector<std::string>& rules, const Locat
       display_path(locations.user_config, locations),
       sys::read_file(path, limits::config_bytes, sys::Links::refuse).value_or(""));
   survey_layer({Origin::user, before, locations, locations.project});
-  const std::string after = with_rules(before, list, rules);
+  const std::string after = (edit == Edit::add ? with_rules : without_rules)(before, list, rules);
   if (after == before.source()) return {locations.user_config, false};
   sys::make_private_directories(path.parent_path());
   sys::replace_file(path, after, mode_of(path, 0600), sys::Links::refuse);

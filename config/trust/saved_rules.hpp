@@ -17,9 +17,14 @@ std::string_view name(List list);
 /// unless it is a rule or preset that `list` can hold.
 std::string tidy_rule(List list, const std::string& typed, const Locations& locations);
 
+/// The same without a check of a preset's name, for a rule that is to be taken back.
+std::string spelling(std::string_view text);
+
 /// Adds a rule, or those of a preset, as if written at `source`. The mode stays.
 void add_rule(NetworkSettings& settings, List list, const std::string& text,
               const std::string& source, const Locations& locations);
+
+enum class Edit { add, remove };
 
 struct Saved {
   sys::Path file;
@@ -31,9 +36,12 @@ struct Saved {
 ///
 /// `in_force` has the SHA-256 of the file as each live run last read it. A file that only tightens
 /// needs no trust, but one that differs from these may have lost a deny to a sandbox.
+///
+/// To remove a rule throws if the file lacks it, or has such edits.
 Saved save_to_project(List list, const std::vector<std::string>& rules, const Locations& locations,
-                      const std::vector<std::string>& in_force);
-Saved save_to_user(List list, const std::vector<std::string>& rules, const Locations& locations);
+                      const std::vector<std::string>& in_force, Edit edit = Edit::add);
+Saved save_to_user(List list, const std::vector<std::string>& rules, const Locations& locations,
+                   Edit edit = Edit::add);
 
 /// The content of the project's own file, which is empty if there is none.
 std::string read_own_policy(const Locations& locations);

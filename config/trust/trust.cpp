@@ -8,6 +8,7 @@
 #include "config/schema/merge.hpp"
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/shortage.hpp"
 
 namespace devbox::config {
@@ -152,6 +153,14 @@ std::vector<ProjectFile> read_project_files(const Locations& locations,
     if (auto file = read_project_file(locations, path)) files.push_back(std::move(*file));
   }
   return files;
+}
+
+ProjectFile read_policy_file(const Locations& locations, const std::string& typed) {
+  const sys::Path path =
+      sys::ResolvedPath::of(expand_path(typed, locations.home, locations.directory)).end;
+  auto file = read_project_file(locations, path);
+  if (!file) throw sys::Error("--policy: " + typed + " does not exist", "name a file");
+  return std::move(*file);
 }
 
 sys::Path find_lost_project_file(const Locations& locations) {

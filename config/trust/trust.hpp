@@ -60,6 +60,9 @@ std::vector<ProjectFile> read_project_files(const Locations& locations,
                                             std::vector<std::string>& notes,
                                             const sys::Path& except = {});
 
+/// The file that `--policy` names, known by its path without links.
+ProjectFile read_policy_file(const Locations& locations, const std::string& typed);
+
 /// The place of a project file, here or above, that the user trusted in this very directory and
 /// that is missing now. Empty if there is none.
 sys::Path find_lost_project_file(const Locations& locations);

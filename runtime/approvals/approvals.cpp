@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "audit/record.hpp"
 #include "runtime/approvals/formats.hpp"
 #include "runtime/approvals/rule_conflict.hpp"
+#include "runtime/log/events.hpp"
 #include "runtime/plan/host_command.hpp"
 #include "sys/text.hpp"
 
@@ -30,6 +33,7 @@ Approvals::Approvals(sys::EventLoop& loop, const RunPlan& plan,
   control.handlers()
       .on<AddRules>(
           [this](const AddRules& add) { return take_rules(add.list, add.saved, add.rules); })
+      .on<RemoveRules>(std::bind_front(&Approvals::drop_rules, this))
       .on<Reload>([this](Reload) { return take_rules(List::deny, true, {}); })
       .on<GetDigest>([this](GetDigest) { return policy_.digest(); })
       .on<GetQuestion>([this](GetQuestion) { return oldest_question(); })
@@ -103,7 +107,9 @@ std::vector<std::string> Approvals::take_rules(List list, bool saved,
     warnings.push_back(fmt::format("keeps its old policy{}: {}",
                                    rules.empty() ? "" : ", with this rule added", error.what()));
   }
-  if (!saved || !warnings.empty()) policy_.add(list, rules);
+  // A run with --policy does not read the project's file.
+  if (!saved || !warnings.empty() || !plan_.request.overrides.policy.empty())
+    policy_.add(list, rules);
   enforce_(policy());
   if (questions_) questions_->set_policy(policy_.current());
   if (list == List::allow && !policy().settings().has_egress()) {
@@ -114,11 +120,26 @@ std::vector<std::string> Approvals::take_rules(List list, bool saved,
   for (const std::string& rule : list == List::allow ? rules : rules.first(0)) {
     const auto conflict = find_conflict(rule, policy());
     if (conflict && (conflict->reason == config::Reason::deny_rule ||
+                     conflict->reason == config::Reason::max_allow ||
                      conflict->reason == config::Reason::not_inspectable)) {
       warnings.push_back("still refuses it: " + conflict->cause);
     }
   }
   return warnings;
+}
+
+std::vector<std::string> Approvals::drop_rules(const to_run::RemoveRules& removal) {
+  policy_.remove(removal.list, removal.rules);
+  enforce_(policy());
+  if (questions_) questions_->set_policy(policy_.current());
+  const config::NetworkSettings& settings = policy().settings();
+  std::set<std::string> warnings;
+  for (const config::Rule& rule : removal.list == List::allow ? settings.allow : settings.deny) {
+    const std::string text = config::spelling(rule.text);
+    if (rule.telemetry || std::ranges::count(removal.rules, text) == 0) continue;
+    warnings.insert(fmt::format("still has {} from {}", text, rule.source));
+  }
+  return {warnings.begin(), warnings.end()};
 }
 
 to_run::GetQuestion::Reply Approvals::oldest_question() const {
@@ -148,6 +169,8 @@ void Approvals::answer(std::uint64_t id, std::string_view word) {
       return questions_->settle(id, decision(true, audit::reasons::asked, error.what()),
                                 Reach::same_question);
     }
+    record_event(plan_.locations, audit::events::policy,
+                 "allow " + question->rule + ": saved from a notification");
     take_rules(List::allow, true, std::array{question->rule});
   }
 }

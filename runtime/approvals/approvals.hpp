@@ -37,6 +37,7 @@ class Approvals {
  private:
   ApproverPool::Program judge(const std::vector<sys::Path>& writable);
   ApproverPool::Program notifier(const std::vector<sys::Path>& writable);
+  std::vector<std::string> drop_rules(const to_run::RemoveRules& removal);
   std::vector<std::string> take_rules(config::List list, bool saved,
                                       std::span<const std::string> rules);
   to_run::GetQuestion::Reply oldest_question() const;

@@ -40,6 +40,13 @@ void LivePolicy::reload(bool reviewed) {
   current_ = std::make_shared<config::NetworkPolicy>(std::move(loaded));
 }
 
+void LivePolicy::remove(config::List list, std::span<const std::string> rules) {
+  std::erase_if(added_, [&](const auto& added) {
+    return added.first == list && std::ranges::count(rules, added.second) > 0;
+  });
+  reload(false);
+}
+
 void LivePolicy::add(config::List list, std::span<const std::string> rules) {
   config::NetworkSettings changed = current_->settings();
   for (const std::string& rule : rules) add_rule(changed, list, rule, source, plan_.locations);

@@ -17,6 +17,8 @@ class LivePolicy {
   void reload(bool reviewed);
   /// Adds rules that last until the run ends.
   void add(config::List list, std::span<const std::string> rules);
+  /// Takes such rules back, and reloads.
+  void remove(config::List list, std::span<const std::string> rules);
 
   const std::shared_ptr<const config::NetworkPolicy>& current() const { return current_; }
   /// The SHA-256 of the project's file as it was last read.

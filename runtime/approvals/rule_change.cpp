@@ -98,6 +98,33 @@ std::vector<std::string> reload_live_runs(const config::Locations& locations) {
   return change.lines;
 }
 
+RuleChange remove_rules(List list, const std::vector<std::string>& typed, Keep keep,
+                        const config::Locations& locations) {
+  std::vector<std::string> rules;
+  std::ranges::transform(typed, std::back_inserter(rules), config::spelling);
+  std::vector<std::string> places;
+  if (keep != Keep::in_live_runs) {
+    const config::Saved saved =
+        keep == Keep::in_project
+            ? config::save_to_project(list, rules, locations, digests_in_force(locations),
+                                      config::Edit::remove)
+            : config::save_to_user(list, rules, locations, config::Edit::remove);
+    places.push_back(display_path(saved.file, locations));
+  }
+  RuleChange change;
+  const std::uint64_t reached =
+      tell(runs_concerned(keep, locations), to_run::RemoveRules{list, rules}, change);
+  if (reached > 0 || !change.reached_all) places.push_back(audit::counted(reached, "live run"));
+  if (places.empty()) {
+    throw sys::Error("this project has no live run to take the rule from", "leave out --once");
+  }
+  const std::string done = fmt::format("{} {}: removed from {}", name(list), fmt::join(rules, ", "),
+                                       fmt::join(places, " and "));
+  record_event(locations, audit::events::policy, done);
+  change.lines.insert(change.lines.begin(), done);
+  return change;
+}
+
 RuleChange change_rules(List list, const std::vector<std::string>& typed, Keep keep,
                         const config::Locations& locations) {
   std::vector<std::string> rules;

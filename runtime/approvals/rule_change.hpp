@@ -19,6 +19,10 @@ struct RuleChange {
 RuleChange change_rules(config::List list, const std::vector<std::string>& typed, Keep keep,
                         const config::Locations& locations);
 
+/// The opposite. Throws if a file lacks one of the rules, and then changes nothing.
+RuleChange remove_rules(config::List list, const std::vector<std::string>& typed, Keep keep,
+                        const config::Locations& locations);
+
 /// Has the project's live runs read the network rules again. Returns what to tell the user.
 std::vector<std::string> reload_live_runs(const config::Locations& locations);
 

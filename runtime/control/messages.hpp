@@ -60,6 +60,14 @@ struct AddRules {
   std::vector<std::string> rules;
 };
 
+/// Drops those of the rules that were added for this run alone, and reads the files again.
+/// Returns warnings.
+struct RemoveRules {
+  using Reply = std::vector<std::string>;
+  config::List list;
+  std::vector<std::string> rules;
+};
+
 /// Reads the project's file again, which the user has reviewed. Returns warnings.
 struct Reload {
   using Reply = std::vector<std::string>;

@@ -1,11 +1,14 @@
 """The flags for CI jobs and other programs that start devbox."""
 
 import json
+import re
 
 import pytest
 
-from harness import wait_until
+from harness import Response, wait_until
+from harness.machine import REPOSITORY
 from projects import inside
+from wire import Inside
 
 
 def result_of(world):
@@ -79,3 +82,45 @@ def test_policy_check_answers_in_json(world):
         "decision": "allow", "rule": "a.test", "source": "--allow", "remedy": None}.items()
     denied = world.devbox("policy", "check", "--json", "--proxy", "b.test")
     assert denied.returncode == 1 and json.loads(denied.stdout)["reason"] == "no_rule"
+
+
+def test_a_policy_file_stands_in_for_the_projects_and_live_rules_still_apply(world):
+    world.https("*.example.com")
+    world.policy({"network": {"allow": ["b.example.com"]}}, trust=False)
+    world.write(world.home / "ci.json", '{"network": {"allow": ["a.example.com"]}}')
+    run = Inside(world, "--policy", "~/ci.json")
+    assert [run.get(f"{name}.example.com").status for name in "ab"] == [200, 403]
+    world.devbox("deny", "a.example.com", check=True)
+    assert run.get("a.example.com").status == 403
+    run.finish()
+    assert "does not exist" in world.devbox("run", "--policy", "none.json", "true").stderr
+
+
+@pytest.mark.parametrize("place", ["in the project", "behind a link", "granted", "by itself"])
+def test_a_policy_file_that_a_sandbox_can_write_needs_trust(world, place):
+    grants = {"fs": {"write": ["~/ci"]}} if place == "by itself" else {"ptrace": True}
+    file = world.write("ci.json" if place == "in the project" else world.home / "ci/ci.json",
+                       json.dumps(grants))
+    name = "link.json" if place == "behind a link" else file
+    world.sh(f"ln -s {file} link.json")
+    run = "run", "--policy", name, *(["--rw", "~/ci"] if place == "granted" else []), "true"
+    refused = world.devbox(*run)
+    assert refused.returncode == 125 and "devbox trust --policy" in refused.stderr
+    world.devbox("trust", "--yes", "--policy", name, check=True)
+    world.devbox(*run, check=True)
+    file.write_text('{"network": {"mode": "all"}}')
+    assert "has changed since it was trusted" in world.devbox(*run).stderr
+
+
+@pytest.mark.parametrize("test, status", [("true", 0), ("curl -s https://example.org", 123)])
+def test_the_recipe_for_ci_works_as_printed(world, test, status):
+    [recipe] = re.findall(r"(?ms)^```sh\n(.*?)^```", (REPOSITORY / "docs/ci.md").read_text())
+    world.https("registry.npmjs.org", lambda _: Response("{}"))
+    world.write("package.json", json.dumps({"scripts": {
+        "test": f"curl -sf https://registry.npmjs.org/left-pad && {test}"}}))
+    artifacts = world.write(world.home / "artifacts/keep", "").parent
+    result = world.sh(f"export TMPDIR={artifacts}\n{recipe}", check=False)
+    assert result.returncode == status and " intact " in result.stdout
+    [outcome] = artifacts.glob("*/result.json")
+    assert json.loads(outcome.read_text())["exit"] == status
+    assert "/left-pad" in outcome.with_name("report.html").read_text()

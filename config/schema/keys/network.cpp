@@ -17,7 +17,9 @@ Mode read_mode(const Value& value) {
 
 /// A grant brings the mode that it needs, unless the user or a project has chosen one.
 void imply_mode(Draft& draft, const Value& value, Mode mode) {
-  if (draft.chosen_mode || draft.network.mode >= mode) return;
+  // The organisation's mirrors open no way out for a run that has none.
+  if (draft.chosen_mode || draft.network.mode >= mode || value.layer.origin == Origin::organisation)
+    return;
   draft.network.mode = mode;
   draft.network.mode_source = value.source();
 }
