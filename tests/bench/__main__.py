@@ -20,7 +20,7 @@ DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connecti
            proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
            launching.launch, launching.shims]
 SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
-        clients.clients, reviewing.logs, scanning.scan, scanning.masks]
+        clients.clients, reviewing.logs, reviewing.chain, scanning.scan, scanning.masks]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}
 
 
