@@ -210,8 +210,19 @@ std::string findings_text(const audit::Findings& findings) {
   return text.empty() ? text : text + "\n";
 }
 
-int show_logs(const Options& options) {
+/// Nobody scrolls through the whole history, which takes time for each past run.
+constexpr std::uint64_t rows_on_a_terminal = 1000;
+
+bool is_unbounded_table_on_terminal(const Options& options) {
+  const audit::FilterFlags& filter = options.selection.filter;
+  return format_of(options) == Format::table && !options.summary && filter.runs.empty() &&
+         (options.by + options.last + filter.since).empty() && ::isatty(STDOUT_FILENO) == 1;
+}
+
+int show_logs(Options options) {
   const Format format = format_of(options);
+  const bool is_shortened = is_unbounded_table_on_terminal(options);
+  if (is_shortened) options.last = std::to_string(rows_on_a_terminal);
   std::optional<audit::Summary> summary;
   if (options.summary || !options.by.empty())
     summary.emplace(options.by.empty() ? "host" : options.by);
@@ -228,10 +239,10 @@ int show_logs(const Options& options) {
   if (options.follow) follower.emplace(selection.directories, logs, warn);
 
   Output output(format);
-  bool matched = false;
+  std::uint64_t matched = 0;
   const auto show = [&](const Record& record) {
     if (!filter.matches(record)) return;
-    matched = true;
+    ++matched;
     if (findings) findings->add(record);
     summary ? summary->add(record) : output.add(record);
   };
@@ -241,12 +252,16 @@ int show_logs(const Options& options) {
   audit::read_records(logs_to_read(options, filter, logs, warn), show_or_await, warn);
   if (findings) output.flush(findings_text(*findings));
   output.flush(summary ? summary->text(format) : "");
+  if (is_shortened && matched >= rows_on_a_terminal) {
+    say(fmt::format("only the last {} records; for more, give -n or --since, or a pipe",
+                    rows_on_a_terminal));
+  }
   if (follower) {
     follow(*follower, show, output, format == Format::table);
     return 0;
   }
-  if (!matched && !summary && format == Format::csv) output.flush(audit::heading(format));
-  if (!matched && format == Format::table) say_nothing_matches(selection);
+  if (matched == 0 && !summary && format == Format::csv) output.flush(audit::heading(format));
+  if (matched == 0 && format == Format::table) say_nothing_matches(selection);
   return 0;
 }
 

@@ -63,11 +63,6 @@ class Watch {
 
   void refresh() {
     follower_.poll([&](const Record& record) { add(record); });
-    if (std::exchange(has_news_, false)) {
-      board_.findings.clear();
-      for (audit::Finding& found : findings_.list())
-        board_.findings.push_back(std::move(found.text));
-    }
     board_.open_records.clear();
     board_.open_totals = {};
     follower_.visit_open([&](const Record& record) {
@@ -80,8 +75,27 @@ class Watch {
       if (const std::string rule = destination_of(record); !rule.empty())
         board_.note_open(record, rule);
     });
+    show_findings();
     board_.move_cursor(0);
     fetch_questions();
+  }
+
+  void show_findings() {
+    // An upload is a finding while it is under way, when it can still be cut.
+    const bool is_uploading =
+        board_.open_totals.bytes_sent() >= audit::Findings::large_upload_bytes;
+    if (!std::exchange(has_news_, is_uploading) && !is_uploading) return;
+    std::optional<audit::Findings> with_open;
+    if (is_uploading) {
+      with_open = findings_;
+      follower_.visit_open([&](const Record& record) {
+        if (selection_.filter.matches(record)) with_open->add(record);
+      });
+    }
+    board_.findings.clear();
+    for (audit::Finding& found : (with_open ? *with_open : findings_).list()) {
+      board_.findings.push_back(std::move(found.text));
+    }
   }
 
   /// The question on the screen stays there for as long as it is open.

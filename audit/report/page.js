@@ -431,7 +431,11 @@ function factsRow({ time, kind, path, sent, received, took }) {
   };
   const lines = Object.entries(facts).filter(([, value]) => value);
   const text = lines.map(([name, value]) => name.padEnd(9) + value).join("\n");
-  return make("tr", "", Object.assign(make("td", "facts", text, fix && copyable(fix)), { colSpan: 8 }));
+  return make(
+    "tr",
+    "",
+    Object.assign(make("td", "facts", text, fix && copyable(fix)), { colSpan: 8 }),
+  );
 }
 
 /** @param {Row} row */

@@ -14,7 +14,6 @@
 namespace devbox::audit {
 namespace {
 
-constexpr std::uint64_t large_upload_bytes = 10'000'000;
 /// A conversation with a model sends much, but not this many times what it gets back.
 constexpr std::uint64_t one_way_ratio = 100;
 constexpr std::uint64_t many_odd_names = 10;

@@ -23,6 +23,8 @@ struct Finding {
 /// Picks the findings out of records, in bounded memory.
 class Findings {
  public:
+  static constexpr std::uint64_t large_upload_bytes = 10'000'000;
+
   /// A host is new if it is not among `known_hosts`, and no record before `new_since` reached it.
   explicit Findings(std::set<std::string> known_hosts, Time new_since = Time::min())
       : known_hosts_(std::move(known_hosts)), new_since_(new_since) {}

@@ -27,6 +27,12 @@ Sender this_sender() {
   return {system.nodename, user != nullptr ? user->pw_name : std::to_string(::getuid())};
 }
 
+/// The flags of `devbox logs` that select a log. An event between runs has no run to name.
+std::string selection_of(const RunLog& log) {
+  if (sys::Path(log.path).parent_path().filename() != "events") return "--run " + log.run;
+  return "--since " + time_text(time_in_name(log.run).value_or(Time()));
+}
+
 }  // namespace
 
 /// A log of the queue, with the batch that was read from it and is not yet delivered.
@@ -131,8 +137,8 @@ bool Shipper::advance(Source& source, StopDeadline& deadline) {
       throw;
     }
     if (refusals_.empty()) {
-      refusals_.push_back(fmt::format("{}; to send them again: devbox logs --all --run {} --send",
-                                      error.what(), source.tail->log().run));
+      refusals_.push_back(fmt::format("{}; to send them again: devbox logs --all {} --send",
+                                      error.what(), selection_of(source.tail->log())));
     }
   }
   if (source.read > source.entry.sent) source.entry.note_sent(source.read);

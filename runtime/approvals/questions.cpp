@@ -8,6 +8,7 @@
 #include "audit/record.hpp"
 #include "audit/redact.hpp"
 #include "config/limits.hpp"
+#include "config/policy/hints.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::runtime {
@@ -38,7 +39,7 @@ Questions::Questions(const config::NetworkSettings& settings,
 
 /// A host that the policy limits to some methods or paths is not opened whole by one answer.
 std::string Questions::rule_of(const config::Access& access) const {
-  if (!for_judge_) return rule_for(access, policy_->evaluate(access).partly_allowed);
+  if (!for_judge_) return plain_hint_for(access, policy_->evaluate(access).partly_allowed);
   // A judge sees one method and path, and its word covers no more even if no rule can spell them.
   return fmt::format("{} {}{}", access.method, rule_for(access, false),
                      access.target.substr(0, access.target.find('?')));

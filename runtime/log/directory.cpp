@@ -26,13 +26,18 @@ std::string read_small(const Path& file, sys::Links links = sys::Links::follow) 
   return {};
 }
 
-/// A work tree's `.git` is a file that leads to the repository's.
+/// A work tree's `.git` is a file that leads into the repository's. An archive may hold such a file
+/// too, so it counts only if the repository names the work tree in return.
 Path repository_of(const Path& project) {
   constexpr std::string_view key = "gitdir:";
   const std::string link = read_small(project / ".git", sys::Links::refuse);
   if (!link.starts_with(key)) return project / ".git";
-  const Path own = project / sys::trim(std::string_view(link).substr(key.size()));
-  return own / sys::trim(read_small(own / "commondir"));
+  std::error_code error;
+  const Path own = canonical(project / sys::trim(std::string_view(link).substr(key.size())), error);
+  const bool is_mutual =
+      !error && own.parent_path().filename() == "worktrees" &&
+      equivalent(own / sys::trim(read_small(own / "gitdir")), project / ".git", error);
+  return is_mutual ? own.parent_path().parent_path() : project / ".git";
 }
 
 /// A line for the directory and one for its repository, which no rename changes.
@@ -40,7 +45,8 @@ std::string marks_of(const Path& project) {
   std::string marks;
   for (const Path& path : {project, repository_of(project)}) {
     struct statx status{};
-    if (::statx(AT_FDCWD, path.c_str(), 0, STATX_BTIME | STATX_INO, &status) < 0) continue;
+    if (::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_INO, &status) < 0)
+      continue;
     // Inode numbers are handed out again, so without a birth time only the path tells them apart.
     const bool has_birth = (status.stx_mask & STATX_BTIME) != 0 && status.stx_btime.tv_sec != 0;
     std::error_code error;

@@ -57,7 +57,8 @@ def test_a_denied_push_is_answered_with_its_repository(world):
 
 
 def test_allow_says_what_a_url_with_a_query_covers(world):
-    said = world.devbox("allow", "https://h.test/?Action=X", "https://h.test/a?b", check=True).stderr
+    said = world.devbox("allow", "https://h.test/?Action=X", "https://h.test/a?b",
+                        check=True).stderr
     assert "covers every path and query of h.test\n" in said
     assert "covers every query of h.test/a\n" in said and "Action" not in said
 

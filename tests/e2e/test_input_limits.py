@@ -151,7 +151,7 @@ def test_an_endless_token_request_is_refused(world):
 def test_a_log_with_a_huge_line_is_read_past_it(world):
     inside(world, "curl -s http://first.test", "--proxy")
     [log] = project_state().glob("logs/*.jsonl")
-    last = log.read_text().splitlines()[-1]
+    last = log.read_text().splitlines()[1]
     os.truncate(log, 400 << 20)
     with log.open("a") as file:
         file.write("\n" + last.replace("first.test", "second.test") + "\n")

@@ -31,6 +31,9 @@ def test_a_killed_upload_keeps_its_count_and_the_next_run_ships_it(world):
     upload.sendall(request("example.com", "/big", "POST", "Content-Length: 99000000\r\n"))
     upload.sendall(bytes(40_000_000))
     wait_until(lambda: world.logs("--min-sent", "40MB"))
+    watch = Watch(world)
+    assert "1 request, 0 denied, 40 MB sent" in watch.wait_for("! large upload: 40 MB")
+    watch.tmux("kill-server")
     run.process.send_signal(signal.SIGKILL)
     wait_until(lambda: not world.processes())
 
@@ -81,6 +84,9 @@ def test_watch_has_the_totals_of_the_whole_log(world):
            "--allow", "example.com")
     requests, denied, sent = totals(world)
     assert (requests, denied) == (2102, 1)
+    assert world.devbox("logs").stdout.count("\n") == 2103
+    table = world.terminal("devbox", "logs").read()
+    assert table.count("GET http://") == 1000 and "only the last 1000 records" in table
     watch = Watch(world)
     watch.wait_for(f"2102 requests, 1 denied, {sent / 1e6:.1f} MB sent")
     watch.tmux("kill-server")
@@ -97,6 +103,8 @@ def test_logs_outlive_a_work_tree_a_rename_and_a_new_clone(world):
     for name in "project", "side", "upstream":
         inside(world, f"curl -s http://{name}.test", "--proxy", cwd=world.home / name)
     assert hosts() == hosts(cwd=world.home / "side") == ["project", "side"]
+    stranger = world.write(world.home / "stranger/.git", (world.home / "side/.git").read_text())
+    assert hosts(cwd=stranger.parent) == []
     world.sh("git worktree remove --force ../side")
     assert [record.get("project") for record in world.logs()] == [None, str(world.home / "side")]
     assert hosts("--project", "~/side", cwd=world.home) == ["side"]

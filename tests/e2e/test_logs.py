@@ -56,6 +56,16 @@ def test_the_first_format_still_opens_whole(world, stored):
         ("deny", 251), ("allow", 2)]
 
 
+def test_the_second_format_opens_whole_and_verifies_beside_the_first(world, stored):
+    second = (Path(__file__).parent / "fixtures/log-version-2.jsonl").read_text()
+    stored.with_stem("20270102-080000-4b0d2e").write_text(second)
+    assert [(record["host"], record["status"], record["head_bytes_up"], record["bytes_up"])
+            for record in world.logs("--run", "4b0d2e")] == [
+        ("example.com", 201, 120, 2500), ("example.org", None, 0, 9000)]
+    verdicts = world.devbox("logs", "--verify", check=True).stdout
+    assert "3fa9c1  unknown" in verdicts and "4b0d2e  intact  7:" in verdicts
+
+
 def test_hostile_text_is_inert_and_a_torn_line_is_reported(world, stored):
     stored.write_text(FIXTURE + '{"id":5,"ti')
     for flags in ([], ["--json"], ["--csv"], ["--by", "process"]):

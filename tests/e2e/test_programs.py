@@ -50,7 +50,7 @@ def test_a_result_agrees_with_the_log(world):
                             "log_head"]
     assert list(result.values())[:5] == [sent["run"], 0, 2, 1, sent["head_bytes_up"] + 3]
     assert result["log_head"] == world.logs("--events")[-1]["chain"]
-    assert world.devbox("run", "--result", "result.json", "--allow", "a b", "true").returncode == 125
+    assert world.devbox("run", "--result=result.json", "--allow", "a b", "true").returncode == 125
     assert (result_of(world)["run"], result_of(world)["exit"]) == (None, 125)
     assert world.devbox("run", "--result", "result.json", "no-such-tool").returncode == 127
     assert result_of(world)["exit"] == 127

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "audit/read/query.hpp"
+#include "audit/read/verify.hpp"
 #include "audit/show/formats.hpp"
 #include "sys/text.hpp"
 #include "tests/fuzz/target.hpp"
@@ -29,6 +30,16 @@ void examine(std::string_view input) {
     }
   };
   read_records(logs, show, ignore);
+  if (const auto log = OpenLog::open(logs[0], ignore)) {
+    const Verification found = verify(*log);
+    require(found.problem.empty() == (found.state != Verification::State::broken));
+    for (const Event& event : log->events()) {
+      std::string line;
+      append_event(line, event, Format::table);
+      line.pop_back();
+      require(sys::printable(line) == line);
+    }
+  }
   const auto denied = [](const Record& record) { return !record.allowed; };
   read_records(tails_of(logs, 2, denied, ignore), show, ignore);
 }
