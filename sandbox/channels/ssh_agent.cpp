@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <sys/socket.h>
 
+#include <cstdint>
 #include <cstring>
 
 #include "sys/descriptor.hpp"

@@ -14,7 +14,7 @@ def reason(world, url, *flags, method="POST"):
     ("@anthropic", "api.anthropic.com", "/api/claude_code/settings", "/api/claude_code/metrics"),
     ("@openai", "chatgpt.com", "/backend-api/codex/responses",
      "/backend-api/codex/analytics-events/events")])
-def test_telemetry_on_an_allowed_host_needs_a_rule_of_the_users(world, preset, host, api, telemetry):
+def test_telemetry_on_an_allowed_host_needs_the_users_rule(world, preset, host, api, telemetry):
     origin = world.https(host)
     url = f"https://{host}{telemetry}"
     assert reason(world, url, "--allow", preset) == "telemetry"
@@ -26,7 +26,8 @@ def test_telemetry_on_an_allowed_host_needs_a_rule_of_the_users(world, preset, h
     assert [request.path for request in origin.requests] == [api, telemetry, telemetry]
 
 
-@pytest.mark.parametrize("host", ["media.githubusercontent.com", "patch-diff.githubusercontent.com"])
+@pytest.mark.parametrize("host", ["media.githubusercontent.com",
+                                  "patch-diff.githubusercontent.com"])
 def test_github_follows_downloads_to_their_hosts(world, host):
     world.https("github.com", lambda _: Response("", 302, {"Location": f"https://{host}/file"}))
     origin = world.https(host)

@@ -2,6 +2,8 @@
 // is passed on could end a line or a request target early.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "config/policy/network_settings.hpp"
 #include "proxy/http/overrides.hpp"
 #include "proxy/http/route.hpp"
