@@ -9,6 +9,8 @@ namespace {
 
 namespace limits = config::limits;
 
+constexpr std::chrono::seconds wait_for_small_body{5};
+
 /// Closing with input unread would reset the connection, and the client might lose the reply
 /// (RFC 9112, 9.6). So what it still sends is read and dropped.
 Task<> close_gently(Stream& stream, bool more_may_come, Wakeup& wakeup) {
@@ -30,7 +32,15 @@ Task<> serve_stream(std::shared_ptr<Client> client, std::unique_ptr<http2::Http2
   const std::unique_ptr<http2::Http2Stream> stream = std::move(arrived);
   stream->attach(wakeup);
   const Part first = stream->receive();
+  const bool small = first.kind == Part::head &&
+                     first.message->length.value_or(UINT64_MAX) <= http2::Http2Stream::first_window;
   co_await exchange(*client, *stream, first, wakeup);
+  if (!small || !stream->is_half_closed()) co_return;
+  // curl 7 drops a whole reply if a reset follows it, so a body that fits the window may still
+  // come.
+  const Deadline deadline = after(wait_for_small_body);
+  for (bool in_time = true; in_time && stream->is_half_closed();)
+    in_time = co_await wakeup.until(deadline);
 }
 
 }  // namespace

@@ -25,6 +25,9 @@ class Http2Stream final : public HttpStream {
 
   void attach(Wakeup& wakeup) { wakeup_ = &wakeup; }
 
+  /// Whether all has been sent and the peer has yet to finish. To drop it now would reset it.
+  bool is_half_closed() const { return end_sent_ && !end_received_ && !closed_; }
+
   Part receive() override;
   void send(const Part& part) override;
   Io flush() override;

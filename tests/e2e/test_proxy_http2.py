@@ -310,3 +310,11 @@ def test_origin_that_asks_for_http1_is_heard_by_the_client(world):
     client = Client(Inside(world, "--allow", HOST))
     ending = client.wait(client.start("/"), h2.events.StreamReset, h2.events.ResponseReceived)
     assert ending.error_code == required
+
+
+def test_curl_reads_every_refusal_of_a_small_upload(world):
+    result = world.devbox("run", "--allow", f"GET {HOST}", "sh", "-c", f"""
+        for each in $(seq 100); do
+          curl -so/dev/null -dx -w '%{{http_code}}/%{{http_version}} ' https://{HOST}/
+        done""")
+    assert result.stdout == "403/2 " * 100
