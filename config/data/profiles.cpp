@@ -1,6 +1,7 @@
 #include "config/data/profiles.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
