@@ -10,6 +10,7 @@
 #include "config/data/profiles.hpp"
 #include "config/load/loader.hpp"
 #include "config/trust/trust.hpp"
+#include "runtime/log/events.hpp"
 #include "sandbox/git/config.hpp"
 #include "sandbox/git/repository.hpp"
 #include "sys/resolved_path.hpp"
@@ -201,6 +202,7 @@ int init(bool yes) {
   if (!confirm_unless(yes, fmt::format("Write this to {} and trust it?", name))) return 1;
   checked.trust(locations);
   sys::replace_file(file, text, 0644, sys::Links::refuse);
+  runtime::record_event(locations, audit::events::policy, "wrote and trusted " + name);
   say("wrote and trusted " + name);
   return 0;
 }

@@ -59,7 +59,7 @@ int trust_policy_file(const Options& options, const config::Locations& locations
   } else if (file.is_trusted()) {
     say(name + " is already trusted");
   } else if (offer_trust(file, locations, options.yes)) {
-    tell(locations, "trusted " + name);
+    say("trusted " + name);
   } else {
     say(name + " stays untrusted");
     return 1;
@@ -94,7 +94,7 @@ int trust(const Options& options) {
     } else if (file.grants().empty()) {
       say(name + " only tightens the sandbox, so it needs no trust");
     } else if (offer_trust(file, locations, options.yes)) {
-      tell(locations, "trusted " + name);
+      say("trusted " + name);
     } else {
       say(name + " stays untrusted");
       return 1;

@@ -10,6 +10,7 @@
 #include "cli/console.hpp"
 #include "config/data/profiles.hpp"
 #include "config/trust/trust.hpp"
+#include "runtime/log/events.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -78,6 +79,8 @@ bool offer_trust(config::ProjectFile& file, const config::Locations& locations, 
     return false;
   }
   file.trust(locations);
+  runtime::record_event(locations, audit::events::policy,
+                        "trusted " + config::display_path(file.path(), locations));
   return true;
 }
 

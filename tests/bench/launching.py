@@ -128,7 +128,7 @@ def commands(bench: Bench) -> None:
     def measure(line: str) -> Sample:
         return {f"{size}, ms": time_command(bench, ["devbox", *line.split()], project)["ms"]
                 for size, project in projects.items()}
-    lines = ["logs", "logs --json", "logs -n 50", "logs --run last", "logs --summary", "report",
+    lines = ["logs", "logs --json", "logs -n 1000", "logs --run last", "logs --summary", "report",
              "doctor", "fork diff trial", "allow example.net"]
     show(f"Other commands. Large: {rules:,} rules, {files:,} files and {runs:,} past runs", "",
          interleave({line: functools.partial(measure, line) for line in lines},

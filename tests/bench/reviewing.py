@@ -100,9 +100,10 @@ def logs(bench: Bench) -> None:
     began = time.monotonic()
     page = Page(world, Path("/tmp/report.html"))
     opened = time.monotonic() - began
-    search = json.dumps("sharp /items/a")
-    searched = page.evaluate(f"""const began = performance.now(); search.value = {search};
-        order.dispatchEvent(new Event("change")); performance.now() - began""")
+    search = json.dumps("#search=sharp+/items/a")
+    searched = page.evaluate(f"""const began = performance.now();
+        history.pushState(null, "", {search});
+        dispatchEvent(new Event("popstate")); performance.now() - began""")
     show(f"The report of {records:,} records", "usable", {"seconds": [{
         "to write": written, "to start Chromium and open": opened, "to search": searched / 1000}]},
         compare=False)

@@ -192,6 +192,11 @@ def test_runs_policy_changes_and_outside_commands_are_records(world):
     assert WORD not in json.dumps(events) and world.logs() == []
     assert world.logs("--events", "--run", "last") == [start, end]
     assert "exit 7" in world.devbox("logs", "--events").stdout
+    prompt = world.terminal("devbox", "run", "true")
+    prompt.expect("Trust it")
+    prompt.sendline("y")
+    prompt.read()
+    assert world.logs("--events", "-n", "3")[0]["detail"] == "trusted ~/project/.devbox.json"
 
 
 @pytest.mark.parametrize("edit, problem", [
