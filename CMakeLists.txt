@@ -22,7 +22,7 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS url)
 
-foreach(folder sys config audit certs netfw proxy sandbox runtime cli)
+foreach(folder sys config audit certs netfw workspace proxy sandbox runtime cli)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(packaging)

@@ -24,8 +24,8 @@ namespace {
 using sys::Path;
 
 /// But for the first, each is a directory of a project's state.
-constexpr std::array<std::string_view, 5> kinds = {"caches", "logs", "homes", "forks",
-                                                   "quarantine"};
+constexpr std::array<std::string_view, 6> kinds = {"caches", "logs", "homes",
+                                                   "forks",  "held", "quarantine"};
 
 struct Options {
   std::vector<std::string> kinds;
@@ -154,7 +154,7 @@ int clean(Options options) {
 void declare(Command& command) {
   const auto options = std::make_shared<Options>();
   command.words("KIND", options->kinds, 0, kinds.size(),
-                "Any of caches (the default), logs, homes, forks, quarantine");
+                "Any of caches (the default), logs, homes, forks, held, quarantine");
   command.flag("-n,--dry-run", options->dry_run, "Show the sizes and remove nothing");
   command.flag("--all", options->all, "For every project");
   command.flag("--gone", options->gone, "For the projects that were deleted or replaced");

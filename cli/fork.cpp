@@ -5,21 +5,21 @@
 
 #include "cli/command.hpp"
 #include "cli/fork/review.hpp"
-#include "sandbox/fork/overlay.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
+#include "workspace/fork/overlay.hpp"
 
 namespace devbox::cli {
 namespace {
 
-using sandbox::fork::Fork;
+using workspace::fork::Fork;
 
 constexpr int most_words = 64;
 
 std::string describe(const Fork& fork) {
   std::size_t changes = 0;
   for (const auto& layer : fork.layers())
-    changes += sandbox::fork::Comparison(layer).changes.size();
+    changes += workspace::fork::Comparison(layer).changes.size();
   std::array<char, 32> time{};
   std::tm parts{};
   const std::time_t used = fork.last_used();
@@ -35,7 +35,7 @@ int list_forks() {
     say("this project has no fork");
     return 0;
   }
-  sandbox::fork::override_own_modes();
+  workspace::fork::override_own_modes();
   std::size_t width = 4;
   for (const std::string& name : names) width = std::max(width, name.size());
   fmt::print("{:<{}}  HOLDS           CHANGES  LAST USED\n", "NAME", width);

@@ -11,10 +11,10 @@
 #include "config/load/loader.hpp"
 #include "config/trust/trust.hpp"
 #include "runtime/log/events.hpp"
-#include "sandbox/git/config.hpp"
-#include "sandbox/git/repository.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
+#include "workspace/git/config.hpp"
+#include "workspace/git/repository.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -139,7 +139,7 @@ void add_remote(Proposal& proposal, const Remote& remote) {
 }
 
 void add_remotes(Proposal& proposal, const sys::Path& project) {
-  namespace git = sandbox::git;
+  namespace git = workspace::git;
   const auto repository = git::find_repository(project);
   if (!repository) return;
   const auto settings =

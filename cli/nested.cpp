@@ -46,6 +46,7 @@ void note_idle_grants(const runtime::OuterSandbox& outer, const config::Override
       {flags.net ? "--net" : "--network", asked_mode(flags).value_or(Mode::deny) > outer.mode},
       {"--allow", !flags.allow.empty()},
       {"--learn", flags.learn},
+      {"--reveal", !flags.reveal.empty()},
       {"--host-port", !flags.host_ports.empty()},
       {"--publish", !flags.publish.empty()},
       {"--ro", !flags.read.empty()},

@@ -14,6 +14,9 @@ void declare_policy_flags(Command& command, config::Overrides& overrides) {
   command.flag("--learn", overrides.learn, "Let unknown public hosts through and mark them");
   command.flag("--ask", overrides.ask, "Hold requests to unknown hosts until you answer");
   command.flag("--read-only", overrides.read_only, "Make the project read-only");
+  command.flag("--direct", overrides.direct, "Bind the project at native speed, without the view");
+  command.option("--reveal", "GLOB[:KEY]", overrides.reveal,
+                 "Show a masked file, or one key of it");
   command.option("--ro", "PATH", overrides.read, "Add a path, read-only");
   command.option("--rw", "PATH", overrides.write, "Add a path, writable");
   command.option("--env", "NAME[=VALUE]", overrides.env, "Pass or set a variable");

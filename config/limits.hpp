@@ -59,11 +59,22 @@ inline constexpr std::size_t forwarded_connections = 4096;
 /// Connections to each of the ssh agent, the gpg agent and Docker.
 inline constexpr std::size_t channel_connections = 64;
 
-inline constexpr std::size_t masked_files = 20'000;
-/// A larger file is guarded too, but cannot be put back or shown as a copy.
-inline constexpr std::size_t guarded_file_bytes = 4 << 20;
-/// In further directories, planted files are found when the run ends.
-inline constexpr std::size_t watched_directories = 4096;
+/// The most that a sandbox can write to one guarded or secret file, and can have held in all.
+inline constexpr std::size_t checked_file_bytes = 64 << 20;
+inline constexpr std::size_t held_bytes = 256 << 20;
+inline constexpr std::size_t held_changes = 20'000;
+/// A larger secret file is masked as a whole.
+inline constexpr std::size_t stand_in_bytes = 1 << 20;
+/// Files that stay masked when they are moved, and secret-named ones that stay a sandbox's own.
+inline constexpr std::size_t remembered_files = 100'000;
+/// Names that the view keeps in the kernel's cache.
+inline constexpr std::size_t cached_names = 400'000;
+/// Directories that the view watches. It caches nothing of further ones.
+inline constexpr std::size_t watched_directories = 100'000;
+/// Those of them that it watches for new secrets before the sandbox has looked into them.
+inline constexpr std::size_t directories_watched_ahead = 4096;
+/// A view that gives no sign of life for this long ends the run.
+inline constexpr seconds view_silence_time{30};
 inline constexpr std::size_t git_answer_bytes = 512 << 20;
 inline constexpr seconds git_answer_time{20};
 
@@ -96,8 +107,8 @@ inline constexpr seconds origin_idle_time{60};
 inline constexpr std::size_t fork_name_bytes = 64;
 /// A larger file that the host only touched counts as changed when a fork is applied.
 inline constexpr std::size_t fork_digest_bytes = 64 << 20;
-/// `fork diff` gives only the sizes of larger files, and this long to compare two.
-inline constexpr std::size_t fork_diff_bytes = 8 << 20;
-inline constexpr seconds fork_diff_time{60};
+/// A diff gives only the sizes of larger files, and this long to compare two.
+inline constexpr std::size_t diff_bytes = 8 << 20;
+inline constexpr seconds diff_time{60};
 
 }  // namespace devbox::config::limits

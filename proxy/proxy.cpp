@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/resource.h>
 // After netinet/in.h, whose definitions it would otherwise repeat.
 #include <linux/netfilter_ipv4.h>
@@ -69,14 +70,7 @@ int accept_one(Services& services, int listener) {
 }  // namespace
 
 Services::Services(Setup given)
-    : setup(std::move(given)),
-      filters(filters_for(setup)),
-      pool(loop, fitting_pool()),
-      capacity(fitting_capacity()) {
-  if (setup.vault == nullptr) return;
-  setup.log->set_censor(
-      [vault = setup.vault](std::string& text) { vault->watchlist().censor(text); });
-}
+    : setup(std::move(given)), pool(loop, fitting_pool()), capacity(fitting_capacity()) {}
 
 struct Proxy::State {
   explicit State(Setup setup) : services(std::move(setup)) {}
@@ -89,15 +83,17 @@ struct Proxy::State {
       listener.emplace(std::move(given), wakeup);
     }
     while (Clock::now() < closing_deadline) {
-      const int error = listener ? accept_one(services, listener->fd()) : EAGAIN;
+      const int error = listener && armed ? accept_one(services, listener->fd()) : EAGAIN;
       const bool closing = closing_deadline != never;
-      if (closing && error == EAGAIN && services.connections == 0) break;
+      if (closing && error == EAGAIN && services.connections == 0 &&
+          (armed || !has_callers(listener)))
+        break;
       Deadline next_try = closing ? after(parting_step) : never;
       if (error == 0 || error == ECONNABORTED) {
         wakeup.notify();
       } else if (error != EAGAIN) {
         next_try = after(pause_without_descriptors);
-      } else if (listener) {
+      } else if (listener && armed) {
         listener->await_readable();
       }
       co_await wakeup.until(next_try);
@@ -107,13 +103,29 @@ struct Proxy::State {
     services.loop.stop();
   }
 
+  bool has_callers(const std::optional<Socket>& listener) const {
+    std::array<pollfd, 2> sockets{
+        {{listener ? listener->fd() : -1, POLLIN}, {services.setup.dns_socket.get(), POLLIN}}};
+    return ::poll(sockets.data(), sockets.size(), 0) > 0;
+  }
+
+  void arm(credentials::Vault* vault) {
+    services.setup.vault = vault;
+    services.filters = filters_for(services.setup);
+    if (vault != nullptr)
+      services.setup.log->set_censor(
+          [vault](std::string& text) { vault->watchlist().censor(text); });
+    if (std::exchange(armed, true)) return;
+    services.loop.spawn_essential(
+        serve_dns_datagrams(services, std::move(services.setup.dns_socket)));
+    wakeup.notify();
+  }
+
   void run() try {
     services.loop.spawn_essential(listen());
     services.loop.spawn_essential(services.owners.run());
     services.loop.spawn_essential(services.pool.run());
     services.loop.spawn_essential(services.log.write_counts());
-    services.loop.spawn_essential(
-        serve_dns_datagrams(services, std::move(services.setup.dns_socket)));
     services.loop.run();
     std::ignore = services.setup.log->flush();
     for (const auto& tell : on_closed) tell();
@@ -126,6 +138,7 @@ struct Proxy::State {
 
   Services services;
   Wakeup wakeup{services.loop};
+  bool armed = false;
   Deadline closing_deadline = never;
   std::vector<std::function<void()>> on_closed;
   std::thread thread;
@@ -140,6 +153,11 @@ Proxy::Proxy(Setup setup) : state_(std::make_unique<State>(std::move(setup))) {
 Proxy::~Proxy() {
   close([] {});
   state_->thread.join();
+}
+
+void Proxy::arm(std::function<credentials::Vault*()> update) {
+  state_->services.loop.mailbox()(
+      [state = state_.get(), update = std::move(update)] { state->arm(update()); });
 }
 
 void Proxy::close(std::function<void()> closed) {

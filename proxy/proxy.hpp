@@ -12,6 +12,11 @@ class Proxy {
   explicit Proxy(Setup setup);
   ~Proxy();
 
+  /// Runs `update` on the proxy's thread, which owns the vault, and goes on with the vault that it
+  /// returns. Until the first call the sandbox's connections and lookups wait, so that none can
+  /// carry a secret out that is not yet known.
+  void arm(std::function<credentials::Vault*()> update);
+
   /// Ends open connections and completes their records. The destructor does so too, and waits.
   void close(std::function<void()> closed);
 

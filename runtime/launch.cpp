@@ -9,13 +9,13 @@
 
 #include "runtime/approvals/approvals.hpp"
 #include "runtime/control/calls.hpp"
+#include "runtime/files/run_files.hpp"
 #include "runtime/log/maintenance.hpp"
 #include "runtime/network.hpp"
 #include "runtime/secrets/credentials.hpp"
 #include "runtime/time_limit.hpp"
 #include "sandbox/channels/channels.hpp"
 #include "sandbox/files/login_callback.hpp"
-#include "sandbox/files/workspace.hpp"
 #include "sandbox/session.hpp"
 #include "sys/say.hpp"
 #include "sys/text.hpp"
@@ -67,7 +67,10 @@ class Launch {
         options_(options),
         helper_(plan.network, plan.network.pasta ? find_pasta(writable_by_settings(plan)) : "") {}
 
-  ~Launch() { stop_loops(); }
+  ~Launch() {
+    stop_loops();
+    if (run_files_) run_files_->stop();
+  }
 
   sandbox::CommandResult run() {
     prepare_own_process();
@@ -77,8 +80,7 @@ class Launch {
     serve();
     uninterrupted_.emplace(ending_signals());
     if (options_.timeout.count() > 0) {
-      time_limit_.emplace(options_.timeout,
-                          [this] { ::shutdown(sandbox_->first_session(), SHUT_RDWR); });
+      time_limit_.emplace(options_.timeout, [this] { end_sandbox(); });
     }
     sandbox::CommandResult command = sandbox::run_session(
         sandbox_->first_session(),
@@ -109,34 +111,35 @@ class Launch {
       certificates.roots = &roots_.emplace(plan_.settings.network.upstream.ca_files);
     }
     files_ = plan_run_files(plan_, certificates);
-    credentials_.emplace(plan_.settings, plan_.locations, files_);
   }
 
   /// The last place where devbox may fork.
   void build_sandbox() {
     config::make_project_state(plan_.locations);
-    if (options_.fork.wanted()) fork_.emplace(options_.fork, plan_.locations).adapt(files_);
-    workspace_.emplace(files_);
-    if (fork_) fork_->mount(files_, helper_.mount_namespace());
+    // The view's process comes first, so that it has no secret in its memory.
+    run_files_.emplace(files_, id_, options_.fork, helper_, [this] { end_sandbox(); });
+    credentials_.emplace(plan_.settings, plan_.locations, files_);
+    run_files_->prepare_home();
     sandbox_ = backend_->start(plan_sandbox(plan_, files_), helper_);
     fork_proxy();
-    const pid_t init = sandbox_->await_mounts();
-    const auto notices = workspace_->guard(
-        init, [&](const sys::Descriptor& tripwire) { return sandbox_->listen(tripwire); });
+    run_files_->start();
+    run_files_->explain_failure_of([&] { sandbox_->await_mounts(); });
+    run_files_->enter(sandbox_->root());
     sandbox_->confine();
-    say_all(credentials_->read_masked(*workspace_));
+    say_all(run_files_->notices());
     if (options_.quiet) return;
     say_all(plan_.settings.notes);
     say_all(files_.notices);
-    say_all(notices);
   }
 
   void fork_proxy() {
     const ProxyContext context{plan_, id_, *credentials_, authority_ ? &*authority_ : nullptr,
                                roots_ ? &*roots_ : nullptr};
-    // The end of the first session is the end of the sandbox.
-    proxy_.emplace(context, [this] { ::shutdown(sandbox_->first_session(), SHUT_RDWR); });
+    proxy_.emplace(context, [this] { end_sandbox(); });
   }
+
+  /// The end of the first session is the end of the sandbox.
+  void end_sandbox() { ::shutdown(sandbox_->first_session(), SHUT_RDWR); }
 
   /// Starts what serves the command while it runs.
   void serve() {
@@ -146,13 +149,16 @@ class Launch {
     if (const auto hint = approvals_->hint(); !hint.empty() && !options_.quiet) sys::say(hint);
     BrokerServices services{
         .decide_unknown = approvals_->decide_unknown(),
-        .tracked_files = std::bind_front(&sandbox::Workspace::visit_tracked_files, &*workspace_),
+        .tracked_files = std::bind_front(&RunFiles::visit_tracked_files, &*run_files_),
         .logins = credentials_->logins()};
     network_.emplace(network_loop_.emplace(), plan_, helper_, *sandbox_, *proxy_,
-                     credentials_->masked(), std::move(services),
-                     std::bind_front(&Launch::notify, this));
+                     std::move(services), std::bind_front(&Launch::notify, this));
+    run_files_->feed_leak_guard(
+        std::bind_front(&ProxyProcess::watch, &*proxy_),
+        [this](const std::string& text) { notices_.add("devbox: " + sys::printable(text)); });
     network_->ports().follow_login(sandbox::watch_login_callback(plan_.settings, sandbox_->root()));
-    serve_run_calls(*control_, *network_loop_, plan_, files_, *sandbox_, network_->ports());
+    serve_run_calls(*control_, *network_loop_, plan_, files_, *sandbox_, network_->ports(),
+                    [this] { run_files_->catch_up(); });
     channels_.emplace(*network_loop_, plan_.settings, files_.writable, sandbox_->root());
     log_.emplace(plan_, id_);
     helper_.await_network();
@@ -200,13 +206,16 @@ class Launch {
     helper_.kill();
     say_all(backend_->notices());
     if (!proxy_->loss().empty()) command = {launch_failure, proxy_->loss()};
+    const RunFiles::Outcome files = run_files_->finish();
+    if (!files.loss.empty()) command = {launch_failure, files.loss};
+    result_.held = files.held;
     review_traffic(command);
     say_all(log_->finish(command.status, command.failure));
     result_.run = id_;
     result_.log_head = log_->head();
     say_all(credentials_->finish());
-    say_all(workspace_->finish());
-    if (const std::string notice = fork_ ? fork_->finish() : ""; !notice.empty()) sys::say(notice);
+    say_all(files.lines);
+    if (!options_.quiet) say_all(files.hints);
   }
 
   /// From the command's start, so that one Ctrl-C too many cannot cut off the saving of a login.
@@ -215,14 +224,13 @@ class Launch {
   const LaunchOptions& options_;
   const std::string id_ = config::new_run_id();
   const std::unique_ptr<sandbox::Backend> backend_ = choose_backend();
-  std::optional<sandbox::fork::ForkedRun> fork_;
   sandbox::Helper helper_;
   sandbox::NoticeQueue notices_;
   std::optional<certs::Authority> authority_;
   std::optional<certs::Roots> roots_;
   sandbox::FilePlan files_;
   std::optional<RunCredentials> credentials_;
-  std::optional<sandbox::Workspace> workspace_;
+  std::optional<RunFiles> run_files_;
   std::unique_ptr<sandbox::Sandbox> sandbox_;
   std::optional<ProxyProcess> proxy_;
   /// What the sandbox can keep busy has a loop of its own, so it cannot delay the user's commands.

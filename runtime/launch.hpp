@@ -3,9 +3,9 @@
 #include <array>
 #include <string>
 
+#include "runtime/files/forked_run.hpp"
 #include "runtime/plan/plan.hpp"
 #include "runtime/result.hpp"
-#include "sandbox/fork/run.hpp"
 #include "sandbox/session.hpp"
 
 namespace devbox::runtime {
@@ -21,7 +21,7 @@ inline constexpr int was_denied = 123;
 struct LaunchOptions {
   bool quiet = false;  ///< Leaves out hints and summaries, but not what the sandbox was kept from.
   std::array<int, 3> streams{0, 1, 2};
-  sandbox::fork::Request fork;
+  ForkRequest fork;
   std::chrono::seconds timeout{};  ///< Zero is none.
   bool fail_on_deny = false;
   std::optional<ResultFile> result;

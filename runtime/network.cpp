@@ -5,14 +5,13 @@
 namespace devbox::runtime {
 
 RunNetwork::RunNetwork(sys::EventLoop& loop, const RunPlan& plan, sandbox::Helper& helper,
-                       sandbox::Sandbox& sandbox, ProxyProcess& proxy,
-                       const std::vector<MaskedValue>& masked, BrokerServices services,
+                       sandbox::Sandbox& sandbox, ProxyProcess& proxy, BrokerServices services,
                        std::function<void(const std::string&)> notify)
     : plan_(plan),
       helper_(helper),
       sandbox_(sandbox),
       inside_(std::bind_front(&sandbox::Helper::socket, &helper)),
-      proxy_(start(proxy, masked, std::move(services))),
+      proxy_(start(proxy, std::move(services))),
       packets_(loop, inside_, std::bind_front(&RunNetwork::record, this),
                std::bind_front(&ProxyProcess::record_refusals, &proxy)),
       closed_(plan.settings.network),
@@ -30,12 +29,11 @@ void RunNetwork::reload(const config::NetworkPolicy& policy) {
   for (const std::uint16_t port : closed_.update(policy.settings())) ports_.cut_host_port(port);
 }
 
-RunNetwork::Serving RunNetwork::start(ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
-                                      BrokerServices services) {
+RunNetwork::Serving RunNetwork::start(ProxyProcess& proxy, BrokerServices services) {
   services.find_owner = std::bind_front(&RunNetwork::owner_of, this);
   auto listener = plan_.network.egress ? netfw::open_proxy_listener(inside_) : sys::Descriptor();
   Serving serving(&proxy);
-  proxy.start(netfw::open_dns_socket(inside_), std::move(listener), masked, std::move(services));
+  proxy.start(netfw::open_dns_socket(inside_), std::move(listener), std::move(services));
   return serving;
 }
 

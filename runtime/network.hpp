@@ -17,8 +17,8 @@ class RunNetwork {
  public:
   /// Starts `proxy`, and stops it at its own end. It adds the finding of owners to `services`.
   RunNetwork(sys::EventLoop& loop, const RunPlan& plan, sandbox::Helper& helper,
-             sandbox::Sandbox& sandbox, ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
-             BrokerServices services, std::function<void(const std::string&)> notify);
+             sandbox::Sandbox& sandbox, ProxyProcess& proxy, BrokerServices services,
+             std::function<void(const std::string&)> notify);
 
   netfw::Ports& ports() { return ports_; }
   netfw::PacketLog& packets() { return packets_; }
@@ -32,8 +32,7 @@ class RunNetwork {
   };
   using Serving = std::unique_ptr<ProxyProcess, Stop>;
 
-  Serving start(ProxyProcess& proxy, const std::vector<MaskedValue>& masked,
-                BrokerServices services);
+  Serving start(ProxyProcess& proxy, BrokerServices services);
   std::optional<audit::Process> owner_of(const netfw::Flow& flow);
   void record(const netfw::Flow& flow, bool passed);
 

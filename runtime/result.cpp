@@ -29,7 +29,9 @@ void ResultFile::write(const RunResult& result) const {
       .number("requests", result.requests)
       .number("denied", result.denied)
       .number("bytes_sent", result.bytes_sent)
-      .key("changes") += result.changes;
+      .key("changes");
+  audit::JsonObject changes(json);
+  changes.texts("held", std::vector<std::string>(result.held.begin(), result.held.end())).close();
   text("log_head", result.log_head);
   object.close_line();
   sys::replace_file(path_, json, 0644, sys::Links::refuse);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "sys/file.hpp"
 
@@ -14,7 +15,7 @@ struct RunResult {
   std::uint64_t requests = 0;
   std::uint64_t denied = 0;  ///< Without the telemetry that a preset expects.
   std::uint64_t bytes_sent = 0;
-  std::string changes = "null";  ///< What the run changed in the project, as a JSON value.
+  std::vector<sys::Path> held;  ///< The changes of this run that wait for the user.
   std::string log_head;
 };
 

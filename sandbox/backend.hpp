@@ -34,12 +34,8 @@ class Sandbox {
 
   // The steps of its start, in this order. Failures are `StepError`s.
 
-  /// Waits until the mounts stand. Returns the host's number of a process that has them as its
-  /// root.
-  virtual pid_t await_mounts() = 0;
-  /// Optional. Adds a seccomp filter, and returns its listener. Empty, with nothing done, where
-  /// devbox itself runs under a filter that has one.
-  virtual sys::Descriptor listen(const sys::Descriptor& filter) = 0;
+  /// Waits until the mounts stand.
+  virtual void await_mounts() = 0;
   /// Puts the init, and so all that it starts, under the plan's restrictions.
   virtual void confine() = 0;
 

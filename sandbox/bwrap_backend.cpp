@@ -45,7 +45,7 @@ class BwrapSandbox final : public Sandbox {
     bwrap_end_ = helper.start_bwrap(bwrap, std::move(call.arguments), std::move(given));
   }
 
-  pid_t await_mounts() override {
+  void await_mounts() override {
     // Compiled here, since bwrap is still at work.
     filter_ = seccomp_filter(allow_tracing_);
     init::Message message{};
@@ -65,15 +65,6 @@ class BwrapSandbox final : public Sandbox {
                  "cannot identify the sandbox's init");
     root_ = fmt::format("/proc/{}/root", peer.pid);
     cgroup_.add(peer.pid);
-    return peer.pid;
-  }
-
-  sys::Descriptor listen(const sys::Descriptor& filter) override {
-    init::Message reply{};
-    std::array<int, 1> listener{-1};
-    init::send(init_.get(), {init::Kind::listen}, std::array{filter.get()});
-    init::receive(init_.get(), reply, listener);
-    return sys::Descriptor(listener[0]);
   }
 
   void confine() override {

@@ -25,6 +25,7 @@ constexpr long version_with_socket_files = 9;
 constexpr std::uint64_t scope_abstract_sockets_and_signals = 1 << 0 | 1 << 1;
 constexpr std::uint64_t accesses_of_version_1 = (1 << 13) - 1;
 constexpr std::uint64_t access_refer = 1 << 13;
+constexpr std::uint64_t access_truncate = 1 << 14;
 constexpr std::uint64_t access_resolve_unix = 1 << 16;
 
 long kernel_version() {
@@ -75,6 +76,31 @@ void keep_only_reading(const std::vector<sys::Path>& paths) {
   for (const sys::Path& path : paths) {
     if (const auto place = place_of(path)) allow(ruleset, place, LANDLOCK_ACCESS_FS_READ_FILE);
   }
+  ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  sys::checked(::syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "cannot apply Landlock");
+}
+
+void keep_only_trees(const std::vector<sys::Path>& readable, const std::vector<sys::Path>& writable,
+                     const sys::Descriptor& also_writable) {
+  // The first version lets no file move between directories.
+  const long version = kernel_version();
+  if (version < 2) return;
+  const std::uint64_t all =
+      accesses_of_version_1 | access_refer | (version > 2 ? access_truncate : 0);
+  const sys::Descriptor ruleset = make_ruleset({all});
+  const auto allow_each = [&](const std::vector<sys::Path>& paths, std::uint64_t access) {
+    constexpr std::uint64_t of_files =
+        LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE | access_truncate;
+    for (const sys::Path& path : paths) {
+      if (const auto place = place_of(path))
+        allow(ruleset, place, std::filesystem::is_directory(path) ? access : access & of_files);
+    }
+  };
+  const std::uint64_t changing = all & ~(LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_MAKE_CHAR |
+                                         LANDLOCK_ACCESS_FS_MAKE_BLOCK);
+  allow_each(readable, LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR);
+  allow_each(writable, changing);
+  allow(ruleset, also_writable, changing);
   ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   sys::checked(::syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "cannot apply Landlock");
 }

@@ -18,4 +18,8 @@ sys::Descriptor landlock_ruleset(bool strict_sockets, const sys::Path& root);
 /// below `paths`, and no way into other processes. Does nothing where the kernel has no Landlock.
 void keep_only_reading(const std::vector<sys::Path>& paths);
 
+/// The same, but it can list and read all below `readable`, and do anything below `writable`.
+void keep_only_trees(const std::vector<sys::Path>& readable, const std::vector<sys::Path>& writable,
+                     const sys::Descriptor& also_writable);
+
 }  // namespace devbox::sandbox

@@ -108,7 +108,7 @@ sys::Descriptor seccomp_filter(bool allow_tracing) {
   for (const int request : {TIOCSTI, TIOCLINUX, TIOCSETD}) {
     refuse(filter, SCMP_SYS(ioctl), EPERM, {is(1, request)});
   }
-  // A lease would keep the file guard, and the host's programs, from opening a file.
+  // A lease would keep the host's programs from opening a file.
   for (const int call : {SCMP_SYS(fcntl), SCMP_SYS(fcntl64)}) {
     refuse(filter, call, EINVAL, {is(1, F_SETLEASE)});
   }

@@ -4,7 +4,7 @@ add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest)
 target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
-foreach(folder sys config audit certs netfw proxy sandbox runtime cli)
+foreach(folder sys config audit certs netfw workspace proxy sandbox runtime cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(${folder}_test ${sources})

@@ -12,18 +12,21 @@
 #include "cli/log_selection.hpp"
 #include "proxy/credentials/scan/literals.hpp"
 #include "runtime/control/socket.hpp"
+#include "runtime/files/direct_run.hpp"
+#include "runtime/files/view_process.hpp"
 #include "runtime/plan/plan.hpp"
 #include "runtime/secrets/credentials.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/channels/channels.hpp"
 #include "sandbox/channels/plan.hpp"
 #include "sandbox/files/home.hpp"
-#include "sandbox/guard/guard.hpp"
+#include "sandbox/helper.hpp"
 #include "sandbox/helper_process.hpp"
 #include "sandbox/landlock.hpp"
 #include "sandbox/step.hpp"
 #include "sys/forked_child.hpp"
 #include "sys/kernel_setting.hpp"
+#include "sys/tree.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -71,6 +74,33 @@ Check check_overlay() try {
           "use Linux 5.11 or newer, and: sudo modprobe overlay"};
 }
 
+/// Mounts the view of an empty directory as a launch does.
+void try_view() {
+  const sys::Path directory =
+      std::filesystem::temp_directory_path() / ("devbox-" + config::new_run_id());
+  const std::unique_ptr<const sys::Path, void (*)(const sys::Path*)> cleanup(
+      &directory, [](const sys::Path* path) { sys::remove_tree(*path); });
+  sys::make_private_directories(directory / "project");
+  workspace::Plan plan{.state = std::filesystem::canonical(directory), .profile = "default"};
+  plan.locations.project_state = plan.state;
+  plan.locations.project = plan.state / "project";
+  plan.grants = {{plan.locations.project, true}};
+  sandbox::Helper helper({}, {});
+  const sys::Descriptor mounts = helper.mount_namespace();
+  runtime::LeakGuardFeed feed(plan.locations);
+  runtime::ViewProcess view(plan, {}, mounts.get(), feed, [] {});
+  view.catch_up();
+  view.finish();
+}
+
+Check check_fuse(bool namespaces_work) try {
+  if (!namespaces_work) return {"fuse", Status::skipped, "not reached"};
+  try_view();
+  return {"fuse", Status::ok, "the view mounts, and its server runs confined"};
+} catch (const sys::Error& error) {
+  return {"fuse", Status::failed, error.what(), error.remedy()};
+}
+
 Check check_tiocsti() {
   if (kernel_setting("/proc/sys/dev/tty/legacy_tiocsti") == "0") {
     return {"legacy_tiocsti", Status::ok, "off"};
@@ -78,13 +108,10 @@ Check check_tiocsti() {
   return {"legacy_tiocsti", Status::ok, "on; the sandbox has its own pty, and seccomp refuses it"};
 }
 
-/// What a launch keeps in the state directory, and its scan of the project.
+/// What a launch keeps in the state directory.
 void try_state(const config::Locations& locations, const sandbox::FilePlan& files) {
   sandbox::PrivateHome(files.home, files.home_entries).finish();
-  sandbox::Guard guard(files);
-  guard.abandon();
-  // It has finished the work of any run that was cut short.
-  for (const std::string& line : guard.report().take()) say(line);
+  for (const std::string& line : runtime::finish_killed_runs(files)) say(line);
 
   const std::string run = config::new_run_id();
   sys::EventLoop loop;
@@ -148,6 +175,7 @@ Check check_leak_guard() {
 std::vector<Check> check_host(bool namespaces_work) {
   return {check_apparmor(namespaces_work),
           check_selinux(namespaces_work),
+          check_fuse(namespaces_work),
           check_overlay(),
           check_tiocsti(),
           check_leak_guard(),

@@ -1,4 +1,4 @@
-#include "sandbox/fork/apply.hpp"
+#include "workspace/fork/apply.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -7,16 +7,15 @@
 
 #include "cli/command.hpp"
 #include "cli/fork/review.hpp"
-#include "sandbox/guard/keeper.hpp"
-#include "sandbox/guard/quarantine.hpp"
-#include "sandbox/guard/withheld.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
+#include "workspace/fork/screen.hpp"
+#include "workspace/gate/quarantine.hpp"
 
 namespace devbox::cli {
 namespace {
 
-namespace fork = sandbox::fork;
+namespace fork = workspace::fork;
 
 constexpr int refused = 1;
 
@@ -25,7 +24,7 @@ std::size_t tell_conflicts(const ForkReview& review) {
   std::size_t count = 0;
   for (const fork::Comparison& layer : review.layers) {
     for (const fork::Change& change : layer.changes) {
-      if (!change.conflict || (!change.objection.empty() && !change.instead)) continue;
+      if (!change.is_conflict()) continue;
       say("changed on the host too: " + review.label(layer, change));
       ++count;
     }
@@ -33,53 +32,29 @@ std::size_t tell_conflicts(const ForkReview& review) {
   return count;
 }
 
-struct LeftOut {
-  std::string line;   ///< What to tell the user.
-  sys::Path guarded;  ///< The file, if the guards keep the fork's version from the host.
-};
-
-/// Copies to the quarantine what the host will not get whole.
-std::vector<LeftOut> set_aside(const ForkReview& review, const config::Locations& locations) {
-  sandbox::Report unused(locations);
-  sandbox::Quarantine quarantine(locations.project_state / "quarantine" / config::new_run_id(),
-                                 unused);
-  std::vector<LeftOut> lines;
+/// Copies to the quarantine what will neither reach the host nor be held.
+std::vector<std::string> set_aside(const ForkReview& review, const config::Locations& locations) {
+  workspace::Quarantine quarantine(locations.project_state);
+  std::vector<std::string> lines;
   for (const fork::Comparison& layer : review.layers) {
     for (std::size_t at = 0; at < layer.changes.size(); ++at) {
       const fork::Change& change = layer.changes[at];
       if (block_of(change).empty() || is_implied(layer.changes, at)) continue;
+      if (change.gated && !change.is_conflict()) continue;
       std::string line = fmt::format("{}{}: {}", change.is_deletion() ? "the deletion of " : "",
                                      review.label(layer, change), block_of(change));
-      sys::Path guarded;
       if (change.ours.is_file() || change.ours.is_link()) {
         const sys::Path origin = layer.host.name(change.path);
         const sys::Path place = quarantine.place_for(origin);
         const auto directory =
             sys::open_at(AT_FDCWD, place.parent_path(), O_PATH, sys::Links::follow);
         fork::copy_out(layer.upper, change, directory.get(), place.filename().c_str());
-        line += "; to take the fork's: " + sandbox::restoring_command(place, origin);
-        if (!change.objection.empty() && !change.secret) guarded = origin;
+        line += "; to take the fork's: " + workspace::restoring_command(place, origin);
       }
-      lines.push_back({std::move(line), std::move(guarded)});
+      lines.push_back(std::move(line));
     }
   }
   return lines;
-}
-
-/// Puts on record what the policies restrict that the fork changes, and returns their paths.
-std::vector<sys::Path> record_policies(const ForkReview& review,
-                                       const config::Locations& locations) {
-  std::vector<sys::Path> policies;
-  for (const fork::Comparison& layer : review.layers) {
-    for (const fork::Change& change : layer.changes) {
-      if (!layer.layer.is_project() || !change.theirs.is_file() || change.is_blocked()) continue;
-      sys::Path path = layer.host.name(change.path);
-      if (!sandbox::is_policy(path)) continue;
-      config::record_restrictions(locations, path, sandbox::Snapshot::of(path).content);
-      policies.push_back(std::move(path));
-    }
-  }
-  return policies;
 }
 
 }  // namespace
@@ -92,7 +67,7 @@ int apply_fork(const std::vector<std::string>& words, bool skip_conflicts) {
       sys::open_at(AT_FDCWD, locations.project_state / "forks", O_RDONLY, sys::Links::follow);
   sys::checked(::flock(turn.get(), LOCK_EX), "cannot lock the project's forks");
 
-  const ForkReview review(locations, fork);
+  ForkReview review(locations, fork);
   if (const std::size_t conflicts = skip_conflicts ? 0 : tell_conflicts(review); conflicts > 0) {
     say(fmt::format("nothing is applied: the fork {} has {}", fork.name(),
                     counted(conflicts, "conflict")));
@@ -101,21 +76,19 @@ int apply_fork(const std::vector<std::string>& words, bool skip_conflicts) {
         fork.name()));
     return refused;
   }
-  const std::vector<LeftOut> left_out = set_aside(review, locations);
-  const std::vector<sys::Path> policies = record_policies(review, locations);
+  const std::vector<std::string> left_out = set_aside(review, locations);
   std::size_t applied = 0;
-  for (const fork::Comparison& layer : review.layers) applied += fork::apply(layer);
-  sandbox::Site site(review.plan);
-  sandbox::Withheld withheld(site);
-  for (const LeftOut& each : left_out) withheld.add(each.guarded);
-  if (fork.holds_project()) withheld.finish();
-  for (const LeftOut& each : left_out) say(each.line + withheld.unmarking(each.guarded));
-  for (const sys::Path& path : policies) {
-    const sandbox::Ledgers ledgers(locations.project_state / "ledgers", site.run);
-    const config::Loss loss = sandbox::review_policy(locations, ledgers, path);
-    if (!loss.restrictions.empty()) say(loss.notice(locations));
+  for (const fork::Comparison& layer : review.layers) {
+    fork::guard_new_repositories(layer, review.gate());
+    applied += fork::apply(layer);
+    applied += fork::pass_through_gate(layer, review.gate());
   }
-  if (!left_out.empty()) sys::checked(::syncfs(turn.get()), "cannot write the quarantine");
+  const workspace::Summary summary = review.gate().finish();
+  for (const std::string& line : left_out) say(line);
+  for (const std::string& line : summary.lines(locations)) say(line);
+  if (!summary.failures.empty())
+    throw sys::Error("the fork " + fork.name() + " stays", "mend that, and apply it again");
+  sys::checked(::syncfs(turn.get()), "cannot keep what the fork leaves behind");
   fork.remove();
   say(fmt::format("applied {} and removed the fork {}", counted(applied, "change"), fork.name()));
   return 0;

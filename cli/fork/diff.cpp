@@ -1,3 +1,5 @@
+#include "workspace/gate/diff.hpp"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -6,16 +8,17 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/fork/review.hpp"
+#include "cli/patch.hpp"
 #include "sandbox/files/caches.hpp"
-#include "sandbox/fork/patch.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
+#include "workspace/fork/screen.hpp"
 
 namespace devbox::cli {
 namespace {
 
-namespace fork = sandbox::fork;
+namespace fork = workspace::fork;
 
 /// Paths as typed in the current directory, or as the diff names them.
 class PathFilter {
@@ -66,30 +69,6 @@ std::string name_line(const fork::Change& change, const std::string& label) {
                                     block.empty() ? "" : "  (" + block + ")"));
 }
 
-/// Prints the lines of a patch, in colour on a terminal.
-void print_patch(const std::string& patch) {
-  static const std::string painted = paint(STDOUT_FILENO, Colour::bold, "x");
-  if (painted == "x") return fmt::print("{}", patch);
-  for (const std::string_view line : sys::split(patch, '\n')) {
-    if (line.empty()) continue;
-    const Colour colour = line[0] == '+'   ? Colour::green
-                          : line[0] == '-' ? Colour::red
-                                           : Colour::bold;
-    std::string text;
-    for (const std::string_view part : sys::split(line, '\t')) {
-      (text += line[0] == ' ' ? std::string(part) : paint(STDOUT_FILENO, colour, part)) += '\t';
-    }
-    text.back() = '\n';
-    fmt::print("{}", text);
-  }
-}
-
-fork::Patcher find_patcher(const config::Locations& locations) {
-  const auto program = sys::find_host_program("diff", {&locations.project, 1});
-  if (!program) throw sys::Error("diff is not installed", "install diffutils, or use --names");
-  return fork::Patcher(*program);
-}
-
 /// The changes to show, with the work before git's record of it.
 std::vector<const fork::Change*> chosen_changes(const fork::Comparison& layer,
                                                 const PathFilter& filter) {
@@ -106,13 +85,19 @@ std::vector<const fork::Change*> chosen_changes(const fork::Comparison& layer,
 
 /// Without a `patcher`, only the change's line.
 void print_change(const fork::Comparison& layer, const fork::Change& change,
-                  const std::string& label, const std::optional<fork::Patcher>& patcher) {
+                  const std::string& label, const std::optional<workspace::Differ>& patcher) {
   const bool has_content = change.ours.is_file() || change.ours.is_link() ||
                            (change.is_deletion() && !change.theirs.is_directory());
   if (!patcher || !has_content || !block_of(change).empty()) {
     fmt::print("{}{}\n", patcher ? "# " : "", name_line(change, label));
   }
-  if (patcher && has_content) print_patch(patcher->text(layer, change, label));
+  if (!patcher || !has_content) return;
+  if (change.secret)
+    return print_patch(patcher->head(label, change.theirs.mode, change.ours.mode) +
+                       "The content is masked\n");
+  constexpr std::size_t limit = config::limits::diff_bytes;
+  print_patch(patcher->text(label, fork::snapshot_of(layer.host, change.path, change.theirs, limit),
+                            fork::snapshot_of(layer.upper, change.path, change.ours, limit)));
 }
 
 }  // namespace
@@ -120,7 +105,8 @@ void print_change(const fork::Comparison& layer, const fork::Change& change,
 int show_fork(const std::vector<std::string>& words, bool names_only) {
   const auto locations = config::Locations::discover();
   const auto fork = fork::Fork::open(locations.project_state, chosen_fork(locations, words));
-  const auto patcher = names_only ? std::nullopt : std::optional(find_patcher(locations));
+  const auto patcher =
+      names_only ? std::nullopt : std::optional(workspace::Differ(locations.project));
   const ForkReview review(locations, fork);
   const PathFilter filter(locations, words);
   std::size_t objects = 0;

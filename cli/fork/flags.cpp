@@ -7,7 +7,7 @@
 namespace devbox::cli {
 namespace {
 
-namespace fork = sandbox::fork;
+namespace fork = workspace::fork;
 
 /// Stands for a bare `--fork`. No fork has this name.
 constexpr const char* unnamed = "NEW FORK";
@@ -22,8 +22,8 @@ void ForkFlags::declare(Command& command) {
   command.flag("--fork-cleanup", cleanup_, "Drop the fork at exit");
 }
 
-fork::Request ForkFlags::request() const {
-  fork::Request request{.cleanup = cleanup_, .project = project_};
+runtime::ForkRequest ForkFlags::request() const {
+  runtime::ForkRequest request{.cleanup = cleanup_, .project = project_};
   if (name_.empty()) return request;
   if (name_ != unnamed) fork::check_name(name_);
   request.name = name_ == unnamed ? "" : name_;
@@ -31,7 +31,7 @@ fork::Request ForkFlags::request() const {
 }
 
 std::string ForkFlags::describe(const config::Locations& locations) const {
-  const fork::Request asked = request();
+  const runtime::ForkRequest asked = request();
   if (!asked.wanted()) return {};
   const std::string name = asked.name.value_or("");
   const auto names = fork::Fork::names(locations.project_state);

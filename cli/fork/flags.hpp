@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cli/command.hpp"
-#include "sandbox/fork/run.hpp"
+#include "runtime/files/forked_run.hpp"
 
 namespace devbox::cli {
 
@@ -13,7 +13,7 @@ class ForkFlags {
   void declare(Command& command);
 
   /// Throws for a name that no fork can have.
-  sandbox::fork::Request request() const;
+  runtime::ForkRequest request() const;
   /// The row for a dry run, or nothing if no fork is asked for.
   std::string describe(const config::Locations& locations) const;
 

@@ -4,25 +4,34 @@
 #include <fmt/ranges.h>
 
 #include "config/load/loader.hpp"
-#include "sandbox/fork/overlay.hpp"
-#include "sandbox/fork/screen.hpp"
+#include "workspace/fork/overlay.hpp"
+#include "workspace/fork/screen.hpp"
 
 namespace devbox::cli {
 
-namespace fork = sandbox::fork;
+namespace fork = workspace::fork;
+
+namespace {
+
+/// That of the runs which have used the fork.
+std::string profile_of(const fork::Fork& fork) {
+  const auto home = std::ranges::find(fork.layers(), fork::Layer::Kind::home, &fork::Layer::kind);
+  return home != fork.layers().end() ? home->host.filename() : "default";
+}
+
+}  // namespace
 
 ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& fork)
-    : locations_(locations) {
-  if (fork.holds_project()) {
-    config::Settings settings = config::load_settings(locations, {});
-    settings.fs.project_writable = true;
-    plan = sandbox::plan_files(
-        settings, locations,
-        {.directory = locations.directory, .host = sandbox::host_environment()});
-  }
+    : locations_(locations), review_(locations, profile_of(fork)) {
   fork::override_own_modes();
-  for (const fork::Layer& layer : fork.layers()) layers.emplace_back(layer);
-  fork::screen(layers, plan, fork.created());
+  for (const fork::Layer& layer : fork.layers()) {
+    layers.emplace_back(layer);
+    if (layer.kind == fork::Layer::Kind::records)
+      review_.plan.grants.push_back({layer.host, true, true});
+  }
+  gate_.emplace(review_.plan, review_.services, fork.created());
+  if (fork.holds_project()) gate_->survey().absorb(workspace::Survey::walk(review_.plan));
+  fork::screen(layers, *gate_);
 }
 
 std::string ForkReview::label(const Comparison& layer, const Change& change) const {
@@ -49,11 +58,8 @@ std::string chosen_fork(const config::Locations& locations, const std::vector<st
 }
 
 std::string block_of(const fork::Change& change) {
-  if (change.conflict && (change.objection.empty() || change.instead)) {
-    return "in conflict, since the host changed it too";
-  }
-  if (change.objection.empty()) return {};
-  return fmt::format("held back{}, since {}", change.instead ? " in part" : "", change.objection);
+  if (change.is_conflict()) return "in conflict, since the host changed it too";
+  return change.objection.empty() || change.passes ? "" : "held back, since " + change.objection;
 }
 
 bool is_implied(const std::vector<fork::Change>& changes, std::size_t at) {

@@ -81,4 +81,17 @@ std::vector<Document> profile_documents(std::string_view name) {
   return documents;
 }
 
+std::map<std::string, std::vector<std::string>> file_names() {
+  std::map<std::string, std::vector<std::string>> lists;
+  const Document common = parse(*find_builtin("files", "names"));
+  for (const Json& list : common.root().items) lists[list.name] = strings_of(common, list.name);
+  for (const Builtin& file : builtins()) {
+    if (file.kind != "profiles" || file.text.find("\"guarded\"") == file.text.npos) continue;
+    const Document profile = parse(file);
+    for (const char* key : {"guarded", "agent_settings"})
+      std::ranges::move(strings_of(profile, key), std::back_inserter(lists[key]));
+  }
+  return lists;
+}
+
 }  // namespace devbox::config

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,5 +20,9 @@ std::vector<std::string> profiled_programs();
 
 /// The layers of a profile: those that it `extends`, then its own. Throws for an unknown name.
 std::vector<Document> profile_documents(std::string_view name);
+
+/// The lists of files/names.json by their keys, with what any profile adds to them: a run of one
+/// tool can plant another's settings.
+std::map<std::string, std::vector<std::string>> file_names();
 
 }  // namespace devbox::config

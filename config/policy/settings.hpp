@@ -23,8 +23,8 @@ struct FsSettings {
   /// Globs as written, but for `~/`, which is expanded.
   std::vector<std::string> hide;
   std::vector<std::string> reveal;
-  /// Enforce masks by name, so that a host-side save cannot lift one.
-  bool race_free = false;
+  /// Serve the grants through the view. Otherwise they are bound directly.
+  bool race_free = true;
 };
 
 struct EnvSettings {

@@ -76,6 +76,8 @@ std::vector<Document> flag_documents(const Overrides& flags) {
   Flags layer;
   set_network(layer, flags);
   if (flags.read_only) layer.set("--read-only", {"fs", "project"}, text("ro"));
+  if (flags.direct) layer.set("--direct", {"fs", "race_free"}, {Json::Kind::boolean, "false"});
+  layer.add("--reveal", {"fs", "reveal"}, flags.reveal);
   layer.add("--ro", {"fs", "read"}, flags.read);
   layer.add("--rw", {"fs", "write"}, flags.write);
   for (const std::string& variable : flags.env) {

@@ -19,6 +19,8 @@ struct Overrides {
   std::vector<std::string> host_ports;
   std::vector<std::string> publish;
   bool read_only = false;
+  bool direct = false;
+  std::vector<std::string> reveal;
   std::vector<std::string> read;
   std::vector<std::string> write;
   std::vector<std::string> env;

@@ -100,10 +100,11 @@ class Walker {
 
   /// Keys that others read, or nobody.
   bool is_remark(Text name) const {
-    return name == "$schema" || (layer_.origin == Origin::builtin &&
-                                 (name == "commands" || name == "extends" ||
-                                  name == "value_flags" || name == "registries" ||
-                                  name == "mirrors" || name == "any_case" || name == "base_urls"));
+    return name == "$schema" ||
+           (layer_.origin == Origin::builtin &&
+            (name == "commands" || name == "extends" || name == "value_flags" ||
+             name == "registries" || name == "mirrors" || name == "any_case" ||
+             name == "base_urls" || name == "guarded" || name == "agent_settings"));
   }
 
   std::vector<Text> sections_within(Text section) const {

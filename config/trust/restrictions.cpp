@@ -50,23 +50,13 @@ void collect(const Json& section, const std::vector<Text>& place, Policies& foun
     found.push_back(nested(nested({Json::Kind::array}, {"network", "publish"}), place));
 }
 
-Policies restrictions_of(const ProjectFile& file) {
+Policies restrictions_of(const Json& root) {
   Policies found;
-  const Json& root = file.document().root();
   collect(root, {}, found);
   if (const Json* tools = root.find("tools")) {
     for (const Json& tool : tools->items) collect(tool, {"tools", tool.name}, found);
   }
   return found;
-}
-
-Policies restrictions_of(const Locations& locations, const sys::Path& file,
-                         std::string content) try {
-  return restrictions_of(ProjectFile(locations, file, std::move(content)));
-} catch (const sys::Shortage&) {
-  throw;
-} catch (const sys::Error&) {
-  return {};
 }
 
 Policies without(Policies policies, const Policies& others) {
@@ -102,16 +92,6 @@ void write_record(const Locations& locations, const sys::Path& file, Policies po
   sys::replace_file(record_of(locations, file),
                     fmt::format("{{\"version\": 1, \"restrictions\": {}}}\n", list.dump()), 0600,
                     sys::Links::follow);
-}
-
-void extend_record(const Locations& locations, const sys::Path& file, Policies policies) {
-  const auto record = read_record(locations, file);
-  Policies all = record.value_or(Policies());
-  const Policies more = without(std::move(policies), all);
-  if (record && more.empty()) return;
-  all.insert(all.end(), more.begin(), more.end());
-  sys::make_private_directories(record_of(locations, file).parent_path());
-  write_record(locations, file, std::move(all));
 }
 
 /// Zero is no limit.
@@ -152,35 +132,12 @@ std::string Loss::notice(const Locations& locations) const {
                      fmt::join(shown, ", "));
 }
 
-void record_restrictions(const Locations& locations, const sys::Path& file, std::string content) {
-  const sys::Descriptor lock = lock_edits(locations);
-  extend_record(locations, file, restrictions_of(locations, file, std::move(content)));
-}
-
-void add_to_record(const Locations& locations, const ProjectFile& file) {
-  extend_record(locations, file.path(), restrictions_of(file));
-}
-
-bool has_record(const Locations& locations, const sys::Path& file) {
-  return ::access(record_of(locations, file).c_str(), F_OK) == 0;
-}
-
-Loss review_restrictions(const Locations& locations, const sys::Path& file,
-                         const std::function<bool()>& can_change) {
-  if (!has_record(locations, file)) return {file};
-  const sys::Descriptor lock = lock_edits(locations);
-  const auto record = read_record(locations, file);
-  if (!record) return {file};
-  const auto content = sys::read_file(file, limits::config_bytes, sys::Links::refuse);
-  Loss loss{file, !content,
-            without(*record, restrictions_of(locations, file, content.value_or("")))};
-  if (can_change()) return loss;
-  if (!loss.gone && loss.restrictions.empty()) {
-    ::unlink(record_of(locations, file).c_str());
-  } else if (loss.restrictions.size() != record->size()) {
-    write_record(locations, file, loss.restrictions);
-  }
-  return loss;
+bool loses_restrictions(std::string before, std::string after) try {
+  return !without(restrictions_of(Document("", std::move(before)).root()),
+                  restrictions_of(Document("", std::move(after)).root()))
+              .empty();
+} catch (const sys::Error&) {
+  return true;
 }
 
 std::vector<Loss> find_losses(const Locations& locations, const std::vector<ProjectFile>& files) {
@@ -190,7 +147,8 @@ std::vector<Loss> find_losses(const Locations& locations, const std::vector<Proj
     if (!record) continue;
     const auto file = std::ranges::find(files, path, &ProjectFile::path);
     const bool gone = file == files.end();
-    Policies lost = without(std::move(*record), gone ? Policies() : restrictions_of(*file));
+    Policies lost =
+        without(std::move(*record), gone ? Policies() : restrictions_of(file->document().root()));
     if (gone || !lost.empty()) losses.push_back({path, gone, std::move(lost)});
   }
   return losses;
@@ -198,7 +156,6 @@ std::vector<Loss> find_losses(const Locations& locations, const std::vector<Proj
 
 void accept_loss(const Locations& locations, const Loss& loss) {
   const sys::Descriptor lock = lock_edits(locations);
-  // A live sandbox may yet take out the rest.
   Policies rest =
       without(read_record(locations, loss.file).value_or(Policies()), loss.restrictions);
   if (rest.empty()) {

@@ -6,9 +6,9 @@
 
 #include "config/trust/trust.hpp"
 
-/// A sandbox can have git put an older `.devbox.json` in place, or none, and a file that grants
-/// nothing needs no trust. So what the file restricts goes on record before a sandbox can change
-/// it, and what it then loses stays in force until the user accepts the loss.
+/// What a `.devbox.json` restricts. A file that grants nothing needs no trust, so the gate lets no
+/// change pass that restricts less. Where a record of lost restrictions exists, as version 1 of the
+/// state has them, they stay in force until the user accepts the loss.
 namespace devbox::config {
 
 struct Draft;
@@ -28,18 +28,8 @@ struct Loss {
   std::vector<Json> restrictions;  ///< Each is a policy with one value.
 };
 
-/// Adds what `content` restricts to the record of `file`. Content with a mistake restricts nothing.
-void record_restrictions(const Locations& locations, const sys::Path& file, std::string content);
-
-/// The same, for a caller that holds `lock_edits`.
-void add_to_record(const Locations& locations, const ProjectFile& file);
-
-bool has_record(const Locations& locations, const sys::Path& file);
-
-/// What `file` has lost by now. The rest of its record is dropped, unless a sandbox can still
-/// change the file.
-Loss review_restrictions(const Locations& locations, const sys::Path& file,
-                         const std::function<bool()>& can_change);
+/// Whether `after` lacks a restriction that `before` has, or is no JSON. It reads no file.
+bool loses_restrictions(std::string before, std::string after);
 
 /// The losses from the root down to the current directory, where `files` are what stands there.
 std::vector<Loss> find_losses(const Locations& locations, const std::vector<ProjectFile>& files);

@@ -90,45 +90,6 @@ std::string_view doubt_about(const ProjectFile& before, const ProjectFile& after
   return same || before.is_trusted() ? "" : "was changed or removed while a sandbox ran";
 }
 
-/// Holds the digests of an untrusted file's contents, as one saved deny after another left it.
-sys::Path denies_trail(const Locations& locations, const sys::Path& file) {
-  return trust_record(locations, file).replace_extension("denies");
-}
-
-std::string read_trail(const Locations& locations, const sys::Path& file) {
-  return sys::read_file(denies_trail(locations, file), limits::config_bytes, sys::Links::follow)
-      .value_or("");
-}
-
-void extend_trail(const Locations& locations, const ProjectFile& before, const ProjectFile& after) {
-  const auto line = [](const ProjectFile& file) {
-    return sys::sha256_hex(file.document().source()) + "\n";
-  };
-  std::string trail = read_trail(locations, before.path());
-  if (!trail.ends_with(line(before)) || trail.size() > limits::config_bytes / 2)
-    trail = line(before);
-  const sys::Path path = denies_trail(locations, before.path());
-  sys::make_private_directories(path.parent_path());
-  sys::replace_file(path, trail + line(after), 0600, sys::Links::follow);
-}
-
-/// Writes content over a file. A sandbox sees that file through a read-only mount, which a
-/// rename would take off, and it could write to the draft. False if the file does not lend itself.
-bool overwrite(const sys::Path& path, std::string_view content) {
-  const sys::Descriptor file = sys::open_at(AT_FDCWD, path, O_WRONLY, sys::Links::refuse);
-  struct stat status{};
-  if (!file || ::fstat(file.get(), &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1)
-    return false;
-  // With the room reserved, a full disk cannot leave half of it.
-  const auto size = static_cast<off_t>(content.size());
-  if (::fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, size) < 0) return false;
-  if (!sys::write_all(file.get(), content) || ::ftruncate(file.get(), size) < 0 ||
-      ::fdatasync(file.get()) < 0) {
-    sys::throw_errno("cannot write " + path.native());
-  }
-  return true;
-}
-
 }  // namespace
 
 std::string spelling(std::string_view text) {
@@ -168,13 +129,6 @@ std::string read_own_policy(const Locations& locations) {
       .value_or("");
 }
 
-bool gained_only_denies(const Locations& locations, const sys::Path& file, std::string_view before,
-                        std::string_view after) {
-  const std::string trail = read_trail(locations, file);
-  return trail.ends_with(sys::sha256_hex(after) + "\n") &&
-         trail.find(sys::sha256_hex(before)) != trail.npos;
-}
-
 Saved save_to_project(List list, const std::vector<std::string>& rules, const Locations& locations,
                       const std::vector<std::string>& in_force, Edit edit) {
   if (sys::is_within(locations.real_home, locations.project)) {
@@ -203,33 +157,16 @@ Saved save_to_project(List list, const std::vector<std::string>& rules, const Lo
                      "review it first with devbox trust, or add --once or --user");
   }
   const std::string& content = after.document().source();
-  // A sandbox can undo the save before its guard has seen it, unless a mount stays on the file.
-  const auto keep_denies = [&](bool unmounted) {
-    if (list == List::deny && (unmounted || has_record(locations, path)))
-      add_to_record(locations, after);
-  };
-  if (content == before.document().source()) {
-    keep_denies(false);
-    return {path, false};
-  }
-  // Either record keeps a live run's guard from taking the new content for the sandbox's.
-  if (!doubt.empty()) {
-    extend_trail(locations, before, after);
-  } else if (before.is_trusted()) {
-    after.trust_beside(locations, before);
-  } else {
-    after.trust(locations);
-  }
-  bool in_place = false;
+  if (content == before.document().source()) return {path, false};
+  if (doubt.empty() && before.is_trusted()) after.trust_beside(locations, before);
+  if (doubt.empty() && !before.is_trusted()) after.trust(locations);
   try {
-    in_place = !in_force.empty() && overwrite(path, content);
-    if (!in_place) sys::replace_file(path, content, mode_of(path, 0644), sys::Links::refuse);
+    sys::replace_file(path, content, mode_of(path, 0644), sys::Links::refuse);
   } catch (const sys::Error&) {
     if (before.is_trusted()) before.trust(locations);
     throw;
   }
   if (doubt.empty() && before.is_trusted()) after.trust(locations);
-  keep_denies(!in_force.empty() && !in_place);
   lock.reset();
   // What the user takes out is no loss that should stay in force.
   if (const auto loss = edit == Edit::remove ? loss_of(after) : std::nullopt)

@@ -49,8 +49,4 @@ std::string read_own_policy(const Locations& locations);
 /// While this is held, no save is under way: a file and its trust belong together.
 sys::Descriptor lock_edits(const Locations& locations);
 
-/// Whether `after` is the untrusted `before` with no change but the denies that the user saved.
-bool gained_only_denies(const Locations& locations, const sys::Path& file, std::string_view before,
-                        std::string_view after);
-
 }  // namespace devbox::config

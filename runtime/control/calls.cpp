@@ -51,8 +51,8 @@ class OutputCopier {
 }  // namespace
 
 void serve_run_calls(ControlServer& control, sys::EventLoop& network_loop, const RunPlan& plan,
-                     const sandbox::FilePlan& files, sandbox::Sandbox& sandbox,
-                     netfw::Ports& ports) {
+                     const sandbox::FilePlan& files, sandbox::Sandbox& sandbox, netfw::Ports& ports,
+                     std::function<void()> catch_up) {
   using namespace to_run;
   sys::ipc::Handlers& handlers = control.handlers();
   handlers.on<GetStatus>([&](GetStatus) {
@@ -62,7 +62,9 @@ void serve_run_calls(ControlServer& control, sys::EventLoop& network_loop, const
                             .command = sys::Path(plan.request.command.front()).filename(),
                             .published = ports.published()};
   });
-  handlers.on<Exec>([&](const Exec& call) {
+  handlers.on<Exec>([&, catch_up = std::move(catch_up)](const Exec& call) {
+    // The command must see what the user has just done on the host.
+    catch_up();
     sandbox.add_session(call.session);
     return Exec::Reply{plan.locations.project, files.directory, files.environment};
   });

@@ -10,7 +10,7 @@ namespace devbox::runtime {
 /// Answers what `ps`, `exec` and `forward` ask. The arguments must outlive `control`'s serving, and
 /// `network_loop` must outlive `control`.
 void serve_run_calls(ControlServer& control, sys::EventLoop& network_loop, const RunPlan& plan,
-                     const sandbox::FilePlan& files, sandbox::Sandbox& sandbox,
-                     netfw::Ports& ports);
+                     const sandbox::FilePlan& files, sandbox::Sandbox& sandbox, netfw::Ports& ports,
+                     std::function<void()> catch_up);
 
 }  // namespace devbox::runtime

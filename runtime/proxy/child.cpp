@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "proxy/credentials/vault/vault.hpp"
 #include "runtime/log/directory.hpp"
 #include "runtime/log/maintenance.hpp"
 #include "runtime/proxy/broker_client.hpp"
@@ -50,6 +51,7 @@ class ProxyChild {
   sys::ipc::Handlers handlers() {
     sys::ipc::Handlers handlers;
     handlers.on<Start>(std::bind_front(&ProxyChild::start, this))
+        .on<Watch>(std::bind_front(&ProxyChild::watch, this))
         .defer<SetPolicy>(std::bind_front(&ProxyChild::set_policy, this))
         .on<RecordFlow>([this](RecordFlow order) {
           proxy_->record_flow(order.flow, order.passed, std::move(order.owner));
@@ -74,9 +76,16 @@ class ProxyChild {
                        .upstream = plan_.settings.network.upstream,
                        .owners = std::move(owners_)};
     broker_.provide(setup, order.asks);
-    setup.vault = context_.credentials.arm(order.masked, broker_.tracked_files(),
-                                           std::bind_front(&BrokerClient::next_login, &broker_));
+    vault_ = &context_.credentials.arm(broker_.tracked_files(),
+                                       std::bind_front(&BrokerClient::next_login, &broker_));
     proxy_.emplace(std::move(setup));
+  }
+
+  void watch(Watch order) {
+    proxy_->arm([vault = vault_, masked = std::move(order.masked)] {
+      for (const auto& [name, value] : masked) vault->watchlist().add(name, value);
+      return vault->idle() ? nullptr : vault;
+    });
   }
 
   void set_policy(SetPolicy order) {
@@ -139,6 +148,7 @@ class ProxyChild {
   sys::ipc::Channel requests_;
   sys::Descriptor owners_;
   BrokerClient broker_{requests_};
+  proxy::credentials::Vault* vault_ = nullptr;
   std::exception_ptr failure_;
   std::optional<audit::Writer> log_;
   std::optional<proxy::Proxy> proxy_;

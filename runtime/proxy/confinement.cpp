@@ -7,8 +7,8 @@
 #include <array>
 #include <span>
 
+#include "sandbox/allow_lists.hpp"
 #include "sandbox/landlock.hpp"
-#include "sandbox/proxy_filter.hpp"
 
 #ifdef DEVBOX_SANITIZED
 #include <sanitizer/common_interface_defs.h>

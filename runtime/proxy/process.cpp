@@ -49,10 +49,9 @@ ProxyProcess::ProxyProcess(const ProxyContext& context, std::function<void()> on
 ProxyProcess::~ProxyProcess() { stop(); }
 
 void ProxyProcess::start(sys::Descriptor dns_socket, sys::Descriptor listener,
-                         const std::vector<MaskedValue>& masked, BrokerServices services) {
+                         BrokerServices services) {
   orders_->call(to_proxy::Start{.dns_socket = std::move(dns_socket),
                                 .listener = std::move(listener),
-                                .masked = masked,
                                 .asks = services.decide_unknown != nullptr});
   serving_ = true;
 
@@ -89,6 +88,10 @@ void ProxyProcess::stop() {
 }
 
 void ProxyProcess::suspend(bool suspended) const { process_.signal(suspended ? SIGSTOP : SIGCONT); }
+
+void ProxyProcess::watch(std::vector<MaskedValue> masked) {
+  orders_->send(to_proxy::Watch{std::move(masked)});
+}
 
 void ProxyProcess::set_policy(const config::NetworkSettings& settings) {
   orders_->call(to_proxy::SetPolicy{settings});

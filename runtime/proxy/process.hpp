@@ -20,8 +20,7 @@ class ProxyProcess {
   ~ProxyProcess();
 
   /// Has it serve the sandbox's sockets, and starts threads. Without egress there is no `listener`.
-  void start(sys::Descriptor dns_socket, sys::Descriptor listener,
-             const std::vector<MaskedValue>& masked, BrokerServices services);
+  void start(sys::Descriptor dns_socket, sys::Descriptor listener, BrokerServices services);
   /// Returns once the connections have ended and the log is closed. No service is used after that.
   void stop();
   /// After `stop`: how the proxy was lost, if it was.
@@ -31,6 +30,8 @@ class ProxyProcess {
 
   // Any thread may call the rest.
 
+  /// Adds values to the leak guard. The proxy serves nobody before the first call.
+  void watch(std::vector<MaskedValue> masked);
   /// Returns once the rules are in force and the connections that they deny are cut.
   void set_policy(const config::NetworkSettings& settings);
   /// Logs a flow that the ruleset refused or passed by itself.

@@ -16,8 +16,11 @@ struct Start {
   using Reply = Done;
   sys::Descriptor dns_socket;
   sys::Descriptor listener;  ///< Empty without egress.
+  bool asks;                 ///< Whether devbox decides the requests that no rule names.
+};
+
+struct Watch {
   std::vector<MaskedValue> masked;
-  bool asks;  ///< Whether devbox decides the requests that no rule names.
 };
 
 struct SetPolicy {

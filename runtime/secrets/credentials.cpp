@@ -10,11 +10,8 @@
 #include <map>
 
 #include "config/limits.hpp"
-#include "proxy/credentials/masked_values.hpp"
 #include "proxy/credentials/vault/vault.hpp"
 #include "runtime/secrets/sources.hpp"
-#include "sandbox/files/workspace.hpp"
-#include "sandbox/guard/names.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::runtime {
@@ -25,38 +22,11 @@ using proxy::credentials::LoginStore;
 using proxy::credentials::StoredLogin;
 using proxy::credentials::Vault;
 
-/// The project's seed for stand-ins: 32 random bytes. To lose it costs nothing but new stand-ins.
-std::string project_seed(const config::Locations& locations) {
-  config::make_project_state(locations);
-  const sys::Path path = locations.project_state / "stand-in-seed";
-  const std::string action = "cannot use " + path.native();
-  const sys::Descriptor file =
-      sys::open_at(AT_FDCWD, path, O_RDWR | O_CREAT, sys::Links::follow, 0600);
-  sys::checked(file.get(), action);
-  ::flock(file.get(), LOCK_EX);
-  std::string seed(32, '\0');
-  if (::pread(file.get(), seed.data(), seed.size(), 0) == std::ssize(seed)) return seed;
-  sys::checked(::getrandom(seed.data(), seed.size(), 0), action);
-  if (!sys::write_all(file.get(), seed)) sys::throw_errno(action);
-  return seed;
-}
-
 /// A file where a sandbox can write. Nothing if it is missing, too large, or a trap.
 std::optional<std::string> exposed_file(const sys::Path& path, std::size_t limit) try {
   return sys::read_file(path, limit, sys::Links::refuse);
 } catch (const sys::Error&) {
   return std::nullopt;
-}
-
-/// Smallest first, so that hidden data cannot use up the limits before a .env has had its turn.
-std::multimap<std::uintmax_t, sys::Path> by_size(const std::vector<sys::Path>& paths) {
-  std::multimap<std::uintmax_t, sys::Path> sized;
-  for (const sys::Path& path : paths) {
-    std::error_code gone;
-    const std::uintmax_t size = std::filesystem::file_size(path, gone);
-    if (!gone) sized.emplace(size, path);
-  }
-  return sized;
 }
 
 void replace_all(std::string& text, const std::string& from, const std::string& to) {
@@ -76,20 +46,6 @@ bool is_unpinned(const config::Login& login, const std::vector<config::Secret>& 
   return false;
 }
 
-/// An agent's variable may move its login into the project, where it is a file like any other.
-void refuse_if_readable(const LoginFile& login, const std::vector<std::string>& hide,
-                        const config::Locations& locations) {
-  std::error_code missing;
-  const sys::Path path = std::filesystem::canonical(login.path(), missing);
-  if (missing || !sys::is_within(path, locations.project)) return;
-  if (sandbox::PathGlobs(hide, locations.project).covers(path, locations.project)) return;
-  throw sys::Error(
-      fmt::format("the {} login is in the project, where the sandbox would read its tokens: {}",
-                  login.settings().name, config::display_path(path, locations)),
-      fmt::format("move it out of the project, and set {} to match",
-                  login.settings().directory_variable));
-}
-
 std::string host_list(const std::vector<config::Rule>& hosts) {
   std::string text;
   for (const config::Rule& rule : hosts) text += " " + rule.canonical();
@@ -97,6 +53,21 @@ std::string host_list(const std::vector<config::Rule>& hosts) {
 }
 
 }  // namespace
+
+std::string project_seed(const config::Locations& locations) {
+  config::make_project_state(locations);
+  const sys::Path path = locations.project_state / "stand-in-seed";
+  const std::string action = "cannot use " + path.native();
+  const sys::Descriptor file =
+      sys::open_at(AT_FDCWD, path, O_RDWR | O_CREAT, sys::Links::follow, 0600);
+  sys::checked(file.get(), action);
+  ::flock(file.get(), LOCK_EX);
+  std::string seed(32, '\0');
+  if (::pread(file.get(), seed.data(), seed.size(), 0) == std::ssize(seed)) return seed;
+  sys::checked(::getrandom(seed.data(), seed.size(), 0), action);
+  if (!sys::write_all(file.get(), seed)) sys::throw_errno(action);
+  return seed;
+}
 
 RunCredentials::RunCredentials(const config::Settings& settings, const config::Locations& locations,
                                sandbox::FilePlan& files)
@@ -137,7 +108,6 @@ void RunCredentials::offer_logins(const SecretSources& sources, sandbox::FilePla
     if (!login.supplies.empty()) continue;
     login.pin = !is_unpinned(login, settings_.secrets);
     LoginFile& file = login_files_.emplace_back(login, sources.directory_of(login));
-    refuse_if_readable(file, settings_.fs.hide, locations_);
     by_file[sys::Path(login.directory) / login.file].emplace_back(&opened().add_login(login, file),
                                                                   &file);
   }
@@ -153,36 +123,6 @@ void RunCredentials::offer_logins(const SecretSources& sources, sandbox::FilePla
   }
 }
 
-std::vector<std::string> RunCredentials::read_masked(const sandbox::Workspace& workspace) {
-  std::size_t file_budget = config::limits::masked_file_bytes;
-  std::size_t value_budget = config::limits::masked_value_bytes;
-  const auto spend = [](std::size_t& budget, std::size_t cost) {
-    const bool enough = cost <= budget;
-    budget -= enough ? cost : budget;
-    return enough;
-  };
-  std::vector<std::string> notices;
-  for (const auto& [size, path] : by_size(workspace.secrets())) {
-    const std::string name = sys::is_within(path, locations_.project)
-                                 ? path.lexically_relative(locations_.project).native()
-                                 : config::display_path(path, locations_);
-    // To open a small file costs about as much as to read a page.
-    bool within = spend(file_budget, std::max<std::size_t>(size, 4096));
-    const std::string content = within ? exposed_file(path, size).value_or("") : "";
-    for (const auto& [key, value] : proxy::credentials::secret_values_in(content)) {
-      within = spend(value_budget, value.size());
-      if (within)
-        masked_.push_back({fmt::format("{}{}in {}", key, key.empty() ? "" : " ", name), value});
-    }
-    if (within) continue;
-    notices.push_back(fmt::format(
-        "too much is masked for the leak guard: it does not know {} and larger masked files",
-        name));
-    break;
-  }
-  return notices;
-}
-
 std::vector<LoginStore*> RunCredentials::logins() {
   std::vector<LoginStore*> stores;
   stores.reserve(login_files_.size());
@@ -190,15 +130,13 @@ std::vector<LoginStore*> RunCredentials::logins() {
   return stores;
 }
 
-Vault* RunCredentials::arm(const std::vector<MaskedValue>& masked,
-                           proxy::credentials::TrackedFiles tracked_files,
+Vault& RunCredentials::arm(proxy::credentials::TrackedFiles tracked_files,
                            const std::function<LoginStore&()>& next_login) {
   // Masked values have no stand-ins, and so need no seed.
   if (!vault_) vault_ = std::make_unique<Vault>("", settings_.model_hosts);
-  for (const auto& [name, value] : masked) vault_->watchlist().add(name, value);
   vault_->watchlist().exempt(std::move(tracked_files));
   for (StoredLogin& login : vault_->logins()) login.set_store(next_login());
-  return vault_->idle() ? nullptr : vault_.get();
+  return *vault_;
 }
 
 std::vector<std::string> RunCredentials::finish() {

@@ -17,10 +17,6 @@ namespace devbox::proxy::credentials {
 class Vault;
 }
 
-namespace devbox::sandbox {
-class Workspace;
-}
-
 namespace devbox::runtime {
 
 class SecretSources;
@@ -34,17 +30,13 @@ class RunCredentials {
                  sandbox::FilePlan& files);
   ~RunCredentials();
 
-  /// Reads the values in the masked files, before the sandbox can move any. Returns what to tell
-  /// the user.
-  std::vector<std::string> read_masked(const sandbox::Workspace& workspace);
-  const std::vector<MaskedValue>& masked() const { return masked_; }
   /// The host's files of the run's logins.
   std::vector<proxy::credentials::LoginStore*> logins();
 
   /// For the proxy's copy of this object, which can reach no file. `next_login` stands in for each
-  /// of `logins` in turn. Null if the run has nothing to guard.
-  proxy::credentials::Vault* arm(
-      const std::vector<MaskedValue>& masked, proxy::credentials::TrackedFiles tracked_files,
+  /// of `logins` in turn.
+  proxy::credentials::Vault& arm(
+      proxy::credentials::TrackedFiles tracked_files,
       const std::function<proxy::credentials::LoginStore&()>& next_login);
 
   /// Call it once the proxy is gone. Returns what to tell the user.
@@ -58,9 +50,11 @@ class RunCredentials {
   const config::Settings& settings_;
   const config::Locations& locations_;
   std::list<proxy::credentials::LoginFile> login_files_;
-  std::vector<MaskedValue> masked_;
   std::unique_ptr<proxy::credentials::Vault> vault_;
 };
+
+/// The project's seed for stand-ins: 32 random bytes. To lose it costs nothing but new stand-ins.
+std::string project_seed(const config::Locations& locations);
 
 /// One line for each secret, with its hosts and its source. Reads no value.
 std::vector<std::string> describe_secrets(const config::Settings& settings);

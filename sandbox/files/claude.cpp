@@ -10,9 +10,9 @@
 
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/environment.hpp"
-#include "sandbox/files/secret_text.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
+#include "workspace/rules/agent_settings.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -24,20 +24,6 @@ constexpr std::size_t longest_project_name = 200;
 
 bool is_digit(char32_t c) { return c >= '0' && c <= '9'; }
 bool is_letter(char32_t c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-
-/// Takes the secrets out of `value`. Returns false if it has to go as a whole.
-bool remove_secrets(Json& value, bool variables = false) {
-  if (value.is_string()) return !holds_token(value.get_ref<const std::string&>());
-  if (!value.is_structured()) return true;
-  for (auto member = value.begin(); member != value.end();) {
-    const std::string key = value.is_object() ? member.key() : "";
-    const bool kept = key != "headers" && !(variables && stays_outside(key)) &&
-                      remove_secrets(*member, key == "env");
-    if (!kept && (key == "command" || key == "url")) return false;
-    member = kept ? std::next(member) : value.erase(member);
-  }
-  return true;
-}
 
 /// The first state of the private `~/.claude.json`: who the user is and how they like the display.
 std::string first_state(Layout& layout, const Path& host_file) {
@@ -57,7 +43,7 @@ void add_settings(Layout& layout, const Path& file) {
   if (sys::is_within_any(target, layout.plan().writable)) return;
   std::string settings = "{}\n";
   try {
-    settings = claude_settings_without_secrets(read_dotfile(layout, file));
+    settings = workspace::settings_without_secrets(read_dotfile(layout, file));
   } catch (const sys::Error& error) {
     layout.plan().notices.push_back(fmt::format("{} is left out: {}", file.native(), error.what()));
   }
@@ -98,25 +84,11 @@ std::string claude_project_name(std::string_view directory) {
   return name.substr(0, longest_project_name) + '-' + std::string(digits.begin(), end);
 }
 
-std::string claude_settings_without_secrets(std::string_view settings) {
-  if (sys::trim(settings).empty()) return "{}\n";
-  Json value = Json::parse(settings, nullptr, false, true);
-  if (!value.is_object()) throw sys::Error("it is not a JSON object");
-  for (const char* helper : {"apiKeyHelper", "awsAuthRefresh", "awsCredentialExport",
-                             "gcpAuthRefresh", "otelHeadersHelper", "command", "url"}) {
-    value.erase(helper);
-  }
-  remove_secrets(value);
-  return value.dump(2) + '\n';
-}
-
 void add_claude_state(Layout& layout, const Environment& host) {
   const config::Locations& locations = layout.locations();
   FilePlan& plan = layout.plan();
   const Path directory = claude_directory(locations, host);
   add_settings(layout, directory / "settings.json");
-
-  plan.guards.private_claude_settings = sys::is_within_any(locations.project, plan.guards.writable);
 
   std::error_code error;
   if (!is_regular_file(std::filesystem::symlink_status(plan.home / ".claude.json", error))) {
@@ -132,6 +104,7 @@ void add_claude_state(Layout& layout, const Environment& host) {
     if (route.has_link_in(plan.writable) || sys::is_within_any(route.end, plan.writable)) continue;
     layout.add({Mount::Kind::writable, locations.real_home / ".claude" / relative, route.end});
     plan.records.push_back(route.end);
+    plan.workspace.grants.push_back({route.end, true, true});
     plan.writable.push_back(route.end);
   }
 }

@@ -17,7 +17,4 @@ sys::Path claude_directory(const config::Locations& locations, const Environment
 /// The name of the directory where Claude Code keeps the transcripts for `directory`.
 std::string claude_project_name(std::string_view directory);
 
-/// Claude Code's settings without credentials, or the means to get any. Throws if they are no JSON.
-std::string claude_settings_without_secrets(std::string_view settings);
-
 }  // namespace devbox::sandbox

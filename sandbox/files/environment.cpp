@@ -8,6 +8,7 @@
 #include "sandbox/files/system.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
+#include "workspace/rules/secret_text.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -45,18 +46,6 @@ Environment host_environment() {
   return environment;
 }
 
-bool has_url_credentials(std::string_view text) {
-  for (auto at = text.find("://"); at != std::string_view::npos; at = text.find("://", at + 1)) {
-    const std::string_view rest = text.substr(at + 3);
-    const std::string_view authority = rest.substr(0, rest.find_first_of("/ \n"));
-    const std::size_t user_end = authority.rfind('@');
-    if (user_end == std::string_view::npos) continue;
-    // ssh takes no token in the place of a name.
-    if (!text.substr(0, at).ends_with("ssh") || authority.find(':') < user_end) return true;
-  }
-  return false;
-}
-
 Environment plan_environment(const config::Settings& settings, const config::Locations& locations,
                              const FileRequest& request) {
   Environment environment{{"PATH", "/usr/local/bin:/usr/bin:/bin"}};
@@ -68,7 +57,7 @@ Environment plan_environment(const config::Settings& settings, const config::Loc
     };
     const bool passed = std::any_of(pass.begin(), pass.end(), names_it) ||
                         (std::any_of(harmless.begin(), harmless.end(), names_it) &&
-                         !has_url_credentials(variable.second));
+                         !workspace::has_url_credentials(variable.second));
     if (passed && std::none_of(request.withheld.begin(), request.withheld.end(), names_it)) {
       environment[variable.first] = variable.second;
     }

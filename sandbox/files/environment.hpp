@@ -12,7 +12,4 @@ namespace devbox::sandbox {
 Environment plan_environment(const config::Settings& settings, const config::Locations& locations,
                              const FileRequest& request);
 
-/// Whether `text` holds a URL with a password, or with a token for a user name.
-bool has_url_credentials(std::string_view text);
-
 }  // namespace devbox::sandbox

@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <array>
 
-#include "sandbox/git/repository.hpp"
-#include "sandbox/guard/names.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
+#include "workspace/git/config.hpp"
+#include "workspace/git/repository.hpp"
+#include "workspace/rules/rules.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -42,14 +43,17 @@ std::string objection(const Layout& layout, const Path& path) {
   return {};
 }
 
-/// Binds a path of the user's, with the guards that it needs.
+/// Binds a path of the user's, and puts it behind the gate if it is a directory or lies in one.
 void bind_guarded(Layout& layout, Kind kind, const Path& path) {
   layout.add({kind, path, path});
-  std::error_code error;
-  if (kind == Kind::device || !std::filesystem::is_directory(path, error)) return;
-  GuardPlan& guards = layout.plan().guards;
-  guards.masked.push_back(path);
-  if (kind == Kind::writable) guards.writable.push_back(path);
+  FilePlan& plan = layout.plan();
+  const mode_t mode = sys::ResolvedPath::of(path).mode;
+  if (kind == Kind::device) return;
+  if (!S_ISDIR(mode) && !S_ISREG(mode)) {
+    plan.special_files.push_back({kind, path, path});
+  } else if (S_ISDIR(mode) || plan.workspace.grant_of(path) != nullptr) {
+    plan.workspace.grants.push_back({path, kind == Kind::writable});
+  }
 }
 
 /// The settings hold resolved paths, so a link on the way is newer than the user's decision.
@@ -89,7 +93,7 @@ void show_broadly(Layout& layout, const Path& directory) {
   const Path& home = layout.locations().real_home;
   for (const Path& child : sys::children_of(directory)) {
     if (child == "/proc" || child == "/dev" || child == "/run" || layout.in_store(child) ||
-        is_secret_name(child.filename().native()) || stays_private(child, home) ||
+        workspace::is_secret_name(child.filename().native()) || stays_private(child, home) ||
         (layout.shows(child) && !sys::is_within(home, child))) {
       continue;
     }
@@ -122,14 +126,15 @@ void grant_readable(Layout& layout, const Path& path) {
   }
   if (layout.buries_private(path)) {
     show_broadly(layout, path);
-  } else if (!layout.shows(path) && !layout.in_store(path)) {
+  } else if (!layout.in_store(path) &&
+             (!layout.shows(path) || layout.plan().workspace.grant_of(path) != nullptr)) {
     bind_guarded(layout, Kind::read_only, path);
   } else {
     layout.add({Kind::read_only, path, path});
   }
 }
 
-void add_git_directory(Layout& layout, const std::optional<git::Repository>& repository,
+void add_git_directory(Layout& layout, const std::optional<workspace::git::Repository>& repository,
                        Kind kind) {
   if (!repository || layout.shows(repository->common)) return;
   if (!repository->owns_work_tree || !objection(layout, repository->common).empty()) {
@@ -145,9 +150,9 @@ void add_git_directory(Layout& layout, const std::optional<git::Repository>& rep
 
 /// As after `git clone --shared` or `--reference`. A sandbox can write the list, so it grants
 /// nothing.
-void tell_of_borrowed_objects(Layout& layout, const git::Repository& repository) {
+void tell_of_borrowed_objects(Layout& layout, const workspace::git::Repository& repository) {
   const Path objects = repository.common / "objects";
-  const std::string list = git::read_plain(objects / "info/alternates").value_or("");
+  const std::string list = workspace::git::read_plain(objects / "info/alternates").value_or("");
   for (const std::string_view line : sys::split(list, '\n')) {
     const Path lender = (objects / line).lexically_normal();
     if (line.empty() || line.starts_with('#') || layout.shows(lender)) continue;
@@ -157,6 +162,25 @@ void tell_of_borrowed_objects(Layout& layout, const git::Repository& repository)
                     shown(layout, lender)));
     return;
   }
+}
+
+/// What git inside needs of the repository's settings, or must do without.
+void follow_git_settings(Layout& layout, const workspace::git::Repository& repository) {
+  const auto settings = workspace::git::parse_config(
+      workspace::git::read_plain(repository.common / "config").value_or(""));
+  const auto rules =
+      workspace::git::last_value(settings.value_or(workspace::git::Config()), "core.excludesfile");
+  if (rules) {
+    const Path file = config::expand_path(*rules, layout.locations().home, repository.work_tree);
+    if (S_ISREG(sys::ResolvedPath::of(file).mode)) layout.show(file);
+  }
+  const Path keys = repository.common / "git-crypt/keys";
+  if (!sys::is_present(keys) || !workspace::Rules(layout.plan().workspace).classify(keys).hidden)
+    return;
+  layout.plan().notices.push_back(fmt::format(
+      "git-crypt's key is masked, so git fails on the files that it encrypts; to let the sandbox "
+      "have it: --reveal {}",
+      sys::shell_word(keys.native())));
 }
 
 }  // namespace
@@ -172,14 +196,20 @@ void add_grants(Layout& layout, const config::FsSettings& settings) {
   // Another run may have it writable.
   layout.plan().writable.push_back(project);
   for (const Path& path : settings.write) grant_writable(layout, path);
-  const auto repository = git::find_repository(project);
+  const auto repository = workspace::git::find_repository(project);
   add_git_directory(layout, repository, kind);
   for (const Path& path : settings.read) {
     const bool also_writable =
         std::find(settings.write.begin(), settings.write.end(), path) != settings.write.end();
     if (!also_writable) grant_readable(layout, path);
   }
-  if (repository && layout.shows(repository->common)) tell_of_borrowed_objects(layout, *repository);
+  workspace::Plan& plan = layout.plan().workspace;
+  for (const Store& store : layout.stores()) {
+    if (plan.grant_of(store.route.end) != nullptr) plan.stores.push_back(store.route.end);
+  }
+  if (!repository || !layout.shows(repository->common)) return;
+  tell_of_borrowed_objects(layout, *repository);
+  follow_git_settings(layout, *repository);
 }
 
 void seal_surroundings(Layout& layout) {
@@ -187,7 +217,7 @@ void seal_surroundings(Layout& layout) {
   const Path parent = layout.locations().project.parent_path();
   for (const Path& area : {home, Path("/tmp"), Path("/var/tmp"), Path("/run")}) {
     if (!sys::is_within(parent, area)) continue;
-    bool& open = layout.plan().guards.open_surroundings;
+    bool& open = layout.plan().open_surroundings;
     open = !layout.shows(parent);
     if (parent == area) return;
     const std::string top = *parent.lexically_relative(area).begin();

@@ -4,6 +4,7 @@
 
 #include "sandbox/channels/plan.hpp"
 #include "sandbox/files/claude.hpp"
+#include "sandbox/files/covers.hpp"
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/environment.hpp"
 #include "sandbox/files/gemini.hpp"
@@ -42,12 +43,14 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   plan.state = sys::ResolvedPath::of(locations.project_state).end;
   plan.home = plan.state / "homes" / settings.profile.name;
   plan.writable = {plan.home};
-  plan.guards = {.locations = locations,
-                 .hide = settings.fs.hide,
-                 .reveal = settings.fs.reveal,
-                 .race_free = settings.fs.race_free};
+  plan.workspace = {.locations = locations,
+                    .state = plan.state,
+                    .profile = settings.profile.name,
+                    .direct = !settings.fs.race_free,
+                    .hide = settings.fs.hide,
+                    .reveal = settings.fs.reveal};
   for (const Path& login : logins_in_project(locations, request.host))
-    plan.guards.hide.push_back(login);
+    plan.workspace.hide.push_back(login);
 
   Layout layout(locations, find_stores(locations, request.host), plan);
   add_system(layout);
@@ -63,6 +66,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   seal_surroundings(layout);
   adapt_etc(layout);
   for (ProvidedFile& file : request.files) layout.provide(file.path, std::move(file.content));
+  cover_outside_grants(layout);
   layout.finish();
   return plan;
 }

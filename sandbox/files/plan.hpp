@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "sandbox/files/mount.hpp"
-#include "sandbox/guard/plan.hpp"
+#include "workspace/plan.hpp"
 
 namespace devbox::config {
 struct Settings;
@@ -68,7 +68,11 @@ struct FilePlan {
   /// Only plain files and directories stay there.
   std::vector<sys::Path> records;
   sys::Path state;  ///< The project's state directory.
-  GuardPlan guards;
+  workspace::Plan workspace;
+  /// Granted sockets, pipes and devices. They work only as the host's own, never through the view.
+  std::vector<Mount> special_files;
+  /// The directory above the project is one of the sandbox's own, which has to stay writable.
+  bool open_surroundings = false;
   /// To show before the command starts. Not yet made printable.
   std::vector<std::string> notices;
 };

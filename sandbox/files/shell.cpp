@@ -4,8 +4,8 @@
 
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/environment.hpp"
-#include "sandbox/files/secret_text.hpp"
 #include "sys/text.hpp"
+#include "workspace/rules/secret_text.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -85,15 +85,16 @@ bool is_assigned(Text script, std::size_t start, std::size_t end) {
 /// Whether assigning `word` to `name`, after the words `before`, is left out of the copy.
 bool is_hidden(Text before, Text name, Text word) {
   // A path may hold a hash, as under Nix.
-  const bool token = word.find('/') == Text::npos ? holds_token(word) : has_url_credentials(word);
+  const bool token = word.find('/') == Text::npos ? workspace::holds_token(word)
+                                                  : workspace::has_url_credentials(word);
   if (std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; })) {
-    return token || stays_outside(name);
+    return token || workspace::stays_outside(name);
   }
   // Aliases and the locals of functions have such names too, and `key` there is no secret.
   const bool exported = before.find("export") != Text::npos || before.starts_with("setenv") ||
                         before.ends_with(" -x") || before.ends_with(" -gx") ||
                         before.ends_with(" -Ux");
-  if (exported) return token || stays_outside(name);
+  if (exported) return token || workspace::stays_outside(name);
   return (token && word.find_first_of(" \n") == Text::npos) ||
          (name.ends_with("_proxy") && before != "alias");
 }

@@ -32,16 +32,13 @@ std::span<char> map(int file) {
   return {static_cast<char*>(start), size};
 }
 
-/// Negative on failure. Otherwise the listener, if `flags` ask for one.
-int confine(int filter_file, unsigned flags) {
+bool confine(int filter_file) {
   const auto filter = map(filter_file);
   const sock_fprog program{static_cast<unsigned short>(filter.size() / sizeof(sock_filter)),
                            reinterpret_cast<sock_filter*>(filter.data())};
-  if (filter.empty() || ::prctl(PR_SET_DUMPABLE, 0) < 0 ||
-      ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) {
-    return -1;
-  }
-  return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+  return !filter.empty() && ::prctl(PR_SET_DUMPABLE, 0) == 0 &&
+         ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;
 }
 
 bool enter_landlock(int ruleset) {
@@ -136,8 +133,7 @@ class Session {
  private:
   void obey(Message message, Descriptors& given) {
     switch (message.kind) {
-      case Kind::confine: answer(confine(given[0], 0) == 0 && enter_landlock(given[1])); break;
-      case Kind::listen: listen(given[0]); break;
+      case Kind::confine: answer(confine(given[0]) && enter_landlock(given[1])); break;
       case Kind::terminal: open_terminal(); break;
       case Kind::pipe: pipes_.add(std::exchange(given[0], -1), message.value); break;
       case Kind::run: start(given, message.value); break;
@@ -148,15 +144,6 @@ class Session {
         break;
       default: break;
     }
-  }
-
-  void listen(int filter_file) const {
-    // Since Linux 5.19, no signal interrupts a call that the guard has taken up.
-    constexpr unsigned wait_killable = 1U << 5;
-    std::array listener{confine(filter_file, SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable)};
-    if (listener[0] < 0) listener[0] = confine(filter_file, SECCOMP_FILTER_FLAG_NEW_LISTENER);
-    answer(listener[0] >= 0, listener);
-    ::close(listener[0]);
   }
 
   void answer(bool success, std::span<const int> descriptors = {}) const {

@@ -24,7 +24,6 @@ enum class Kind : std::int32_t {
 
   // To the init.
   confine,   ///< With the seccomp filter, and the Landlock ruleset if there is one.
-  listen,    ///< With another filter, whose listener comes with the answer.
   terminal,  ///< Makes a pty the session's controlling terminal.
   pipe,      ///< With a descriptor that the command is to have, under the value as its number.
   /// With the three standard streams and a file of NUL-terminated words: directory, program, as

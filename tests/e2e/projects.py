@@ -1,10 +1,11 @@
-"""Projects and running sandboxes, for the tests of the file guards."""
+"""Projects and running sandboxes, for the tests of the view."""
 
+import json
 import shlex
 from pathlib import Path
 from typing import Any
 
-from guards import Guard
+from harness.process import named_child
 from harness.world import Result, World
 
 SECRET = "hunter2-0123456789"
@@ -29,9 +30,20 @@ class Live:
 
     def __init__(self, world: World, *flags: str | Path) -> None:
         self.process = world.start("devbox", "run", *flags, "bash")
+        self._world = world
         self._count = 0
         self.run("true")
-        self.guard = Guard(self.process.pid)
+
+    @property
+    def server(self) -> int:
+        """The process that serves its view."""
+        return named_child(self.process.pid, "devbox-view")
+
+    def settle(self) -> None:
+        """Returns once the sandbox sees all that the host has done so far, as `exec` promises."""
+        runs = map(json.loads, self._world.devbox("ps", "--json", check=True).stdout.splitlines())
+        run = next(run["run"] for run in runs if run["pid"] == self.process.pid)
+        self._world.devbox("exec", "--run", run, "true", check=True)
 
     def run(self, script: str) -> str:
         """Returns what the script printed, errors included."""

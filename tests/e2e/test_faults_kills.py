@@ -198,9 +198,9 @@ def test_a_killed_write_leaves_no_draft(world):
 @pytest.mark.parametrize("call", ["?renameat,renameat2", "linkat", "unlinkat"])
 def test_the_next_run_finishes_and_reports_a_quarantine_that_was_cut_short(world, call):
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     # The tracer is the test's own user, since the guard is closed to the world's.
-    tracer = subprocess.Popen(["strace", f"-p{live.guard.pid}", "-o/dev/null", f"-etrace={call}",
+    tracer = subprocess.Popen(["strace", f"-p{live.server}", "-o/dev/null", f"-etrace={call}",
                                f"-einject={call}:signal=KILL"], stderr=subprocess.PIPE)
     assert b"attached" in tracer.stderr.readline()
     live.process.send("echo planted >draft; mv draft .envrc\n")
@@ -217,11 +217,11 @@ def test_the_next_run_finishes_and_reports_a_quarantine_that_was_cut_short(world
 def test_a_killed_run_with_wider_grants_is_finished_only_once_for_the_project(world):
     other = world.write(world.home / "other/file", "").parent
     live = Live(world, "--rw", other)
-    live.guard.settle()
-    kill(live.guard.pid, signal.SIGSTOP)
+    live.settle()
+    kill(live.server, signal.SIGSTOP)
     # Links, since a stopped guard lets no file be opened for writing.
     live.run(f"ln -s planted .envrc; ln -s planted {other}/.envrc")
-    kill(live.guard.pid, signal.SIGKILL)
+    kill(live.server, signal.SIGKILL)
     live.process.wait()
     assert "quarantined .envrc" in inside(world, "true").stderr
 

@@ -131,7 +131,7 @@ def test_a_login_survives_a_full_disk(world, moment):
 def test_a_planted_file_is_made_harmless_with_no_room_in_the_quarantine(world):
     disk = Disk(STATE)
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     disk.fill()
     live.process.send("echo planted >.envrc\n")
     live.process.wait()
@@ -208,8 +208,8 @@ def test_a_file_that_the_guard_cannot_open_is_not_taken_for_absent(world):
 
 def test_a_guard_without_descriptors_ends_the_sandbox_and_the_next_run_finishes(world):
     live = Live(world)
-    live.guard.settle()
-    world.run("prlimit", f"--pid={live.guard.pid}", "--nofile=5", check=True)
+    live.settle()
+    world.run("prlimit", f"--pid={live.server}", "--nofile=5", check=True)
     live.process.send("echo planted >.mcp.json\n")
     live.process.popen.wait(TIMEOUT)
     assert live.process.wait() != 0

@@ -83,7 +83,7 @@ def test_the_users_uncommitted_edit_survives_a_stash(world):
     live = Live(world)
     world.sh("echo mine >.envrc")
     assert live.run("git stash -q; cat .envrc") == "old\n"
-    live.guard.settle()
+    live.settle()
     assert live.run("git stash pop -q") == ""
     assert "quarantined" not in live.end()
     assert (world.project / ".envrc").read_text() == "mine\n"
@@ -103,7 +103,7 @@ def test_content_from_a_new_commit_stays_off_the_host_and_is_not_reverted(world)
     live = Live(world)
     live.run("""git clone -q . /tmp/clone; (cd /tmp/clone; echo new >.envrc; git commit -qam new)
                 git pull -q /tmp/clone main""")
-    live.guard.settle()
+    live.settle()
     assert live.run("echo two >file; git commit -qam second; git show HEAD:.envrc") == "new\n"
     assert "quarantined .envrc" in live.end()
     assert (world.project / ".envrc").read_text() == "old\n"
@@ -125,7 +125,7 @@ def test_neither_side_commits_the_hosts_older_content_during_a_run(world):
         assert live.run(
             f"until git checkout -q {commit} 2>/dev/null; do sleep .1; done; cat .envrc") == text
         mark = "H" if text == "old\n" else "S"
-        live.guard.settle()
+        live.settle()
         assert world.sh("cat .envrc; git ls-files -t .envrc").stdout == f"old\n{mark} .envrc\n"
         assert world.sh("git --no-optional-locks status -s").stdout == ""
 
@@ -184,7 +184,7 @@ def test_the_hosts_git_records_no_removal_during_a_run(world):
     make_repository(world)
     live = Live(world)
     live.run(UPSTREAM.format("/tmp/far") + "git pull -q /tmp/far main")
-    live.guard.settle()
+    live.settle()
     assert not (world.project / ".envrc").exists()
     assert world.sh("git status --porcelain").stdout == ""
 

@@ -63,9 +63,9 @@ def test_a_masked_file_that_the_host_moves_stays_out_of_git(world):
     make_repository(world)
     world.write("app/.env", "KEY=1\n")
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     world.sh("mv app moved")
-    live.guard.settle()
+    live.settle()
     assert live.run("git add -A; git ls-files") == "file\n"
 
 

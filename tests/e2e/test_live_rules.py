@@ -23,7 +23,7 @@ def reason(live, host):
 def await_review(world, live):
     """Returns once the guard has looked at all that came before."""
     live.run("echo planted >.envrc")
-    live.guard.settle()
+    live.settle()
     assert not (world.project / ".envrc").exists()
 
 

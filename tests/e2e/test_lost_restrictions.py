@@ -104,11 +104,11 @@ def test_a_saved_deny_holds_if_the_sandbox_undoes_it_before_the_guard_looks(worl
         undo = f"os.unlink('{FILE}', dir_fd=os.open('.', os.O_RDONLY))"
     world.write("undo.py", "import os; " + undo)
     live.guard.await_lull()
-    kill(live.guard.pid, signal.SIGSTOP)
+    kill(live.server, signal.SIGSTOP)
     world.devbox("deny", "a.example.com", check=True)
     live.process.send("python3 -B undo.py; echo undone $?\n")
     live.process.wait_for("undone 0")
-    kill(live.guard.pid, signal.SIGCONT)
+    kill(live.server, signal.SIGCONT)
     live.end()
     assert "deny" not in world.sh(f"cat {FILE}", check=False).stdout
     assert is_denied(world)

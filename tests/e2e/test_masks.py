@@ -93,7 +93,7 @@ def test_a_save_on_the_host_is_masked_again_and_reported(world, save):
 def test_an_editors_swap_file_is_masked(world):
     world.write(".env", "KEY=old")
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     world.write(".env.swp", SECRET)
     wait_until(lambda: "Masked" in live.run("cat .env.swp"))
 
@@ -137,7 +137,7 @@ def test_an_empty_dotenv_is_masked_before_the_user_fills_it(world):
     live = Live(world)
     world.write(".env", "")
     masked_soon(live, ".env")
-    live.guard.settle()
+    live.settle()
     world.sh(f"echo KEY={SECRET} >>.env")
     wait_until(lambda: "KEY=masked-by-devbox" in live.run("cat .env"))
     assert live.end() == ""
@@ -182,11 +182,11 @@ def test_a_renamed_secret_stays_masked_when_another_file_takes_its_name(world):
 def test_the_name_of_a_secret_that_the_user_removes_is_free_again(world):
     world.write("build/test.key", SECRET)
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     world.sh("rm -r build")
-    live.guard.settle()
+    live.settle()
     assert live.run("mkdir build; echo own >build/test.key") == ""
-    live.guard.settle()
+    live.settle()
     assert live.run("cat build/*") == "own\n"
     assert "outside" not in live.end()
 

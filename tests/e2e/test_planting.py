@@ -174,9 +174,9 @@ def test_what_the_user_writes_while_the_sandbox_is_idle_stands(world):
     world.sh("""git pull -q ../far main; git config core.pager less; sed -i s/one/two/ .envrc
                 mkdir .vscode; echo first >.vscode/tasks.json; git -C a/b/deep config core.editor vi
                 """)
-    live.guard.settle()
+    live.settle()
     world.sh("echo second >>.vscode/tasks.json")
-    live.guard.settle()
+    live.settle()
     live.run("echo planted >>.vscode/tasks.json")
     assert re.findall(r"quarantined (\S+),", live.end()) == [".vscode/tasks.json"]
     assert world.sh("""cat .mcp.json .envrc .vscode/tasks.json; git config core.pager
@@ -263,7 +263,7 @@ def test_the_users_edit_stands_beside_two_runs(world):
     for edit in "sed -i s/one/two/ .envrc", "echo s >>.envrc":
         world.sh(edit)
         for live in runs:
-            live.guard.settle()
+            live.settle()
     assert not any("quarantined" in live.end() for live in runs)
     assert (world.project / ".envrc").read_text() == "twos\n"
 
@@ -301,17 +301,17 @@ def test_no_call_waits_for_the_guard_where_the_host_cannot_be_written(world, fla
     make_repository(world, "echo x >.envrc")
     world.write(".env", "KEY=x")
     live = Live(world, flag)
-    os.kill(live.guard.pid, signal.SIGSTOP)
+    os.kill(live.server, signal.SIGSTOP)
     try:
         assert live.run("cd /tmp; mkdir d; echo x >a; mv a b; ln b c; unlink c; rmdir d") == ""
     finally:
-        os.kill(live.guard.pid, signal.SIGCONT)
+        os.kill(live.server, signal.SIGCONT)
     live.end()
 
 
 def test_the_sandbox_ends_with_its_guard(world):
     live = Live(world)
-    os.kill(live.guard.pid, signal.SIGKILL)
+    os.kill(live.server, signal.SIGKILL)
     assert live.process.popen.wait(TIMEOUT) == 125
     live.process.wait_for("the file guard has died")
 
@@ -320,7 +320,7 @@ def test_devbox_allow_writes_the_policy_during_a_run(world):
     live = Live(world, "--proxy")
     for host in "example.com", "example.org":
         world.devbox("allow", host, check=True)
-        live.guard.settle()
+        live.settle()
     assert ".devbox.json" not in live.end()
     assert "example.org" in (world.project / ".devbox.json").read_text()
 
@@ -344,7 +344,7 @@ def test_a_second_run_takes_nothing_planted_for_the_users(world):
 def test_a_killed_run_is_cleaned_up_and_reported_by_the_next(world, guard_too):
     live = Live(world)
     # Past the guard's first look, dependencies are left to its last.
-    live.guard.settle()
+    live.settle()
     live.run(f"git init -q node_modules/x; git -C node_modules/x {MONITOR}")
     victims = list(world.processes()) if guard_too else [live.process.pid]
     for number in signal.SIGSTOP, signal.SIGKILL:

@@ -20,10 +20,10 @@ def test_ssh_keys_are_masked_under_other_names(world):
 
 def test_an_ssh_key_made_during_a_run_is_masked_unless_the_sandbox_made_it(world):
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     world.sh(f"{KEYGEN} hosts")
     live.run(f"{KEYGEN} own; mkdir .ssh; cp own .ssh/copy")
-    live.guard.settle()
+    live.settle()
     assert live.run(FIND_KEYS) == "./.ssh/copy\n./own\n"
     live.end()
     assert inside(world, FIND_KEYS).stdout == "./.ssh/copy\n./own\n"
@@ -41,19 +41,19 @@ def test_drafts_are_masked_and_stay_out_of_git(world):
     make_repository(world)
     world.write(".env", "KEY=old\n")
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     for name in "#.env#", "..env.un~", "..env.kate-swp", ".env.save", ".env___jb_old___":
         world.write(name, f"KEY={SECRET}\n")
-    live.guard.settle()
+    live.settle()
     assert live.run(f"grep -rl {SECRET} .; git add -A; git status --short") == ""
 
 
 def test_a_certificate_in_a_new_dotenv_does_not_make_it_public(world):
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     draft = world.write(world.home / "draft", f'KEY={SECRET}\nCA="{world.authority.certificate}"\n')
     draft.rename(world.project / ".env")
-    live.guard.settle()
+    live.settle()
     assert "KEY=masked-by-devbox" in live.run("cat .env")
 
 
@@ -62,11 +62,11 @@ def test_a_new_file_in_a_hidden_directory_is_masked_unless_the_sandbox_made_it(w
     make_repository(world, before)
     world.policy({"fs": {"hide": ["private/"]}})
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     world.write("private/new", SECRET)
     world.write("private/below/new", SECRET)
     live.run("echo own >private/own")
-    live.guard.settle()
+    live.settle()
     assert live.run(f"grep -rl {SECRET} .; cat private/own") == "own\n"
 
 

@@ -17,7 +17,7 @@ def branches(world, name):
 
 
 def wait_for_mount(live, name):
-    live.guard.settle()
+    live.settle()
     assert live.run(f"test -e {name} -a ! -w {name} && echo mounted")
 
 
@@ -47,7 +47,7 @@ def test_a_conflict_in_a_tracked_secret_can_be_resolved(world):
     world.sh("echo third >.env.test; git commit -qam third")
     live = Live(world)
     live.run("git merge other")
-    live.guard.settle()
+    live.settle()
     assert live.run("echo both >.env.test; git commit -qam merge; git show HEAD:.env.test") == (
         "both\n")
 
@@ -58,7 +58,7 @@ def test_an_edit_stands_after_git_has_replaced_the_file(world, side):
     live = Live(world)
     run = {"host": world.sh, "sandbox": live.run}[side]
     run("git checkout -q none")
-    live.guard.settle()
+    live.settle()
     run("git checkout -q other")
     wait_for_mount(live, TASKS)
     assert "busy" in live.run("mv .vscode moved")
@@ -79,7 +79,7 @@ def test_switching_back_and_forth_never_meets_a_mount(world):
 def test_a_secret_that_comes_back_with_its_directory_is_masked(world):
     world.write("app/.env", f"KEY={SECRET}")
     live = Live(world)
-    live.guard.settle()
+    live.settle()
     world.sh("cp -a app ../app; rm -r app; mv ../app app")
     wait_until(lambda: "masked-by-devbox" in live.run("cat app/.env"))
     world.sh("sed -i s/KEY/NEW/ app/.env")
@@ -101,7 +101,7 @@ def test_a_copy_of_the_template_stays_the_sandboxs(world):
     world.sh("cp .env.sample .env")
     live = Live(world)
     assert live.run("cp .env.sample .env.test") == ""
-    live.guard.settle()
+    live.settle()
     assert live.run("echo A=b >>.env.test") == ""
     assert "until you change it: .env.test" in live.end()
 
@@ -133,7 +133,7 @@ def test_a_work_tree_that_the_host_adds_is_not_pruned(world):
     wait_for_mount(live, ".git/worktrees/linked")
     live.run("git worktree prune")
     assert live.run("git worktree add -q /tmp/own") == ""
-    live.guard.settle()
+    live.settle()
     assert live.run("git worktree remove /tmp/own") == ""
     world.sh("git -C ../linked commit -q --allow-empty -m second")
     assert "quarantined" not in live.end()

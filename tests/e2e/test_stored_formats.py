@@ -93,7 +93,7 @@ def test_a_killed_run_adds_its_notices_to_those_of_another(world, state):
     untold = (state / "untold").read_text()
     live = Live(world)
     live.run("mkdir sub; echo planted >sub/.envrc")
-    live.guard.settle()
+    live.settle()
     world.write(state / "untold", untold)
     os.kill(live.process.pid, signal.SIGKILL)
     wait_until(lambda: not world.processes(), "every process to end")

@@ -1,11 +1,11 @@
 // What is read from a git config file is written as text that reads the same.
-#include "sandbox/git/config.hpp"
 #include "tests/fuzz/target.hpp"
+#include "workspace/git/config.hpp"
 
 namespace devbox::fuzz {
 
 void examine(std::string_view input) {
-  using namespace sandbox::git;
+  using namespace workspace::git;
   const auto config = parse_config(input);
   if (!config) return;
   require(parse_config(write_config(*config)) == config);

@@ -1,13 +1,13 @@
 // The bytes stand for a repository's index and for a pack's: an entry behind any damage is still
 // found, and no blob is found whose id is not there.
-#include "sandbox/git/contents.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/scratch.hpp"
+#include "workspace/git/contents.hpp"
 
 namespace devbox::fuzz {
 
 void examine(std::string_view input) {
-  using namespace sandbox::git;
+  using namespace workspace::git;
   using namespace std::string_literals;
   static const tests::Scratch scratch;
   // Later versions are left to git itself.

@@ -16,8 +16,8 @@
 #include <future>
 #include <thread>
 
+#include "sandbox/allow_lists.hpp"
 #include "sandbox/landlock.hpp"
-#include "sandbox/proxy_filter.hpp"
 #include "sys/process.hpp"
 #include "tests/scratch.hpp"
 

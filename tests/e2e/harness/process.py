@@ -115,15 +115,19 @@ def descendants(pid: int) -> dict[int, list[str]]:
     return found
 
 
-def proxy_pid(devbox: int) -> int:
-    """The proxy of the run whose process is `devbox`."""
+def named_child(devbox: int, name: str) -> int:
+    """A helper of the run whose process is `devbox`."""
     def find() -> int | None:
         for pid in children(devbox):
             with contextlib.suppress(OSError):
-                if Path(f"/proc/{pid}/comm").read_text() == "devbox-proxy\n":
+                if Path(f"/proc/{pid}/comm").read_text() == name + "\n":
                     return pid
         return None
-    return wait_until(find, "the proxy")
+    return wait_until(find, name)
+
+
+def proxy_pid(devbox: int) -> int:
+    return named_child(devbox, "devbox-proxy")
 
 
 def peak_mebibytes(devbox: int) -> float:

@@ -1,0 +1,1 @@
+devbox_folder(workspace devbox_config nlohmann_json::nlohmann_json)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "workspace/gate/gate.hpp"
+
+/// Without the view nothing is seen as it happens. So a run with `--direct` starts with masks and
+/// read-only mounts for what is there, and ends with one sweep that puts its changes to guarded
+/// files through the gate.
+namespace devbox::workspace::direct {
+
+struct Item {
+  sys::Path path;
+  Place place;
+  unsigned char type;
+};
+
+struct Inventory {
+  /// Every guarded or secret file, guarded link, socket, and directory that is hidden or read-only.
+  std::vector<Item> items;
+  /// Directories that no absolute path can look into, while git's relative ones can.
+  std::vector<sys::Path> too_deep;
+};
+
+/// Surveys and walks all of the grants, dependencies too.
+Inventory take_inventory(Gate& gate);
+
+}  // namespace devbox::workspace::direct

@@ -1,0 +1,147 @@
+#include "workspace/fork/base.hpp"
+
+#include <fcntl.h>
+
+#include <climits>
+
+#include "config/limits.hpp"
+#include "sys/digest.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::workspace::fork {
+namespace {
+
+/// A project may hold what its user cannot read, such as a container's volume. Nor can the sandbox.
+Listing list_readable(const Subtree& host, const std::string& directory) {
+  try {
+    return host.list(directory);
+  } catch (const sys::Error&) {
+    return {};
+  }
+}
+
+/// What a git index stages, without the times and inode numbers that git keeps refreshing in it.
+/// Nothing unless it is whole, of version 2 to 4, and has ids of `id_size` (gitformat-index(5)).
+std::optional<std::string> staged_entries(std::string_view index, std::size_t id_size) {
+  const auto number = [&](std::size_t at, std::size_t size) {
+    std::size_t value = 0;
+    for (const char byte : index.substr(at, size))
+      value = value << 8 | static_cast<unsigned char>(byte);
+    return value;
+  };
+  if (index.size() < 12 || !index.starts_with("DIRC") || number(4, 4) > 4) return std::nullopt;
+  const bool shortens_names = number(4, 4) == 4;
+  constexpr std::size_t mode_at = 24;
+  constexpr std::size_t id_at = 40;
+  const std::size_t flags_at = id_at + id_size;
+  std::string staged;
+  std::string name;
+  std::size_t at = 12;
+  for (std::size_t left = number(8, 4); left > 0; --left) {
+    if (at + flags_at + 4 > index.size()) return std::nullopt;
+    const std::size_t flags = number(at + flags_at, 2);
+    const std::size_t fixed = flags_at + ((flags & 0x4000) != 0 ? 4 : 2);
+    // Version 4 has a varint for how much of the last name to drop, and then only the new ending.
+    std::size_t start = at + fixed;
+    for (bool more = shortens_names; more && start < index.size(); ++start)
+      more = number(start, 1) >= 0x80;
+    const std::size_t end = index.find('\0', start);
+    const std::size_t length = flags & 0xfff;
+    if (end == std::string_view::npos || length == 0 || end - start > length) return std::nullopt;
+    const std::size_t kept = length - (end - start);
+    if (kept > (shortens_names ? name.size() : 0)) return std::nullopt;
+    name.erase(kept) += index.substr(start, end - start);
+    staged.append(index.substr(at + mode_at, 4)).append(index.substr(at + id_at, fixed - id_at)) +=
+        name;
+    // Shortened names can stand for sixty times their size.
+    if (staged.size() > config::limits::fork_digest_bytes) return std::nullopt;
+    at = shortens_names ? end + 1 : at + ((end - at + 8) & ~std::size_t{7});
+  }
+  return staged;
+}
+
+}  // namespace
+
+mode_t Seen::mode() const {
+  const std::string_view digits = std::string_view(stamp).substr(0, stamp.find(' '));
+  return static_cast<mode_t>(sys::parse_number(digits, 8).value_or(0));
+}
+
+Base::Base(sys::Path file) : file_(std::move(file)) {
+  const std::string text = sys::read_file(file_, SIZE_MAX, sys::Links::refuse).value_or("");
+  const auto fields = sys::split(text, '\0');
+  for (std::size_t at = 0; at + 3 < fields.size(); at += 3) {
+    notes_.emplace_hint(notes_.end(), fields[at],
+                        Seen{std::string(fields[at + 1]), std::string(fields[at + 2])});
+  }
+}
+
+const Seen* Base::find(const std::string& path) const {
+  const auto found = notes_.find(path);
+  return found != notes_.end() ? &found->second : nullptr;
+}
+
+void Base::renew(const Subtree& host, const Subtree& upper) {
+  Notes earlier = std::exchange(notes_, {});
+  renew(host, upper, "", upper.list(""), earlier);
+}
+
+void Base::renew(const Subtree& host, const Subtree& upper, const std::string& directory,
+                 const Listing& ours, Notes& earlier) {
+  const Listing theirs = list_readable(host, directory);
+  for (const auto& [name, node] : theirs) {
+    if (ours.contains(name)) continue;
+    const std::string path = join(directory, name);
+    notes_[path].stamp = node.stamp();
+    if (node.is_directory()) renew(host, upper, path, {}, earlier);
+    // An editor's `git status` rewrites it at any time, so the end of the run is too late.
+    if (name == "index" && theirs.contains("HEAD")) add_digest(host, path);
+  }
+  for (const auto& [name, node] : ours) {
+    const std::string path = join(directory, name);
+    notes_.insert(earlier.extract(path));
+    if (path.size() + NAME_MAX + 1 >= PATH_MAX) continue;
+    if (node.is_directory() && !upper.is_opaque(path)) {
+      renew(host, upper, path, upper.list(path), earlier);
+      continue;
+    }
+    const std::string below = path + '/';
+    for (auto at = earlier.lower_bound(below);
+         at != earlier.end() && at->first.starts_with(below);) {
+      notes_.insert(earlier.extract(at++));
+    }
+  }
+}
+
+std::uint64_t Base::add_digest(const Subtree& host, const std::string& path) {
+  const auto found = notes_.find(path);
+  if (found == notes_.end() || !found->second.digest.empty()) return 0;
+  const Node node = host.at(path);
+  if (node.is_file() && !host.open(path, O_RDONLY)) return 0;
+  std::string digest = digest_of(host, path, node);
+  if (digest.empty()) return 0;
+  if (host.at(path).stamp() == found->second.stamp) found->second.digest = std::move(digest);
+  return node.size;
+}
+
+void Base::save() const {
+  std::string text;
+  for (const auto& [path, seen] : notes_) {
+    for (const std::string* field : {&path, &seen.stamp, &seen.digest}) (text += *field) += '\0';
+  }
+  sys::replace_file(file_, text, 0600, sys::Links::refuse);
+}
+
+std::string digest_of(const Subtree& tree, const std::string& path, const Node& node) {
+  const auto content = tree.content(path, node, config::limits::fork_digest_bytes);
+  if (!content) return {};
+  if (leaf_of(path) == "index") {
+    for (const std::size_t id_size : {20, 32}) {
+      if (const auto staged = staged_entries(*content, id_size)) return sys::sha256_hex(*staged);
+    }
+  }
+  return sys::sha256_hex(*content);
+}
+
+}  // namespace devbox::workspace::fork

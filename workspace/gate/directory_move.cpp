@@ -1,0 +1,198 @@
+#include "workspace/gate/directory_move.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "sys/error.hpp"
+#include "workspace/gate/listing.hpp"
+#include "workspace/rules/secret_text.hpp"
+
+namespace devbox::workspace {
+namespace {
+
+using sys::Path;
+
+[[noreturn]] void refuse(int error) { throw std::system_error(error, std::generic_category()); }
+
+Path moved(const Path& path, const Path& from, const Path& to) {
+  return to.native() + path.native().substr(from.native().size());
+}
+
+using Entries = std::vector<std::pair<std::string, unsigned char>>;
+
+Entries entries_of(const Path& directory) {
+  Entries entries;
+  const sys::Descriptor listing = force_listing(directory);
+  const auto add = [&](const DirectoryEntry& entry) {
+    entries.emplace_back(entry.name, entry.type);
+  };
+  if (!listing || !for_each_entry(listing.get(), add)) refuse(errno);
+  return entries;
+}
+
+void visit_all(Gate& gate, const Path& directory) {
+  gate.survey().visit(directory);
+  for (const auto& [name, type] : entries_of(directory)) {
+    if (type == DT_DIR) visit_all(gate, directory / name);
+  }
+}
+
+/// Compares the place of each file below a directory with the one that it is to get.
+class Comparison {
+ public:
+  explicit Comparison(Gate& gate) : gate_(gate) {}
+
+  void walk(const Path& from, const Place& before, const Path& to, const Place& after) {
+    if (before.writable != after.writable) refuse(EBUSY);
+    for (const auto& [name, type] : entries_of(from)) {
+      const Place old = gate_.rules().step(before, from.native(), name);
+      const Place next = gate_.rules().step(after, to.native(), name);
+      if (type == DT_DIR) {
+        walk(from / name, old, to / name, next);
+      } else {
+        compare(from / name, type, old, next, from != to);
+      }
+    }
+  }
+
+  /// Turns the files that gain a guard into held changes.
+  void take_off_host() {
+    for (const Path& path : gaining_) {
+      const Snapshot file = Snapshot::of(path);
+      if (!file.whole) refuse(EXDEV);
+      if (gate_.held().find(path) == nullptr) {
+        gate_.put(path, gate_.present(path, gate_.place_of(path)).snapshot(path), {});
+        gate_.save(path);
+      }
+      if (!replace(path, file, {})) refuse(EBUSY);
+    }
+  }
+
+  const std::vector<Path>& gaining() const { return gaining_; }
+
+ private:
+  void compare(const Path& path, unsigned char type, const Place& old, const Place& next,
+               bool moves) {
+    const bool gains = type == DT_LNK
+                           ? next.guards_links() && !old.guards_links()
+                           : (next.guard != Guard::none && next.guard != old.guard) ||
+                                 (next.secret != Secret::none && old.secret == Secret::none);
+    const bool unguarded = old.guard != Guard::none && next.guard != old.guard;
+    const bool unmasked =
+        old.secret != Secret::none && (next.secret != old.secret || old.hidden != next.hidden);
+    if (gains && type != DT_REG && type != DT_LNK) refuse(EPERM);
+    if (type == DT_REG && (gains || unmasked) && is_masked(path)) refuse(moves ? EXDEV : EPERM);
+    // Nothing looks into a dependency's files.
+    if (type == DT_REG && !old.dependency && (next.dependency || gains) && is_foreign_key(path))
+      refuse(moves ? EXDEV : EPERM);
+    if (unguarded && !old.dependency) refuse(moves ? EXDEV : EPERM);
+    if (gains) gaining_.push_back(path);
+  }
+
+  bool is_foreign_key(const Path& path) {
+    const Snapshot file = Snapshot::of(path, Secrets::key_bytes);
+    if (!is_private_key(file.content)) return false;
+    gate_.secrets().adopt(file.identity, Secret::opaque);
+    return is_masked(path);
+  }
+
+  bool is_masked(const Path& path) { return gate_.is_users_secret(path, gate_.place_of(path)); }
+
+  Gate& gate_;
+  std::vector<Path> gaining_;
+};
+
+/// Copies the marks that hold wherever the directory is. False if another would point elsewhere.
+bool carry_marks(Gate& gate, const Path& from, const Path& to) {
+  const auto marks = gate.rules().marks_within(from);
+  for (const auto& [path, meaning] : marks) {
+    gate.rules().mark(
+        moved(path, from, to),
+        {.git_directory = meaning.git_directory, .writable = true, .vendored = meaning.vendored});
+  }
+  for (const auto& [target, relative] : gate.survey().leads_from(from)) {
+    if (!relative) continue;
+    if (const auto mark = marks.find(target); mark != marks.end()) {
+      gate.rules().mark(moved(target, from, to), mark->second);
+      gate.rules().mark_way_to(moved(target, from, to));
+    } else if (from.parent_path() != to.parent_path()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool moves_plainly(Gate& gate, const Path& from, const Path& to) {
+  const Rules& rules = gate.rules();
+  return rules.classify(from) == rules.classify(to) && !rules.has_anchored_globs() &&
+         rules.marks_within(from).empty() && rules.marks_within(to).empty() &&
+         gate.survey().leads_from(from).empty();
+}
+
+int move_directory(Gate& gate, const Path& from, const Path& to,
+                   const std::function<int()>& rename) {
+  Rules& rules = gate.rules();
+  if (gate.held().find(to) != nullptr || !gate.held().below(to).empty()) refuse(EXDEV);
+  Comparison comparison(gate);
+  const bool plain = moves_plainly(gate, from, to);
+  int error = 0;
+  std::exception_ptr failure;
+  try {
+    if (!plain) {
+      visit_all(gate, from);
+      if (!carry_marks(gate, from, to)) refuse(EXDEV);
+      comparison.walk(from, rules.classify(from), to, rules.classify(to));
+      comparison.take_off_host();
+    }
+    error = rename();
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  if (failure || error != 0) {
+    if (!Snapshot::glance(to).exists()) rules.forget_layout(to);
+    for (const Path& path : comparison.gaining()) gate.settle(path);
+    if (failure) std::rethrow_exception(failure);
+    return error;
+  }
+
+  rules.forget_layout(from);
+  const std::vector<Path> held = gate.held().below(from);
+  for (const Path& path : held) {
+    const Change change = *gate.held().find(path);
+    gate.held().drop(path);
+    gate.put(moved(path, from, to), change.snapshot(), {change.base, change.base_text});
+  }
+  for (const Path& path : held) gate.settle(moved(path, from, to));
+  if (!plain) {
+    visit_all(gate, to);
+    return 0;
+  }
+  const auto& concealed = gate.secrets().concealed();
+  std::vector<Path> secrets;
+  for (auto at = concealed.upper_bound(from);
+       at != concealed.end() && sys::is_within(at->first, from); ++at)
+    secrets.push_back(moved(at->first, from, to));
+  for (const Path& path : secrets) gate.survey().examine(path, gate.place_of(path), DT_REG);
+  return 0;
+}
+
+void make_repository(Gate& gate, const Path& directory) {
+  const Place before = gate.rules().classify(directory);
+  gate.rules().mark(directory, {.git_directory = true, .writable = true});
+  Comparison comparison(gate);
+  try {
+    comparison.walk(directory, before, directory, gate.rules().classify(directory));
+    comparison.take_off_host();
+  } catch (const std::exception&) {
+    gate.rules().forget_layout(directory);
+    for (const Path& path : comparison.gaining()) gate.settle(path);
+    throw;
+  }
+  for (const Path& path : comparison.gaining()) gate.settle(path);
+}
+
+}  // namespace devbox::workspace

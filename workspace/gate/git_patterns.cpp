@@ -1,0 +1,69 @@
+#include "workspace/gate/git_patterns.hpp"
+
+#include <fmt/format.h>
+
+namespace devbox::workspace {
+namespace {
+
+using sys::Path;
+
+constexpr std::string_view first_line = "# devbox: masked files\n";
+constexpr std::string_view last_line = "# devbox: end\n";
+/// git tries each pattern on each file, so more namesakes than this share one.
+constexpr std::size_t most_namesakes = 64;
+
+/// For gitignore(5). It has no white space, which attributes cannot take.
+std::string escaped(std::string_view name) {
+  std::string pattern;
+  for (const char c : name) {
+    if (c == '*' || c == '?' || c == '[' || c == '\\') pattern += '\\';
+    pattern += static_cast<unsigned char>(c) <= ' ' ? '?' : c;
+  }
+  return pattern;
+}
+
+}  // namespace
+
+const std::string& GitPatterns::lines_for(const Path& path, Guard guard) {
+  if (std::exchange(version_, secrets_.version()) != version_ || lines_.size() > 1000)
+    lines_.clear();
+  if (const auto found = lines_.find(path); found != lines_.end()) return found->second;
+  std::map<std::string, std::vector<std::string>> namesakes;
+  std::set<std::string> tracked;
+  Path directory;
+  std::optional<git::Repository> repository;
+  for (const auto& [secret, keys] : secrets_.concealed()) {
+    if (std::exchange(directory, secret.parent_path()) != secret.parent_path())
+      repository = history_.repository_of(secret);
+    if (!repository || repository->common != path.parent_path().parent_path()) continue;
+    const std::string name = secret.has_extension() ? '*' + escaped(secret.extension().native())
+                                                    : "**/" + escaped(secret.filename().native());
+    // One that git tracks may have a filter of its own, which must stay.
+    if (guard == Guard::git_attributes && history_.tracked_id(secret) != "") {
+      tracked.insert(name);
+    } else {
+      namesakes[name].push_back('/' +
+                                escaped(secret.lexically_relative(repository->work_tree).native()));
+    }
+  }
+  const std::string ending =
+      guard == Guard::git_exclude ? "\n" : fmt::format(" filter={}\n", mask_filter);
+  std::string lines;
+  for (const auto& [name, patterns] : namesakes) {
+    if (patterns.size() > most_namesakes && !tracked.contains(name)) {
+      lines += name + ending;
+      continue;
+    }
+    for (const std::string& pattern : patterns) lines += pattern + ending;
+  }
+  return lines_[path] = lines.empty() ? "" : fmt::format("{}{}{}", first_line, lines, last_line);
+}
+
+std::string GitPatterns::strip(std::string_view text) {
+  const std::size_t start = text.find(first_line);
+  const std::size_t end = text.find(last_line, start);
+  if (end == text.npos) return std::string(text);
+  return std::string(text.substr(0, start)).append(text.substr(end + last_line.size()));
+}
+
+}  // namespace devbox::workspace

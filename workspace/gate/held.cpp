@@ -1,0 +1,127 @@
+#include "workspace/gate/held.hpp"
+
+#include <unistd.h>
+
+#include <system_error>
+
+#include "sys/digest.hpp"
+#include "sys/fields.hpp"
+#include "sys/resolved_path.hpp"
+
+namespace devbox::workspace {
+namespace {
+
+using sys::Path;
+
+constexpr std::string_view format = "devbox held 1";
+
+/// No file keeps the name that made it dangerous.
+std::string name_for(const Path& path) { return sys::sha256_hex(path.native()).substr(0, 32); }
+
+std::optional<Change> decode(std::string_view bytes) {
+  sys::FieldReader reader{bytes};
+  if (reader.text() != format) return std::nullopt;
+  Change change{reader.text(),
+                static_cast<mode_t>(reader.number()),
+                std::make_shared<const std::string>(reader.text()),
+                std::chrono::nanoseconds(reader.number()),
+                std::string(reader.text()),
+                std::string(reader.text()),
+                std::string(reader.text())};
+  return reader.damaged ? std::nullopt : std::optional(std::move(change));
+}
+
+}  // namespace
+
+std::vector<std::string> HeldChanges::profiles(const Path& state) {
+  std::vector<std::string> names;
+  for (const Path& directory : sys::children_of(state / "held"))
+    names.push_back(directory.filename());
+  return names;
+}
+
+HeldChanges::HeldChanges(const Path& state, const std::string& profile)
+    : directory_(state / "held" / profile) {
+  for (const Path& file : sys::children_of(directory_)) reload(file.filename());
+}
+
+const Change* HeldChanges::find(const Path& path) const {
+  const auto found = changes_.find(path);
+  return found == changes_.end() ? nullptr : &found->second;
+}
+
+std::vector<Path> HeldChanges::below(const Path& directory) const {
+  std::vector<Path> paths;
+  for (auto at = changes_.upper_bound(directory);
+       at != changes_.end() && sys::is_within(at->first, directory); ++at) {
+    paths.push_back(at->first);
+  }
+  return paths;
+}
+
+std::vector<Path> HeldChanges::in(const Path& directory) const {
+  if (!has_any_in(directory.native())) return {};
+  std::vector<Path> paths = below(directory);
+  std::erase_if(paths, [&](const Path& path) { return path.parent_path() != directory; });
+  return paths;
+}
+
+void HeldChanges::insert(Change change) {
+  const Path path = change.path;
+  erase(path);
+  bytes_ += change.content->size();
+  ++parents_[path.parent_path()];
+  changes_.emplace(path, std::move(change));
+}
+
+void HeldChanges::erase(const Path& path) {
+  const auto found = changes_.find(path);
+  if (found == changes_.end()) return;
+  bytes_ -= found->second.content->size();
+  if (const std::string parent = path.parent_path(); --parents_[parent] == 0)
+    parents_.erase(parent);
+  changes_.erase(found);
+}
+
+void HeldChanges::put(Change change) {
+  const Change* earlier = find(change.path);
+  const std::size_t freed = earlier != nullptr ? earlier->content->size() : 0;
+  if ((earlier == nullptr && changes_.size() >= config::limits::held_changes) ||
+      bytes_ - freed + change.content->size() > config::limits::held_bytes) {
+    throw std::system_error(EDQUOT, std::generic_category(), "too many changes are held");
+  }
+  insert(std::move(change));
+}
+
+void HeldChanges::save(const Path& path) {
+  const Change& change = changes_.at(path);
+  sys::FieldWriter writer;
+  writer.text(format).text(path.native()).number(change.mode).text(*change.content);
+  writer.number(change.modified.count()).text(change.base).text(change.base_text).text(change.run);
+  sys::make_private_directories(directory_);
+  const std::string name = name_for(path);
+  write_own_file(directory_ / name, writer.bytes);
+  saved_[name] = path;
+}
+
+void HeldChanges::drop(const Path& path) {
+  if (!changes_.contains(path)) return;
+  const std::string name = name_for(path);
+  erase(Path(path));
+  if (saved_.erase(name) > 0) ::unlink((directory_ / name).c_str());
+}
+
+Path HeldChanges::reload(const std::string& name) {
+  if (name.starts_with('.')) return {};
+  if (auto change = decode(read_own_file(directory_ / name))) {
+    Path path = saved_[name] = change->path;
+    insert(*std::move(change));
+    return path;
+  }
+  const auto known = saved_.extract(name);
+  if (!known) return {};
+  erase(known.mapped());
+  return known.mapped();
+}
+
+}  // namespace devbox::workspace

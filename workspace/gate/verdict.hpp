@@ -1,0 +1,46 @@
+#pragma once
+
+#include "workspace/gate/history.hpp"
+#include "workspace/gate/snapshot.hpp"
+#include "workspace/git/config.hpp"
+
+namespace devbox::workspace {
+
+/// What the host gets of a change to a guarded file.
+struct Verdict {
+  bool passes = false;
+  /// What to write in place of the sandbox's content. If it does not pass, the harmless part.
+  std::optional<std::string> content;
+  std::string note;  ///< What the user should hear of it, after the file's name.
+};
+
+/// Tells the changes that are provably harmless. It decides, and changes nothing.
+class Vetting {
+ public:
+  /// All must outlive it.
+  Vetting(const Plan& plan, const Rules& rules, History& history)
+      : plan_(plan), rules_(rules), history_(history) {}
+
+  /// For putting `wanted` in the place of `host`. Either may not exist, and both have their
+  /// content.
+  Verdict judge(const sys::Path& path, const Place& place, const Snapshot& host,
+                const Snapshot& wanted);
+
+  /// Whether `path` is the project's own git directory, or the file that names it.
+  bool is_projects_git(const sys::Path& path) const;
+
+ private:
+  bool is_committed(const sys::Path& path, const Place& place, const Snapshot& file);
+  bool is_in_reach(const sys::Path& base, const sys::Path& named) const;
+  bool may_remove(const sys::Path& path, const Place& place, const Snapshot& host);
+  bool is_harmless_link(const sys::Path& path, const Place& place, const Snapshot& link);
+  bool is_sound_pointer(const sys::Path& path, const Snapshot& file) const;
+  Verdict judge_config(const sys::Path& path, const Snapshot& host, const Snapshot& wanted);
+
+  const Plan& plan_;
+  const Rules& rules_;
+  History& history_;
+  std::map<sys::Path, git::Config> first_configs_;  ///< Before the sandbox first changed each.
+};
+
+}  // namespace devbox::workspace

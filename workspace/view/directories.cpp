@@ -1,0 +1,280 @@
+#include "workspace/view/directories.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "workspace/gate/directory_move.hpp"
+
+namespace devbox::workspace::view {
+namespace {
+
+using sys::Descriptor;
+using sys::Path;
+
+int rename_entry(const Entry& from, const Entry& to, unsigned flags) {
+  return ::renameat2(from.base(), from.name.data(), to.base(), to.name.data(), flags) < 0 ? errno
+                                                                                          : 0;
+}
+
+/// Whether a file that moves from one to the other has to pass the gate.
+bool crosses_gate(const Entry& from, const Entry& to) {
+  return from.needs_gate() || to.needs_gate(from.type);
+}
+
+}  // namespace
+
+Entry Directories::find_target(Node& parent, std::string_view name, int flags) {
+  if (Survey::shapes_directory(name)) {
+    Directory& directory = nodes_.enter(parent);
+    if (directory.place.writable && !directory.place.git_directory &&
+        Survey::is_git_directory(directory.descriptor.get(), name)) {
+      make_repository(gate_, directory.path);
+      directory.surveyed = false;
+    }
+  }
+  Entry entry = resolver_.find(parent, name, flags);
+  if (!entry.place.writable) fail(EROFS);
+  resolver_.screen(entry);
+  if (entry.checked) gate_.check_writable(entry.path(), entry.place);
+  return entry;
+}
+
+Entry Directories::find_source(Node& parent, std::string_view name) {
+  Entry entry = resolver_.find(parent, name);
+  if (!entry.exists()) fail(ENOENT);
+  if (!entry.place.writable || !entry.directory->place.writable) fail(EROFS);
+  if (entry.checked) gate_.check_writable(entry.path(), entry.place);
+  return entry;
+}
+
+fuse_entry_out Directories::introduce_new(const Entry& made) {
+  Entry entry = resolver_.find(*made.parent, made.name);
+  if (!entry.exists()) fail(ESTALE);
+  return resolver_.introduce(entry);
+}
+
+Directories::Created Directories::create(Node& parent, std::string_view name, int flags,
+                                         mode_t mode, pid_t thread) {
+  const bool exclusive = (flags & O_EXCL) != 0;
+  Entry entry = find_target(parent, name, exclusive ? -1 : Files::access_of(flags));
+  // The kernel had not heard of it yet.
+  if (entry.exists() && (exclusive || !S_ISREG(entry.type))) fail(exclusive ? EEXIST : ESTALE);
+  if (entry.exists()) flags &= ~O_CREAT;
+  if (!entry.exists() && entry.checked) {
+    if (::faccessat(entry.base(), "", W_OK, AT_EMPTY_PATH) < 0) fail(errno);
+    const Path path = entry.path();
+    gate_.put(path, {.mode = S_IFREG | (mode & ACCESSPERMS)}, gate_.base_of(path, entry.place));
+    entry = resolver_.find(parent, name);
+    flags |= O_TRUNC;
+  }
+  fuse_open_out opened{};
+  if (entry.exists()) {
+    opened = files_.open(resolver_.node_for(entry), entry, flags, thread);
+    if (!entry.checked) look(files_.at(opened.fh).file.get(), "", entry.status);
+    return {resolver_.introduce(entry), opened};
+  }
+  Descriptor file(::openat(entry.base(), name.data(),
+                           Files::access_of(flags) | O_CREAT | O_EXCL | O_CLOEXEC,
+                           mode & ALLPERMS));
+  if (!file && errno == EEXIST) throw Postponed{std::chrono::steady_clock::now()};
+  if (!file || !look(file.get(), "", entry.status)) fail(errno);
+  entry.type = S_IFREG;
+  entry.key = key_of(entry.status);
+  opened = files_.adopt(resolver_.node_for(entry), std::move(file), flags);
+  return {resolver_.introduce(entry), opened};
+}
+
+Directories::Created Directories::create_nameless(Node& parent, int flags, mode_t mode) {
+  const Directory& directory = nodes_.open(parent);
+  if (!directory.place.writable) fail(EROFS);
+  Descriptor file(
+      must(::openat(directory.descriptor.get(), ".",
+                    O_RDWR | O_TMPFILE | (flags & O_EXCL) | O_CLOEXEC, mode & ALLPERMS)));
+  struct statx status{};
+  if (!look(file.get(), "", status)) fail(errno);
+  Node& node = nodes_.make(S_IFREG, key_of(status));
+  node.removed = true;
+  node.lookups = 1;
+  const fuse_open_out opened = files_.adopt(node, std::move(file), flags);
+  // The kernel takes one off, as if it had unlinked the file.
+  status.stx_nlink = 1;
+  return {{.nodeid = node.id, .attr = resolver_.attributes(node, status).attr}, opened};
+}
+
+fuse_entry_out Directories::make(Node& parent, std::string_view name, mode_t mode,
+                                 std::string_view text) {
+  const Entry entry = find_target(parent, name);
+  if (entry.exists()) fail(EEXIST);
+  if (S_ISDIR(mode)) {
+    // The host may have one that is hidden, or whose removal is held.
+    if (entry.checked && entry.status.stx_mode != 0 && !S_ISDIR(entry.status.stx_mode)) fail(EPERM);
+    if (!S_ISDIR(entry.status.stx_mode))
+      must(::mkdirat(entry.base(), name.data(), mode & ALLPERMS));
+    if (entry.checked) gate_.revive_directory(entry.path(), entry.place);
+  } else if (entry.needs_gate(mode) && (S_ISLNK(mode) || S_ISREG(mode))) {
+    gate_.check_writable(entry.path(), entry.place);
+    gate_.change(entry.path(), entry.place,
+                 {.mode = mode & (S_IFMT | ACCESSPERMS), .content = std::string(text)});
+  } else if (S_ISLNK(mode)) {
+    must(::symlinkat(text.data(), entry.base(), name.data()));
+  } else if (entry.checked || (entry.place.records && !S_ISREG(mode)) || S_ISCHR(mode) ||
+             S_ISBLK(mode)) {
+    fail(EPERM);
+  } else {
+    must(::mknodat(entry.base(), name.data(), mode, 0));
+  }
+  const fuse_entry_out made = introduce_new(entry);
+  nodes_.at(made.nodeid).made_here = true;
+  return made;
+}
+
+Snapshot Directories::content_of(const Entry& entry) {
+  const Node* node = Nodes::child(*entry.parent, entry.name);
+  if (node != nullptr && node->open && node->open->draft)
+    return Files::snapshot(*node->open->draft);
+  if (!S_ISREG(entry.type) && !S_ISLNK(entry.type)) fail(EPERM);
+  if (entry.version.text) return entry.version.snapshot(entry.path());
+  Snapshot file = Snapshot::of(entry.path());
+  if (file.identity != identity_of(entry.status)) throw Postponed{std::chrono::steady_clock::now()};
+  if (!file.whole) fail(file.size > config::limits::checked_file_bytes ? EFBIG : EACCES);
+  return file;
+}
+
+fuse_entry_out Directories::link(Node& node, Node& parent, std::string_view name) {
+  const Entry to = find_target(parent, name);
+  if (to.exists()) fail(EEXIST);
+  if (node.removed && node.open) {
+    // It was made with O_TMPFILE.
+    Handle& handle = *node.open->handles.front();
+    const std::string file = descriptor_path(files_.prepare_change(handle));
+    Snapshot content;
+    if (to.checked) {
+      content =
+          Files::snapshot({sys::Descriptor(must(::open(file.c_str(), O_RDONLY | O_CLOEXEC)))});
+      gate_.put(to.path(), content, gate_.base_of(to.path(), to.place));
+    } else {
+      must(::linkat(AT_FDCWD, file.c_str(), to.base(), name.data(), AT_SYMLINK_FOLLOW));
+    }
+    node.removed = false;
+    nodes_.attach(node, parent, name);
+    if (to.checked) files_.follow_rename(node, content);
+    return introduce_new(to);
+  }
+  Entry from = resolver_.current(node);
+  if (!from.place.writable) fail(EXDEV);
+  resolver_.screen(from);
+  if (crosses_gate(from, to)) {
+    // Under a second name the file would be out of the gate's sight, so that gets a copy.
+    gate_.change(to.path(), to.place, content_of(from));
+    return introduce_new(to);
+  }
+  if (to.place.records && !S_ISREG(from.type)) fail(EPERM);
+  must(::linkat(from.base(), from.name.data(), to.base(), name.data(), 0));
+  nodes_.expire_all(node.key);
+  node.has_other_names = true;
+  const fuse_entry_out made = introduce_new(to);
+  nodes_.at(made.nodeid).made_here = node.made_here;
+  return made;
+}
+
+void Directories::drop_name(const Entry& entry) {
+  if (Node* node = Nodes::child(*entry.parent, entry.name)) {
+    node->removed = true;
+    nodes_.detach(*node);
+  }
+  if (entry.status.stx_nlink > 1 && S_ISREG(entry.type)) nodes_.expire_all(entry.key);
+}
+
+void Directories::remove(const Entry& entry) {
+  if (entry.needs_gate()) return gate_.change(entry.path(), entry.place, {});
+  if (entry.place.refs && !entry.name.starts_with("tmp"))
+    gate_.history().remember_objects(entry.path());
+  must(::unlinkat(entry.base(), entry.name.data(), 0));
+}
+
+void Directories::remove_file(Node& parent, std::string_view name) {
+  const Entry entry = find_source(parent, name);
+  if (S_ISDIR(entry.type)) fail(ESTALE);
+  remove(entry);
+  drop_name(entry);
+}
+
+void Directories::remove_directory(Node& parent, std::string_view name) {
+  Entry entry = find_source(parent, name);
+  if (!S_ISDIR(entry.type)) fail(ESTALE);
+  const Path path = entry.path();
+  const bool has_unseen = gate_.held().has_any_in(path.native()) || entry.place.hidden;
+  if (has_unseen && !listings_.is_empty(resolver_.node_for(entry))) fail(ENOTEMPTY);
+  if (has_unseen) {
+    gate_.change(path, entry.place, {});
+  } else {
+    must(::unlinkat(entry.base(), name.data(), AT_REMOVEDIR));
+    gate_.rules().forget_layout(path);
+  }
+  drop_name(entry);
+}
+
+void Directories::rename_through_gate(const Entry& from, const Entry& to) {
+  const Path path = to.path();
+  gate_.check_writable(path, to.place);
+  const Snapshot content = gate_.moved_version(from.path(), content_of(from), path);
+  Node* node = Nodes::child(*from.parent, from.name);
+  const bool has_writers = node != nullptr && node->open && node->open->writers > 0;
+  gate_.put(path, content, gate_.base_of(path, to.place));
+  // What is still being written is judged when it is closed.
+  if (has_writers && to.checked) {
+    gate_.save(path);
+  } else {
+    gate_.settle(path);
+  }
+  remove(from);
+  drop_name(to);
+  if (node == nullptr) return;
+  nodes_.attach(*node, *to.parent, to.name);
+  if (has_writers) return files_.follow_rename(*node, content);
+  nodes_.rebind(*node, resolver_.find(*to.parent, to.name).key);
+}
+
+void Directories::exchange(const Entry& first, const Entry& second) {
+  if (!second.exists()) fail(ENOENT);
+  // Callers know file systems that cannot do this.
+  for (const auto& [from, to] : {std::pair(&first, &second), {&second, &first}}) {
+    if (S_ISDIR(from->type) ? to->checked || !moves_plainly(gate_, from->path(), to->path()) ||
+                                  !gate_.held().below(from->path()).empty()
+                            : crosses_gate(*from, *to)) {
+      fail(EINVAL);
+    }
+  }
+  if (const int error = rename_entry(first, second, RENAME_EXCHANGE)) fail(error);
+  Node* one = Nodes::child(*first.parent, first.name);
+  Node* other = Nodes::child(*second.parent, second.name);
+  if (one != nullptr) nodes_.attach(*one, *second.parent, second.name);
+  if (other != nullptr) nodes_.attach(*other, *first.parent, first.name);
+}
+
+void Directories::rename(Node& parent, std::string_view name, Node& new_parent,
+                         std::string_view new_name, unsigned flags) {
+  if ((flags & RENAME_WHITEOUT) != 0) fail(EINVAL);
+  const Entry to = find_target(new_parent, new_name);
+  Entry from = find_source(parent, name);
+  resolver_.screen(from);
+  if ((flags & RENAME_EXCHANGE) != 0) return exchange(from, to);
+  if (to.exists() && (flags & RENAME_NOREPLACE) != 0) fail(EEXIST);
+  if (to.exists() && S_ISDIR(to.type) != S_ISDIR(from.type))
+    fail(S_ISDIR(to.type) ? EISDIR : ENOTDIR);
+  if (!S_ISDIR(from.type) && crosses_gate(from, to)) return rename_through_gate(from, to);
+  if (to.place.records && !S_ISDIR(from.type) && !S_ISREG(from.type)) fail(EPERM);
+
+  const auto move = [&] { return rename_entry(from, to, flags); };
+  if (const int error =
+          S_ISDIR(from.type) ? move_directory(gate_, from.path(), to.path(), move) : move())
+    fail(error);
+  Node* node = Nodes::child(parent, name);
+  drop_name(to);
+  if (node != nullptr) nodes_.attach(*node, new_parent, new_name);
+  if (from.status.stx_nlink > 1 && !S_ISDIR(from.type)) nodes_.expire_all(from.key);
+  if (to.directory->place.git_directory && new_name == "index") gate_.settle_removals();
+}
+
+}  // namespace devbox::workspace::view

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <linux/fuse.h>
+
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "workspace/gate/gate.hpp"
+#include "workspace/view/mapped_pages.hpp"
+
+namespace devbox::workspace::view {
+
+struct Node;
+
+/// One opening of a file.
+struct Handle {
+  Node& node;
+  sys::Descriptor file;
+  bool reads;
+  bool writes;
+  /// `file` is the host's. Otherwise it is a draft, or a copy in memory.
+  bool on_host;
+  std::optional<fuse_attr> attributes;  ///< Those of a copy.
+  bool began_as_key = false;
+  std::uint64_t verified = 0;  ///< The `Nodes::epoch` at which its class was last right.
+};
+
+/// A guarded or secret file while it is open for writing. Only this copy is written.
+struct Draft {
+  sys::Descriptor file;
+  sys::Path path;
+  Gate::Base base;
+  pid_t writer;
+  bool changed = false;
+};
+
+/// What is kept of a file while it is open.
+struct OpenFile {
+  std::vector<Handle*> handles;
+  std::size_t writers = 0;
+  bool locked = false;
+  std::optional<Draft> draft;
+  MappedPages mapped;
+};
+
+struct Directory {
+  std::unordered_map<std::string_view, Node*> children;
+  // These two hold while `version` is that of the nodes.
+  std::string path;
+  Place place;
+  std::uint64_t version = 0;
+  sys::Descriptor descriptor;
+  std::string watch;     ///< Its key for the watcher.
+  bool watched = false;  ///< It and all above it are, so its entries may be cached.
+  bool surveyed = false;
+  bool has_checked = false;  ///< A guarded or secret file is in it.
+  bool pinned = false;       ///< It stays though the kernel does not know it.
+};
+
+/// One name that the kernel knows. A file with two names has two nodes, since their classes may
+/// differ. A node that is not open goes on standing for its name when the file is replaced.
+struct Node {
+  bool is_directory() const { return directory != nullptr; }
+
+  std::uint64_t id;
+  Node* parent = nullptr;  ///< Null once the name is gone.
+  std::string name;
+  std::uint64_t lookups = 0;
+  std::uint64_t key = 0;      ///< Tells the file from another under the same name.
+  std::uint64_t told = 0;     ///< A digest of the attributes that the kernel has.
+  std::uint64_t content = 0;  ///< The same for the pages that it may have. Zero if they are stale.
+  mode_t type = 0;
+  bool attributes_cached : 1 = false;
+  bool has_other_names : 1 = false;
+  bool removed : 1 = false;     ///< By the sandbox.
+  bool made_here : 1 = false;   ///< Only this sandbox has written it.
+  bool host_wrote : 1 = false;  ///< Since its start was last looked at for a secret.
+  bool looked_into : 1 = false;
+  bool stale_pages : 1 = false;  ///< Since the kernel last got its attributes.
+  std::unique_ptr<Directory> directory;
+  std::unique_ptr<OpenFile> open;
+};
+
+}  // namespace devbox::workspace::view

@@ -1,0 +1,143 @@
+#include "workspace/view/server.hpp"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <thread>
+
+namespace devbox::workspace::view {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// To be woken takes longer than most requests do, so the server looks out for the next one first.
+constexpr auto spin_time = 100us;
+/// How often a busy server attends to all else.
+constexpr auto attention_interval = 500us;
+/// A short run is over before directories are watched ahead.
+constexpr auto rest_before_background_work = 50ms;
+
+}  // namespace
+
+Server::Server(Gate& gate, Mounted mounted, sys::ipc::Channel& devbox, Hooks hooks,
+               std::chrono::nanoseconds launch)
+    : gate_(gate),
+      devbox_(devbox),
+      hooks_(std::move(hooks)),
+      file_system_(gate, std::move(mounted), hooks_.bind, launch),
+      walked_(sys::checked(::eventfd(0, EFD_CLOEXEC), "cannot make an eventfd")) {
+  handlers_.on<calls::Ping>([this](calls::Ping) { hooks_.on_ping(); });
+  handlers_.defer<calls::CatchUp>([this](calls::CatchUp) {
+    file_system_.host_changes().catch_up();
+    file_system_.notifier().then([this] { devbox_.reply<calls::CatchUp>(); });
+  });
+  handlers_.defer<calls::Finish>([this](calls::Finish) {
+    file_system_.close_all();
+    devbox_.reply<calls::Finish>(gate_.finish());
+  });
+}
+
+void Server::start_walk() {
+  std::packaged_task<Tree::Findings()> task([this] { return Survey::walk(gate_.plan()); });
+  walk_ = task.get_future();
+  std::thread([this, task = std::move(task)]() mutable {
+    task();
+    ::eventfd_write(walked_.get(), 1);
+  }).detach();
+}
+
+void Server::end_walk() {
+  const std::vector<sys::Path> found = gate_.survey().absorb(walk_.get());
+  hooks_.on_surveyed();
+  HostChanges& changes = file_system_.host_changes();
+  for (const sys::Path& root : gate_.plan().roots()) changes.watch_later(root);
+  // Those that lie deep in a large tree would be left out.
+  for (const sys::Path& directory : found) changes.watch_later(directory, false);
+  file_system_.set_surveyed();
+}
+
+void Server::interrupt(std::uint64_t unique) {
+  // Only the wait for a lock ends so on a disk. Any other request is answered in a moment.
+  std::erase_if(waiting_, [&](const Waiting& waiting) {
+    const fuse_in_header header = Request(waiting.request).header;
+    if (header.unique != unique || header.opcode != FUSE_SETLKW) return false;
+    file_system_.connection().reply_error(unique, EINTR);
+    return true;
+  });
+}
+
+void Server::serve(std::string_view bytes) {
+  Request request(bytes);
+  if (request.header.opcode == FUSE_INTERRUPT)
+    return interrupt(request.take<fuse_interrupt_in>().unique);
+  try {
+    file_system_.serve(request);
+  } catch (const Postponed& postponed) {
+    waiting_.push_back({std::string(bytes), postponed.until});
+  }
+}
+
+void Server::retry(bool all) {
+  const auto now = Clock::now();
+  for (Waiting& waiting : std::exchange(waiting_, {})) {
+    if (all || waiting.until <= now) {
+      serve(waiting.request);
+    } else {
+      waiting_.push_back(std::move(waiting));
+    }
+  }
+}
+
+void Server::attend(bool wait) {
+  HostChanges& changes = file_system_.host_changes();
+  auto until = changes.has_work() ? quiet_from_ : Clock::time_point::max();
+  for (const Waiting& waiting : waiting_) until = std::min(until, waiting.until);
+  const timespec time =
+      as_timespec(wait ? std::max<Clock::duration>(until - Clock::now(), 0s) : 0s);
+  std::array<pollfd, 5> sources{{{mounted_ ? file_system_.connection().descriptor() : -1, POLLIN},
+                                 {file_system_.watcher().descriptor(), POLLIN},
+                                 {file_system_.notifier().descriptor(), POLLIN},
+                                 {walk_.valid() ? walked_.get() : -1, POLLIN},
+                                 {devbox_.descriptor(), POLLIN}}};
+  const auto& [kernel, host, notifier, walk, devbox] = sources;
+  ::ppoll(sources.data(), sources.size(),
+          wait && until == Clock::time_point::max() ? nullptr : &time, nullptr);
+  if ((kernel.revents & POLLERR) != 0) mounted_ = false;
+  if (host.revents != 0) changes.catch_up();
+  if (notifier.revents != 0) file_system_.notifier().run_completions();
+  if (walk.revents != 0) end_walk();
+  if (!waiting_.empty()) retry(changes.take_news() || walk.revents != 0);
+  if (devbox.revents != 0) {
+    if (auto message = devbox_.try_receive()) handlers_.dispatch(devbox_, *std::move(message));
+    if (devbox_.has_ended()) ::_exit(0);
+  }
+  if (wait && kernel.revents == 0 && changes.has_work() && quiet_from_ <= Clock::now()) {
+    changes.work();
+    file_system_.tidy();
+  }
+}
+
+void Server::run() {
+  file_system_.notifier().start();
+  start_walk();
+  quiet_from_ = Clock::now() + rest_before_background_work;
+  auto last_request = Clock::time_point();
+  auto last_attention = Clock::now();
+  for (;;) {
+    const std::string_view request = mounted_ ? file_system_.connection().receive() : "";
+    if (!request.empty()) serve(request);
+    const auto now = Clock::now();
+    if (!request.empty()) last_request = now;
+    const bool idle = now - last_request > spin_time;
+    if (idle || now - last_attention > attention_interval) {
+      attend(idle);
+      last_attention = Clock::now();
+    } else if (request.empty()) {
+      ::sched_yield();
+    }
+  }
+}
+
+}  // namespace devbox::workspace::view
