@@ -8,7 +8,7 @@ import pytest
 from harness.machine import REPOSITORY
 
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
-WALKTHROUGHS = ("README.md", "getting-started.md")
+WALKTHROUGHS = ("README.md", "getting-started.md", "guards.md")
 
 
 def blocks(page, language):
