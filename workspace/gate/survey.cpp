@@ -61,14 +61,15 @@ Tree::Findings Survey::walk(const Plan& plan, bool with_dependencies) {
         Place place;
         names.apply(place, 0, entry.name);
         return !place.is_ordinary() || place.patterns != 0 || entry.type == DT_LNK ||
-               shapes_directory(entry.name) || suggests_key(entry.directory, entry.name) ||
+               shapes_directory(entry.name) || entry.directory.ends_with("/.git") ||
+               suggests_key(entry.directory, entry.name) ||
                hide.matches(entry.directory, entry.name);
       },
       [&](const Tree::Entry& entry) {
         return !with_dependencies &&
                (names.is_dependency(entry.name) || is_git_internal(entry.directory, entry.name));
       });
-  std::string edition = "devbox tree 3 " + names.edition();
+  std::string edition = "devbox tree 4 " + names.edition();
   for (const std::string& glob : plan.hide) edition += glob + '\0';
   const Path cache = index_directory(plan) / (with_dependencies ? "all" : "own");
   tree.load(cache, edition);
