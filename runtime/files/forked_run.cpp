@@ -47,6 +47,19 @@ void check_mounts(const FilePlan& plan, const std::vector<Layer>& layers) {
   }
 }
 
+/// The plan has no bind for a directory that the bind around it shows anyway, but that bind may be
+/// one of the view, which lacks the overlay.
+void bind_itself(FilePlan& plan, const Path& directory) {
+  std::vector<Mount>& mounts = plan.mounts;
+  if (std::ranges::count(mounts, directory, &Mount::target) > 0) return;
+  const auto next = std::ranges::find_if(mounts, [&](const Mount& mount) {
+    return mount.kind == Mount::Kind::seal || sys::is_within(mount.target, directory);
+  });
+  const bool writable = plan.workspace.is_writable(directory);
+  mounts.insert(next,
+                {writable ? Mount::Kind::writable : Mount::Kind::read_only, directory, directory});
+}
+
 /// The home's entries, with what the fork has appended to a file in place of what the home has.
 std::vector<HomeEntry> with_own_tails(const FilePlan& plan) {
   const Subtree home(plan.home);
@@ -123,6 +136,11 @@ void ForkedRun::adapt(FilePlan& plan) {
   if (!holds_project()) return;
   // A mask that is only a mount would not keep an overlay from copying the file below it.
   plan.workspace.direct = false;
+  for (const Layer& layer : layers_) {
+    if (!layer.is_project()) continue;
+    bind_itself(plan, layer.host);
+    plan.workspace.grants.push_back({layer.host});
+  }
   for (workspace::Grant& grant : plan.workspace.grants)
     grant.writable = grant.writable && !covers(grant.path);
 }

@@ -69,7 +69,7 @@ def test_a_new_repository_arrives_without_its_harmful_settings(repository):
     world = repository
     forked(world, """git clone -q --no-local . nested
                      git -C nested config core.fsmonitor 'touch ~/ran'""")
-    assert "nested/.git/config: held back in part" in apply(world).stderr
+    assert "held in the sandbox: nested/.git/config" in apply(world).stderr
     assert world.sh("cd nested; git status --short; git log --format=%s").stdout == "First\n"
     assert not (world.home / "ran").exists()
 
@@ -100,10 +100,7 @@ PLANTS = {
     "rebase todo": ("", "mkdir .git/rebase-merge; cd $_; echo exec PLANTED > git-rebase-todo",
                     ".git/rebase-merge/git-rebase-todo"),
     "bare repository": ("", "git init -q --bare b; git -C b config core.pager PLANTED", "b/config"),
-    "awakened repository": (
-        "git init -q --bare b; git -C b config core.pager x; rm b/HEAD",
-        "echo ref: refs/heads/PLANTED > b/HEAD", "b/HEAD"),
-    "policy": ("", """echo '{"fs": {"hide": ["PLANTED"]}}' > .devbox.json""", ".devbox.json"),
+    "policy": ("", "echo PLANTED > .devbox.json", ".devbox.json"),
     "nested envrc": ("", "mkdir -p a/b; echo PLANTED > a/b/.envrc", "a/b/.envrc"),
     "linked directory": ("", "mkdir v; echo PLANTED > v/tasks.json; ln -s v .vscode",
                          ".vscode/tasks.json"),
@@ -126,7 +123,15 @@ def test_apply_holds_back_what_would_run_on_the_host(repository, case):
 
     planted = world.project / path
     assert not planted.exists() or "PLANTED" not in planted.read_text()
-    assert (world.project / "harmless").exists() and "; to take the fork's: mv -T" in told
+    assert (world.project / "harmless").exists() and "held in the sandbox" in told
+    assert "PLANTED" in world.devbox("changes", "diff").stdout or "link" in case
+
+
+def test_files_that_a_fork_turns_into_a_repository_pass_the_gate(world):
+    world.sh("git init -q --bare b; git -C b config core.pager PLANTED; rm b/HEAD")
+    forked(world, "echo ref: refs/heads/main > b/HEAD")
+    assert "held in the sandbox: b/config" in apply(world).stderr
+    assert "PLANTED" not in world.sh("git -C b config -l").stdout
 
 
 def test_nothing_is_planted_past_the_reach_of_absolute_paths(world):
@@ -175,7 +180,7 @@ def test_content_that_the_fork_committed_is_not_the_repositorys_own(repository):
 
 def test_secrets_are_masked_in_a_fork_and_survive_apply(repository):
     world = repository
-    world.policy({"fs": {"hide": ["private"], "race_free": True}})
+    world.policy({"fs": {"hide": ["private"]}})
     world.write("config/.env", f"KEY={SECRET}\n")
     world.write("private/notes", SECRET)
     world.write(".claude/settings.local.json", f'{{"env": {{"API_TOKEN": "{SECRET}"}}}}')
@@ -188,8 +193,43 @@ def test_secrets_are_masked_in_a_fork_and_survive_apply(repository):
     assert SECRET not in inside.stdout + diff(world) and "KEY=" in inside.stdout
     assert ".env" not in inside.stdout and tree_of(world.project) == before
     apply(world)
-    kept = ("config/.env", "private/notes", ".git/config", ".claude/settings.local.json")
+    kept = ("config/.env", "private/notes", ".claude/settings.local.json")
     assert all(tree_of(world.project)[name] == before[name] for name in kept)
+    assert world.sh("git config user.name; git config remote.origin.url").stdout == (
+        f"Other\nhttps://me:{SECRET}@example.com/repo.git\n")
+
+
+@pytest.mark.parametrize("script", ["touch deploy", "echo more >>deploy", "rm deploy"])
+def test_a_key_with_an_ordinary_name_does_not_give_way_to_its_stand_in(world, script):
+    world.sh("ssh-keygen -q -t ed25519 -N '' -f deploy; rm deploy.pub")
+    key = (world.project / "deploy").read_text()
+    forked(world, script)
+    assert key.splitlines()[3] not in diff(world)
+    apply(world)
+    assert (world.project / "deploy").read_text() == key
+
+
+def test_an_edit_of_a_masked_file_is_held_and_accepted_with_the_real_values(world):
+    secret = world.write(".env", f"KEY={SECRET}\n")
+    forked(world, "echo PORT=1 >>.env")
+    assert "held in the sandbox: .env" in apply(world).stderr
+    assert secret.read_text() == f"KEY={SECRET}\n"
+    world.devbox("changes", "accept", ".env", check=True)
+    assert secret.read_text() == f"KEY={SECRET}\nPORT=1\n"
+
+
+@pytest.mark.parametrize("script", [
+    "rm .envrc; mkdir .envrc; echo work >.envrc/small; truncate -s 99M .envrc/large",
+    "rm -r .vscode; truncate -s 99M .vscode"])
+def test_what_takes_the_place_of_a_guarded_file_is_not_lost(world, script):
+    world.write(".envrc", "own")
+    world.write(".vscode/tasks.json", "own")
+    before = tree_of(world.project)
+    forked(world, script)
+    apply(world)
+    assert tree_of(world.project) == before
+    kept = world.sh("find ~/.local/state -name '*.quarantined' -printf '%s\\n'").stdout
+    assert str(99 << 20) in kept.split()
 
 
 def test_a_secret_that_is_renamed_below_its_mask_brings_no_content_along(world):
@@ -206,7 +246,8 @@ os.rename(".env", "moved", src_dir_fd=project, dst_dir_fd=project)
 """)
     forked(world, "unshare -Urm python3 rename.py")
 
-    assert forked(world, "cat moved").stdout == ""
+    assert forked(world, "cat moved").stdout.startswith("# Masked by devbox.")
+    assert SECRET not in forked(world, "cat moved").stdout
     assert "D .env  (held back, since it is masked)" in names(world) and SECRET not in diff(world)
     apply(world)
     assert (world.project / ".env").read_text() == f"KEY={SECRET}\n"
@@ -238,10 +279,10 @@ def test_a_checkout_removes_a_guarded_file_unless_the_user_has_edited_it(reposit
     assert world.sh("git status --short").stdout == ("?? .envrc\n" if edited else "")
 
 
-def test_what_apply_holds_back_does_not_look_deleted_to_git(repository):
+def test_git_shows_what_apply_holds_back_until_it_is_accepted(repository):
     world = repository
     forked(world, "echo PLANTED > .envrc; git add .; git commit -qm RC")
-    told = apply(world).stderr
-    assert world.sh("test ! -e .envrc; git status --short").stdout == ""
-    world.sh(told.partition("to take the fork's: ")[2].splitlines()[0])
-    assert world.sh("echo more >>.envrc; git status --short").stdout == " M .envrc\n"
+    apply(world)
+    assert world.sh("git status --short").stdout == " D .envrc\n"
+    world.devbox("changes", "accept", ".envrc", check=True)
+    assert world.sh("git status --short; cat .envrc").stdout == "PLANTED\n"

@@ -310,6 +310,15 @@ def test_a_link_in_a_fork_redirects_no_mount(world):
     assert result.returncode == 125 and "reached through a link" in result.stderr
 
 
+def test_a_project_within_a_writable_grant_is_forked_and_the_rest_is_not(world):
+    project = world.write(world.home / "code/app/file", "base\n").parent
+    world.devbox("run", "--fork=try", "--fork-project", "--rw", project.parent, "sh", "-ec",
+                 "echo fork >file; touch ../beside", cwd=project, check=True)
+    assert (project / "file").read_text() == "base\n" and (project.parent / "beside").exists()
+    apply(world, cwd=project)
+    assert (project / "file").read_text() == "fork\n"
+
+
 def test_a_fork_of_the_first_format_opens_and_a_later_one_is_refused(world):
     plain(world, "true")
     edited = world.write("edited", "base\n")

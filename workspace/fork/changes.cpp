@@ -8,6 +8,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "config/limits.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::workspace::fork {
@@ -125,7 +126,9 @@ void Comparison::spread_blocks() {
   const auto inherit = [](Change& change, const auto& causes, const std::string& path) {
     const auto cause = causes.find(path);
     if (cause == causes.end()) return;
-    const bool first = change.objection.empty();
+    // The gate takes neither a new directory nor a large file.
+    const bool first = change.objection.empty() && !change.ours.is_directory() &&
+                       change.ours.size <= config::limits::checked_file_bytes;
     change.gated = (first || change.gated) && cause->second->gated;
     change.passes = (first || change.passes) && cause->second->passes;
     if (change.objection.empty()) change.objection = cause->second->objection;

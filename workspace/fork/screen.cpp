@@ -5,6 +5,7 @@
 #include "workspace/fork/git_state.hpp"
 #include "workspace/gate/directory_move.hpp"
 #include "workspace/git/vetting.hpp"
+#include "workspace/rules/secret_text.hpp"
 
 namespace devbox::workspace::fork {
 namespace {
@@ -65,6 +66,15 @@ Snapshot wanted_by(const Comparison& comparison, const Change& change, Gate& gat
   return wanted;
 }
 
+/// Only its content tells a private key with an ordinary name. The fork has seen a stand-in for it.
+void look_for_key(const Change& change, const Path& path, Gate& gate) {
+  if (!change.theirs.is_file() || change.theirs.size > Secrets::key_bytes) return;
+  const Place place = gate.rules().classify(path);
+  if (place.secret != Secret::none || place.dependency) return;
+  const Snapshot file = Snapshot::of(path, Secrets::key_bytes);
+  if (is_private_key(file.content)) gate.secrets().adopt(file.identity, Secret::opaque);
+}
+
 void screen_change(const Comparison& comparison, Change& change, Gate& gate) {
   const Path path = comparison.host.name(change.path);
   if (change.ours && !change.ours.is_file() && !change.ours.is_directory() &&
@@ -77,6 +87,7 @@ void screen_change(const Comparison& comparison, Change& change, Gate& gate) {
     change.objection = "it lies too deep to be checked";
     return;
   }
+  look_for_key(change, path, gate);
   const Place place = gate.place_of(path);
   if (!place.writable) {
     change.objection =
