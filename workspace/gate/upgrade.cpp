@@ -5,6 +5,7 @@
 
 #include "sys/fields.hpp"
 #include "sys/resolved_path.hpp"
+#include "sys/text.hpp"
 #include "workspace/gate/held.hpp"
 #include "workspace/gate/services.hpp"
 #include "workspace/gate/summary.hpp"
@@ -49,10 +50,11 @@ void clear_marks(const Plan& plan, std::span<const Path> writable, const Path& f
       done = false;
       continue;
     }
-    lines.push_back(
-        fmt::format("git status now shows {}, whose newer version was kept from the host; to take "
-                    "that: git checkout -- FILE",
-                    short_name(path, plan.locations)));
+    const std::string name = short_name(path, plan.locations);
+    lines.push_back(fmt::format(
+        "git status now shows {}, whose newer version was kept from the host; to review "
+        "that: git diff -R -- {}",
+        name, sys::shell_word(name)));
   }
   if (done) ::unlink(file.c_str());
 }
