@@ -12,7 +12,6 @@
 #include "cli/log_selection.hpp"
 #include "proxy/credentials/scan/literals.hpp"
 #include "runtime/control/socket.hpp"
-#include "runtime/files/direct_run.hpp"
 #include "runtime/files/view_process.hpp"
 #include "runtime/plan/plan.hpp"
 #include "runtime/secrets/credentials.hpp"
@@ -111,7 +110,6 @@ Check check_tiocsti() {
 /// What a launch keeps in the state directory.
 void try_state(const config::Locations& locations, const sandbox::FilePlan& files) {
   sandbox::PrivateHome(files.home, files.home_entries).finish();
-  for (const std::string& line : runtime::finish_killed_runs(files)) say(line);
 
   const std::string run = config::new_run_id();
   sys::EventLoop loop;

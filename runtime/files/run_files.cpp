@@ -28,12 +28,12 @@ RunFiles::RunFiles(sandbox::FilePlan& files, const std::string& run, const ForkR
   workspace::Plan& plan = files.workspace;
   plan.run = run;
   for (const Path& directory : files.records) sys::make_private_directories(directory);
-  notices_ = finish_killed_runs(files);
+  mount_namespace_ = helper.mount_namespace();
+  notices_ = finish_killed_runs(files, mount_namespace_.get());
   append(notices_, workspace::upgrade_state(plan, files.writable));
   if (fork.wanted()) fork_.emplace(fork, plan.locations).adapt(files);
   memory_.emplace(files.records);
 
-  mount_namespace_ = helper.mount_namespace();
   if (plan.direct) {
     direct_.emplace(files, mount_namespace_.get(), feed_);
   } else {
@@ -84,6 +84,7 @@ void RunFiles::explain_failure_of(const std::function<void()>& step) try {
 }
 
 void RunFiles::enter(const Path& root) {
+  if (direct_) direct_->begin();
   const config::Locations& locations = files_.workspace.locations;
   const Path above = locations.project.parent_path();
   // What lands in the private home lasts, and `PrivateHome` names it.

@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-import signal
 from pathlib import Path
 from string import Template
 
@@ -13,7 +12,7 @@ import pytest
 
 from faults import STATE
 from harness import wait_until
-from projects import SECRET, Live, inside
+from projects import SECRET, inside
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SAMPLES = {str(file.relative_to(FIXTURES)): file.read_text()
@@ -75,11 +74,13 @@ def test_a_trust_record_of_a_later_version_grants_nothing(world):
 
 
 def test_a_run_that_the_first_version_left_unfinished_is_finished(world, state):
-    world.write(".envrc", "planted\n")
+    planted = world.write(".envrc", "planted\n")
     said = inside(world, "true").stderr
-    assert (world.project / ".envrc").read_text() == "# own\n"
-    assert "quarantined .envrc" in said and "what a killed run could not say" in said
-    world.sh(re.search("quarantined .mcp.json.*to restore it: (.*)", said)[1])
+    assert planted.read_text() == "# own\n"
+    assert "held in the sandbox: .envrc;" in said and "what a killed run could not say" in said
+    assert "+planted" in world.devbox("changes", "diff").stdout
+    listed = world.devbox("changes").stderr
+    world.sh(re.search(".mcp.json is in quarantine; to restore it: (.*)", listed)[1])
     assert (world.project / ".mcp.json").read_text() == "{}\n"
     assert os.listdir(state / "ledgers") == []
 
@@ -89,21 +90,30 @@ def test_damaged_notices_of_a_killed_run_stop_no_launch(world, state):
     assert "devbox: kept\n" in inside(world, "true").stderr
 
 
-def test_a_killed_run_adds_its_notices_to_those_of_another(world, state):
-    untold = (state / "untold").read_text()
-    live = Live(world)
-    live.run("mkdir sub; echo planted >sub/.envrc")
-    live.settle()
-    world.write(state / "untold", untold)
-    os.kill(live.process.pid, signal.SIGKILL)
-    wait_until(lambda: not world.processes(), "every process to end")
-    said = inside(world, "true").stderr
-    assert "quarantined sub/.envrc" in said and "what a killed run could not say" in said
+def test_the_users_files_that_the_first_version_did_not_guard_stay(world, state):
+    own = world.write(".idea/workspace.xml", "own")
+    [ledger] = state.glob("ledgers/*")
+    started = own.stat().st_ctime_ns + 1
+    ledger.write_text(ledger.read_text().replace("1798873200000000000", str(started)))
+    planted = world.write(".mcp.json", "")
+    wait_until(lambda: planted.touch() or planted.stat().st_ctime_ns > started)
+    inside(world, "true")
+    assert own.exists() and not planted.exists()
+
+
+def test_the_first_versions_copy_of_claudes_local_settings_is_held(world, state):
+    world.sh(f"rm -r {state}/ledgers")
+    world.write(state / "claude-settings.local.json", '{"own": 1}')
+    name = ".claude/settings.local.json"
+    placeholder = world.write(name, "{  }\n")
+    inside(world, f"test ! -e {name}")
+    assert inside(world, f"cat {name}", "--profile", "claude").stdout == '{"own": 1}'
+    assert not placeholder.exists()
 
 
 def test_a_ledger_of_a_later_version_is_left_to_it(world, state):
     [ledger] = state.glob("ledgers/*")
-    ledger.write_text(ledger.read_text().replace("devbox ledger 1", "devbox ledger 2"))
+    ledger.write_text(ledger.read_text().replace("devbox ledger 1", "devbox ledger 9"))
     own = world.write(".envrc", "# newer\n")
     inside(world, "true")
     assert ledger.exists() and own.read_text() == "# newer\n"
@@ -124,8 +134,10 @@ def test_the_first_versions_notes_on_made_and_withheld_files_hold(world, state):
     for note, name in ("made", "x.key"), ("withheld", ".envrc"):
         path = str(world.project / name)
         world.write(state / note, stored(note + ".template", path=f"{len(path)}:{path}"))
-    assert inside(world, "cat x.key").stdout == "own\n"
-    assert world.sh("git ls-files -t").stdout == "H .envrc\n"
+    result = inside(world, "cat x.key")
+    assert result.stdout == "own\n" and world.sh("git ls-files -t").stdout == "H .envrc\n"
+    assert "+own" in world.sh(re.search("to review that: (.*)", result.stderr)[1]).stdout
+    assert "git status now shows" not in inside(world, "true").stderr
 
 
 def test_the_home_the_known_hosts_and_the_stand_ins_last(world, state):

@@ -10,9 +10,22 @@ namespace {
 
 using sys::Path;
 
+bool is_too_deep(const Path& directory) {
+  return directory.native().size() > PATH_MAX - 3 * NAME_MAX;
+}
+
+void find_below(const Path& directory, const std::set<ino_t>& inodes, std::vector<Path>& found) {
+  if (is_too_deep(directory)) return;
+  std::vector<Path> below;
+  for_each_entry(force_listing(directory).get(), [&](const DirectoryEntry& entry) {
+    if (inodes.contains(entry.inode)) found.push_back(directory / entry.name);
+    if (entry.type == DT_DIR) below.push_back(directory / entry.name);
+  });
+  for (const Path& path : below) find_below(path, inodes, found);
+}
+
 void add_below(Gate& gate, const Path& directory, const Place& place, Inventory& inventory) {
-  if (directory.native().size() > PATH_MAX - 3 * NAME_MAX)
-    return inventory.too_deep.push_back(directory);
+  if (is_too_deep(directory)) return inventory.too_deep.push_back(directory);
   std::vector<std::pair<Path, Place>> below;
   const sys::Descriptor listing = force_listing(directory);
   if (!listing) sys::throw_if_shortage(errno, directory.native());
@@ -43,6 +56,14 @@ Inventory take_inventory(Gate& gate) {
   for (const Path& root : gate.plan().roots())
     add_below(gate, root, gate.rules().classify(root), inventory);
   return inventory;
+}
+
+std::vector<Path> find_inodes(const Plan& plan, const std::set<ino_t>& inodes) {
+  std::vector<Path> found;
+  for (const Grant& grant : plan.grants) {
+    if (grant.writable && !inodes.empty()) find_below(grant.path, inodes, found);
+  }
+  return found;
 }
 
 }  // namespace devbox::workspace::direct

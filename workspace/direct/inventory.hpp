@@ -23,4 +23,7 @@ struct Inventory {
 /// Surveys and walks all of the grants, dependencies too.
 Inventory take_inventory(Gate& gate);
 
+/// The entries of the writable grants that have one of these numbers.
+std::vector<sys::Path> find_inodes(const Plan& plan, const std::set<ino_t>& inodes);
+
 }  // namespace devbox::workspace::direct

@@ -4,6 +4,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "sys/error.hpp"
 #include "sys/fields.hpp"
 #include "sys/resolved_path.hpp"
@@ -13,10 +15,8 @@ namespace {
 
 using sys::Path;
 
-constexpr std::string_view format = "devbox ledger 1";
-/// The format has room for more than a sweep needs: one field at its start, and these for each
-/// file.
-constexpr int unused_fields = 5;
+constexpr std::string_view format = "devbox ledger 2";
+constexpr std::string_view first_format = "devbox ledger 1";
 
 Path lock_of(Path file) { return file.replace_extension(".lock"); }
 
@@ -24,36 +24,74 @@ sys::Descriptor open_lock(const Path& file) {
   return sys::open_at(AT_FDCWD, lock_of(file), O_RDONLY | O_CREAT, sys::Links::follow, 0600);
 }
 
+bool is_locked(const Path& file) {
+  const auto lock = sys::open_at(AT_FDCWD, lock_of(file), O_RDONLY, sys::Links::follow);
+  return lock && ::flock(lock.get(), LOCK_SH | LOCK_NB) < 0;
+}
+
 }  // namespace
 
 std::string Ledger::encode() const {
   sys::FieldWriter writer;
-  writer.text(format).number(started.count()).number(0).number(trees.size());
-  for (const Path& tree : trees) writer.text(tree.native());
+  writer.text(format).number(started.count()).text(profile).number(grants.size());
+  for (const Grant& grant : grants)
+    writer.text(grant.path.native()).number(grant.writable).number(grant.records);
+  writer.number(masked.size());
+  for (const auto& [identity, path] : masked) writer.text(identity).text(path.native());
   for (const auto& [path, file] : files) {
-    writer.text(path.native());
-    for (int i = 0; i < unused_fields; ++i) writer.text("");
-    writer.number(file.mode).number(file.whole).text(file.identity).text(file.content);
+    writer.text(path.native()).number(file.mode).number(file.whole);
+    writer.text(file.identity).text(file.content);
   }
   return writer.bytes;
 }
 
 std::optional<Ledger> Ledger::decode(std::string_view bytes) {
   sys::FieldReader reader{bytes};
-  if (reader.text() != format) return std::nullopt;
-  Ledger ledger{std::chrono::nanoseconds(reader.number())};
-  reader.text();
-  for (auto count = reader.number(); count > 0 && !reader.damaged; --count)
-    ledger.trees.emplace_back(reader.text());
+  const std::string_view heading = reader.text();
+  if (heading != format && heading != first_format) return std::nullopt;
+  const bool first = heading == first_format;
+  Ledger ledger{.started = std::chrono::nanoseconds(reader.number()), .partial = first};
+  if (const std::string_view profile = reader.text(); !first) ledger.profile = profile;
+  for (auto count = reader.number(); count > 0 && !reader.damaged; --count) {
+    ledger.grants.push_back(
+        {reader.text(), first || reader.number() != 0, !first && reader.number() != 0});
+  }
+  for (auto count = first ? 0 : reader.number(); count > 0 && !reader.damaged; --count) {
+    Path& path = ledger.masked[std::string(reader.text())];
+    path = reader.text();
+  }
   while (reader.has_more()) {
     Snapshot& file = ledger.files[reader.text()];
-    for (int i = 0; i < unused_fields; ++i) reader.text();
+    for (int unused = first ? 5 : 0; unused > 0; --unused) reader.text();
     file.mode = static_cast<mode_t>(reader.number());
     file.whole = reader.number() != 0;
     file.identity = reader.text();
     file.content = reader.text();
   }
   return reader.damaged ? std::nullopt : std::optional(std::move(ledger));
+}
+
+std::vector<Ledger> Ledger::of_other_runs(const Plan& plan) {
+  std::vector<Ledger> found;
+  for (const Path& state : sys::children_of(plan.state.parent_path())) {
+    for (const Path& file : sys::children_of(state / "ledgers")) {
+      auto other = file.extension() == ".ledger" ? decode(read_own_file(file)) : std::nullopt;
+      if (!other || other->partial) continue;
+      const auto is_shared = [&](const Grant& grant) {
+        return plan.is_writable(grant.path) && other->is_writable(grant.path);
+      };
+      if ((std::ranges::any_of(plan.grants, is_shared) ||
+           std::ranges::any_of(other->grants, is_shared)) &&
+          is_locked(file)) {
+        found.push_back(*std::move(other));
+      }
+    }
+  }
+  return found;
+}
+
+bool Ledger::is_writable(const Path& path) const {
+  return Plan{.grants = grants}.is_writable(path);
 }
 
 LedgerFile LedgerFile::create(const Path& state, const std::string& run) {

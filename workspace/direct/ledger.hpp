@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "workspace/gate/snapshot.hpp"
+#include "workspace/plan.hpp"
 
 namespace devbox::workspace::direct {
 
@@ -15,9 +16,19 @@ struct Ledger {
   /// Nothing for a damaged one, or one of a later version.
   static std::optional<Ledger> decode(std::string_view bytes);
 
+  /// Those of the runs under way, in any project, that can write where `plan` can.
+  static std::vector<Ledger> of_other_runs(const Plan& plan);
+
+  bool is_writable(const sys::Path& path) const;
+
   std::chrono::nanoseconds started{};
-  std::vector<sys::Path> trees;  ///< That the sandbox can write.
+  std::string profile;
+  std::vector<Grant> grants;
   std::map<sys::Path, Snapshot> files;
+  /// Where each file and directory with a mask was, by its identity.
+  std::map<std::string, sys::Path> masked;
+  /// Version 1 guarded fewer names, and has no profile, masks or read-only grants.
+  bool partial = false;
 };
 
 /// The place of a run's ledger, and the lock that says that someone sees to it.

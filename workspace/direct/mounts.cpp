@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "sys/error.hpp"
 #include "sys/unix_socket.hpp"
 
@@ -89,33 +91,59 @@ void mount_cover(const Cover& cover, const Path& own_file) {
   }
 }
 
+/// What another sandbox may have planted is not the user's: that run's ledger says what is.
+void inherit(Ledger& ledger, const Ledger& other) {
+  std::erase_if(ledger.files, [&](const auto& file) { return other.is_writable(file.first); });
+  for (const auto& file : other.files) {
+    if (ledger.is_writable(file.first)) ledger.files.insert(file);
+  }
+}
+
+void note(Ledger& ledger, const Item& item) {
+  if (item.type == DT_DIR) {
+    if (!item.place.writable && ledger.is_writable(item.path)) ledger.grants.push_back({item.path});
+  } else if (item.place.writable && (item.place.guard != Guard::none || item.type == DT_LNK)) {
+    ledger.files[item.path] = Snapshot::of(item.path);
+  }
+}
+
 }  // namespace
 
 Summary guard_grants(Gate& gate, std::chrono::nanoseconds launch, const Path& ledger_file,
                      int mount_namespace) {
-  Ledger ledger{launch};
-  for (const Grant& grant : gate.plan().grants) {
-    if (grant.writable) ledger.trees.push_back(grant.path);
-  }
+  const Plan& plan = gate.plan();
+  Ledger ledger{launch, plan.profile, plan.grants};
+  // Before the files are read and after, since a run may end or begin meanwhile.
+  const std::vector<Ledger> earlier = Ledger::of_other_runs(plan);
   Summary summary;
   std::vector<Cover> covers;
+  const auto add_mask = [&](Cover cover) {
+    if (plan.is_writable(cover.path))
+      ledger.masked[Snapshot::glance(cover.path).identity] = cover.path;
+    covers.push_back(std::move(cover));
+  };
   const Path* emptied = nullptr;
   const Inventory inventory = take_inventory(gate);
   std::map<Path, const Item*> in_order;
   for (const Item& item : inventory.items) in_order[item.path] = &item;
   for (const auto& [path, item] : in_order) {
-    if (item->place.writable && item->type != DT_DIR &&
-        (item->place.guard != Guard::none || item->type == DT_LNK))
-      ledger.files[path] = Snapshot::of(path);
+    note(ledger, *item);
     if (emptied != nullptr && sys::is_within(path, *emptied)) continue;
-    if (auto cover = cover_for(gate, *item, summary)) {
-      if (S_ISDIR(cover->mode)) emptied = &path;
+    auto cover = cover_for(gate, *item, summary);
+    if (!cover) continue;
+    if (S_ISDIR(cover->mode)) emptied = &path;
+    if (cover->mode != 0 && item->type != DT_SOCK &&
+        (item->place.secret != Secret::none || item->place.guard == Guard::git_config)) {
+      add_mask(*std::move(cover));
+    } else {
       covers.push_back(*std::move(cover));
     }
   }
-  if (!ledger.trees.empty()) write_own_file(ledger_file, ledger.encode());
+  for (const Path& directory : inventory.too_deep) add_mask({directory, S_IFDIR | 0755});
+  for (const Ledger& other : Ledger::of_other_runs(plan)) inherit(ledger, other);
+  for (const Ledger& other : earlier) inherit(ledger, other);
 
-  const Path scratch = gate.plan().state / "view";
+  const Path scratch = plan.state / "view";
   sys::make_private_directories(scratch);
   if (::setns(mount_namespace, CLONE_NEWNS) < 0 ||
       ::mount("tmpfs", scratch.c_str(), "tmpfs", MS_NOSUID | MS_NODEV, "mode=700") < 0) {
@@ -123,6 +151,8 @@ Summary guard_grants(Gate& gate, std::chrono::nanoseconds launch, const Path& le
   }
   for (std::size_t i = 0; i < covers.size(); ++i)
     mount_cover(covers[i], scratch / std::to_string(i));
+  if (std::ranges::any_of(plan.grants, &Grant::writable))
+    write_own_file(ledger_file, ledger.encode());
   return summary;
 }
 

@@ -5,8 +5,9 @@
 
 namespace devbox::workspace::direct {
 
-/// Once no sandbox can write them: gives the guarded files in the ledger's trees the content that
-/// it has, and puts what stood there through the gate of a run with `plan`. Nothing is lost.
+/// Once no sandbox can write them: gives the guarded files the content that the ledger has, and
+/// puts what stood there through the gate. Nothing is lost. The ledger's grants and profile replace
+/// those of `plan`.
 Summary sweep(Plan plan, const Services& services, const Ledger& ledger);
 
 }  // namespace devbox::workspace::direct
