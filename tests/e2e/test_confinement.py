@@ -71,7 +71,7 @@ def test_a_file_on_stdin_stays_read_only_and_keeps_its_offset(world):
 
 
 def test_strict_sockets_refuse_one_that_the_host_makes_later(world):
-    world.policy({"strict_sockets": True})
+    world.policy({"strict_sockets": True, "fs": {"race_free": False}})
     if world.run("python3", "-c", "import ctypes; exit(ctypes.CDLL(None).syscall(444, 0, 0, 1) < 9)"
                  ).returncode != 0:
         assert "Landlock" in world.devbox("run", "true").stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import linux, wait_until
+from harness import linux
 from projects import SECRET, Live, inside
 
 CLAUDE = "--profile", "claude", "--network", "deny"
@@ -25,18 +25,12 @@ def test_only_the_project_is_in_reach(world):
     assert not Path("/tmp/private").exists()
 
 
-@pytest.mark.parametrize("above", ["/tmp", "~"])
-def test_a_write_beside_a_project_in_a_private_directory_fails(world, above):
-    project = world.write(Path(above.replace("~", str(world.home)), "app/deep/file"), "").parents[1]
-    result = inside(world, """
-        git init -q; git -c user.name=a -c user.email=a@b commit -qm x --allow-empty; set +e
-        for write in 'touch ../x' 'mkdir ../x/' 'cp deep/file $PWD/../x' 'mv deep/file ../x' \\
-                     'git worktree add -q ../x' 'git clone -q . ../x' '(cd deep; echo >../../x)'; do
-            eval "$write" 2>&1 | grep -q Read-only || echo "$write"
-        done
-        set -e; (cd deep; touch ../made ../../app/too); cd ..; mkdir spelled-out""", cwd=project)
-    assert result.stdout == ""
-    assert "written to the sandbox's own" in result.stderr and ": spelled-out" in result.stderr
+@pytest.mark.parametrize("above, fate", [("/tmp", "gone with it"), ("~", "not yours")])
+def test_a_write_beside_a_project_in_a_private_directory_is_named(world, above, fate):
+    project = world.write(Path(above.replace("~", str(world.home)), "app/file"), "").parent
+    result = inside(world, "mkdir ../x; cd ..; touch spelled-out", cwd=project)
+    assert f"{fate}: spelled-out, x" in result.stderr
+    assert not (project.parent / "x").exists()
 
 
 def test_the_home_is_private_to_a_project_and_lasts(world):
@@ -152,8 +146,8 @@ def test_host_sockets_in_bound_directories_are_masked(world):
     inside(world, "rm a.sock")
     live = Live(world)
     with listen(world.project / "late.sock"):
-        wait_until(lambda: live.run("test -S late.sock || echo masked"))
-        assert "Error" in live.run(connect(world.project / "late.sock"))
+        live.settle()
+        assert "ConnectionRefusedError" in live.run(connect(world.project / "late.sock"))
 
 
 def test_claude_gets_this_projects_records_and_the_users_settings(world):
@@ -172,7 +166,7 @@ def test_claude_gets_this_projects_records_and_the_users_settings(world):
         grep -rl {SECRET} ~ && exit 1
         for file in CLAUDE.md settings.json skills/new; do touch ~/.claude/$file && exit 1; done
         cd {records}; mkdir memory; echo fact >memory/MEMORY.md; echo chat >chat.jsonl
-        ln -s ~/.bashrc link.jsonl; mkfifo memory/pipe.md""", *CLAUDE)
+        ln -s ~/.bashrc link.jsonl; ! mkfifo memory/pipe.md""", *CLAUDE)
     assert result.stdout.startswith("rulesskill") and '"model"' in result.stdout
     assert "hasCompletedOnboarding" in result.stdout
     assert sorted(p.name for p in records.rglob("*")) == ["MEMORY.md", "chat.jsonl", "memory"]
@@ -180,7 +174,7 @@ def test_claude_gets_this_projects_records_and_the_users_settings(world):
 
 
 @pytest.mark.parametrize("on_host", [None, '{"host": 1}'])
-def test_claudes_local_settings_are_a_private_copy_that_lasts(world, on_host):
+def test_claudes_local_settings_are_held_and_last(world, on_host):
     name = ".claude/settings.local.json"
     if on_host:
         world.write(name, on_host)
@@ -189,4 +183,4 @@ def test_claudes_local_settings_are_a_private_copy_that_lasts(world, on_host):
     if on_host:
         assert (world.project / name).read_text() == on_host
     else:
-        assert not list(world.project.iterdir())
+        assert not (world.project / name).exists()

@@ -72,8 +72,10 @@ def test_huge_files_in_the_project_are_masked_guarded_and_listed_without_being_r
     huge(world, ".env")
     huge(world, ".envrc")
     script = f"wc -c <.env; truncate -s {HUGE} .mcp.json"
-    result = world.run(*CAP, "devbox", "run", "sh", "-c", script, check=True)
-    assert int(result.stdout) < 4096 and "quarantined .mcp.json" in result.stderr
+    for flags, told in ([], "File too large"), (["--direct"], ".mcp.json cannot be checked"):
+        result = world.run(*CAP, "devbox", "run", *flags, "sh", "-c", script)
+        assert int(result.stdout) < 4096 and told in result.stderr
+        assert not (world.project / ".mcp.json").exists()
     forked(world, f"truncate -s {HUGE} data")
     assert "data" in world.run(*CAP, "devbox", "fork", "diff", "try", check=True).stdout
     world.run(*CAP, "devbox", "fork", "apply", "try", check=True)
@@ -176,12 +178,12 @@ def test_questions_past_the_limit_are_denied_at_once(world):
     assert Reply(surplus).status == 403
 
 
-def test_a_file_planted_past_the_watched_directories_is_found_at_the_end(world):
+def test_a_guarded_file_is_held_among_any_number_of_directories(world):
     world.sh("seq 4200 | xargs mkdir; mkdir -p 4200/a/b")
     result = world.run(*CAP, "devbox", "run", "sh", "-c",
-                       "echo x >.envrc; while [ -e .envrc ]; do sleep .05; done;"
-                       "echo x >4200/a/b/.envrc", check=True)
-    assert "quarantined 4200/a/b/.envrc" in result.stderr
+                       "ls -R >/dev/null; echo x >4200/a/b/.envrc", check=True)
+    assert "held in the sandbox: 4200/a/b/.envrc" in result.stderr
+    assert not (world.project / "4200/a/b/.envrc").exists()
 
 
 def test_connections_to_an_agent_past_the_limit_are_closed_until_one_ends(world):
@@ -219,9 +221,9 @@ def test_a_report_holds_the_latest_records_and_says_so(world):
 def test_a_huge_index_is_not_read_and_the_guards_hold(world):
     make_repository(world, "echo good >.envrc")
     huge(world, ".git/index")
-    result = world.run(*CAP, "devbox", "run", "sh", "-c", "echo x >.mcp.json; ! echo bad >.envrc",
+    result = world.run(*CAP, "devbox", "run", "sh", "-c", "echo x >.mcp.json; echo bad >.envrc",
                        check=True)
-    assert "quarantined .mcp.json" in result.stderr
+    assert "held in the sandbox: .envrc, .mcp.json" in result.stderr
     assert (world.project / ".envrc").read_text() == "good\n"
 
 

@@ -9,6 +9,7 @@
 #include "sandbox/files/plan.hpp"
 #include "sys/resolved_path.hpp"
 #include "tests/scratch.hpp"
+#include "workspace/rules/agent_settings.hpp"
 
 using namespace devbox;
 using namespace devbox::sandbox;
@@ -138,7 +139,7 @@ TEST_CASE("Claude Code's directory names count UTF-16 units") {
 }
 
 TEST_CASE("Claude Code's settings lose their secrets and keep the rest") {
-  const std::string kept = claude_settings_without_secrets(R"json({
+  const std::string kept = workspace::settings_without_secrets(R"json({
     "model": "opus", "apiKeyHelper": "print-gone",
     "env": {"MY_TOKEN": "gone", "DB": "pg://u:gone@db", "MAX_THINKING_TOKENS": "9"},
     "permissions": {"allow": ["Bash(ls)", "Bash(curl -H 'Authorization: Bearer gone')"]}})json");
