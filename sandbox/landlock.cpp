@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "sandbox/channels/plan.hpp"
+#include "sandbox/files/channels.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::sandbox {

@@ -17,7 +17,7 @@
 #include "runtime/secrets/credentials.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/channels/channels.hpp"
-#include "sandbox/channels/plan.hpp"
+#include "sandbox/files/channels.hpp"
 #include "sandbox/files/home.hpp"
 #include "sandbox/helper.hpp"
 #include "sandbox/helper_process.hpp"

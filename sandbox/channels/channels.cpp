@@ -5,8 +5,8 @@
 
 #include "config/policy/settings.hpp"
 #include "sandbox/channels/docker.hpp"
-#include "sandbox/channels/plan.hpp"
 #include "sandbox/channels/ssh_agent.hpp"
+#include "sandbox/files/channels.hpp"
 #include "sandbox/step.hpp"
 #include "sys/forked_child.hpp"
 #include "sys/resolved_path.hpp"

@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "config/policy/settings.hpp"
-#include "sandbox/channels/plan.hpp"
+#include "sandbox/files/channels.hpp"
 #include "sandbox/files/layout.hpp"
 #include "sandbox/files/system.hpp"
 #include "sys/error.hpp"

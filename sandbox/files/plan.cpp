@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sandbox/channels/plan.hpp"
+#include "sandbox/files/channels.hpp"
 #include "sandbox/files/claude.hpp"
 #include "sandbox/files/covers.hpp"
 #include "sandbox/files/dotfiles.hpp"

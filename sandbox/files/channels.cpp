@@ -1,4 +1,4 @@
-#include "sandbox/channels/plan.hpp"
+#include "sandbox/files/channels.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
