@@ -11,8 +11,9 @@ from string import Template
 import pytest
 
 from faults import STATE
+from forks import apply, forked
 from harness import wait_until
-from projects import SECRET, inside
+from projects import SECRET, inside, make_repository
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SAMPLES = {str(file.relative_to(FIXTURES)): file.read_text()
@@ -111,6 +112,14 @@ def test_the_first_versions_copy_of_claudes_local_settings_is_held(world, state)
     assert not placeholder.exists()
 
 
+def test_a_ledger_of_the_second_version_is_finished(world, state):
+    [ledger] = state.glob("ledgers/*")
+    ledger.write_text(SAMPLES["ledger-version-2"])
+    planted = world.write(".envrc", "planted\n")
+    inside(world, "true")
+    assert planted.read_text() == "# own\n" and "(claude)" in world.devbox("changes").stdout
+
+
 def test_a_ledger_of_a_later_version_is_left_to_it(world, state):
     [ledger] = state.glob("ledgers/*")
     ledger.write_text(ledger.read_text().replace("devbox ledger 1", "devbox ledger 9"))
@@ -138,6 +147,19 @@ def test_the_first_versions_notes_on_made_and_withheld_files_hold(world, state):
     assert result.stdout == "own\n" and world.sh("git ls-files -t").stdout == "H .envrc\n"
     assert "+own" in world.sh(re.search("to review that: (.*)", result.stderr)[1]).stdout
     assert "git status now shows" not in inside(world, "true").stderr
+
+
+def test_a_mark_in_the_index_waits_for_the_fork_that_has_it_too(world, state):
+    make_repository(world, "echo own >.envrc")
+    world.sh("git update-index --skip-worktree .envrc")
+    forked(world, "echo two >file; git commit -qam second")
+    path = str(world.project / ".envrc")
+    world.write(state / "withheld", stored("withheld.template", path=f"{len(path)}:{path}"))
+    assert "overlooks .envrc until the fork try" in inside(world, "true").stderr
+    apply(world)
+    inside(world, "true")
+    assert world.sh("git ls-files -t; git log -1 --format=%s").stdout == (
+        "H .envrc\nH file\nsecond\n")
 
 
 def test_the_home_the_known_hosts_and_the_stand_ins_last(world, state):

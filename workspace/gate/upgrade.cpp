@@ -34,23 +34,41 @@ std::optional<git::Repository> repository_around(const Path& path) {
   return std::nullopt;
 }
 
+/// The name of a fork with its own version of git's index, or nothing.
+std::string fork_with_index(const Path& state) {
+  for (const Path& fork : sys::children_of(state / "forks")) {
+    for (const Path& layer : sys::children_of(fork)) {
+      if (sys::is_present(layer / "upper/.git/index") || sys::is_present(layer / "upper/worktrees"))
+        return fork.filename();
+    }
+  }
+  return {};
+}
+
 /// The marks kept git from seeing that the host lacks a guarded file's newer version.
 void clear_marks(const Plan& plan, std::span<const Path> writable, const Path& file, Lines& lines) {
   const std::string bytes = read_own_file(file);
   sys::FieldReader in{bytes};
   if (in.text() != "devbox withheld 1" && !bytes.empty()) return;
-  bool done = true;
+  // Its index has the marks too, and would be in conflict with a changed one.
+  const std::string fork = fork_with_index(plan.state);
+  bool done = fork.empty();
   while (in.has_more()) {
     const Path path = in.text();
     in.text();
     const auto repository = repository_around(path);
     if (!repository) continue;
+    const std::string name = short_name(path, plan.locations);
+    if (!fork.empty()) {
+      lines.push_back(fmt::format("git status overlooks {} until the fork {} is applied or removed",
+                                  name, fork));
+      continue;
+    }
     if (!git::clear_marks(*repository, writable, path.lexically_relative(repository->work_tree),
                           plan.state / ("index-" + plan.run))) {
       done = false;
       continue;
     }
-    const std::string name = short_name(path, plan.locations);
     lines.push_back(fmt::format(
         "git status now shows {}, whose newer version was kept from the host; to review "
         "that: git diff -R -- {}",
