@@ -209,6 +209,15 @@ def test_a_key_with_an_ordinary_name_does_not_give_way_to_its_stand_in(world, sc
     assert (world.project / "deploy").read_text() == key
 
 
+def test_what_is_hidden_from_a_fork_does_not_go_with_its_directory(world):
+    world.policy({"fs": {"hide": ["private"]}})
+    private = world.write("a/private/notes", SECRET).parent
+    (private / "link").symlink_to("notes")
+    forked(world, "rm -r a")
+    apply(world)
+    assert (private / "link").read_text() == SECRET
+
+
 def test_an_edit_of_a_masked_file_is_held_and_accepted_with_the_real_values(world):
     secret = world.write(".env", f"KEY={SECRET}\n")
     forked(world, "echo PORT=1 >>.env")

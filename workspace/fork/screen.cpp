@@ -94,6 +94,11 @@ void screen_change(const Comparison& comparison, Change& change, Gate& gate) {
         change.is_deletion() ? "a work tree outside the project needs it" : "it is read-only";
     return;
   }
+  // The fork has not seen it.
+  if (place.unlisted && change.theirs.is_link() && !gate.present(path, place).exists()) {
+    change.objection = "it is hidden";
+    return;
+  }
   const bool is_link = change.ours.is_link() || change.theirs.is_link();
   if (change.ours.is_directory() || change.theirs.is_directory() ||
       (place.is_ordinary() && !(is_link && place.guards_links()))) {
