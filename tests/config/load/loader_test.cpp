@@ -153,6 +153,7 @@ TEST_CASE_FIXTURE(Machine, "presets grant a capability and not a site") {
 TEST_CASE_FIXTURE(Machine, "all built-in data is valid") {
   const Locations where = locations();
   for (const Builtin& file : builtins()) {
+    if (file.kind == "files") continue;  // No policy.
     std::string text(file.text);
     for (const std::string_view slot : {"{registry}", "{repository}"}) {
       for (std::size_t at = 0; (at = text.find(slot)) != text.npos;)
