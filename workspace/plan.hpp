@@ -30,7 +30,8 @@ struct Plan {
   bool direct = false;  ///< The grants are bound, and there is no view.
 
   std::vector<Grant> grants;
-  std::vector<sys::Path> stores;  ///< Of credentials. They stay empty within a grant.
+  std::vector<sys::Path> stores;    ///< Of credentials. They stay empty within a grant.
+  std::vector<sys::Path> overlaid;  ///< A fork's overlay lies on the view of each.
   std::vector<std::string> hide;
   std::vector<std::string> reveal;
 

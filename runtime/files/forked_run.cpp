@@ -140,6 +140,7 @@ void ForkedRun::adapt(FilePlan& plan) {
     if (!layer.is_project()) continue;
     bind_itself(plan, layer.host);
     plan.workspace.grants.push_back({layer.host});
+    plan.workspace.overlaid.push_back(layer.host);
   }
   for (workspace::Grant& grant : plan.workspace.grants)
     grant.writable = grant.writable && !covers(grant.path);

@@ -11,6 +11,7 @@ import pytest
 from forks import apply, diff, fork_directory, forked, names, tree_of
 from harness import wait_until
 from harness.messages_api import FAKE_KEY, MessagesApi
+from projects import SECRET, Live, make_repository
 
 
 def plain(world, script):
@@ -317,6 +318,46 @@ def test_a_project_within_a_writable_grant_is_forked_and_the_rest_is_not(world):
     assert (project / "file").read_text() == "base\n" and (project.parent / "beside").exists()
     apply(world, cwd=project)
     assert (project / "file").read_text() == "fork\n"
+
+
+def test_a_running_fork_sees_the_hosts_saves_but_never_a_secret(world):
+    world.write("file", "old\n")
+    world.write(".env", "PORT=1\n")
+    live = Live(world, "--fork-project")
+    assert live.run("cat file .env") == "old\nPORT=1\n"
+    world.sh(f"sed -i s/old/newer/ file; sed -i s/1/2/ .env; echo KEY={SECRET} >>.env")
+    live.settle()
+    shown = live.run("cat file; echo A=1 >>.env; cat .env")
+    assert shown.startswith("newer\n") and "PORT=2\nKEY=" in shown and SECRET not in shown
+
+
+def test_a_running_fork_goes_on_when_the_host_replaces_or_removes_what_it_has_read(world):
+    make_repository(world, "mkdir -p d/e; echo old | tee d/e/file gone open; ln -s file link")
+    live = Live(world, "--fork-project")
+    look = "git --no-optional-locks status --short; cat d/e/file open link; ls d/e"
+    assert live.run(f"exec 5<open; {look}") == "old\nold\none\nfile\n"
+    world.sh("""rm -r d gone; mkdir -p d/e; echo newer | tee d/e/file d/e/more t; mv t open
+                ln -sfn d/e/more link; git add -A; git commit -qm second""")
+    live.settle()
+    assert live.run("cat open - <&5; exec 5<&-") == "old\nold\n"
+    assert "No such file" in live.run("cat gone")
+    wait_until(lambda: live.run("cat open") == "newer\n")
+    assert live.run(look) == "newer\nnewer\nnewer\nfile\nmore\n"
+    world.sh("echo third >d/e/file; echo back >gone")
+    live.settle()
+    assert live.run("echo own >>d/e/file; cat d/e/file gone") == "third\nown\nback\n"
+
+
+def test_a_database_is_changed_in_the_fork_alone(world):
+    def sql(text):
+        return f"""python3 -c 'import sqlite3; db = sqlite3.connect("db", isolation_level=None)
+for each in "{text}".split(";"): print(*db.execute(each))' | tail -1"""
+    world.sh(sql("pragma journal_mode=wal; create table t(a); insert into t values(1)"))
+    before = tree_of(world.project)
+    assert forked(world, sql("insert into t values(2); select * from t")).stdout == "(1,) (2,)\n"
+    assert tree_of(world.project) == before
+    apply(world)
+    assert world.sh(sql("select * from t")).stdout == "(1,) (2,)\n"
 
 
 def test_a_fork_of_the_first_format_opens_and_a_later_one_is_refused(world):

@@ -101,6 +101,7 @@ fuse_open_out Files::open(Node& node, int flags, pid_t thread) {
   Entry entry = resolver_.current(node, access_of(flags));
   last_stale_ = {};
   resolver_.screen(entry);
+  if (entry.key != node.key && entry.directory->overlaid && node.open) return reopen(node, flags);
   if (entry.key != node.key) {
     nodes_.detach(node);
     fail(ESTALE);

@@ -66,7 +66,8 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
   Node* node = Nodes::child(parent, name);
   if (node != nullptr && !node->is_directory()) on_content(*node, writes);
   if (renames) on_directory(parent);
-  const bool forgets = renames && parent.lookups > 0 && !is_database_name(name);
+  const bool overlaid = nodes_.locate(parent).overlaid;
+  const bool forgets = renames && !overlaid && parent.lookups > 0 && !is_database_name(name);
   if (forgets && node == nullptr) notifier_.forget_name(parent.id, name);
 
   Directory& directory = nodes_.open(parent);
@@ -90,6 +91,10 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
 
   const bool replaced = node != nullptr && renames && (!exists || key_of(status) != node->key) &&
                         !(node->open && node->open->draft);
+  if (overlaid) {
+    if (replaced) nodes_.unwatch(*node, [this](Node& each) { on_directory(each); });
+    return;
+  }
   if (replaced) {
     // The node of a directory that was only moved lives on under its new name.
     if (!place.unlisted)
@@ -171,7 +176,7 @@ void HostChanges::on_held(const std::string& file) {
   Node* parent = path.empty() ? nullptr : nodes_.at_path(path.parent_path());
   if (parent == nullptr || !parent->is_directory()) return;
   on_directory(*parent);
-  notifier_.forget_name(parent->id, path.filename().native());
+  if (!parent->directory->overlaid) notifier_.forget_name(parent->id, path.filename().native());
 }
 
 /// Events were lost. To forget every name would also drop the mounts that lie on them.

@@ -53,6 +53,9 @@ struct Directory {
   sys::Descriptor descriptor;
   std::string watch;     ///< Its key for the watcher.
   bool watched = false;  ///< It and all above it are, so its entries may be cached.
+  /// An overlay never looks a name up again, and answers `ESTALE` for ever once the kernel doubts
+  /// it. So here each node stands for its name whatever the host does, and no name is forgotten.
+  bool overlaid = false;
   bool surveyed = false;
   bool has_checked = false;  ///< A guarded or secret file is in it.
   bool pinned = false;       ///< It stays though the kernel does not know it.

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::workspace::view {
 namespace {
@@ -175,6 +176,8 @@ Directory& Nodes::locate(Node& node) {
     directory.place = gate_.rules().step(parent.place, parent.path, node.name);
     directory.watched = parent.watched && !directory.watch.empty();
   }
+  const std::vector<sys::Path>& overlaid = gate_.plan().overlaid;
+  directory.overlaid = !overlaid.empty() && sys::is_within_any(directory.path, overlaid);
   directory.version = version();
   return directory;
 }
@@ -187,8 +190,13 @@ Directory& Nodes::open(Node& node) {
   if (!opened && errno != ENOENT && errno != ENOTDIR) fail(errno);
   struct statx status{};
   if (!look(opened.get(), "", status) || key_of(status) != node.key) {
-    detach(node);
-    fail(ESTALE);
+    if (!node.parent->directory->overlaid) {
+      detach(node);
+      fail(ESTALE);
+    }
+    if (!opened) fail(ENOENT);
+    rebind(node, key_of(status));
+    directory.surveyed = false;
   }
   directory.descriptor = std::move(opened);
   // Where no event would tell that it was moved, it is opened by its name each time.
@@ -218,6 +226,18 @@ void Nodes::watch(Node& node, dev_t device) {
   if (key.empty() || (other != nullptr && is_reachable(*other))) return;
   by_watch_[directory.watch = std::move(key)] = &node;
   directory.version = 0;
+}
+
+void Nodes::unwatch(Node& node, const std::function<void(Node&)>& forget_content) {
+  forget_content(node);
+  node.content = 0;
+  if (!node.is_directory()) return;
+  Directory& directory = *node.directory;
+  if (watched(directory.watch) == &node) by_watch_.erase(directory.watch);
+  directory.watch.clear();
+  directory.descriptor.reset();
+  directory.version = 0;
+  for (const auto& [name, below] : directory.children) unwatch(*below, forget_content);
 }
 
 bool Nodes::is_watched(Node& node) {

@@ -46,6 +46,9 @@ class Nodes {
   Directory& enter(Node& node);
   /// Comes before the directory is first read.
   void watch(Node& node, dev_t device);
+  /// For an overlaid name that the host has replaced: nothing at or below it is cached any more.
+  /// `forget_content` gets each node there.
+  void unwatch(Node& node, const std::function<void(Node&)>& forget_content);
   bool is_reachable(const Node& node) const;
   /// Whether the host's changes to it are sure to be heard of.
   bool is_watched(Node& node);

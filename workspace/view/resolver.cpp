@@ -96,6 +96,11 @@ Entry Resolver::current(Node& node, int flags) {
   if (node.parent == nullptr) fail(node.removed ? ENOENT : ESTALE);
   Entry entry = find(*node.parent, node.name, flags);
   if (entry.key == node.key && entry.type == node.type) return entry;
+  if (entry.directory->overlaid) {
+    if (entry.type != node.type) fail(ENOENT);
+    if (!node.open) nodes_.rebind(node, entry.key);
+    return entry;
+  }
   if (entry.type == node.type && S_ISREG(node.type) && !node.open) {
     nodes_.rebind(node, entry.key);
     return entry;
@@ -109,7 +114,7 @@ Node& Resolver::node_for(Entry& entry) {
   if (node != nullptr && node->type == entry.type) {
     if (node->key != entry.key && S_ISREG(entry.type) && !node->open)
       nodes_.rebind(*node, entry.key);
-    if (node->key == entry.key) return *node;
+    if (node->key == entry.key || entry.directory->overlaid) return *node;
   }
   node = S_ISDIR(entry.type) ? nodes_.moved_directory(entry.key) : nullptr;
   if (node == nullptr) node = &nodes_.make(entry.type, entry.key);
@@ -127,11 +132,14 @@ fuse_entry_out Resolver::introduce(Entry& entry) {
                       entry.place.guard == Guard::git_exclude ||
                       entry.place.guard == Guard::git_attributes ||
                       (entry.checked && entry.exists() && !S_ISDIR(entry.type));
-  const std::uint64_t seconds = entry.directory->watched && !varies ? cached_seconds : 0;
+  const bool cached =
+      entry.directory->overlaid ? entry.exists() : entry.directory->watched && !varies;
+  const std::uint64_t seconds = cached ? cached_seconds : 0;
   if (!entry.exists()) return {.entry_valid = seconds};
   Node& node = node_for(entry);
-  const fuse_attr_out told =
-      node.open && node.open->draft ? attributes(node) : attributes(node, entry);
+  const fuse_attr_out told = node.open && (node.open->draft || node.key != entry.key)
+                                 ? attributes(node)
+                                 : attributes(node, entry);
   ++node.lookups;
   return {
       .nodeid = node.id, .entry_valid = seconds, .attr_valid = told.attr_valid, .attr = told.attr};
