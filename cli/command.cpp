@@ -185,6 +185,9 @@ int run_command_line(std::vector<std::string> arguments) {
   const Command& command = root.select(arguments);
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    // `select` stops at the first flag, and CLI11 does not.
+    if (const auto later = command.app_.get_subcommands(); !later.empty())
+      throw sys::Error(fmt::format("flags go after \"{}\"", later.front()->get_name()));
     if (command.run_) {
       const int status = command.run_();
       flush_output();
