@@ -42,7 +42,8 @@ void visit_all(Gate& gate, const Path& directory) {
 /// Compares the place of each file below a directory with the one that it is to get.
 class Comparison {
  public:
-  explicit Comparison(Gate& gate) : gate_(gate) {}
+  /// With `sheds`, a guarded file stops doing its job even if it is guarded in its new place too.
+  explicit Comparison(Gate& gate, bool sheds = false) : gate_(gate), sheds_(sheds) {}
 
   void walk(const Path& from, const Place& before, const Path& to, const Place& after) {
     if (before.writable != after.writable) refuse(EBUSY);
@@ -75,11 +76,13 @@ class Comparison {
  private:
   void compare(const Path& path, unsigned char type, const Place& old, const Place& next,
                bool moves) {
+    // What a package has brought is not the user's own.
+    const bool unpacked = old.dependency && !next.dependency;
     const bool gains = type == DT_LNK
-                           ? next.guards_links() && !old.guards_links()
-                           : (next.guard != Guard::none && next.guard != old.guard) ||
+                           ? next.guards_links() && (unpacked || !old.guards_links())
+                           : (next.guard != Guard::none && (unpacked || next.guard != old.guard)) ||
                                  (next.secret != Secret::none && old.secret == Secret::none);
-    const bool unguarded = old.guard != Guard::none && next.guard != old.guard;
+    const bool unguarded = old.guard != Guard::none && (sheds_ || next.guard != old.guard);
     const bool unmasked =
         old.secret != Secret::none && (next.secret != old.secret || old.hidden != next.hidden);
     if (gains && type != DT_REG && type != DT_LNK) refuse(EPERM);
@@ -101,6 +104,7 @@ class Comparison {
   bool is_masked(const Path& path) { return gate_.is_users_secret(path, gate_.place_of(path)); }
 
   Gate& gate_;
+  bool sheds_;
   std::vector<Path> gaining_;
 };
 
@@ -124,20 +128,27 @@ bool carry_marks(Gate& gate, const Path& from, const Path& to) {
   return true;
 }
 
+/// Whether the files in `directory` act on the one above it, as those in `.vscode` do.
+bool serves_parent(Gate& gate, const Path& directory) {
+  const Place place = gate.rules().classify(directory);
+  return place.git_directory ? gate.vetting().is_projects_git(directory)
+                             : place.patterns != 0 || place.programs;
+}
+
 }  // namespace
 
 bool moves_plainly(Gate& gate, const Path& from, const Path& to) {
   const Rules& rules = gate.rules();
   return rules.classify(from) == rules.classify(to) && !rules.has_anchored_globs() &&
          rules.marks_within(from).empty() && rules.marks_within(to).empty() &&
-         gate.survey().leads_from(from).empty();
+         gate.survey().leads_from(from).empty() && !serves_parent(gate, from);
 }
 
 int move_directory(Gate& gate, const Path& from, const Path& to,
                    const std::function<int()>& rename) {
   Rules& rules = gate.rules();
   if (gate.held().find(to) != nullptr || !gate.held().below(to).empty()) refuse(EXDEV);
-  Comparison comparison(gate);
+  Comparison comparison(gate, serves_parent(gate, from));
   const bool plain = moves_plainly(gate, from, to);
   int error = 0;
   std::exception_ptr failure;

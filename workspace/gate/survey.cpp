@@ -99,7 +99,7 @@ bool Survey::shapes_directory(std::string_view name) {
 
 bool Survey::is_git_directory(int directory, std::string_view added) {
   return has_git_layout([&](const char* name) {
-    struct stat status{};
+    struct stat status {};
     return sys::equals_ignoring_case(name, added) ||
            ::fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
   });
@@ -242,7 +242,16 @@ void Survey::read_config(const Path& file, const Checkout& checkout, int depth) 
   for (const git::Entry& entry : config.value_or(git::Config())) {
     if (!entry.value || entry.value->empty()) continue;
     if (entry.is_one_of("core.hookspath")) add_hooks(file, checkout.second, *entry.value);
-    if (entry.is_one_of("core.worktree")) reach(file, checkout.first, *entry.value, on_way);
+    if (entry.is_one_of("core.worktree")) {
+      reach(file, checkout.first, *entry.value, on_way);
+      // At another depth the same ".." would climb further, perhaps out of the project.
+      Path top = checkout.first;
+      for (const Path& part : Path(*entry.value)) {
+        if (part == "..") top = top.parent_path();
+      }
+      if (plan_.grant_of(top) != nullptr) rules_.mark(top, on_way);
+      leads_[file].emplace(top, !entry.value->starts_with('/'));
+    }
     if (!entry.is_one_of("include.path includeif.*.path")) continue;
     const std::string_view named = path_in(*entry.value);
     const Path home = plan_.locations.home;

@@ -36,10 +36,11 @@ class Survey {
 
   /// Whether an entry of this name can change what its directory is.
   static bool shapes_directory(std::string_view name);
-  /// What git asks of a repository (`is_git_directory` in its setup.c).
+  /// What git asks of a repository (`is_git_directory` in its setup.c). The directory that a
+  /// `commondir` names needs no HEAD, and git takes its settings and hooks all the same.
   template <typename Has>
   static bool has_git_layout(const Has& has) {
-    return has("HEAD") && (has("commondir") || (has("objects") && has("refs")));
+    return (has("objects") && has("refs")) || (has("HEAD") && has("commondir"));
   }
   /// Whether git would take `directory` for a repository once it also has the entry `added`.
   static bool is_git_directory(int directory, std::string_view added = {});
