@@ -128,6 +128,8 @@ void Secrets::remember(const Path& path, const Snapshot& file) {
 }
 
 void Secrets::discover(const Path& path, const Place& place) {
+  // A draft of `replace` is masked by its name alone, or the file that it becomes would stay so.
+  if (path.filename().native().starts_with(".devbox-") && path.extension() == ".tmp") return;
   if (place.store || place.unlisted) return;
   const Snapshot file = read(path, place, false);
   if (!file.is_file()) return;

@@ -19,7 +19,7 @@ HostChanges::HostChanges(Gate& gate, Nodes& nodes, Resolver& resolver, Watcher& 
                          Notifier& notifier)
     : gate_(gate), nodes_(nodes), resolver_(resolver), watcher_(watcher), notifier_(notifier) {
   const sys::Descriptor held = open_listing(AT_FDCWD, gate.held().directory());
-  struct stat status{};
+  struct stat status {};
   if (::fstat(held.get(), &status) == 0) held_watch_ = watcher.watch(held.get(), status.st_dev);
 }
 
@@ -72,7 +72,7 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
 
   Directory& directory = nodes_.open(parent);
   const Path path = Path(directory.path) / name;
-  struct statx status{};
+  struct statx status {};
   const bool exists = look(directory.descriptor.get(), name.data(), status);
   if (renames && Survey::shapes_directory(name)) {
     gate_.survey().visit(directory.path);
@@ -86,6 +86,7 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
     if (renames) nodes_.expire_all(key_of(status));
   }
   if (exists && renames && S_ISDIR(status.stx_mode)) watch_later(path);
+  if (renames) follow_secrets(path, exists);
   const bool is_held = gate_.held().find(path) != nullptr;
   if (is_held) on_directory(parent);
 
@@ -108,6 +109,19 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
   if (renames && (node == nullptr || replaced || !node->is_directory()))
     replay(Replay::Kind::creation, parent, name, status.stx_mode & S_IFMT);
   if (S_ISREG(status.stx_mode)) replay(Replay::Kind::write, parent, name, S_IFREG);
+}
+
+/// git inside must know where the masked files are before it comes upon them.
+void HostChanges::follow_secrets(const Path& path, bool exists) {
+  const std::set<Path> departed = std::exchange(departed_, {});
+  if (exists) {
+    for (const Path& below : departed) gate_.survey().visit((path / below).parent_path());
+    return;
+  }
+  const auto& concealed = gate_.secrets().concealed();
+  for (auto at = concealed.upper_bound(path);
+       at != concealed.end() && sys::is_within(at->first, path); ++at)
+    departed_.insert(at->first.lexically_relative(path).remove_filename());
 }
 
 void HostChanges::replay(Replay::Kind kind, Node& parent, std::string_view name, mode_t type,
@@ -199,7 +213,7 @@ void HostChanges::start_over() {
       on_directory(*node);
       for (const std::string& name : names) {
         const Node* child = Nodes::child(*node, name);
-        struct statx status{};
+        struct statx status {};
         const bool same = child != nullptr && look(listing.get(), name.c_str(), status) &&
                           key_of(status) == child->key;
         if (!same || (!child->is_directory() && Resolver::digest(status) != child->told))

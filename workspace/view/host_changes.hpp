@@ -35,6 +35,7 @@ class HostChanges {
   void on_directory(Node& node);
   void replay(Replay::Kind kind, Node& parent, std::string_view name, mode_t type,
               std::uint64_t removed = 0);
+  void follow_secrets(const sys::Path& path, bool exists);
   void on_held(const std::string& file);
   void start_over();
   void watch(const sys::Path& directory);
@@ -46,6 +47,8 @@ class HostChanges {
   Notifier& notifier_;
   std::string held_watch_;
   std::deque<std::pair<sys::Path, bool>> waiting_;
+  /// Where the directory that has just left its place had masked files, relative to it.
+  std::set<sys::Path> departed_;
   bool news_ = false;
   std::size_t watched_ahead_ = 0;
   std::uint64_t ghost_ = 0;  ///< The node that the removal under way was given.
