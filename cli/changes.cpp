@@ -14,6 +14,7 @@
 #include "workspace/gate/accept.hpp"
 #include "workspace/gate/diff.hpp"
 #include "workspace/gate/quarantine.hpp"
+#include "workspace/gate/seen.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -59,6 +60,18 @@ class Review {
 
   std::string name_of(const Item& item) const {
     return workspace::short_name(item.proposal.change().path, locations);
+  }
+
+  bool is_named(const Path& path) const { return std::ranges::count(wanted_, path) > 0; }
+
+  /// Takes note of what the user is shown, and of what else there is.
+  void mark_seen() {
+    workspace::SeenChanges seen(locations.project_state);
+    for (workspace::Gate& gate : gates_) {
+      for (const auto& [path, change] : gate.held().all())
+        seen.note_unseen(gate.plan().profile, change);
+    }
+    for (const Item& item : items) seen.note(item.profile, item.proposal.change());
   }
 
   const config::Locations locations = config::Locations::discover();
@@ -135,7 +148,8 @@ int list(const Options& options) {
 }
 
 int diff(const Options& options) {
-  const Review review(options);
+  Review review(options);
+  review.mark_seen();
   const workspace::Differ differ(review.locations.project);
   for (auto item = review.items.rbegin(); item != review.items.rend(); ++item) {
     workspace::Snapshot before = item->proposal.before();
@@ -143,7 +157,8 @@ int diff(const Options& options) {
     if (before.is_directory()) continue;
     if (before.whole) before.size = before.content.size();
     after.size = after.content.size();
-    print_patch(differ.text(review.name_of(*item), before, after));
+    print_patch(
+        differ.text(review.name_of(*item), before, after, workspace::Differ::Binary::shown));
   }
   flush_output();
   if (review.items.empty()) say("no changes are held");
@@ -172,17 +187,20 @@ int accept(const Options& options) {
   require_choice(options, "accept");
   Review review(options);
   require_one_version(review);
+  workspace::SeenChanges seen(review.locations.project_state);
   int status = 0;
   std::size_t accepted = 0;
   for (Review::Item& item : review.items) {
     const std::string name = review.name_of(item);
     const Path& path = item.proposal.change().path;
-    const bool named = std::ranges::any_of(
-        options.paths, [&](const Path& word) { return word.filename() == path.filename(); });
     try {
-      if (item.proposal.is_conflict() && !named)
+      if (seen.has_changed(item.profile, item.proposal.change()))
+        throw sys::Error("the sandbox has written it since the last diff",
+                         "see: devbox changes diff");
+      if (item.proposal.is_conflict() && !review.is_named(path))
         throw sys::Error("you have changed it since", "to replace your version, name the file");
       const Path copy = item.proposal.accept(item.stand_in);
+      seen.forget(item.profile, item.proposal.change());
       ++accepted;
       if (!copy.empty()) say(fmt::format("your earlier {} is kept as {}", name, copy.native()));
       if (path.filename() == config::project_file_name)
@@ -200,7 +218,11 @@ int accept(const Options& options) {
 int drop(const Options& options) {
   require_choice(options, "drop");
   Review review(options);
-  for (Review::Item& item : review.items) item.gate.held().drop(item.proposal.change().path);
+  workspace::SeenChanges seen(review.locations.project_state);
+  for (Review::Item& item : review.items) {
+    item.gate.held().drop(item.proposal.change().path);
+    seen.forget(item.profile, item.proposal.change());
+  }
   say(fmt::format("dropped {} change{}", review.items.size(), review.items.size() == 1 ? "" : "s"));
   return 0;
 }
@@ -220,7 +242,8 @@ void declare(Command& command) {
                        int (*run)(const Options&)) -> Command& {
     Command& verb = command.subcommand(name, summary);
     declare_choice(verb);
-    verb.words("PATH", options->paths, 0, -1, "Files, or the directories that hold them");
+    verb.words("PATH", options->paths, 0, config::limits::held_changes,
+               "Files, or the directories that hold them");
     verb.action([options, run] { return run(*options); });
     return verb;
   };

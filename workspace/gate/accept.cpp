@@ -51,15 +51,19 @@ sys::Path Proposal::accept(const MakeStandIn& stand_in) {
   wanted.modified = {};
   std::optional<git::LockFile> lock;
   const bool both_files = host_.is_file() && wanted.is_file();
-  const bool secret =
+  bool secret =
       host_.is_file() && place_.secret != Secret::none && before_.content != host_.content;
   if (host_.exists() && !host_.whole)
     throw sys::Error("the host's file is too large to keep a copy of", "move it away first");
   if (both_files && place_.guard == Guard::git_config) {
     if (!lock.emplace(path))
       throw sys::Error("git has it locked", "wait for git, or remove " + path.native() + ".lock");
-    wanted.content = git::merge_config(host_.content, before_.content, wanted.content, true)
-                         .value_or(wanted.content);
+    const auto merged = git::merge_config(host_.content, before_.content, wanted.content, true);
+    // What is not shown would be lost.
+    secret = !merged && before_.content != host_.content;
+    wanted.content = merged.value_or(wanted.content);
+  } else if (place_.guard == Guard::git_exclude || place_.guard == Guard::git_attributes) {
+    wanted.content = GitPatterns::strip(wanted.content);
   } else if (both_files && secret) {
     wanted.content = unmask(place_.secret, wanted.content, host_.content, stand_in);
   }
@@ -74,6 +78,7 @@ sys::Path Proposal::accept(const MakeStandIn& stand_in) {
                                           : "the host has just changed it",
                      "see: devbox changes");
   }
+  gate_.vetting().note_taken(after_);
   gate_.held().drop(path);
   return copy;
 }

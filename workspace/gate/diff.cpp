@@ -54,14 +54,15 @@ std::string Differ::head(const std::string& label, mode_t before, mode_t after) 
                      mode_lines(before, after));
 }
 
-std::string Differ::text(const std::string& label, const Snapshot& before,
-                         const Snapshot& after) const {
+std::string Differ::text(const std::string& label, const Snapshot& before, const Snapshot& after,
+                         Binary binary) const {
   const std::string name = sys::printable(label);
   std::string start = head(label, before.mode, after.mode);
   const bool whole = before.whole && after.whole &&
                      std::max(before.size, after.size) <= config::limits::diff_bytes;
   if (whole && before.content == after.content) return start;
-  if (!whole || (before.content + after.content).find('\0') != std::string::npos) {
+  if (!whole || (binary == Binary::named &&
+                 (before.content + after.content).find('\0') != std::string::npos)) {
     return start + fmt::format("{} files differ: {} bytes on the host, {} in the sandbox\n",
                                whole ? "Binary" : "Large", before.size, after.size);
   }

@@ -214,6 +214,8 @@ bool Gate::publish(const Path& path, const Place& place, const Snapshot& host,
 bool Gate::pass_directory_removal(const Path& path, const Place& place, bool repository_goes) {
   repository_goes = repository_goes || (place.git_directory && !vetting_.is_projects_git(path));
   for (const Path& child : held_.in(path)) settle(child, repository_goes);
+  // A policy goes only after all else.
+  settle(path / config::project_file_name, false);
   if (!replace(path, Snapshot::glance(path), {})) return false;
   rules_.forget_layout(path);
   return true;
@@ -243,7 +245,11 @@ bool Gate::pass(Change change, const Place& place, bool repository_goes) {
   const Snapshot host = Snapshot::of(path);
   if (host.stamp() != glance.stamp()) return false;
   if (has_patterns(place)) wanted.content = GitPatterns::strip(wanted.content);
+  const bool runs = place.guard == Guard::program || place.guard == Guard::policy ||
+                    (wanted.is_link() && place.guards_links());
+  if (runs) vetting_.note_taken(host);
   Verdict verdict = vetting_.judge(path, place, host, wanted);
+  if (runs && !verdict.passes) vetting_.note_held(path, wanted);
   verdict.passes = verdict.passes || (repository_goes && !wanted.exists());
   if (const auto writer = writers_.find(path); writer != writers_.end() && wanted.is_file()) {
     // The host's servers know the process by another number.

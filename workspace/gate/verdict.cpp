@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "config/trust/restrictions.hpp"
+#include "sys/digest.hpp"
 #include "sys/resolved_path.hpp"
+#include "workspace/gate/summary.hpp"
 #include "workspace/git/vetting.hpp"
 
 namespace devbox::workspace {
@@ -26,10 +28,31 @@ bool Vetting::is_projects_git(const Path& path) const {
   return repository && (path == repository->common || path == repository->directory);
 }
 
+bool Vetting::is_withheld(const Snapshot& file) const {
+  const std::string* state = withheld_.find(sys::sha256_hex(file.content));
+  return state != nullptr && !state->empty();
+}
+
+void Vetting::note_held(const Path& path, const Snapshot& file) {
+  if (!file.content.empty() && !is_withheld(file) && !history_.held_before(path, file.content))
+    withheld_.set(sys::sha256_hex(file.content), "held");
+}
+
+void Vetting::note_taken(const Snapshot& file) {
+  if (is_withheld(file)) withheld_.set(sys::sha256_hex(file.content), "");
+}
+
 bool Vetting::is_committed(const Path& path, const Place& place, const Snapshot& file) {
   // No clone brings a hook. A bare repository may be committed to another, as a test's fixture.
-  return file.whole && !place.records && !(place.in_git && is_below_dot_git(path)) &&
-         history_.held_before(path, file.content);
+  if (place.in_git) {
+    const auto repository = history_.repository_of(path);
+    const auto own = git::find_repository(plan_.locations.project);
+    if (is_below_dot_git(path) || (repository && sys::is_within(path, repository->common)) ||
+        (own && sys::is_within(path, own->common))) {
+      return false;
+    }
+  }
+  return file.whole && !place.records && history_.held_before(path, file.content);
 }
 
 /// Whatever becomes a repository there passes this gate.
@@ -49,7 +72,12 @@ bool Vetting::may_remove(const Path& path, const Place& place, const Snapshot& h
   const bool leads_on = host.is_link() && (place.patterns != 0 || place.on_way);
   switch (leads_on ? Guard::program : place.guard) {
     using enum Guard;
+    // It is the last of a work tree, and the project's own restricts as much.
     case policy:
+      return !sys::is_within(plan_.locations.project, path.parent_path()) &&
+             sys::children_of(path.parent_path()).size() == 1 && is_committed(path, place, host) &&
+             !config::loses_restrictions(host.content,
+                                         Snapshot::of(plan_.locations.project_file()).content);
     case git_config: return false;
     case git_pointer: return !is_projects_git(path) && !is_projects_git(path.parent_path());
     // git has removed it, as a checkout does, and the history still has it.
@@ -117,22 +145,30 @@ Verdict Vetting::judge_config(const Path& path, const Snapshot& host, const Snap
   const auto vetted = git::vet_config(host.content, wanted.content, vetting);
   if (!vetted) return {};
   Verdict verdict{vetted->whole, vetted->text};
+  std::set<std::string>& added = new_remotes_[path];
   for (const git::Entry& entry : vetted->added) {
-    if (!first.empty() && entry.is_one_of("remote.*.url remote.*.pushurl"))
-      verdict.note =
-          fmt::format("has the new remote {}: {}", *entry.subsection, entry.value.value_or(""));
+    if (entry.is_one_of("remote.*.url remote.*.pushurl"))
+      added.insert(fmt::format("{}: {}", *entry.subsection, entry.value.value_or("")));
+  }
+  if (!first.empty() && !added.empty()) {
+    verdict.note = fmt::format("has the new remote{} {}", added.size() == 1 ? "" : "s",
+                               short_list({added.begin(), added.end()}));
   }
   return verdict;
 }
 
 Verdict Vetting::judge(const Path& path, const Place& place, const Snapshot& host,
                        const Snapshot& wanted) {
-  if (!wanted.exists()) return {may_remove(path, place, host)};
+  if (!wanted.exists()) {
+    const bool matters = place.guard == Guard::program && !place.in_git;
+    return {may_remove(path, place, host), {}, matters ? "is removed, and git still has it" : ""};
+  }
   if (!wanted.whole || !host.whole || host.is_directory()) return {};
   const bool guards_host = host.is_link() ? place.guards_links() : place.guard != Guard::none;
   // The user's own uncommitted version gives way to nothing.
   const bool may_replace = !host.exists() || !guards_host || is_committed(path, place, host);
-  const Verdict committed{true, {}, "now has content that the repository had before"};
+  const Verdict committed{
+      !is_withheld(wanted), {}, "now has content that the repository had before"};
   if (!wanted.is_file()) {
     if (!place.guards_links()) return {true};
     return wanted.is_link() && may_replace && is_harmless_link(path, place, wanted) ? committed
@@ -147,7 +183,8 @@ Verdict Vetting::judge(const Path& path, const Place& place, const Snapshot& hos
       return may_replace && is_committed(path, place, wanted) ? committed : Verdict();
     case policy:
       return may_replace && is_committed(path, place, wanted) &&
-                     !config::loses_restrictions(host.content, wanted.content)
+                     !config::loses_restrictions(host.exists() ? host.content : "{}",
+                                                 wanted.content)
                  ? committed
                  : Verdict();
     case git_config:

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <set>
+
 #include "workspace/gate/history.hpp"
+#include "workspace/gate/journal.hpp"
 #include "workspace/gate/snapshot.hpp"
 #include "workspace/git/config.hpp"
 
@@ -14,12 +17,15 @@ struct Verdict {
   std::string note;  ///< What the user should hear of it, after the file's name.
 };
 
-/// Tells the changes that are provably harmless. It decides, and changes nothing.
+/// Tells the changes that are provably harmless. It decides, and changes no file of the project.
 class Vetting {
  public:
   /// All must outlive it.
   Vetting(const Plan& plan, const Rules& rules, History& history)
-      : plan_(plan), rules_(rules), history_(history) {}
+      : plan_(plan),
+        rules_(rules),
+        history_(history),
+        withheld_(plan.state / "held-content", "devbox held content 1") {}
 
   /// For putting `wanted` in the place of `host`. Either may not exist, and both have their
   /// content.
@@ -29,7 +35,13 @@ class Vetting {
   /// Whether `path` is the project's own git directory, or the file that names it.
   bool is_projects_git(const sys::Path& path) const;
 
+  /// Content that a sandbox has brought does not become the repository's own by being committed,
+  void note_held(const sys::Path& path, const Snapshot& file);
+  /// but once the user has put it on the host.
+  void note_taken(const Snapshot& file);
+
  private:
+  bool is_withheld(const Snapshot& file) const;
   bool is_committed(const sys::Path& path, const Place& place, const Snapshot& file);
   bool is_in_reach(const sys::Path& base, const sys::Path& named) const;
   bool may_remove(const sys::Path& path, const Place& place, const Snapshot& host);
@@ -40,6 +52,8 @@ class Vetting {
   const Plan& plan_;
   const Rules& rules_;
   History& history_;
+  Journal withheld_;  ///< By the content's digest.
+  std::map<sys::Path, std::set<std::string>> new_remotes_;
   std::map<sys::Path, git::Config> first_configs_;  ///< Before the sandbox first changed each.
 };
 
