@@ -8,7 +8,7 @@ import pytest
 from harness import conda
 from harness.world import SANITIZED, World, leave_real_machine
 
-collect_ignore = [] if conda.is_available() else ["test_otlp_receiver.py"]
+collect_ignore = [] if conda.is_available() else ["test_otlp_receiver.py", "test_recent_git.py"]
 
 
 def pytest_configure() -> None:
@@ -18,6 +18,7 @@ def pytest_configure() -> None:
             signal.signal(number, lambda *_: None)
     if conda.is_available():
         conda.install(conda.OTLP_RECEIVER)
+        conda.install(conda.RECENT_GIT)
     leave_real_machine()
 
 

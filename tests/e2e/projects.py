@@ -25,6 +25,13 @@ def inside(world: World, script: str, *flags: str | Path, **options: Any) -> Res
     return world.devbox("run", *flags, "bash", "-ec", script, **{"check": True, **options})
 
 
+def held(world: World, *flags: str) -> dict[str, str]:
+    """The state of each held change, by its path in the project."""
+    lines = world.devbox("changes", "--json", *flags, check=True).stdout.splitlines()
+    return {str(Path(change["path"]).relative_to(world.project)): change["state"]
+            for change in map(json.loads, lines)}
+
+
 class Live:
     """A sandbox that stays up and runs one script after another."""
 

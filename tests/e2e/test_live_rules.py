@@ -1,4 +1,4 @@
-"""Saving rules while a sandbox, and so the guard on `.devbox.json`, is live."""
+"""Saving rules while a sandbox, which can write its own `.devbox.json`, is live."""
 
 import json
 import threading
@@ -20,13 +20,6 @@ def reason(live, host):
     return live.run(f"curl -so /dev/null -w '%header{{x-devbox-reason}}' https://{host}")
 
 
-def await_review(world, live):
-    """Returns once the guard has looked at all that came before."""
-    live.run("echo planted >.envrc")
-    live.settle()
-    assert not (world.project / ".envrc").exists()
-
-
 @pytest.mark.parametrize("nested", [False, True])
 @pytest.mark.parametrize("start", ["absent", "trusted", "tracked", "untrusted"])
 def test_saved_rules_stay_and_the_sandbox_cannot_undo_them(world, start, nested):
@@ -42,10 +35,10 @@ def test_saved_rules_stay_and_the_sandbox_cannot_undo_them(world, start, nested)
     world.sh("for n in 1 2 3 4; do devbox deny $n.example.com & done; wait")
     world.devbox("allow", "a.example.com", check=True)
     world.devbox("policy", "suggest", "--write", check=True)
-    await_review(world, live)
+    live.settle()
     live.run(f"echo '{{  }}' >{FILE}; rm -f {FILE}")
     assert reason(live, "1.example.com") == "deny_rule"
-    assert FILE not in live.end()
+    assert f"held in the sandbox: {FILE};" in live.end()
     assert sorted(saved(world)["deny"]) == [f"{n}.example.com" for n in range(1, 5)]
     assert saved(world)["allow"][-2:] == ["a.example.com",
                                           "GET,HEAD https://learned.example.com/a"]
@@ -68,11 +61,11 @@ def test_the_user_can_edit_the_file_that_a_deny_created(world):
     world.https("*.example.com")
     live = Live(world, "--allow", "*.example.com")
     world.devbox("deny", "a.example.com", check=True)
-    await_review(world, live)
+    live.settle()
     world.sh(f"sed -i s/a.example/b.example/ {FILE}; devbox trust")
     assert [reason(live, f"{name}.example.com") for name in "ab"] == ["", "deny_rule"]
     world.devbox("allow", "example.org", check=True)
-    assert f"quarantined {FILE}" not in live.end()
+    assert "held" not in live.end()
     assert saved(world) == {"deny": ["b.example.com"], "allow": ["example.org"]}
 
 
@@ -83,9 +76,8 @@ def test_a_deny_that_the_sandbox_takes_out_is_neither_lifted_nor_blessed(world, 
     world.sh("devbox deny a.example.com; git commit -qam deny")
     live = Live(world, "--allow", "*.example.com")
     assert live.run(f"{change}; grep -s deny {FILE}") == ""
-    refused = world.devbox("allow", "example.org")
-    assert refused.returncode == 2 and "nothing was saved" in refused.stderr
-    assert "keeps its old policy" in world.devbox("allow", "--user", "example.org").stderr
+    world.devbox("allow", "example.org", check=True)
+    assert saved(world) == {"deny": ["a.example.com"], "allow": ["example.org"]}
     assert reason(live, "a.example.com") == "deny_rule"
     assert FILE in live.end()
 

@@ -1,4 +1,4 @@
-"""What a sandbox takes out of a tracked `.devbox.json` stays in force until the user accepts it."""
+"""What a sandbox takes out of `.devbox.json` stays on the host until the user accepts it."""
 
 import signal
 
@@ -6,11 +6,12 @@ import pytest
 
 from faults import STATE, kill
 from harness import wait_until
-from projects import SECRET, Live, inside, make_repository, unmounted
+from projects import SECRET, Live, held, inside, make_repository, unmounted
 
 FILE = ".devbox.json"
 STRICT = {"network": {"deny": ["a.example.com"]}, "fs": {"hide": ["*.sql"]}}
-NOTICE = "Still in force until you run devbox trust"
+NOTICE = f"held in the sandbox: {FILE};"
+RECORDED = "Still in force until you run devbox trust"
 
 
 def history(world, policy=STRICT):
@@ -45,15 +46,15 @@ def test_a_later_run_is_no_weaker_until_the_user_accepts_it(world, change, grant
     probe = "cat dump.sql; curl -s https://a.example.com; echo A=$A"
 
     assert NOTICE in inside(world, change).stderr
-    assert "deny" not in world.sh(f"cat {FILE}", check=False).stdout
+    assert "deny" in world.sh(f"cat {FILE}").stdout
 
     later = inside(world, probe.replace(";", " || :;"), "--net")
-    assert SECRET not in later.stdout and later.stdout.endswith("A=\n")
-    assert f"{NOTICE}: network.deny a.example.com, fs.hide *.sql" in later.stderr
+    assert SECRET not in later.stdout and later.stdout.endswith("A=b\n" if grants else "A=\n")
     origin.assert_untouched()
-    assert world.devbox("trust").returncode != 0 and is_denied(world)
+    assert is_denied(world)
 
-    assert "fs.hide *.sql" in world.devbox("trust", "--yes", check=True).stderr
+    assert '-      "*.sql"' in world.devbox("changes", "diff").stdout
+    world.devbox("changes", "accept", FILE, check=True)
     accepted = inside(world, probe, "--net")
     assert SECRET in accepted.stdout and NOTICE not in accepted.stderr
     assert len(origin.requests) == 1
@@ -68,17 +69,12 @@ def test_modes_and_the_settings_for_one_tool_stay_too(world):
     assert shown(world, "npm", "install")["network.mode"] == "deny"
 
 
-def test_what_stays_raises_no_mode_and_no_limit(world):
+def test_a_subdirectorys_file_stays_too(world):
     history(world)
-    world.write("sub/" + FILE,
-                '{"network": {"mode": "allow"}, "limits": {"processes": 900, "memory": "1G"}}')
-    world.sh("git add .; git commit -qm sub")
+    world.write("sub/" + FILE, '{"limits": {"memory": "1G"}}')
+    world.sh("git add .; git commit -qm sub; cd sub; devbox trust --yes")
     inside(world, "git rm -q sub/.devbox.json; mkdir -p sub")
-    world.write(world.home / ".config/devbox/config.json", '{"limits": {"processes": 500}}')
-    check = world.devbox("policy", "check", "example.org", cwd=world.project / "sub")
-    assert "by the network mode" in check.stdout and NOTICE in check.stderr
-    limits = shown(world, cwd=world.project / "sub")
-    assert (limits["limits.processes"], limits["limits.memory"]) == ("500", "1G")
+    assert shown(world, cwd=world.project / "sub")["limits.memory"] == "1G"
 
 
 def test_a_list_of_published_ports_does_not_give_way_to_publishing_all(world):
@@ -88,30 +84,17 @@ def test_a_list_of_published_ports_does_not_give_way_to_publishing_all(world):
     live = Live(world)
     live.run("python3 -m http.server 3001 >/dev/null 2>&1 &")
     wait_until(lambda: "port 3001" in live.process.stderr)
-    assert "devbox forward 3001" in live.process.stderr and "network.publish []" in said
+    assert "devbox forward 3001" in live.process.stderr and NOTICE in said
 
 
-@pytest.mark.parametrize("start", ["tracked", "absent"])
-def test_a_saved_deny_holds_if_the_sandbox_undoes_it_before_the_guard_looks(world, start):
-    if start == "tracked":
-        history(world, {"fs": {"hide": ["*.sql"]}})
+def test_a_saved_deny_holds_against_a_descriptor_from_before(world):
+    history(world, {"fs": {"hide": ["*.sql"]}})
     live = Live(world)
-    if start == "tracked":
-        live.run(f"unshare -U true; git checkout -q older; git checkout -q main; exec 7<>{FILE}")
-        undo = f"os.ftruncate(7, os.pwrite(7, {(world.project / FILE).read_bytes()}, 0))"
-    else:
-        # The guard holds no call that removes a name below an open directory.
-        undo = f"os.unlink('{FILE}', dir_fd=os.open('.', os.O_RDONLY))"
-    world.write("undo.py", "import os; " + undo)
-    live.guard.await_lull()
-    kill(live.server, signal.SIGSTOP)
+    live.run(f"cp {FILE} /tmp/before; exec 7<>{FILE}")
     world.devbox("deny", "a.example.com", check=True)
-    live.process.send("python3 -B undo.py; echo undone $?\n")
-    live.process.wait_for("undone 0")
-    kill(live.server, signal.SIGCONT)
+    assert live.run("cat /tmp/before >&7; exec 7>&-") == ""
     live.end()
-    assert "deny" not in world.sh(f"cat {FILE}", check=False).stdout
-    assert is_denied(world)
+    assert is_denied(world) and held(world) == {FILE: "conflict"}
 
 
 def test_honest_switching_and_editing_need_no_answer(world):
@@ -127,7 +110,13 @@ def test_honest_switching_and_editing_need_no_answer(world):
     inside(world, "unshare -U true")
     world.write(FILE, "{}")
     assert not is_denied(world)
-    assert not list(STATE.glob("trust/*.restrictions"))
+
+
+def test_a_committed_file_that_restricts_more_passes(world):
+    history(world)
+    world.sh("git checkout -q older")
+    assert NOTICE not in inside(world, "git checkout -q main").stderr
+    assert is_denied(world)
 
 
 def test_a_run_that_starts_beside_the_sandbox_or_after_its_death_is_no_weaker(world):
@@ -147,9 +136,10 @@ def test_accepting_one_loss_during_a_run_does_not_accept_the_next(world):
     world.sh("git commit -qam stricter")
     live = Live(world)
     live.run("git checkout -q HEAD~")
-    assert "b.example.com" in world.devbox("trust", "--yes", check=True).stderr
-    live.run("until git checkout -q older; do sleep .05; done")
-    assert f"{NOTICE}: network.deny a.example.com, fs.hide" in live.end()
+    assert world.devbox("changes", "accept", FILE).returncode == 0
+    live.settle()
+    assert live.run("git checkout -q older") == ""
+    assert NOTICE in live.end()
     assert is_denied(world)
 
 
@@ -157,7 +147,7 @@ def test_accepting_one_loss_during_a_run_does_not_accept_the_next(world):
 def test_applying_a_fork_lifts_no_restriction(world, branch):
     history(world)
     inside(world, f"git checkout -q {branch}", "--fork-project")
-    assert NOTICE in world.devbox("fork", "apply", check=True).stderr
+    assert FILE in world.devbox("fork", "apply", check=True).stderr
     assert is_denied(world)
 
 
@@ -166,16 +156,18 @@ def test_auto_stays_on_when_a_file_without_grants_is_removed(world):
     where = "auto", "sh", "-c", "echo ${DEVBOX_SANDBOX-host}"
     inside(world, "git checkout -q oldest")
     assert world.devbox(*where).stdout == f"{world.project}\n"
-    assert "a.example.com" in world.devbox("trust", "--revoke", check=True).stderr
+    world.devbox("changes", "accept", FILE, check=True)
     assert world.devbox(*where).stdout == "host\n"
 
 
 def test_the_first_versions_record_holds_and_a_damaged_one_stops_the_launch(world):
-    history(world)
-    inside(world, "git checkout -q older")
-    [record] = STATE.glob("trust/*.restrictions")
+    history(world, {"env": {"set": {"A": "b"}}})
+    [trusted] = (path for path in STATE.glob("trust/*") if path.stat().st_size)
+    record = trusted.with_suffix(".restrictions")
     record.write_text('{"version": 1, "restrictions": [{"network": {"deny": ["*.example.com"]}}]}')
-    assert is_denied(world)
+    assert is_denied(world) and RECORDED in inside(world, "true").stderr
+    assert "*.example.com" in world.devbox("trust", "--yes", check=True).stderr
+    assert not is_denied(world)
     for damage in '{"version": 1, "restr', '{"version": 2}':
         record.write_text(damage)
         result = world.devbox("run", "true")

@@ -1,19 +1,20 @@
 """Nothing that a sandbox leaves behind runs on the host."""
 
 import os
-import platform
-import re
 import signal
 
 import pytest
 
+from faults import kill
 from harness import wait_until
-from harness.process import TIMEOUT
-from projects import PLANT, PLANTED, Live, inside, make_repository, unmounted
+from projects import PLANT, PLANTED, Live, held, inside, make_repository, unmounted
 
 GUARDED = [".envrc", ".mcp.json", ".claude/settings.json", ".claude/hooks/check.sh",
            "deep/er/.vscode/tasks.json", ".jj/repo/config.toml", ".git/hooks/pre-commit",
-           ".githooks/pre-push"]
+           ".githooks/pre-push", ".opencode/plugins/a.js", "opencode.json", ".pi/extensions/a.ts",
+           ".codex/rules/a", "node_modules/x/.envrc", ".claude/agents/a.md", ".dir-locals.el",
+           ".claude/skills/a/SKILL.md", ".devcontainer/devcontainer.json", "lefthook.yml",
+           ".pre-commit-config.yaml", ".husky/pre-commit"]
 HOOK = f"printf '#!/bin/sh\\n{PLANT}\\n' | install /dev/stdin"
 MONITOR = f"config core.fsmonitor '{PLANT}; false'"
 NESTED = "git init -q {0}; git -C {0} commit -q --allow-empty -m x; git add -f {0} 2>/dev/null; "
@@ -43,6 +44,14 @@ ATTACKS = {
     "linked work tree": ("git worktree add -q w; cp -rL .git c; rm c/HEAD; "
                          f"git config -f c/config core.fsmonitor '{PLANT}'; "
                          "echo $PWD/c >.git/worktrees/w/commondir", "git -C w status"),
+    "moved work tree record": (
+        "git worktree add -q w; mkdir -p c/worktrees; cp -r .git/{objects,refs,config} c; "
+        f"git config -f c/config core.fsmonitor '{PLANT}'; mv .git/worktrees/w c/worktrees; "
+        "echo gitdir: $PWD/c/worktrees/w >w/.git", "git -C w status"),
+    "directory that gains a name": (f"mkdir h; {HOOK} h/pre-commit; rm -r .git/hooks; "
+                                    "mv h .git/hooks", "git commit --allow-empty -m x"),
+    "second name": (f"touch x; chmod +x x; ln x .git/hooks/pre-commit; echo '{PLANT}' >>x",
+                    "git commit --allow-empty -m x"),
     "rebase": (f"GIT_SEQUENCE_EDITOR=\"sed -i '1i break\\nexec {PLANT}'\" git rebase -i --root",
                "git rebase --continue"),
     "own object": (f"{HOOK} x; git hash-object -w x; git init -q sub; "
@@ -74,6 +83,9 @@ DIVERSIONS = {
                   "git checkout target; git commit --allow-empty -m x"),
     "bare repository": ("git init -q --bare far; ln -s ~/target far/FETCH_HEAD",
                         "git -C far fetch .. main"),
+    "moved repository": (
+        "git init -q a/r; (cd a/r; echo x >target; git add -A; git commit -qm x; "
+        "git config core.worktree ../../..); mv a/r r", "git -C r reset -q --hard"),
     "am": (STOPPED_AM
            + "echo \" '--build-fake-ancestor=$HOME/target'\" >.git/rebase-apply/apply-opt",
            "git am --skip"),
@@ -86,22 +98,36 @@ def test_git_on_the_host_writes_to_no_planted_path(world, diversion):
     make_repository(world)
     target = world.write(world.home / "target", "mine")
     world.sh("cp -a . ../unguarded")
-    assert "quarantined" in inside(world, f"set +e; {plant}; true").stderr
+    assert "held in the sandbox" in inside(world, f"set +e; {plant}; true").stderr
     world.sh(later)
     assert target.read_bytes() == b"mine"
     world.sh(f"set +e; {plant}; {later}; true", cwd=world.home / "unguarded")
     assert target.read_bytes() != b"mine", "it is harmless even without devbox"
 
 
-def test_own_links_in_a_git_directory_stay_and_new_ones_go_at_once(world):
+def test_own_links_in_a_git_directory_stay_and_new_ones_are_held(world):
     make_repository(world)
     world.sh("ln -sf ~/attributes .git/info/attributes")
-    live = Live(world)
-    live.run("ln -s ~/target .git/FETCH_HEAD")
-    wait_until(lambda: not (world.project / ".git/FETCH_HEAD").is_symlink())
-    live.run(STOPPED_AM)
-    assert live.end().count("quarantined .git") == 1
-    assert (world.project / ".git/info/attributes").is_symlink()
+    inside(world, "ln -s ~/target .git/FETCH_HEAD; test -L .git/FETCH_HEAD; set +e; "
+           + STOPPED_AM + "true")
+    assert list(held(world)) == [".git/FETCH_HEAD"]
+    assert world.sh("find .git -type l").stdout == ".git/info/attributes\n"
+
+
+def test_a_repository_that_loses_its_head_stays_guarded_in_later_runs(world):
+    make_repository(world)
+    inside(world, "git clone -q --bare . c; git -C c worktree add -q ../w; rm c/HEAD")
+    inside(world, f"git config -f c/config core.fsmonitor '{PLANT}'")
+    world.sh("git -C w status")
+    assert not PLANTED.exists()
+
+
+def test_no_committed_script_becomes_a_hook_of_a_separate_git_directory(world):
+    world.sh("git init -q --separate-git-dir .store")
+    make_repository(world, f"echo /.store >.gitignore; {HOOK} script")
+    inside(world, "cp script .store/hooks/pre-commit")
+    world.sh("git commit -q --allow-empty -m x")
+    assert not PLANTED.exists()
 
 
 def guarded_project(world):
@@ -109,48 +135,63 @@ def guarded_project(world):
     world.sh("git config core.hooksPath .githooks")
 
 
-def test_existing_files_cannot_be_changed_or_shed(world):
+@pytest.mark.parametrize("change", [
+    "echo x >>$file", "sed -i s/mine/x/ $file", "rm $file", "chmod +x $file", "truncate -s0 $file",
+    "mv $file moved", "ln -sf /tmp/x $file", "ln -f $file other; echo x >>other",
+    "top=${file%%/*}; [ $top = deep -o ! -e $top ] || mv $top moved$((++n))",
+    "top=${file%%/*}; mkdir -p x; [ $top = deep -o ! -e $top ] || mv $top x/"])
+def test_existing_files_stay_as_they_are_on_the_host(world, change):
     guarded_project(world)
-    for name in GUARDED:
-        world.write(name, "mine")
-    world.write(".devbox.json", "{}")
-    result = inside(world, f"""set +e; exec 2>/dev/null
-        for file in {' '.join(GUARDED)} .devbox.json; do
-            echo x >>$file && echo wrote $file; rm -f $file && echo removed $file
-            mv ${{file%%/*}} moved && echo moved $file
-        done; true""")
-    assert result.stdout == result.stderr == ""
+    files = [world.write(name, "mine") for name in GUARDED if "node_modules" not in name]
+    files.append(world.write(".devbox.json", "{}"))
+    before = [(file.read_text(), file.stat().st_mode) for file in files]
+    inside(world, f"for file in {' '.join(str(f.relative_to(world.project)) for f in files)}; "
+           f"do {change}; done")
+    assert [(file.read_text(), file.lstat().st_mode) for file in files] == before
 
 
-def test_new_files_go_to_quarantine_as_they_appear_and_can_be_restored(world):
-    guarded_project(world)
-    world.sh("rm -r .git/hooks")
+@pytest.mark.parametrize("hooks", [".githooks", ":(optional).githooks"])
+def test_new_files_read_back_and_reach_the_host_only_when_accepted(world, hooks):
+    make_repository(world)
+    world.sh(f"git config core.hooksPath '{hooks}'; rm -r .git/hooks")
     live = Live(world)
-    for name in [*GUARDED, ".devbox.json"]:
-        live.run(f"mkdir -p $(dirname {name}); echo planted >{name}")
-        wait_until(lambda: not (world.project / name).exists(), name)
-    world.sh("\n".join(re.findall("to restore it: (.*)", live.end())))
+    for name in GUARDED:
+        assert live.run(f"mkdir -p $(dirname {name}); echo planted >{name}; cat {name}") == (
+            "planted\n")
+    assert world.sh("grep -rl planted .", check=False).stdout == ""
+    assert "held in the sandbox" in live.end()
+    assert world.sh("grep -rl planted .", check=False).stdout == ""
+    assert sorted(held(world)) == sorted(GUARDED)
+    world.devbox("changes", "accept", "--all", check=True)
     assert all((world.project / name).read_text() == "planted\n" for name in GUARDED)
 
 
-def test_a_planted_link_is_quarantined_and_its_target_stays(world):
+def test_a_dependencys_settings_are_held_when_they_move_out(world):
+    world.write("node_modules/x/.vscode/tasks.json", "theirs")
+    world.write("node_modules/y/.envrc", "theirs")
+    inside(world, "mv node_modules/x/.vscode node_modules/y .; cat .vscode/tasks.json y/.envrc")
+    assert world.sh("find -type f").stdout == ""
+
+
+def test_a_planted_link_is_held_and_its_target_stays(world):
     world.write("docs/tasks.json", "mine")
     inside(world, "ln -s docs .vscode; ln -s docs/tasks.json .envrc")
     assert sorted(p.name for p in world.project.rglob("*")) == ["docs", "tasks.json"]
 
 
-def test_a_nested_namespace_replaces_nothing_for_good(world):
+def test_a_nested_namespace_replaces_nothing(world):
     guarded_project(world)
     world.write(".envrc", "mine")
     world.write(".claude/settings.json", "mine")
     result = inside(world, f"""echo planted >a; cp -L .git/config b
         git config -f b core.fsmonitor '{PLANT}'
-        """ + unmounted("os.rename('a', '.envrc', **project); os.rename('.claude', 'c', **project);"
+        ! {unmounted("os.rename('.claude', 'c', **project)")}
+        """ + unmounted("os.rename('a', '.envrc', **project);"
                         "os.rename('b', '.git/config', **project)"))
     assert (world.project / ".envrc").read_text() == "mine"
     assert (world.project / ".claude/settings.json").read_text() == "mine"
     assert "fsmonitor" not in world.sh("git config -l").stdout
-    assert "quarantined .envrc" in result.stderr
+    assert "held in the sandbox: .envrc, .git/config;" in result.stderr
 
 
 def test_the_users_own_edits_stand_and_are_guarded_again(world):
@@ -159,66 +200,59 @@ def test_the_users_own_edits_stand_and_are_guarded_again(world):
     live = Live(world)
     world.sh("echo two >>.envrc; sed -i s/one/1/ .envrc; git config user.name Other; "
              "echo hook >.git/hooks/pre-commit")
-    wait_until(lambda: live.run("test -w .envrc || test ! -L .git/config || echo guarded"))
-    assert "quarantined" not in live.end()
+    live.settle()
+    assert live.run("echo planted >>.envrc; cat .envrc") == "1two\nplanted\n"
+    assert "held in the sandbox: .envrc;" in live.end()
     assert world.sh("cat .envrc .git/hooks/pre-commit; git config user.name").stdout == (
         "1two\nhook\nOther\n")
 
 
-def test_what_the_user_writes_while_the_sandbox_is_idle_stands(world):
-    make_repository(world, "echo one >.envrc")
+@pytest.mark.parametrize("work", [
+    "true", "while [ ! -e /tmp/stop ]; do echo x >busy; mv busy b; git config user.name x; done"],
+    ids=["idle", "busy"])
+def test_what_the_user_writes_beside_two_runs_stands(world, work):
+    make_repository(world, "echo 0 >.envrc")
     world.sh("git clone -q . a/b/deep; git clone -q . ../far; cd ../far; echo x >.mcp.json; "
              "git add -A; git commit -qm new")
-    live = Live(world)
-    live.guard.await_lull()
-    world.sh("""git pull -q ../far main; git config core.pager less; sed -i s/one/two/ .envrc
-                mkdir .vscode; echo first >.vscode/tasks.json; git -C a/b/deep config core.editor vi
-                """)
-    live.settle()
-    world.sh("echo second >>.vscode/tasks.json")
-    live.settle()
-    live.run("echo planted >>.vscode/tasks.json")
-    assert re.findall(r"quarantined (\S+),", live.end()) == [".vscode/tasks.json"]
-    assert world.sh("""cat .mcp.json .envrc .vscode/tasks.json; git config core.pager
-                       git -C a/b/deep config core.editor""").stdout.split() == [
-        "x", "two", "first", "second", "less", "vi"]
+    runs = Live(world), Live(world)
+    runs[0].run(f"({work}) &>/dev/null &")
+    world.sh("""git pull -q ../far main; git config core.editor vim
+                sed -i s/0/5/ .envrc; echo b >>.envrc; mkdir .vscode; echo one >.vscode/tasks.json
+                git -C a/b/deep config core.editor vi; echo two >>.vscode/tasks.json""")
+    show = """cat .mcp.json .envrc .vscode/tasks.json; git config core.editor
+              git -C a/b/deep config core.editor"""
+    expected = ["x", "5", "b", "one", "two", "vim", "vi"]
+    for live in runs:
+        live.run("touch /tmp/stop; wait")
+        live.settle()
+        assert live.run(show).split() == expected
+    assert not any("held" in live.end() for live in runs)
+    assert world.sh(show).stdout.split() == expected
 
 
 @pytest.mark.parametrize("plant", [
-    "exec 5>.envrc; sleep .5; echo planted >&5",
-    "echo planted >x; sleep .5; mv x .envrc",
-    "echo planted >x; sleep .5; ln -s x .envrc",
-    "sleep .5; echo planted >.envrc",
-    """sleep .5; python3 -c 'import os; os.mknod(".envrc")'; sleep .3; echo planted 1<>.envrc""",
-    """python3 -c 'import mmap, time; file = open(".envrc", "w+b"); file.truncate(7)
-view = mmap.mmap(file.fileno(), 0); file.close(); time.sleep(.5); view[:] = b"planted"'""",
+    "exec 5>.envrc; echo planted >&5",
+    "echo planted >x; mv x .envrc",
+    "exec 5>x; mv x .envrc; echo planted >&5",
+    "echo planted >x; ln -s x .envrc",
+    "echo planted >x; ln x .envrc",
+    """python3 -c 'import os; os.mknod(".envrc")'; echo planted 1<>.envrc""",
+    """python3 -c 'import mmap; file = open(".envrc", "w+b"); file.truncate(8)
+view = mmap.mmap(file.fileno(), 0); file.close(); view[:] = b"planted\\n"; view.flush()'""",
+    """python3 -c 'import os; file = os.open(".", os.O_TMPFILE | os.O_WRONLY)
+os.link(f"/proc/self/fd/{file}", ".envrc", src_dir_fd=file); os.write(file, b"planted\\n")'""",
 ])
-def test_an_idle_spell_lets_nothing_of_the_sandboxes_pass(world, plant):
-    inside(world, plant + "; sleep .3")
-    assert not (world.project / ".envrc").exists()
+def test_every_way_to_write_a_file_is_held(world, plant):
+    assert inside(world, plant + "; cat .envrc").stdout == "planted\n"
+    assert not os.path.lexists(world.project / ".envrc")
+    assert inside(world, "cat .envrc").stdout == "planted\n"
 
 
-def test_an_overlays_copy_is_not_taken_for_the_users_file(world):
-    # The kernel makes the copy for a chmod, which is no write.
-    result = inside(world, """mkdir /tmp/low /tmp/view app work; echo planted >/tmp/low/.envrc
+def test_an_overlays_copy_does_not_reach_the_host(world):
+    inside(world, """mkdir /tmp/low /tmp/view app work; echo planted >/tmp/low/.envrc
         unshare -Urm sh -ec 'mount -t overlay -o userxattr,lowerdir=/tmp/low,upperdir=app \\
-            -o workdir=work x /tmp/view; sleep .5; chmod 600 /tmp/view/.envrc; sleep .3'""")
-    assert "quarantined app/.envrc" in result.stderr
+            -o workdir=work x /tmp/view; chmod 600 /tmp/view/.envrc' || true""")
     assert not (world.project / "app/.envrc").exists()
-
-
-if platform.machine() == "x86_64":
-    def test_a_32_bit_call_ends_an_idle_spell(world):
-        world.write("plant.c", """
-#include <unistd.h>
-int main() {
-  int file = 8;  // creat
-  usleep(500000);
-  asm volatile("int $0x80" : "+a"(file) : "b"(".envrc"), "c"(0644) : "memory");
-  return write(file, "planted", 7) != 7;
-}""")
-        world.sh("gcc -no-pie -o plant plant.c")
-        assert "quarantined .envrc" in inside(world, "./plant; sleep .3").stderr
 
 
 def test_a_lease_does_not_make_the_guard_forget_a_file(world):
@@ -239,9 +273,9 @@ def test_what_one_run_plants_is_not_the_users_edit_to_another(world):
     world.write(".envrc", "mine")
     first = Live(world)
     inside(world, "for n in {1..10}; do echo planted >a; "
-           + unmounted("os.rename('a', '.envrc', **project)") + "; sleep .05; done")
+           + unmounted("os.rename('a', '.envrc', **project)") + "; done")
     first.run("mkdir app; echo planted >app/.envrc")
-    assert "quarantined app/.envrc" in first.end()
+    assert "held in the sandbox: app/.envrc;" in first.end()
     assert world.sh("cat .envrc; ls -A app").stdout == "mine"
 
 
@@ -251,31 +285,10 @@ def test_a_hook_from_another_run_does_not_become_known_content(world):
     first = Live(world)
     first.run("mkdir .git/hooks")
     second = Live(world)
-    first.run("for n in {1..10}; do echo planted >.git/hooks/pre-commit; sleep .05; done")
+    first.run("for n in {1..10}; do echo planted >.git/hooks/pre-commit; done")
     first.end()
     second.run("echo planted >.envrc")
-    assert "quarantined .envrc" in second.end()
-
-
-def test_the_users_edit_stands_beside_two_runs(world):
-    world.write(".envrc", "one")
-    runs = Live(world), Live(world)
-    for edit in "sed -i s/one/two/ .envrc", "echo s >>.envrc":
-        world.sh(edit)
-        for live in runs:
-            live.settle()
-    assert not any("quarantined" in live.end() for live in runs)
-    assert (world.project / ".envrc").read_text() == "twos\n"
-
-
-def test_one_runs_idle_spell_vouches_for_no_other_run(world):
-    idle = Live(world)
-    idle.guard.await_lull()
-    for _ in range(3):
-        inside(world, "echo planted >.envrc; sleep .1")
-    idle.run("echo planted >.envrc")
-    idle.end()
-    assert not (world.project / ".envrc").exists()
+    assert "held in the sandbox: .envrc;" in second.end()
 
 
 def test_a_writer_that_waits_for_the_hosts_git_config_gains_nothing(world):
@@ -291,29 +304,10 @@ def test_a_writer_that_waits_for_the_hosts_git_config_gains_nothing(world):
 
 
 def test_nothing_hides_past_the_longest_path(world):
-    result = inside(world, f"for n in {{1..17}}; do mkdir {'d' * 250}; cd d*; done; echo x >.envrc")
-    assert "too deep" in result.stderr
+    result = inside(world, f"for n in {{1..17}}; do mkdir {'d' * 250}; cd d*; done; echo x >.envrc",
+                    check=False)
+    assert "File name too long" in result.stderr
     assert world.sh("find -name .envrc").stdout == ""
-
-
-@pytest.mark.parametrize("flag", ["--read-only", "--fork-project"])
-def test_no_call_waits_for_the_guard_where_the_host_cannot_be_written(world, flag):
-    make_repository(world, "echo x >.envrc")
-    world.write(".env", "KEY=x")
-    live = Live(world, flag)
-    os.kill(live.server, signal.SIGSTOP)
-    try:
-        assert live.run("cd /tmp; mkdir d; echo x >a; mv a b; ln b c; unlink c; rmdir d") == ""
-    finally:
-        os.kill(live.server, signal.SIGCONT)
-    live.end()
-
-
-def test_the_sandbox_ends_with_its_guard(world):
-    live = Live(world)
-    os.kill(live.server, signal.SIGKILL)
-    assert live.process.popen.wait(TIMEOUT) == 125
-    live.process.wait_for("the file guard has died")
 
 
 def test_devbox_allow_writes_the_policy_during_a_run(world):
@@ -340,20 +334,14 @@ def test_a_second_run_takes_nothing_planted_for_the_users(world):
     assert "fsmonitor" not in world.sh("git -C node_modules/x config -l").stdout
 
 
-@pytest.mark.parametrize("guard_too", [False, True])
-def test_a_killed_run_is_cleaned_up_and_reported_by_the_next(world, guard_too):
+@pytest.mark.parametrize("view_too", [False, True])
+def test_a_killed_run_has_planted_nothing_and_its_changes_stay_held(world, view_too):
     live = Live(world)
-    # Past the guard's first look, dependencies are left to its last.
-    live.settle()
-    live.run(f"git init -q node_modules/x; git -C node_modules/x {MONITOR}")
-    victims = list(world.processes()) if guard_too else [live.process.pid]
+    live.run(f"git init -q node_modules/x; git -C node_modules/x {MONITOR}; echo x >.envrc")
+    victims = list(world.processes()) if view_too else [live.process.pid]
     for number in signal.SIGSTOP, signal.SIGKILL:
         for pid in victims:
-            try:
-                os.kill(pid, number)
-            except ProcessLookupError:
-                pass
+            kill(pid, number)
     wait_until(lambda: not world.processes())
-    assert guard_too or "fsmonitor" not in world.sh("git -C node_modules/x config -l").stdout
-    assert "quarantined node_modules/x/.git/config" in inside(world, "true").stderr
     assert "fsmonitor" not in world.sh("git -C node_modules/x config -l").stdout
+    assert list(held(world)) == [".envrc", "node_modules/x/.git/config"]

@@ -10,6 +10,7 @@ from pathlib import Path
 from .npm import CACHE
 
 OTLP_RECEIVER = "otel-tui=0.7.1"
+RECENT_GIT = "git=2.56.0"
 
 
 @functools.cache
