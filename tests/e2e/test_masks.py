@@ -1,26 +1,53 @@
-"""Secrets in the project."""
+"""Secrets in the project, however they come and go."""
 
 import pytest
 
-from harness import wait_until
-from projects import SECRET, Live, inside, make_repository, unmounted
+from projects import SECRET, Live, inside, make_repository
 
 SEARCH = f"if grep -rl {SECRET} .; then exit 1; fi"
+MASKED = "# Masked by devbox."
 SAVES = {
-    "rename": "printf 'KEY={}' >/tmp/draft; cp /tmp/draft ../draft; mv ../draft .env",
-    "remove": "rm .env; printf 'KEY={}' >.env",
+    "in place": "echo KEY={} >.env",
+    "append": "echo KEY={} >>.env",
+    "remove": "rm .env; echo KEY={} >.env",
+    "from elsewhere": "echo KEY={} >../draft; mv ../draft .env",
+    "from beside": "echo KEY={} >next; mv next .env",
+    "sed": "sed -i s/=.*/={}/ .env",
+    "vim": "vim -Nes -u NONE --cmd 'set backup bkc=no uc=1' -c s/=.*/={}/ -c wq .env",
 }
+# Reads whatever file changes, and polls them all besides. SIGTERM has it print what it has seen.
+RELOADER = """
+const fs = require("fs"), seen = new Set();
+const read = name => { try { seen.add(fs.readFileSync(name, "latin1")); } catch {} };
+fs.watch(".", (event, name) => read(name));
+setInterval(() => fs.readdirSync(".").forEach(read), 1);
+process.on("SIGTERM", () => { read(".env"); console.log([...seen].join("")); process.exit(); });
+read(".env");
+fs.writeFileSync("/tmp/ready", "");
+"""
 
 
-def test_secrets_are_masked_at_any_depth_and_named_once(world):
+def hidden_from(live):
+    return live.run(f"grep -rls {SECRET} .") == ""
+
+
+def test_secrets_are_masked_at_any_depth(world):
     for name in (".env", "a/b/c/.env.local", "tls.pem", "a/x.key", "x.p12", "X.PFX", "id_rsa",
                  "id_ed25519_sk", ".git-credentials", ".netrc", "x.kdb", "odd name\n.kdbx"):
         world.write(name, f"KEY={SECRET}\n")
-    first = inside(world, f"{SEARCH}; cat .env; ! rm .env && ! echo >.env && ! ln .env copy")
-    assert "KEY=masked-by-devbox" in first.stdout
-    assert "masked .env" in first.stderr and "reveal" in first.stderr
-    assert inside(world, SEARCH).stderr == ""
+    assert inside(world, f"{SEARCH}; cat .env").stdout.startswith(MASKED)
+    assert inside(world, "true").stderr == ""
     inside(world, SEARCH, "--read-only")
+    inside(world, SEARCH, "--direct")
+
+
+@pytest.mark.parametrize("change", ["rm .env", "echo A=1 >.env", "mv .env plain", "ln .env plain",
+                                    "truncate -s 0 .env", "chmod 777 .env", "sed -i s/K/L/ .env"])
+def test_no_change_inside_reaches_or_shows_the_users_secret(world, change):
+    file = world.write(".env", f"KEY={SECRET}\n", 0o600)
+    inside(world, f"{change}; {SEARCH}")
+    assert (file.read_text(), file.stat().st_mode & 0o777) == (f"KEY={SECRET}\n", 0o600)
+    inside(world, SEARCH)
 
 
 def test_harmless_and_new_files_stay_readable(world):
@@ -28,7 +55,7 @@ def test_harmless_and_new_files_stay_readable(world):
     for name in names:
         world.write(name, "plain\n")
     world.write("ca.pem", world.authority.certificate)
-    result = inside(world, f"echo plain >new.key; sleep .2; cat new.key {' '.join(names)} ca.pem")
+    result = inside(world, f"echo plain >new.key; cat new.key {' '.join(names)} ca.pem")
     assert result.stdout == "plain\n" * 5 + world.authority.certificate
 
 
@@ -40,20 +67,30 @@ def test_hide_and_reveal(world):
     assert inside(world, f"{SEARCH}; cat .env.test").stdout == "shown"
 
 
+def test_a_file_is_whole_again_once_the_policy_no_longer_hides_it(world):
+    world.write("config.json", "{}\n")
+    world.policy({"fs": {"hide": ["config.json"]}})
+    assert inside(world, "cat config.json").stdout.startswith(MASKED)
+    world.policy({})
+    assert inside(world, "cat config.json").stdout == "{}\n"
+
+
 def test_a_link_with_a_secrets_name_masks_its_target(world):
     world.write("config/development", f"KEY={SECRET}")
     (world.project / ".env").symlink_to("config/development")
-    assert "KEY=" in inside(world, f"{SEARCH}; cat .env").stdout
-
-
-def test_no_rename_unmasks_a_file_for_this_run_or_the_next(world):
-    world.write("app/.env", f"KEY={SECRET}")
-    world.write("top.key", SECRET)
-    inside(world, "mkdir node_modules; ! mv app node_modules/ && ! mv top.key plain")
-    inside(world, unmounted("os.rename('top.key', 'plain', **project); "
-                            "os.rename('app', 'node_modules/app', **project)") + f"; {SEARCH}")
-    assert (world.project / "plain").read_text() == SECRET
+    assert "KEY=" in inside(world, f"{SEARCH}; cat .env; rm .env; mv config c; {SEARCH}").stdout
     inside(world, SEARCH)
+
+
+@pytest.mark.parametrize("move", ["mkdir node_modules; mv app node_modules", "mv app/.env plain",
+                                  "mv app vendor; touch vendor/modules.txt",
+                                  "mkdir .git; mv app .git/refs", "mv app .env.example"])
+def test_no_rename_unmasks_a_file_for_this_run_or_the_next(world, move):
+    world.write("app/.env", f"KEY={SECRET}")
+    inside(world, f"{move}; {SEARCH}")
+    world.sh(f"grep -rq {SECRET} .")
+    inside(world, SEARCH)
+    inside(world, SEARCH, "--profile", "npm")
 
 
 def test_a_closed_directory_hides_no_secret_from_the_scan(world):
@@ -62,16 +99,11 @@ def test_a_closed_directory_hides_no_secret_from_the_scan(world):
 
 
 def test_a_cached_scan_finds_a_new_secret(world):
-    world.sh("for d in {1..120}; do mkdir $d; touch $d/{1..20}; done; sleep .1")
-    inside(world, "true")
-    assert list(world.home.glob(".local/state/devbox/projects/*/tree"))
-    world.write("77/.env", f"KEY={SECRET}")
-    inside(world, SEARCH)
-
-
-def test_more_masks_than_bwrap_takes_arguments(world):
-    world.sh(f"mkdir keys; for n in {{1..3100}}; do echo {SECRET} >keys/$n.key; done")
-    inside(world, SEARCH)
+    world.sh("for d in {1..120}; do mkdir $d; touch $d/{1..20}; done")
+    inside(world, "cat 1/1")
+    assert list(world.home.glob(".local/state/devbox/projects/*/index/*"))
+    (world.project / "1/linked").hardlink_to(world.write("77/.env", f"KEY={SECRET}"))
+    inside(world, f"! grep {SECRET} 1/linked && {SEARCH}")
 
 
 def test_a_hook_that_links_to_a_secret_does_not_show_it_again(world):
@@ -82,99 +114,119 @@ def test_a_hook_that_links_to_a_secret_does_not_show_it_again(world):
 
 
 @pytest.mark.parametrize("save", SAVES)
-def test_a_save_on_the_host_is_masked_again_and_reported(world, save):
-    world.write(".env", "KEY=old")
+def test_no_save_on_the_host_shows_the_secret_to_a_reloader(world, save):
+    world.write(".env", "KEY=old\n")
+    world.write("tools/reloader.js", RELOADER)
     live = Live(world)
-    world.sh(SAVES[save].format(SECRET))
-    wait_until(lambda: "masked-by-devbox" in live.run("cat .env"))
-    assert ".env was replaced from outside" in live.end()
-
-
-def test_an_editors_swap_file_is_masked(world):
-    world.write(".env", "KEY=old")
-    live = Live(world)
+    live.run("node tools/reloader.js >/tmp/log & until [ -e /tmp/ready ]; do sleep .01; done")
+    world.sh("for n in {1..30}; do " + SAVES[save].format(SECRET + "$n") + "; sleep .01; done")
     live.settle()
-    world.write(".env.swp", SECRET)
-    wait_until(lambda: "Masked" in live.run("cat .env.swp"))
+    seen = live.run("kill $!; wait; cat /tmp/log")
+    assert SECRET not in seen and seen.count("KEY=") > 1
+    assert (world.project / ".env").read_text().endswith(f"KEY={SECRET}30\n")
+    assert "held" not in live.end()
 
 
-@pytest.mark.parametrize("save", SAVES)
-def test_race_free_masks_beat_a_polling_reader(world, save):
-    world.write(".env", "KEY=old")
-    world.write("source", "old")
-    world.policy({"fs": {"race_free": True}})
+def test_a_file_that_is_open_inside_does_not_show_what_it_becomes(world):
+    world.write("notes", "")
     live = Live(world)
-    live.run("(while [ ! -e /tmp/stop ]; do read -rd '' text <.env; [[ $text = *masked* ]] || "
-             "echo \"seen $text\"; done >/tmp/log) &")
-    world.sh("for n in {1..100}; do " + SAVES[save].format(SECRET) + "; done")
-    assert live.run("touch /tmp/stop; wait; cat /tmp/log source; echo made >made") == "old"
-    world.sh("echo new >next; mv next source")
-    wait_until(lambda: live.run("cat source") == "new\n")
-    assert (world.project / "made").read_text() == "made\n"
-    assert "replaced from outside" not in live.end()
+    live.run("exec 5<notes")
+    world.sh(f"mv notes .env; echo KEY={SECRET} >>.env")
+    assert SECRET not in live.run("cat <&5; cat /dev/fd/5 .env")
 
 
-def masked_soon(live, name):
-    wait_until(lambda: "Masked by devbox" in live.run(f"cat {name}"), name)
-
-
-@pytest.mark.parametrize("race_free", [False, True])
-def test_a_secret_that_the_user_makes_during_a_run_is_masked(world, race_free):
-    world.policy({"fs": {"hide": ["config/prod.*"], "race_free": race_free}})
+@pytest.mark.parametrize("act", ["mv .env plain", "ln .env plain", "mkdir a; mv .env a/plain",
+                                 "mkdir node_modules; ln .env node_modules/plain",
+                                 "cp .env plain", "cp .env .env.swp", "mv .env .env.example"])
+def test_a_secret_stays_masked_wherever_the_host_puts_it(world, act):
+    world.write(".env", f"KEY={SECRET}\n")
     live = Live(world)
-    live.run("(while [ ! -e /tmp/stop ]; do echo x >busy; mv busy busy.key; sleep .01; done) &")
+    live.run("cat .env")
+    world.sh(act)
+    assert hidden_from(live)
+    live.end()
+    inside(world, SEARCH)
+
+
+def test_a_secret_that_is_written_through_another_name_is_masked(world):
+    (world.project / "notes").hardlink_to(world.write(".env", "PORT=1\n"))
+    live = Live(world)
+    assert live.run("cat notes") == "PORT=1\n"
+    world.sh(f"echo KEY={SECRET} >>notes")
+    assert hidden_from(live)
+
+
+@pytest.mark.parametrize("flags", [[], ["--read-only"], ["--fork-project"]])
+def test_a_secret_that_the_user_makes_during_a_run_is_masked(world, flags):
+    world.policy({"fs": {"hide": ["config/prod.*"]}})
+    live = Live(world, *flags)
     world.sh(f"""echo KEY={SECRET} >.env; mkdir -p a/b config; echo {SECRET} >config/prod.json
                  echo {SECRET} >../draft; mv ../draft a/b/tls.key""")
     world.write("ca.pem", world.authority.certificate)
-    for name in ".env", "a/b/tls.key", "config/prod.json":
-        masked_soon(live, name)
-    assert live.run("touch /tmp/stop; wait; cat busy.key ca.pem") == (
-        "x\n" + world.authority.certificate)
-    assert "tls.key was written outside" in live.end()
+    assert hidden_from(live)
+    live.settle()
+    assert live.run("cat .env a/b/tls.key config/prod.json").count(MASKED) == 3
+    assert live.run("cat ca.pem") == world.authority.certificate
 
 
-def test_an_empty_dotenv_is_masked_before_the_user_fills_it(world):
+@pytest.mark.parametrize("host, sandbox", [
+    ("touch .git/index.lock", "true"), ("mkdir d{1..4200}", "true"),
+    ("true", "(mkdir t; until [ -e /tmp/stop ]; do echo A=b >t/.env; sleep .001; done) &")],
+    ids=["unfinished commit", "many directories", "another dotenv"])
+def test_nothing_that_goes_on_delays_a_mask(world, host, sandbox):
+    make_repository(world)
+    live = Live(world)
+    live.run(sandbox)
+    world.sh(f"{host}; mkdir -p d4200; echo KEY={SECRET} | tee .env >d4200/.env")
+    assert SECRET not in live.run("cat .env d4200/.env")
+    live.settle()
+    assert live.run("cat .env d4200/.env; touch /tmp/stop; wait").count(MASKED) == 2
+
+
+def test_a_work_tree_below_the_git_directory_has_masks(world):
+    make_repository(world)
+    world.sh(f"git worktree add -q .git/wt/x; echo KEY={SECRET} >.git/wt/x/.env")
+    result = inside(world, f"{SEARCH}; git status -s; cat .env", cwd=world.project / ".git/wt/x")
+    assert result.stdout.startswith(MASKED)
+    inside(world, SEARCH)
+
+
+def test_an_empty_dotenv_is_masked_as_the_user_fills_it(world):
     live = Live(world)
     world.write(".env", "")
-    masked_soon(live, ".env")
     live.settle()
+    assert live.run("exec 5<.env; cat .env") == ""
     world.sh(f"echo KEY={SECRET} >>.env")
-    wait_until(lambda: "KEY=masked-by-devbox" in live.run("cat .env"))
-    assert live.end() == ""
+    assert SECRET not in live.run("cat <&5")
+    assert live.run("cat .env").startswith(MASKED)
 
 
 def test_the_sandboxes_file_is_masked_once_the_user_fills_it_in(world):
-    inside(world, "echo KEY= >.env; echo KEY= >.env.local")
+    inside(world, "echo KEY=x >.env; echo KEY=x >.env.local")
     world.sh(f"echo KEY={SECRET} >.env.local")
     live = Live(world)
-    assert live.run(f"{SEARCH}; cat .env") == "KEY=\n"
+    assert live.run(f"{SEARCH}; cat .env") == "KEY=x\n"
     world.sh(f"echo KEY={SECRET} >.env")
-    masked_soon(live, ".env")
+    assert live.run("cat .env").startswith(MASKED)
 
 
 def test_what_a_run_made_stays_its_own_in_the_next(world):
-    first = inside(world, """
+    inside(world, """
         mkdir out; cd out; echo 1 >plain.key; echo 2 >t; mv t moved.key; echo 3 >t; ln t linked.key
         touch empty.key; cp -p plain.key copied.pem; ssh-keygen -qN '' -t ed25519 -f id_ed25519
-        cd ..; mv out build; (sleep 2.5; echo 4; echo 5 >&5) >build/slow.key 5>>build/plain.key
-        sleep .2; ! grep -r Masked build""")
-    assert "made inside" in first.stderr and "outside" not in first.stderr
+        cd ..; mv out build; (echo 4; echo 5 >&5) >build/slow.key 5>>build/plain.key
+        ! grep -r Masked build""")
     inside(world, "mv build dist")
-    second = inside(world, "sleep .2; cat dist/{plain,moved,linked,slow}.key; rm -r dist")
+    second = inside(world, "cat dist/{plain,moved,linked,slow}.key; rm -r dist")
     assert (second.stdout, second.stderr) == ("1\n5\n2\n3\n4\n", "")
-
-
-def test_a_new_name_does_not_make_a_secret_the_sandboxes_own(world):
-    world.write("top.key", SECRET)
-    inside(world, unmounted("os.rename('top.key', 'mine.key', **project)") + "; sleep .2")
-    assert (world.project / "mine.key").read_text() == SECRET
-    inside(world, SEARCH)
+    assert not (world.project / "dist").exists()
 
 
 def test_a_renamed_secret_stays_masked_when_another_file_takes_its_name(world):
     world.write("top.key", SECRET)
-    inside(world, unmounted("os.rename('top.key', 'plain', **project)")
-           + "; touch top.key; sleep .2")
+    inside(world, "cat top.key")
+    world.sh("mv top.key plain")
+    inside(world, f"touch top.key; {SEARCH}; mv plain mine.key; {SEARCH}")
     assert (world.project / "plain").read_text() == SECRET
     inside(world, SEARCH)
 
@@ -182,36 +234,15 @@ def test_a_renamed_secret_stays_masked_when_another_file_takes_its_name(world):
 def test_the_name_of_a_secret_that_the_user_removes_is_free_again(world):
     world.write("build/test.key", SECRET)
     live = Live(world)
-    live.settle()
+    live.run("cat build/test.key")
     world.sh("rm -r build")
     live.settle()
-    assert live.run("mkdir build; echo own >build/test.key") == ""
-    live.settle()
-    assert live.run("cat build/*") == "own\n"
-    assert "outside" not in live.end()
-
-
-# Runs its arguments under a seccomp filter that allows all, and takes the only listener.
-SUPERVISED = """
-import ctypes, struct, subprocess, sys
-allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7fff0000))
-libc, seccomp = ctypes.CDLL(None), ctypes.CDLL("libseccomp.so.2")
-libc.prctl(38, 1, 0, 0, 0)
-assert libc.syscall(seccomp.seccomp_syscall_resolve_name(b"seccomp"), 1, 8,
-                    struct.pack("HP", 1, ctypes.addressof(allow))) >= 0
-sys.exit(subprocess.call(sys.argv[1:]))
-"""
-
-
-def test_without_the_tripwire_a_new_secret_is_masked_from_the_next_run(world):
-    first = world.run("python3", "-c", SUPERVISED, "devbox", "run", "bash", "-ec",
-                      f"echo {SECRET} >x.key; sleep .2; grep -q {SECRET} x.key", check=True)
-    assert "masked from the next: x.key" in first.stderr
-    inside(world, SEARCH)
+    assert live.run("mkdir build; echo own >build/test.key; cat build/*") == "own\n"
+    assert "held" not in live.end()
+    assert (world.project / "build/test.key").read_text() == "own\n"
 
 
 def test_hidden_files_are_masked_in_the_next_run_whoever_made_them(world):
     world.policy({"fs": {"hide": ["*.sql"]}})
-    first = inside(world, f"echo {SECRET} >dump.sql; sleep .2; grep -q {SECRET} dump.sql")
-    assert "masked from the next: dump.sql" in first.stderr
+    inside(world, f"echo {SECRET} >dump.sql; grep -q {SECRET} dump.sql")
     inside(world, SEARCH)

@@ -68,9 +68,25 @@ def test_no_reveal_shows_what_it_hides(world, reveal):
     assert f"{reveal} is not revealed" in result.stderr
 
 
+@pytest.mark.parametrize("flags", [[], ["--direct"], ["--fork-project"]])
+def test_no_flag_shows_what_it_hides(world, flags):
+    hidden = "data/customers.db", "vault/a/list", ".env.prod"
+    for name in hidden:
+        world.write(name, "KEY=their-customer-data\n")
+    (world.project / "link").symlink_to(hidden[0])
+    organisation(world, fs={"hide": ["*.db", "vault/", ".env.prod"]})
+    globs = [*hidden, "link", "vault", "customers.d?", ".env.prod:KEY", ".env*:KEY", "DATA/../data",
+             world.project, world.project / hidden[0]]
+    reveals = [word for glob in globs for word in ("--reveal", glob)]
+    result = inside(world, "grep -R their-customer . || echo none", *flags, *reveals)
+    assert result.stdout == "none\n"
+
+
 @pytest.mark.parametrize("feature, flags, policy", [
     ("direct", [], {"fs": {"race_free": False}}), ("with", ["--with", "ssh-agent"], {}),
     ("with:docker", [], {"tools": {"echo": {"with": ["Docker"]}}}), ("ptrace", ["--ptrace"], {}),
+    ("direct", ["--direct"], {}), ("reveal", ["--reveal", ".env"], {}),
+    ("reveal", ["--reveal", ".env:KEY"], {}), ("reveal", [], {"fs": {"reveal": [".env"]}}),
     ("rw", ["--rw", "/tmp"], {}), ("learn", ["--learn"], {}),
     ("host-port", ["--host-port", "5432"], {})])
 def test_a_forbidden_feature_stops_the_launch(world, feature, flags, policy):

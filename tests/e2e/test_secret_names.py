@@ -18,6 +18,15 @@ def test_ssh_keys_are_masked_under_other_names(world):
     assert inside(world, FIND_KEYS).stdout == ""
 
 
+def test_private_keys_are_known_by_their_content(world):
+    world.sh("""openssl ecparam -genkey -name prime256v1 -out curve; mkdir -p a/b
+                (echo; openssl genpkey -algorithm ed25519) >a/b/notes.txt""")
+    world.write("parser.c", source := "// Finds -----BEGIN PRIVATE KEY----- in a file.\n")
+    moved = "mkdir node_modules; mv a curve node_modules"
+    result = inside(world, f"{FIND_KEYS}; {moved}; {FIND_KEYS}; cat parser.c")
+    assert result.stdout == "./parser.c\n" * 2 + source
+
+
 def test_an_ssh_key_made_during_a_run_is_masked_unless_the_sandbox_made_it(world):
     live = Live(world)
     live.settle()
@@ -54,7 +63,7 @@ def test_a_certificate_in_a_new_dotenv_does_not_make_it_public(world):
     draft = world.write(world.home / "draft", f'KEY={SECRET}\nCA="{world.authority.certificate}"\n')
     draft.rename(world.project / ".env")
     live.settle()
-    assert "KEY=masked-by-devbox" in live.run("cat .env")
+    assert "Masked by devbox" in live.run("cat .env")
 
 
 @pytest.mark.parametrize("before", ["", "mkdir private; echo x >private/tracked"])
@@ -77,7 +86,7 @@ def test_a_hard_link_to_a_secret_is_masked_in_a_tree_whose_listing_is_kept(world
     inside(world, "true")
     (world.project / ".env").hardlink_to(notes)
     for _ in range(2):
-        assert "KEY=masked-by-devbox" in inside(world, "cat docs/notes", *flags).stdout
+        assert "Masked by devbox" in inside(world, "cat docs/notes", *flags).stdout
 
 
 def test_no_number_of_public_keys_keeps_a_private_one_from_its_mask(world):

@@ -6,6 +6,7 @@
 #include "sys/fields.hpp"
 #include "workspace/git/vetting.hpp"
 #include "workspace/rules/secret_text.hpp"
+#include "workspace/rules/setting_lines.hpp"
 
 namespace devbox::workspace {
 namespace {
@@ -32,6 +33,22 @@ Masked mask_file(const Place& place, const Snapshot& file, const Masking& maskin
     return {file.content};
   const bool by_line = file.whole && file.size <= config::limits::stand_in_bytes;
   return mask(by_line ? place.secret : Secret::opaque, file.content, masking);
+}
+
+std::string no_stand_in(std::string_view) { return "?"; }
+
+/// The file less the settings that the sandbox is meant to use, which must be free to leave.
+std::string withheld_text(const Place& place, const Snapshot& file, const Masking& masking) {
+  if (place.secret == Secret::opaque || place.secret == Secret::agent_settings) return file.content;
+  const std::vector<std::string> keys = mask_file(place, file, masking).keys;
+  const std::set<std::string_view> masked(keys.begin(), keys.end());
+  std::string text;
+  for (const SettingLine& line : setting_lines(place.secret, file.content)) {
+    const bool meant =
+        masking.is_revealed(line.key) || Names::builtin().is_public_variable(line.key);
+    if (!meant || masked.contains(line.key)) text.append(line.text).append(line.ending);
+  }
+  return text;
 }
 
 Secrets::Sight sight(Kind kind, std::string text, std::vector<std::string> keys = {}) {
@@ -69,9 +86,8 @@ Secrets::Sight Secrets::judge(const Path& path, const Place& place) {
   if (place.store) return sight(Kind::stand_in, {});
   Snapshot file = read(path, place, false);
   if (file.is_file() && is_made(path, file)) return sight(Kind::open, std::move(file.content));
-  const auto nothing = [](std::string_view) { return "?"; };
   const bool plain =
-      file.is_file() && file.whole && mask_file(place, file, {nothing}).text == file.content;
+      file.is_file() && file.whole && mask_file(place, file, {no_stand_in}).text == file.content;
   // Such files are about other things, and hold a secret only now and then.
   if (plain && place.secret != Secret::dotenv && place.secret != Secret::strings)
     return sight(Kind::open, std::move(file.content));
@@ -140,14 +156,19 @@ void Secrets::discover(const Path& path, const Place& place) {
   }
   const std::string digest = file.identity + sys::sha256_hex(file.content);
   if (std::exchange(discovered_[path], digest) == digest) return;
-  Masked masked = mask_file(place, file, {[](std::string_view) { return "?"; }});
-  if (is_made(path, file) || (file.whole && masked.text == file.content)) {
+  Masked masked = mask_file(place, file, {no_stand_in});
+  const bool made = is_made(path, file);
+  if (made || (file.whole && masked.text == file.content)) {
+    // No event for this name tells of a secret that is written through another.
+    if (!made && file.has_other_names) share_class(file, path);
     version_ += concealed_.erase(path);
     return;
   }
   if (!adopted_.contains(file.identity)) remember(path, file);
   version_ += concealed_.insert_or_assign(path, std::move(masked.keys)).second ? 1 : 0;
-  if (file.whole && !place.revealed) services_.on_secret(path, file.content);
+  if (!file.whole || place.revealed) return;
+  const auto is_revealed = [&](std::string_view key) { return rules_.reveals(path, key); };
+  services_.on_secret(path, withheld_text(place, file, {no_stand_in, is_revealed}));
 }
 
 void Secrets::note_made(const Path& path, const Place& place, const Snapshot& file) {
@@ -172,8 +193,8 @@ void Secrets::refine(Place& place, const std::string& identity) const {
   if (there.revealed) return;
   // A sandbox can make a directory look like a dependency's, or no longer like a repository.
   if (there.secret == Secret::none) Names::builtin().apply(there, 0, path.filename().native());
-  if (path.filename().native().starts_with("config") && there.secret == Secret::none &&
-      there.guard == Guard::none) {
+  if ((path.filename() == "config" || path.filename() == "config.worktree") &&
+      there.secret == Secret::none && there.guard == Guard::none) {
     there.guard = Guard::git_config;
   }
   if (place.secret == Secret::none) place.secret = there.secret;
@@ -187,11 +208,27 @@ void Secrets::share_class(const Snapshot& file, const Path& path) {
 }
 
 Secret Secrets::recognise(const Path& directory, std::string_view head, bool is_new) const {
-  if (is_private_key(head)) return Secret::opaque;
-  for (auto at = concealed_.lower_bound(directory);
-       is_new && at != concealed_.end() && sys::is_within(at->first, directory); ++at) {
-    if (!at->second.empty() && at->first.parent_path() == directory && sets_any(head, at->second))
-      return Secret::dotenv;
+  auto at = concealed_.lower_bound(directory);
+  const auto is_below = [&] {
+    return at != concealed_.end() && sys::is_within(at->first, directory);
+  };
+  if (!is_below()) return Secret::none;
+  const std::map<std::string_view, std::string_view> settings = dotenv_settings(head);
+  for (; !settings.empty() && is_below(); ++at) {
+    const auto& [path, keys] = *at;
+    const auto is_set = [&](const std::string& key) { return settings.contains(key); };
+    if (std::ranges::none_of(keys, is_set) || path.parent_path() != directory) continue;
+    // A draft may have new values only.
+    if (is_new) return Secret::dotenv;
+    const Snapshot original = Snapshot::of(path, config::limits::stand_in_bytes);
+    for (const SettingLine& line : setting_lines(Secret::dotenv, original.content)) {
+      const auto same = settings.find(line.key);
+      if (same != settings.end() && same->second == line.value &&
+          line.value.size() >= config::limits::shortest_secret_bytes &&
+          std::ranges::count(keys, line.key) > 0) {
+        return Secret::dotenv;
+      }
+    }
   }
   return Secret::none;
 }

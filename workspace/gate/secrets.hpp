@@ -46,7 +46,7 @@ class Secrets {
   void share_class(const Snapshot& file, const sys::Path& path);
 
   /// The format of the secret that `head` starts, if a file with an ordinary name in `directory`
-  /// starts so: a private key, or if `is_new` a copy of a masked file beside it.
+  /// starts as a masked file beside it does: with one of its secrets, or if `is_new` of its keys.
   Secret recognise(const sys::Path& directory, std::string_view head, bool is_new) const;
   /// No private key is longer.
   static constexpr std::size_t key_bytes = 32 << 10;

@@ -46,10 +46,13 @@ bool has_url_credentials(std::string_view text) {
 }
 
 bool is_private_key(std::string_view content) {
+  content.remove_prefix(std::min(content.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), content.size()));
+  // `openssl ecparam -genkey` names the curve first.
+  if (content.starts_with("-----BEGIN EC PARAMETERS"))
+    content.remove_prefix(std::min(content.find("-----BEGIN ", 1), content.size()));
   const std::string_view line = content.substr(0, content.find('\n'));
   return line.starts_with("PuTTY-User-Key-File-") ||
-         (line.find("-----BEGIN ") != line.npos && line.find(" PRIVATE KEY-----") != line.npos &&
-          line.find_first_of("=\"'") == line.npos);
+         (line.starts_with("-----BEGIN ") && line.find(" PRIVATE KEY") != line.npos);
 }
 
 bool is_public_pem(std::string_view content) {

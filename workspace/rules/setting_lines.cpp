@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "sys/text.hpp"
+#include "workspace/rules/secret_text.hpp"
 
 namespace devbox::workspace {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 bool is_variable_name(std::string_view key) {
   return !key.empty() && std::ranges::all_of(key, [](char c) {
@@ -70,12 +72,27 @@ std::size_t read_setting(Secret format, SettingLine& line, std::string_view rest
   if (key.starts_with("export ")) key = sys::trim(key.substr(7));
   const std::size_t start = std::min(first.find_first_not_of(" \t", sign + 1), first.size());
   // A stray line of base64 ends in "=" too, but is not in one case as a key is.
-  const bool padding = first.find_first_not_of('=', start) == npos &&
-                       std::ranges::any_of(key, [](char c) { return c >= 'a'; });
+  const bool mixed = key != sys::lowercase(key) && key.find('_') == npos &&
+                     std::ranges::any_of(key, [](char c) { return c >= 'a'; });
+  const bool padding =
+      first.find_first_not_of('=', start) == npos && (mixed || start < first.size());
   if (key.empty() || (format == Secret::dotenv && (!is_variable_name(key) || padding)))
     return first.size();
+  // A key is shown as it is.
+  if (holds_token(key) || first.substr(sign).starts_with("://")) return first.size();
   line.key = key;
   return read_value(line, rest, start);
+}
+
+SettingLine take_line(Secret format, std::string_view& content) {
+  SettingLine line;
+  const std::size_t end =
+      format == Secret::strings ? end_of_line(content, 0) : read_setting(format, line, content);
+  const std::size_t next = std::min(content.find('\n', end), content.size() - 1) + 1;
+  line.text = content.substr(0, end);
+  line.ending = content.substr(end, next - end);
+  content.remove_prefix(next);
+  return line;
 }
 
 /// Follows the here-documents and block comments of a tfvars file.
@@ -116,20 +133,28 @@ std::size_t closing_quote(std::string_view text) {
 }
 
 std::vector<SettingLine> setting_lines(Secret format, std::string_view content) {
-  if (content.starts_with("\xEF\xBB\xBF")) content.remove_prefix(3);
+  if (content.starts_with(byte_order_mark)) content.remove_prefix(byte_order_mark.size());
   std::vector<SettingLine> lines;
   Blocks blocks;
   while (!content.empty()) {
-    SettingLine& line = lines.emplace_back();
-    const std::size_t end =
-        format == Secret::strings ? end_of_line(content, 0) : read_setting(format, line, content);
-    const std::size_t next = std::min(content.find('\n', end), content.size() - 1) + 1;
-    line.text = content.substr(0, end);
-    line.ending = content.substr(end, next - end);
-    if (format == Secret::strings) blocks.read(line);
-    content.remove_prefix(next);
+    lines.push_back(take_line(format, content));
+    if (format == Secret::strings) blocks.read(lines.back());
   }
   return lines;
+}
+
+std::map<std::string_view, std::string_view> dotenv_settings(std::string_view text) {
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  std::map<std::string_view, std::string_view> settings;
+  // Most files are something else, and are known so by their first line.
+  while (!text.empty()) {
+    const SettingLine line = take_line(Secret::dotenv, text);
+    const std::string_view trimmed = sys::trim(line.text);
+    if (line.key.empty() && !trimmed.empty() && !trimmed.starts_with('#') && !line.ending.empty())
+      return {};
+    if (!line.value.empty()) settings[line.key] = line.value;
+  }
+  return settings;
 }
 
 }  // namespace devbox::workspace

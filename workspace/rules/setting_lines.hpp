@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +21,10 @@ struct SettingLine {
 /// Splits a dotenv, INI, flat YAML or tfvars file. A line that may be part of a value is never
 /// taken for a setting. A byte order mark is left out.
 std::vector<SettingLine> setting_lines(Secret format, std::string_view content);
+
+/// The values that `text` sets, by their keys. Empty unless it is in dotenv form. It may be cut
+/// off.
+std::map<std::string_view, std::string_view> dotenv_settings(std::string_view text);
 
 /// Where the quote that `text` starts with closes, if it does.
 std::size_t closing_quote(std::string_view text);

@@ -29,11 +29,8 @@ struct Masked {
 Masked mask(Secret format, std::string_view content, const Masking& masking);
 
 /// The sandbox's version of a masked file, with the values of `real` in place of their stand-ins.
-/// A value goes back under its own key only. Throws if a stand-in would be left for the whole file.
+/// A value goes back under its own key only. Throws if a value or the file would be lost.
 std::string unmask(Secret format, std::string_view changed, std::string_view real,
                    const MakeStandIn& stand_in);
-
-/// Whether `text` is in dotenv form, and sets one of `keys`.
-bool sets_any(std::string_view text, const std::vector<std::string>& keys);
 
 }  // namespace devbox::workspace

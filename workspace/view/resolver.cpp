@@ -4,6 +4,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "workspace/rules/secret_text.hpp"
+
 namespace devbox::workspace::view {
 namespace {
 
@@ -34,7 +36,7 @@ dev_t device_of(const struct statx& status) {
 
 Resolver::Resolver(Gate& gate, Nodes& nodes, std::chrono::nanoseconds launch)
     : gate_(gate), nodes_(nodes), launch_(launch) {
-  struct statx status{};
+  struct statx status {};
   if (look(AT_FDCWD, gate.plan().locations.project.c_str(), status)) device_ = device_of(status);
 }
 
@@ -66,6 +68,10 @@ Entry Resolver::find(Node& parent, std::string_view name, int flags) {
   Directory& directory = nodes_.enter(parent);
   Entry entry{&parent, &directory, name, gate_.rules().step(directory.place, directory.path, name)};
   const bool held = gate_.held().has_any_in(directory.path) && gate_.held().find(entry.path());
+  // git is about to add files, and the lines that keep masked ones out need a place to be shown.
+  if (directory.place.git_directory && name == "index.lock" && directory.place.writable &&
+      !gate_.secrets().concealed().empty())
+    ::mkdirat(entry.base(), "info", 0755);
   int error = 0;
   if (flags >= 0 && entry.place.is_ordinary() && !held) {
     if ((flags & O_ACCMODE) != O_RDONLY && !entry.place.writable) fail(EROFS);
@@ -128,10 +134,11 @@ Node& Resolver::node_for(Entry& entry) {
 }
 
 fuse_entry_out Resolver::introduce(Entry& entry) {
-  const bool varies = entry.place.unlisted || entry.version.source != Source::host ||
-                      entry.place.guard == Guard::git_exclude ||
-                      entry.place.guard == Guard::git_attributes ||
-                      (entry.checked && entry.exists() && !S_ISDIR(entry.type));
+  const bool varies =
+      entry.place.unlisted || (entry.place.in_git && !entry.exists() && entry.name == "info") ||
+      entry.version.source != Source::host || entry.place.guard == Guard::git_exclude ||
+      entry.place.guard == Guard::git_attributes ||
+      (entry.checked && entry.exists() && !S_ISDIR(entry.type));
   const bool cached =
       entry.directory->overlaid ? entry.exists() : entry.directory->watched && !varies;
   const std::uint64_t seconds = cached ? cached_seconds : 0;
@@ -206,7 +213,7 @@ fuse_attr_out Resolver::attributes(Node& node, const Entry& entry) {
 }
 
 fuse_attr_out Resolver::attributes(Node& node) {
-  struct statx status{};
+  struct statx status {};
   if (nodes_.is_top(node)) return {.attr = {.ino = 1, .mode = S_IFDIR | 0500, .nlink = 2}};
   if (node.open && node.open->draft) {
     if (!look(node.open->draft->file.get(), "", status)) fail(errno);
@@ -229,18 +236,19 @@ fuse_attr_out Resolver::attributes(Node& node) {
 
 bool Resolver::holds_secret(Node* node, int file, const struct statx& status,
                             const sys::Path& directory, std::string_view head) {
-  const bool is_new = time_of(status.stx_btime) > launch_ &&
-                      (node == nullptr || !Names::builtin().is_template(node->name));
+  const bool is_template = node != nullptr && Names::builtin().is_template(node->name);
+  const bool is_new = time_of(status.stx_btime) > launch_ && !is_template;
   if (node != nullptr) node->host_wrote = false;
   if (status.stx_size > (is_new ? config::limits::stand_in_bytes : Secrets::key_bytes))
     return false;
   std::array<char, 4096> start;
-  const ssize_t size =
-      std::max<ssize_t>(::pread(file, start.data(), is_new ? start.size() : 128, 0), 0);
-  Secret format =
-      gate_.secrets().recognise(directory, {start.data(), static_cast<std::size_t>(size)}, is_new);
-  if (format == Secret::none && !head.empty())
-    format = gate_.secrets().recognise(directory, head.substr(0, start.size()), is_new);
+  const ssize_t size = std::max<ssize_t>(::pread(file, start.data(), start.size(), 0), 0);
+  const auto recognise = [&](std::string_view text) {
+    if (is_private_key(text)) return Secret::opaque;
+    return is_template ? Secret::none : gate_.secrets().recognise(directory, text, is_new);
+  };
+  Secret format = recognise({start.data(), static_cast<std::size_t>(size)});
+  if (format == Secret::none && !head.empty()) format = recognise(head.substr(0, start.size()));
   if (format != Secret::none) gate_.secrets().adopt(identity_of(status), format);
   return format != Secret::none;
 }
