@@ -85,8 +85,8 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
     if (gate_.survey().examine(path, place, IFTODT(status.stx_mode))) directory.has_checked = true;
     if (renames) nodes_.expire_all(key_of(status));
   }
-  if (exists && renames && S_ISDIR(status.stx_mode)) watch_later(path);
   if (renames) follow_secrets(path, exists);
+  if (exists && renames && S_ISDIR(status.stx_mode)) arrivals_.push_back(path);
   const bool is_held = gate_.held().find(path) != nullptr;
   if (is_held) on_directory(parent);
 
@@ -251,18 +251,36 @@ void HostChanges::watch(const Path& directory) {
   }
 }
 
-void HostChanges::work() {
-  const auto next = std::move(waiting_.front());
-  const Path& directory = next.first;
-  waiting_.pop_front();
+std::vector<Path> HostChanges::watch_ahead(const Path& directory, bool lists) {
   const Place place = gate_.rules().classify(directory);
-  if (place.dependency || place.refs || place.hidden) return;
+  if (place.dependency || place.refs || place.hidden) return {};
   watch(directory);
-  if (!next.second) return;
+  if (!lists) return {};
+  std::vector<Path> below;
   const sys::Descriptor listing = open_listing(AT_FDCWD, directory);
   for_each_entry(listing.get(), [&](const DirectoryEntry& entry) {
-    if (entry.type == DT_DIR) watch_later(directory / entry.name);
+    if (entry.type == DT_DIR) below.push_back(directory / entry.name);
   });
+  return below;
+}
+
+void HostChanges::work() {
+  const auto next = std::move(waiting_.front());
+  waiting_.pop_front();
+  for (const Path& below : watch_ahead(next.first, next.second)) watch_later(below);
+}
+
+void HostChanges::visit_arrivals() {
+  // git inside must find their secrets in `info/exclude`, which it reads before it walks the tree.
+  constexpr std::size_t most_at_once = 256;
+  for (std::size_t count = 0; !arrivals_.empty(); ++count, arrivals_.pop_front()) {
+    if (count >= most_at_once || watched_ahead_ >= config::limits::directories_watched_ahead) {
+      watch_later(arrivals_.front());
+      continue;
+    }
+    for (Path& below : watch_ahead(arrivals_.front(), true)) arrivals_.push_back(std::move(below));
+    nodes_.tidy();
+  }
 }
 
 }  // namespace devbox::workspace::view

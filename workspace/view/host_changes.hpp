@@ -24,6 +24,8 @@ class HostChanges {
   bool has_work() const { return !waiting_.empty(); }
   /// Does a little of that.
   void work();
+  /// Looks into the directories that the host has just made or moved, as far as that is quick.
+  void visit_arrivals();
 
   /// Answers a request that is part of a replay. False if it is an ordinary one.
   bool answer(const Replay& change, Request request, const Connection& connection);
@@ -39,6 +41,8 @@ class HostChanges {
   void on_held(const std::string& file);
   void start_over();
   void watch(const sys::Path& directory);
+  /// Watches `directory`, and returns those in it.
+  std::vector<sys::Path> watch_ahead(const sys::Path& directory, bool lists);
 
   Gate& gate_;
   Nodes& nodes_;
@@ -49,6 +53,7 @@ class HostChanges {
   std::deque<std::pair<sys::Path, bool>> waiting_;
   /// Where the directory that has just left its place had masked files, relative to it.
   std::set<sys::Path> departed_;
+  std::deque<sys::Path> arrivals_;
   bool news_ = false;
   std::size_t watched_ahead_ = 0;
   std::uint64_t ghost_ = 0;  ///< The node that the removal under way was given.

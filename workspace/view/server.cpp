@@ -31,6 +31,7 @@ Server::Server(Gate& gate, Mounted mounted, sys::ipc::Channel& devbox, Hooks hoo
   handlers_.on<calls::Ping>([this](calls::Ping) { hooks_.on_ping(); });
   handlers_.defer<calls::CatchUp>([this](calls::CatchUp) {
     file_system_.host_changes().catch_up();
+    file_system_.host_changes().visit_arrivals();
     file_system_.notifier().then([this] { devbox_.reply<calls::CatchUp>(); });
   });
   handlers_.defer<calls::Finish>([this](calls::Finish) {
@@ -92,6 +93,7 @@ void Server::retry(bool all) {
 
 void Server::attend(bool wait) {
   HostChanges& changes = file_system_.host_changes();
+  changes.visit_arrivals();
   auto until = changes.has_work() ? quiet_from_ : Clock::time_point::max();
   for (const Waiting& waiting : waiting_) until = std::min(until, waiting.until);
   const timespec time =
@@ -106,6 +108,7 @@ void Server::attend(bool wait) {
           wait && until == Clock::time_point::max() ? nullptr : &time, nullptr);
   if ((kernel.revents & POLLERR) != 0) mounted_ = false;
   if (host.revents != 0) changes.catch_up();
+  changes.visit_arrivals();
   if (notifier.revents != 0) file_system_.notifier().run_completions();
   if (walk.revents != 0) end_walk();
   if (!waiting_.empty()) retry(changes.take_news() || walk.revents != 0);
