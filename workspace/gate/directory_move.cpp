@@ -135,6 +135,28 @@ bool serves_parent(Gate& gate, const Path& directory) {
                              : place.patterns != 0 || place.programs;
 }
 
+std::vector<Path> concealed_below(Gate& gate, const Path& directory) {
+  const auto& concealed = gate.secrets().concealed();
+  std::vector<Path> paths;
+  for (auto at = concealed.upper_bound(directory);
+       at != concealed.end() && sys::is_within(at->first, directory); ++at)
+    paths.push_back(at->first);
+  return paths;
+}
+
+/// A secret that git tracks is readable, and must not drop out of git where the index lacks it yet.
+void keep_readable(Gate& gate, const Path& directory) {
+  for (const Path& path : concealed_below(gate, directory)) {
+    const Place place = gate.place_of(path);
+    Snapshot file = Snapshot::glance(path);
+    if (!file.is_file() || place.secret == Secret::none) continue;
+    const Secrets::Sight sight = gate.secrets().show(path, place, file);
+    if (sight.kind != Secrets::Sight::Kind::open) continue;
+    file.content = *sight.text;
+    gate.secrets().note_made(path, place, file);
+  }
+}
+
 }  // namespace
 
 bool moves_plainly(Gate& gate, const Path& from, const Path& to) {
@@ -159,6 +181,7 @@ int move_directory(Gate& gate, const Path& from, const Path& to,
       comparison.walk(from, rules.classify(from), to, rules.classify(to));
       comparison.take_off_host();
     }
+    keep_readable(gate, from);
     error = rename();
   } catch (const std::exception&) {
     failure = std::current_exception();
@@ -182,12 +205,10 @@ int move_directory(Gate& gate, const Path& from, const Path& to,
     visit_all(gate, to);
     return 0;
   }
-  const auto& concealed = gate.secrets().concealed();
-  std::vector<Path> secrets;
-  for (auto at = concealed.upper_bound(from);
-       at != concealed.end() && sys::is_within(at->first, from); ++at)
-    secrets.push_back(moved(at->first, from, to));
-  for (const Path& path : secrets) gate.survey().examine(path, gate.place_of(path), DT_REG);
+  for (const Path& old : concealed_below(gate, from)) {
+    const Path path = moved(old, from, to);
+    gate.survey().examine(path, gate.place_of(path), DT_REG);
+  }
   return 0;
 }
 

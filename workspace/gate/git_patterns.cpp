@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "workspace/git/old_objects.hpp"
+
 namespace devbox::workspace {
 namespace {
 
@@ -22,6 +24,15 @@ std::string escaped(std::string_view name) {
   return pattern;
 }
 
+/// A tracked file may have a filter of its own, which must stay, unless the sandbox reads its blob
+/// in its place: that has been through the filter, and git-crypt's would encrypt it twice.
+bool keeps_own_filter(History& history, const Path& path) {
+  const auto id = history.tracked_id(path);
+  if (id == "") return false;
+  const Snapshot file = Snapshot::of(path, config::limits::masked_file_bytes);
+  return !id || !file.is_file() || !file.whole || git::is_blob(*id, file.content);
+}
+
 }  // namespace
 
 const std::string& GitPatterns::lines_for(const Path& path, Guard guard) {
@@ -38,8 +49,7 @@ const std::string& GitPatterns::lines_for(const Path& path, Guard guard) {
     if (!repository || repository->common != path.parent_path().parent_path()) continue;
     const std::string name = secret.has_extension() ? '*' + escaped(secret.extension().native())
                                                     : "**/" + escaped(secret.filename().native());
-    // One that git tracks may have a filter of its own, which must stay.
-    if (guard == Guard::git_attributes && history_.tracked_id(secret) != "") {
+    if (guard == Guard::git_attributes && keeps_own_filter(history_, secret)) {
       tracked.insert(name);
     } else {
       namesakes[name].push_back('/' +

@@ -36,7 +36,7 @@ dev_t device_of(const struct statx& status) {
 
 Resolver::Resolver(Gate& gate, Nodes& nodes, std::chrono::nanoseconds launch)
     : gate_(gate), nodes_(nodes), launch_(launch) {
-  struct statx status {};
+  struct statx status{};
   if (look(AT_FDCWD, gate.plan().locations.project.c_str(), status)) device_ = device_of(status);
 }
 
@@ -213,7 +213,7 @@ fuse_attr_out Resolver::attributes(Node& node, const Entry& entry) {
 }
 
 fuse_attr_out Resolver::attributes(Node& node) {
-  struct statx status {};
+  struct statx status{};
   if (nodes_.is_top(node)) return {.attr = {.ino = 1, .mode = S_IFDIR | 0500, .nlink = 2}};
   if (node.open && node.open->draft) {
     if (!look(node.open->draft->file.get(), "", status)) fail(errno);
