@@ -3,8 +3,9 @@
 #include "config/discover/excerpt.hpp"
 #include "config/limits.hpp"
 #include "proxy/credentials/masked_values.hpp"
-#include "sandbox/guard/names.hpp"
+#include "sys/error.hpp"
 #include "tests/fuzz/target.hpp"
+#include "workspace/rules/stand_in.hpp"
 
 namespace devbox::fuzz {
 
@@ -18,7 +19,16 @@ void examine(std::string_view input) {
   constexpr std::string_view secret = "Zq7Lm2XwRt5Yb8Nc";
   if (input.find(secret) != input.npos) return;
   const std::string text = std::string(input) + "\ntoken = " + std::string(secret) + "\n";
-  require(sandbox::stand_in(".env", text).find(secret) == text.npos);
+  using workspace::Secret;
+  const auto stand_in = [](std::string_view value) { return std::string(value.size(), 'x'); };
+  for (const Secret format : {Secret::dotenv, Secret::settings, Secret::strings, Secret::opaque}) {
+    const std::string shown = workspace::mask(format, text, {stand_in}).text;
+    require(shown.find(secret) == text.npos);
+    try {
+      workspace::unmask(format, shown, text, stand_in);
+    } catch (const sys::Error&) {  // NOLINT(bugprone-empty-catch): a refusal loses nothing.
+    }
+  }
   using enum Excerpt::Syntax;
   for (const auto syntax : {ini, yarn}) {
     const Excerpt excerpt = Excerpt::of(text, syntax, "registry *.index-url *.registry");
