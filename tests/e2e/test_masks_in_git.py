@@ -60,3 +60,13 @@ def test_thousands_of_masked_files_need_few_patterns_and_fit_the_leak_guard(worl
     result = inside(world, f"""git status -s; git add -A; git ls-files; ! grep -r {SECRET} keys/7.*
                                cat .git/info/{{exclude,attributes}} | grep -c key""", timeout=120)
     assert result.stdout == "file\n2\n" and "too much" not in result.stderr
+
+
+def test_many_masked_files_keep_no_ordinary_file_of_their_kind_out_of_git(world):
+    make_repository(world)
+    for number in range(100):
+        world.write(f"dumps/{number}.json", SECRET)
+        world.write(f"apps/{number}/.env.test", f"KEY={SECRET}\n")
+    world.policy({"fs": {"hide": ["dumps/*.json"]}})
+    added = inside(world, "touch package.json unit.test; git add -A; git ls-files")
+    assert added.stdout == ".devbox.json\nfile\npackage.json\nunit.test\n"

@@ -24,6 +24,16 @@ std::string escaped(std::string_view name) {
   return pattern;
 }
 
+/// What the namesakes of a masked file match. Elsewhere it takes in no file with an ordinary name.
+std::string shared_pattern(const Path& relative) {
+  const std::string extension = relative.extension();
+  if (is_secret_name('a' + extension)) return '*' + escaped(extension);
+  if (is_secret_name(relative.filename().native()))
+    return "**/" + escaped(relative.filename().native());
+  if (extension.empty()) return '/' + escaped(relative.native());
+  return escaped(("/" / relative).remove_filename().native()) + '*' + escaped(extension);
+}
+
 /// A tracked file may have a filter of its own, which must stay, unless the sandbox reads its blob
 /// in its place: that has been through the filter, and git-crypt's would encrypt it twice.
 bool keeps_own_filter(History& history, const Path& path) {
@@ -47,13 +57,12 @@ const std::string& GitPatterns::lines_for(const Path& path, Guard guard) {
     if (std::exchange(directory, secret.parent_path()) != secret.parent_path())
       repository = history_.repository_of(secret);
     if (!repository || repository->common != path.parent_path().parent_path()) continue;
-    const std::string name = secret.has_extension() ? '*' + escaped(secret.extension().native())
-                                                    : "**/" + escaped(secret.filename().native());
+    const Path relative = secret.lexically_relative(repository->work_tree);
+    const std::string name = shared_pattern(relative);
     if (guard == Guard::git_attributes && keeps_own_filter(history_, secret)) {
       tracked.insert(name);
     } else {
-      namesakes[name].push_back('/' +
-                                escaped(secret.lexically_relative(repository->work_tree).native()));
+      namesakes[name].push_back('/' + escaped(relative.native()));
     }
   }
   const std::string ending =
