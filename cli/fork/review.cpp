@@ -26,8 +26,10 @@ ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& for
   fork::override_own_modes();
   for (const fork::Layer& layer : fork.layers()) {
     layers.emplace_back(layer);
-    if (layer.kind == fork::Layer::Kind::records)
-      review_.plan.grants.push_back({layer.host, true, true});
+    // A flag of the run may have granted what the settings do not.
+    const bool records = layer.kind == fork::Layer::Kind::records;
+    if (records || (layer.is_project() && review_.plan.grant_of(layer.host) == nullptr))
+      review_.plan.grants.push_back({layer.host, true, records});
   }
   gate_.emplace(review_.plan, review_.services, fork.created());
   if (fork.holds_project()) gate_->survey().absorb(workspace::Survey::walk(review_.plan));

@@ -57,6 +57,15 @@ def test_a_linked_work_trees_repository_is_forked_too(repository):
     assert not (world.project / ".git/hooks/new").exists()
 
 
+def test_a_repository_that_only_a_flag_grants_is_guarded_too(world):
+    store = world.home / "store"
+    world.sh(f"git init -q --separate-git-dir {store}")
+    world.devbox("run", "--fork=try", "--fork-project", "--rw", store, "sh", "-ec",
+                 f"touch {store}/plain; echo PLANTED >{store}/hooks/pre-commit", check=True)
+    apply(world)
+    assert (store / "plain").exists() and not (store / "hooks/pre-commit").exists()
+
+
 def test_a_link_among_gits_own_files_is_held_back(repository):
     world = repository
     forked(world, "ln -sf ~/target .git/logs/HEAD; ln -s ~/target .git/FETCH_HEAD; touch plain")

@@ -82,7 +82,7 @@ void screen_change(const Comparison& comparison, Change& change, Gate& gate) {
     change.objection = "it is no file, link or directory";
     return;
   }
-  if (gate.plan().grant_of(path) == nullptr) return;
+  if (comparison.layer.kind == Layer::Kind::home) return;
   if (path.native().size() >= PATH_MAX - NAME_MAX) {
     change.objection = "it lies too deep to be checked";
     return;
