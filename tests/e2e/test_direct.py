@@ -74,6 +74,13 @@ def test_secrets_are_masked_and_stay_out_of_git(world):
     assert SECRET in direct(world, "cat app/.env", "--reveal", ".env:KEY").stdout
 
 
+def test_git_cannot_record_a_stand_in_even_without_its_usual_files(world):
+    make_repository(world, "rm -r .git/info")
+    world.write(".env", f"KEY={SECRET}\n")
+    result = direct(world, "git add -A; git add -f .env || git ls-files")
+    assert result.stdout == "file\n" and "which is masked" in result.stderr
+
+
 def test_a_masked_value_arms_the_leak_guard(world):
     origin = world.https("a.test")
     world.write(".env", "KEY=Zq7Lm2XwRt5Yb8Nc3Vd6\n")

@@ -59,6 +59,27 @@ def test_grants(world):
     assert (data / "new").exists() and (world.project / "deep/new").exists()
 
 
+def test_a_granted_directory_has_the_projects_masks_and_guards(world):
+    other = world.write(world.home / "other/.env", f"KEY={SECRET}\n").parent
+    world.sh(f"git init -q {other}")
+    assert SECRET not in inside(world, "cat ~/other/.env", "--ro", other).stdout
+    result = inside(world, "cd ~/other; echo x | tee plain .git/hooks/pre-push; cat .env",
+                    "--rw", other)
+    assert "KEY=" in result.stdout and SECRET not in result.stdout
+    assert (other / "plain").exists() and not (other / ".git/hooks/pre-push").exists()
+    world.devbox("changes", "accept", "--all", check=True)
+    assert (other / ".git/hooks/pre-push").read_text() == "x\n"
+
+
+def test_a_file_and_a_socket_can_be_granted_by_name(world):
+    file = world.write(world.home / "notes", "one\n")
+    own = world.write("own", "one\n")
+    with listen(world.project / "a.sock"):
+        result = inside(world, f"echo two | tee -a ~/notes own; {connect(own.parent / 'a.sock')}",
+                        "--read-only", "--rw", file, "--rw", own, "--rw", "a.sock")
+    assert result.stdout == "two\nreached\n" and file.read_text() == own.read_text() == "one\ntwo\n"
+
+
 @pytest.mark.parametrize("broad", ["~", "/"])
 def test_a_broad_bind_hides_credential_stores(world, broad):
     for store in ("dotfiles/ssh/config", ".aws/credentials", ".cargo/credentials.toml", ".npmrc",

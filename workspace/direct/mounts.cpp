@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/unix_socket.hpp"
 
 namespace devbox::workspace::direct {
@@ -91,6 +92,20 @@ void mount_cover(const Cover& cover, const Path& own_file) {
   }
 }
 
+/// The lines that keep masked files out of the project's repository need files to be mounted on.
+void add_pattern_files(Gate& gate, Inventory& inventory) {
+  const auto repository = granted_repository(gate.plan(), gate.plan().locations.project);
+  if (!repository) return;
+  for (const char* name : {"info/exclude", "info/attributes"}) {
+    const Path path = repository->common / name;
+    const Place place = gate.place_of(path);
+    if (place.writable && sys::ResolvedPath::of(path).links.empty() && !sys::is_present(path) &&
+        gate.present(path, place).exists() && replace(path, {}, {.mode = S_IFREG | 0644})) {
+      inventory.items.push_back({path, place, DT_REG});
+    }
+  }
+}
+
 /// What another sandbox may have planted is not the user's: that run's ledger says what is.
 void inherit(Ledger& ledger, const Ledger& other) {
   std::erase_if(ledger.files, [&](const auto& file) { return other.is_writable(file.first); });
@@ -123,7 +138,8 @@ Summary guard_grants(Gate& gate, std::chrono::nanoseconds launch, const Path& le
     covers.push_back(std::move(cover));
   };
   const Path* emptied = nullptr;
-  const Inventory inventory = take_inventory(gate);
+  Inventory inventory = take_inventory(gate);
+  add_pattern_files(gate, inventory);
   std::map<Path, const Item*> in_order;
   for (const Item& item : inventory.items) in_order[item.path] = &item;
   for (const auto& [path, item] : in_order) {
