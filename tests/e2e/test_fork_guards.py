@@ -137,8 +137,8 @@ def test_apply_holds_back_what_would_run_on_the_host(repository, case):
 
 
 def test_files_that_a_fork_turns_into_a_repository_pass_the_gate(world):
-    world.sh("git init -q --bare b; git -C b config core.pager PLANTED; rm b/HEAD")
-    forked(world, "echo ref: refs/heads/main > b/HEAD")
+    world.sh("git init -q --bare b; git -C b config core.pager PLANTED; rm -r b/refs")
+    forked(world, "mkdir b/refs")
     assert "held in the sandbox: b/config" in apply(world).stderr
     assert "PLANTED" not in world.sh("git -C b config -l").stdout
 
