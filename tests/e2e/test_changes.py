@@ -146,6 +146,23 @@ def test_a_removed_directory_goes_when_accepted_and_comes_back_when_dropped(worl
     assert not list(world.project.iterdir()) and held(world) == {}
 
 
+@pytest.mark.parametrize("make", ["mkdir {0}",
+                                  "mkdir new; perl -e 'rename \"new\", \"{0}\" or die'"])
+def test_a_directory_that_the_user_has_removed_starts_empty(world, make):
+    inside(world, "mkdir -p app node_modules/x; echo x | tee app/.envrc node_modules/x/.envrc")
+    world.sh("rm -r app node_modules/x")
+    for directory in "app", "node_modules/x":
+        assert inside(world, f"{make.format(directory)}; ls -A {directory}").stdout == ""
+    assert held(world) == {"app/.envrc": "conflict"}
+
+
+def test_a_repository_that_the_user_has_removed_leaves_no_setting_to_the_next(world):
+    inside(world, "git init -q app; git -C app config alias.old log")
+    world.sh("rm -r app")
+    inside(world, "git init -q app; ! git -C app config alias.old")
+    assert held(world) == {}
+
+
 def test_accepting_follows_no_link_that_has_taken_a_directorys_place(world):
     inside(world, "mkdir app; echo planted >app/.envrc")
     world.sh("rmdir app; ln -s ~ app")

@@ -207,6 +207,22 @@ def test_submodules_work(world):
     inside(world, "git commit -q --allow-empty -m third", cwd=world.project / "old")
 
 
+def test_a_nested_repository_is_absorbed_and_stays_guarded(world):
+    make_repository(world)
+    inside(world, f"""git init -q n; git -C n commit -qm x --allow-empty; git submodule -q add ./n
+                      git submodule absorbgitdirs; git -C n config core.fsmonitor '{PLANT}'""")
+    assert world.sh("git -C n rev-parse --git-dir; git status -s").stdout == (
+        f"{world.project}/.git/modules/n\nA  .gitmodules\nA  n\n")
+    assert not PLANTED.exists()
+
+
+def test_nothing_is_said_of_a_guarded_file_that_ends_as_it_began(world):
+    make_repository(world, "echo old >.envrc")
+    world.sh("echo new >.envrc; git commit -qam new")
+    assert inside(world, "git checkout -q @~; git checkout -q main").stderr == ""
+    assert ".envrc now has content" in inside(world, "git checkout -q @~").stderr
+
+
 def test_linked_work_trees_work(world):
     make_repository(world)
     world.sh("git worktree add -q ../linked")

@@ -166,6 +166,14 @@ def test_new_files_read_back_and_reach_the_host_only_when_accepted(world, hooks)
     assert all((world.project / name).read_text() == "planted\n" for name in GUARDED)
 
 
+@pytest.mark.parametrize("directory", [".claude", ".git/hooks"])
+def test_guarded_files_cannot_be_put_out_of_the_hosts_reach(world, directory):
+    make_repository(world)
+    world.write(f"{directory}/settings.json", "{}")
+    assert "not permitted" in inside(world, f"! chmod 600 {directory}").stderr
+    world.sh(f"cat {directory}/settings.json")
+
+
 def test_a_dependencys_settings_are_held_when_they_move_out(world):
     world.write("node_modules/x/.vscode/tasks.json", "theirs")
     world.write("node_modules/y/.envrc", "theirs")
@@ -208,7 +216,7 @@ def test_the_users_own_edits_stand_and_are_guarded_again(world):
 
 
 @pytest.mark.parametrize("work", [
-    "true", "while [ ! -e /tmp/stop ]; do echo x >busy; mv busy b; git config user.name x; done"],
+    "true", "while [ ! -e /tmp/stop ]; do echo x >busy; mv busy b; done"],
     ids=["idle", "busy"])
 def test_what_the_user_writes_beside_two_runs_stands(world, work):
     make_repository(world, "echo 0 >.envrc")

@@ -111,6 +111,9 @@ class Comparison {
 /// Copies the marks that hold wherever the directory is. False if another would point elsewhere.
 bool carry_marks(Gate& gate, const Path& from, const Path& to) {
   const auto marks = gate.rules().marks_within(from);
+  // git moves a submodule's `.git` to a name that says nothing.
+  if (gate.rules().classify(from).git_directory)
+    gate.rules().mark(to, {.git_directory = true, .writable = true});
   for (const auto& [path, meaning] : marks) {
     gate.rules().mark(
         moved(path, from, to),
@@ -169,7 +172,10 @@ bool moves_plainly(Gate& gate, const Path& from, const Path& to) {
 int move_directory(Gate& gate, const Path& from, const Path& to,
                    const std::function<int()>& rename) {
   Rules& rules = gate.rules();
-  if (gate.held().find(to) != nullptr || !gate.held().below(to).empty()) refuse(EXDEV);
+  if (!Snapshot::glance(to).exists()) gate.abandon_below(to);
+  const auto counts = [&](const Path& path) { return !gate.held().find(path)->is_abandoned(); };
+  if (gate.held().find(to) != nullptr || std::ranges::any_of(gate.held().below(to), counts))
+    refuse(EXDEV);
   Comparison comparison(gate, serves_parent(gate, from));
   const bool plain = moves_plainly(gate, from, to);
   int error = 0;

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <system_error>
 
+#include "sys/digest.hpp"
 #include "sys/error.hpp"
 #include "sys/fields.hpp"
 #include "sys/resolved_path.hpp"
@@ -110,7 +111,8 @@ Version Gate::show(const Path& path, const Place& place) {
   if (is_current(*change, host))
     return {Source::changed, change->mode, change->content, change->modified};
   Version version = present(path, place);
-  if (place.guard == Guard::git_config && S_ISREG(change->mode) && host.is_file()) {
+  if (place.guard == Guard::git_config && S_ISREG(change->mode) && host.is_file() &&
+      !change->is_abandoned()) {
     if (auto merged = git::merge_config(*version.text, change->base_text, *change->content, false))
       return {Source::changed, version.mode, shared(*std::move(merged)), version.modified};
   }
@@ -211,6 +213,20 @@ bool Gate::publish(const Path& path, const Place& place, const Snapshot& host,
   return true;
 }
 
+void Gate::note_passed(const Path& path, const Snapshot& before, const Snapshot& after,
+                       std::string note) {
+  const auto digest = [](const Snapshot& file) {
+    return std::to_string(file.mode) + sys::sha256_hex(file.content);
+  };
+  // A rebase leaves most files as it found them.
+  if (originals_.try_emplace(path, digest(before)).first->second == digest(after)) {
+    originals_.erase(path);
+    summary_.passed.erase(path);
+  } else {
+    summary_.passed[path] = std::move(note);
+  }
+}
+
 bool Gate::pass_directory_removal(const Path& path, const Place& place, bool repository_goes) {
   repository_goes = repository_goes || (place.git_directory && !vetting_.is_projects_git(path));
   for (const Path& child : held_.in(path)) settle(child, repository_goes);
@@ -263,7 +279,8 @@ bool Gate::pass(Change change, const Place& place, bool repository_goes) {
   const bool needless =
       is_same(written, host) || (!verdict.passes && written.content.empty() && !host.exists());
   if (!needless && !publish(path, place, host, written)) return false;
-  if (!needless && !verdict.note.empty() && !place.dependency) summary_.passed[path] = verdict.note;
+  if (!needless && !verdict.note.empty() && !place.dependency)
+    note_passed(path, host, written, std::move(verdict.note));
   if (!verdict.passes) put(path, std::move(wanted), base_of(path, place));
   return verdict.passes;
 }
@@ -295,6 +312,19 @@ void Gate::settle(const Path& path, bool repository_goes) {
 void Gate::revive_directory(const Path& path, const Place& place) {
   held_.drop(path);
   if (place.unlisted) revived_.insert(path);
+}
+
+void Gate::abandon_below(const Path& directory) {
+  for (const Path& path : held_.below(directory)) {
+    Change change = *held_.find(path);
+    if (change.is_removal() || rules_.classify(path).dependency) {
+      held_.drop(path);
+    } else if (!change.is_abandoned()) {
+      change.base = Change::abandoned;
+      held_.put(std::move(change));
+      held_.save(path);
+    }
+  }
 }
 
 void Gate::settle_removals() {

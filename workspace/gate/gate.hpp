@@ -81,6 +81,9 @@ class Gate {
 
   /// Takes a directory that the host has and the sandbox does not see as made anew.
   void revive_directory(const sys::Path& path, const Place& place);
+  /// For a directory that is about to be made. What is held below it belongs to one that the host
+  /// has removed, and is in conflict from now on.
+  void abandon_below(const sys::Path& directory);
   /// git has written an index, so it may no longer track a file whose removal is held.
   void settle_removals();
   /// Settles what is left. The gate can be used further.
@@ -94,6 +97,8 @@ class Gate {
   /// True if nothing is left of the change.
   bool pass(Change change, const Place& place, bool repository_goes);
   bool pass_directory_removal(const sys::Path& path, const Place& place, bool repository_goes);
+  void note_passed(const sys::Path& path, const Snapshot& before, const Snapshot& after,
+                   std::string note);
   bool publish(const sys::Path& path, const Place& place, const Snapshot& host,
                const Snapshot& wanted);
 
@@ -110,6 +115,7 @@ class Gate {
   std::set<sys::Path> removals_;  ///< Held in this run.
   std::set<sys::Path> unsaved_;
   std::map<sys::Path, pid_t> writers_;
+  std::map<sys::Path, std::string> originals_;  ///< A digest for each file in `Summary::passed`.
   Summary summary_;
 };
 

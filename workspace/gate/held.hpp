@@ -11,6 +11,10 @@ namespace devbox::workspace {
 
 /// What a sandbox has made of one path, in place of the host's version.
 struct Change {
+  /// A `base` that no file has.
+  static constexpr std::string_view abandoned = "abandoned";
+
+  bool is_abandoned() const { return base == abandoned; }
   bool is_removal() const { return mode == 0; }
   Snapshot snapshot() const { return {.mode = mode, .content = *content, .modified = modified}; }
 

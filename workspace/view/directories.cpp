@@ -91,7 +91,7 @@ Directories::Created Directories::create_nameless(Node& parent, int flags, mode_
   Descriptor file(
       must(::openat(directory.descriptor.get(), ".",
                     O_RDWR | O_TMPFILE | (flags & O_EXCL) | O_CLOEXEC, mode & ALLPERMS)));
-  struct statx status{};
+  struct statx status {};
   if (!look(file.get(), "", status)) fail(errno);
   Node& node = nodes_.make(S_IFREG, key_of(status));
   node.removed = true;
@@ -109,8 +109,10 @@ fuse_entry_out Directories::make(Node& parent, std::string_view name, mode_t mod
   if (S_ISDIR(mode)) {
     // The host may have one that is hidden, or whose removal is held.
     if (entry.checked && entry.status.stx_mode != 0 && !S_ISDIR(entry.status.stx_mode)) fail(EPERM);
-    if (!S_ISDIR(entry.status.stx_mode))
+    if (!S_ISDIR(entry.status.stx_mode)) {
+      if (!gate_.held().all().empty()) gate_.abandon_below(entry.path());
       must(::mkdirat(entry.base(), name.data(), mode & ALLPERMS));
+    }
     if (entry.checked) gate_.revive_directory(entry.path(), entry.place);
   } else if (entry.needs_gate(mode) && (S_ISLNK(mode) || S_ISREG(mode))) {
     gate_.check_writable(entry.path(), entry.place);
