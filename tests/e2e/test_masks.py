@@ -93,6 +93,24 @@ def test_no_rename_unmasks_a_file_for_this_run_or_the_next(world, move):
     inside(world, SEARCH, "--profile", "npm")
 
 
+@pytest.mark.parametrize("trap", ["touch vendor/modules.txt",
+                                  "mkdir node_modules; mv vendor node_modules; ln -s node_*/* ."])
+def test_no_directory_that_passes_for_a_dependency_shows_a_later_save(world, trap):
+    world.write("vendor/file", "")
+    inside(world, trap)
+    world.sh(f"echo KEY={SECRET} >vendor/.env")
+    assert inside(world, f"{SEARCH}; cat vendor/.env").stdout.startswith(MASKED)
+
+
+def test_a_package_with_a_dotenv_file_can_be_removed_and_installed(world):
+    world.write("node_modules/a/.env", "NAME=demo\n")
+    world.write("node_modules/b/.env", f"KEY={SECRET}\n")
+    result = inside(world, """cat node_modules/a/.env; rm -r node_modules; mkdir -p node_modules/c
+                              echo KEY=own >node_modules/c/.env; cat node_modules/c/.env""")
+    assert (result.stdout, result.stderr) == ("NAME=demo\nKEY=own\n", "")
+    assert world.sh("grep -r . node_modules").stdout == "node_modules/c/.env:KEY=own\n"
+
+
 def test_a_closed_directory_hides_no_secret_from_the_scan(world):
     world.write("closed/.env", f"KEY={SECRET}").parent.chmod(0)
     inside(world, f"chmod 700 closed; {SEARCH}")

@@ -256,7 +256,9 @@ bool Gate::pass(Change change, const Place& place, bool repository_goes) {
     return pass(std::move(change), place, repository_goes);
   }
   if (is_same(wanted, presented.snapshot(path))) return true;
-  if (is_users_secret(path, place)) return false;
+  // A package's dotenv file goes with the package.
+  const bool uninstalls = !wanted.exists() && place.dependency && place.secret == Secret::settings;
+  if (!uninstalls && is_users_secret(path, place)) return false;
 
   const Snapshot host = Snapshot::of(path);
   if (host.stamp() != glance.stamp()) return false;

@@ -192,12 +192,14 @@ void Secrets::refine(Place& place, const std::string& identity) const {
   Place there = rules_.classify(path);
   if (there.revealed) return;
   // A sandbox can make a directory look like a dependency's, or no longer like a repository.
-  if (there.secret == Secret::none) Names::builtin().apply(there, 0, path.filename().native());
+  if (there.secret == Secret::none || there.vendored)
+    Names::builtin().apply(there, 0, path.filename().native());
   if ((path.filename() == "config" || path.filename() == "config.worktree") &&
       there.secret == Secret::none && there.guard == Guard::none) {
     there.guard = Guard::git_config;
   }
-  if (place.secret == Secret::none) place.secret = there.secret;
+  if (place.secret == Secret::none || there.secret == Secret::dotenv)
+    place.secret = place.secret == Secret::opaque ? Secret::opaque : there.secret;
   if (there.hidden) place.secret = Secret::opaque;
   if (place.guard == Guard::none) place.guard = there.guard;
 }

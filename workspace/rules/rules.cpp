@@ -1,6 +1,7 @@
 #include "workspace/rules/rules.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "sys/resolved_path.hpp"
 
@@ -11,6 +12,12 @@ using sys::Path;
 
 /// git runs no file that ends so.
 bool is_sample(std::string_view name) { return name.ends_with(".sample"); }
+
+/// As `.env.js` is.
+bool is_source(std::string_view name) {
+  return std::ranges::any_of(std::array{"js", "ts", ".json", ".map", ".py", ".rb", ".php"},
+                             [&](const char* ending) { return name.ends_with(ending); });
+}
 
 void add(Place& place, const Place& meaning) {
   if (place.guard == Guard::none) place.guard = meaning.guard;
@@ -54,8 +61,11 @@ Place Rules::step(const Place& parent, std::string_view directory, std::string_v
   }
 
   if (!place.refs) names_.apply(place, parent.patterns, name);
+  const bool dotenv = place.secret == Secret::dotenv;
   if (place.dependency || place.vendored) place.secret = Secret::none;
   if (mark != nullptr) add(place, mark->meaning);
+  // A sandbox can have the user's own directory pass for a dependency, or link to it from there.
+  if (dotenv && place.secret == Secret::none && !is_source(name)) place.secret = Secret::settings;
   if (place.git_directory) {
     place.patterns |= names_.git_patterns();
     place.refs = false;

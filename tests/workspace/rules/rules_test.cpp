@@ -42,11 +42,11 @@ TEST_CASE("a secret is known by its name, at any depth and in any case") {
                 ".env a/b/.ENV .env.local prod.env .env_prod .envrc.local .dev.vars #.env# .env~ "
                 ".prod.env.swp .env___jb_tmp___ .env.tmp.1.2");
   check_secrets(plan, Secret::strings, "terraform.tfvars a.auto.tfvars.json a.tfvars.bak");
-  check_secrets(plan, Secret::settings, ".npmrc .pypirc .envrc .npmrc.orig");
+  check_secrets(plan, Secret::settings, ".npmrc .pypirc .envrc .npmrc.orig node_modules/a/.env");
   check_secrets(plan, Secret::opaque, "a.pem A.KEY id_rsa .netrc .a.key.swp .git/git-crypt/keys/a");
   check_secrets(plan, Secret::none,
                 "env .env.example .env.local.dist example.tfvars id_rsa.pub keys .env/bin/python "
-                "node_modules/a/test.key .git/refs/heads/a.key");
+                "node_modules/a/test.key node_modules/a/.env.js .git/refs/heads/a.key");
 }
 
 TEST_CASE("a guarded file is known by its path") {
