@@ -13,14 +13,15 @@ from pathlib import Path
 from harness import World, machine, npm
 from harness.world import BINARY
 
-from . import clients, guarding, jobs, launching, proxying, reviewing, scanning
+from . import clients, files, guarding, jobs, launching, proxying, reviewing, scanning
 from .peers import SRT_MODULES, Bench, Options
 
 DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connections, proxying.first,
            proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
            launching.launch, launching.shims]
 SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
-        clients.clients, reviewing.logs, reviewing.chain, scanning.scan, scanning.masks]
+        files.files, files.bulk, files.tools,
+        clients.clients, reviewing.logs, reviewing.chain, scanning.scan]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}
 
 
@@ -34,7 +35,7 @@ def parse_arguments() -> tuple[list[str], Options]:
     parser.add_argument("--scale", type=float, default=1, help="factor on every size (1)")
     parser.add_argument("--mitmdump", default="mitmdump", help="another mitmproxy to run")
     parser.add_argument("--without", action="append", default=[], metavar="PEER",
-                        help="a proxy to leave out, by its name in the tables")
+                        help="a peer to leave out, by its name in the tables")
     arguments = vars(parser.parse_args())
     rows = arguments.pop("rows")
     if unknown := set(rows) - {*ROWS, "all"}:

@@ -1,7 +1,6 @@
-"""The rows that weigh the file guards."""
+"""The row that weighs the search for secrets."""
 
 import functools
-import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,24 +35,3 @@ def scan(bench: Bench) -> None:
              "devbox, first run": functools.partial(added, True),
              "find": lambda: {"ms": _milliseconds(bench, ["find", "-name", "*.pem"], large)},
          }, bench.options.rounds))
-
-
-def masks(bench: Bench) -> None:
-    jobs = {"compile": "for n in {1..30}; do gcc -O1 -c main.c -o $n.o; done; rm *.o",
-            "small files": "cp -r /usr/include copy; grep -r absent-word copy; rm -r copy"}
-    projects = {}
-    for name, race_free in ("default", False), ("race-free", True):
-        project = projects[name] = bench.world.home / f"masks-{name}"
-        bench.world.write(project / ".env", "KEY=value")
-        bench.world.write(project / "main.c", "#include <stdio.h>\nint main() { puts(\"\"); }")
-        bench.world.write(project / ".devbox.json", json.dumps({"fs": {"race_free": race_free}}))
-        bench.world.devbox("trust", "--yes", cwd=project, check=True)
-
-    def measure(prefix: list[str], project: Path) -> Sample:
-        return {f"{job}, ms": _milliseconds(bench, [*prefix, "bash", "-c", script], project)
-                for job, script in jobs.items()}
-    show("Work in a project with masks", "within 10% of no sandbox", interleave({
-        **{name: functools.partial(measure, ["devbox", "run"], project)
-           for name, project in projects.items()},
-        "no sandbox": functools.partial(measure, [], projects["default"]),
-    }, bench.options.rounds))

@@ -13,6 +13,10 @@ namespace {
 using sys::Descriptor;
 using sys::Path;
 
+/// A write through the host's mapping makes no event, and changes the file's time only if the page
+/// has been written back since the last one.
+constexpr std::chrono::minutes longest_write_back{1};
+
 bool writes(int flags) { return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) != 0; }
 
 Descriptor duplicate(const Descriptor& file) {
@@ -121,7 +125,10 @@ fuse_open_out Files::open(Node& node, Entry& entry, int flags, pid_t thread) {
   const bool cached = node.content == now && entry.directory->watched;
   fuse_open_out opened = add(node, std::move(entry.file), flags, true);
   // Without this flag the kernel drops the pages, but for direct I/O it never does.
-  if ((opened.open_flags & FOPEN_DIRECT_IO) == 0) node.content = now;
+  const bool at_rest =
+      node.made_here ||
+      time_now() - std::chrono::seconds(entry.status.stx_mtime.tv_sec) > longest_write_back;
+  if ((opened.open_flags & FOPEN_DIRECT_IO) == 0) node.content = at_rest ? now : 0;
   if (cached) opened.open_flags |= FOPEN_KEEP_CACHE;
   return opened;
 }

@@ -20,7 +20,7 @@ def static(files: Mapping[str, Response]) -> Handler:
     return handle
 
 
-def _tarball(files: Mapping[str, str]) -> bytes:
+def tarball(files: Mapping[str, str]) -> bytes:
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz") as tar:
         for name, text in files.items():
@@ -43,13 +43,13 @@ def npm_files(host: str, names: Iterable[str]) -> dict[str, Response]:
     files = {"/-/npm/v1/security/advisories/bulk": Response.json({})}
     for name in names:
         manifest = {"name": name, "version": "1.0.0"}
-        tarball = _tarball({"package/package.json": json.dumps(manifest),
+        archive = tarball({"package/package.json": json.dumps(manifest),
                             "package/index.js": f"console.log('{GREETING}')"})
         path = f"/{name}/-/{name.rpartition('/')[2]}-1.0.0.tgz"
-        digest = base64.b64encode(hashlib.sha512(tarball).digest()).decode()
-        dist = {"tarball": f"https://{host}{path}", "shasum": hashlib.sha1(tarball).hexdigest(),
+        digest = base64.b64encode(hashlib.sha512(archive).digest()).decode()
+        dist = {"tarball": f"https://{host}{path}", "shasum": hashlib.sha1(archive).hexdigest(),
                 "integrity": f"sha512-{digest}"}
-        files[path] = Response(tarball)
+        files[path] = Response(archive)
         files[f"/{name}"] = Response.json({
             "name": name, "dist-tags": {"latest": "1.0.0"},
             "time": {"1.0.0": "2020-01-01T00:00:00.000Z"},
@@ -72,7 +72,7 @@ def pypi() -> Handler:
 
 def crates() -> Handler:
     """The crate `greeting`, for index.crates.io and static.crates.io."""
-    crate = _tarball({
+    crate = tarball({
         "greeting-1.0.0/Cargo.toml": '[package]\nname = "greeting"\nversion = "1.0.0"\n',
         "greeting-1.0.0/src/lib.rs": f'pub const TEXT: &str = "{GREETING}";'})
     return static({

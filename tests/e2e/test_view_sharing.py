@@ -1,0 +1,135 @@
+"""The host and several runs share files, and lose nothing."""
+
+import glob
+import shlex
+
+import pytest
+
+from harness import wait_until
+from projects import Live, inside
+
+SIDES = (), ("devbox", "run"), ("devbox", "run")
+# All start together, once each has said that it is there.
+TOGETHER = """
+import os, sys, time
+me = sys.argv[1]
+open("ready" + me, "w").close()
+while not all(os.path.exists(f"ready{n}") for n in range(3)):
+    time.sleep(0.002)
+"""
+
+
+def on_every_side(world, program):
+    workers = [world.start(*sandbox, "python3", "-c", TOGETHER + program, str(number))
+               for number, sandbox in enumerate(SIDES)]
+    for worker in workers:
+        assert worker.wait() == 0, worker.stderr
+
+
+def test_no_append_is_lost(world):
+    on_every_side(world, """
+kept = os.open("log", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+for n in range(1000):
+    os.write(kept, f"{me} kept {n}\\n".encode())
+    with open("log", "a+") as file:
+        file.write(f"{me} opened {n}\\n")""")
+    assert sorted((world.project / "log").read_text().splitlines()) == sorted(
+        f"{side} {how} {n}" for side in range(3) for how in ("kept", "opened") for n in range(1000))
+
+
+@pytest.mark.parametrize("lock", ["flock", "lockf"])
+@pytest.mark.parametrize("count", [
+    "os.pwrite(file, b'%8d' % (int(os.pread(file, 8, 0)) + 1), 0)",
+    "pages[:8] = b'%8d' % (int(pages[:8]) + 1)"])
+def test_a_counter_behind_a_lock_misses_no_step(world, lock, count):
+    world.write("counter", "0".rjust(8))
+    on_every_side(world, f"""
+import fcntl, mmap
+file = os.open("counter", os.O_RDWR)
+pages = mmap.mmap(file, 0)
+for n in range(300):
+    fcntl.{lock}(file, fcntl.LOCK_EX)
+    {count}
+    fcntl.{lock}(file, fcntl.LOCK_UN)
+    time.sleep(0.0005)""")
+    assert int((world.project / "counter").read_text()) == 900
+
+
+def test_mappings_of_one_page_keep_each_others_bytes(world):
+    world.write("shared", bytes(3000))
+    on_every_side(world, """
+import mmap
+pages = mmap.mmap(os.open("shared", os.O_RDWR), 0)
+for n in range(1000):
+    pages[3 * n + int(me)] = ord(me)
+    if n % 50 == 0:
+        pages.flush()""")
+    assert (world.project / "shared").read_text() == "012" * 1000
+
+
+def test_only_one_side_creates_a_lock_file(world):
+    on_every_side(world, """
+for n in range(300):
+    try:
+        os.write(os.open(f"{n}.lock", os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND), b"x")
+    except FileExistsError:
+        pass""")
+    assert {file.read_text() for file in world.project.glob("*.lock")} == {"x"}
+
+
+@pytest.mark.parametrize("mode", ["delete", "wal"])
+@pytest.mark.parametrize("reconnect", [False, True])
+def test_sqlite_keeps_every_row(world, mode, reconnect):
+    world.run("sqlite3", "app.db", f"pragma journal_mode={mode}; create table t(side, n, text);"
+              "create index i on t(text)", check=True)
+    on_every_side(world, f"""
+import sqlite3
+database = sqlite3.connect("app.db", timeout=100)
+for n in range(200):
+    with database:
+        database.execute("insert into t values (?, ?, hex(randomblob(300)))", (me, n))
+    assert database.execute("select count(*) from t where side = ?", me).fetchall() == [(n + 1,)]
+    if {reconnect}:
+        database.close()
+        database = sqlite3.connect("app.db", timeout=100)""")
+    assert world.run("sqlite3", "app.db", "pragma integrity_check; select count(*) from t"
+                     ).stdout.split() == ["ok", "600"]
+
+
+def test_a_wait_for_the_hosts_lock_can_be_interrupted_and_ends_with_the_lock(world):
+    holder = world.start("flock", "lock", "sh", "-c", "echo held; cat")
+    holder.wait_for("held")
+    live = Live(world)
+    assert live.run("flock -n lock true; echo $?; flock -w .1 lock true; echo $?") == "1\n1\n"
+    live.process.send("flock lock echo mine\n")
+    holder.wait()
+    live.process.wait_for("mine")
+
+
+POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"))
+START = f"{POSTGRES}/pg_ctl -sw -D .pg -o \"-k /tmp -h ''\" -l /tmp/log start"
+STOP = f"{POSTGRES}/pg_ctl -sw -D .pg stop"
+
+
+def sql(text):
+    return f"psql -h /tmp -qAt postgres -c {shlex.quote(text)}"
+
+
+def test_postgresql_runs_on_one_side_at_a_time(world):
+    inside(world, f"{POSTGRES}/initdb -N .pg; {START}; "
+           f"{sql('create table t as select generate_series(1, 50000) n')}; {STOP}")
+    world.sh(f"{START}; {sql('insert into t values (0)')}")
+    second = inside(world, f"{POSTGRES}/postgres -D .pg -k /tmp -h ''", check=False)
+    assert second.returncode == 1 and "postmaster.pid" in second.stderr
+    world.sh(STOP)
+
+    live = Live(world)
+    assert live.run(f"{START}; {sql('select count(*) from t')}") == "50001\n"
+    for refused in (world.sh(f"{POSTGRES}/postgres -D .pg -k /tmp -h ''", check=False),
+                    inside(world, f"{POSTGRES}/postgres -D .pg -k /tmp -h ''", check=False)):
+        assert refused.returncode == 1 and "postmaster.pid" in refused.stderr
+    # The end of the run kills the server, and the next one recovers.
+    live.run(sql("insert into t values (-1)"))
+    live.end()
+    wait_until(lambda: not world.processes())
+    assert inside(world, f"{START}; {sql('select count(*) from t')}").stdout == "50002\n"
