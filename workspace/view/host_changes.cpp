@@ -85,7 +85,6 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
     if (gate_.survey().examine(path, place, IFTODT(status.stx_mode))) directory.has_checked = true;
     if (renames) nodes_.expire_all(key_of(status));
   }
-  if (renames) follow_secrets(path, exists);
   if (exists && renames && S_ISDIR(status.stx_mode)) arrivals_.push_back(path);
   const bool is_held = gate_.held().find(path) != nullptr;
   if (is_held) on_directory(parent);
@@ -109,19 +108,6 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
   if (renames && (node == nullptr || replaced || !node->is_directory()))
     replay(Replay::Kind::creation, parent, name, status.stx_mode & S_IFMT);
   if (S_ISREG(status.stx_mode)) replay(Replay::Kind::write, parent, name, S_IFREG);
-}
-
-/// git inside must know where the masked files are before it comes upon them.
-void HostChanges::follow_secrets(const Path& path, bool exists) {
-  const std::set<Path> departed = std::exchange(departed_, {});
-  if (exists) {
-    for (const Path& below : departed) gate_.survey().visit((path / below).parent_path());
-    return;
-  }
-  const auto& concealed = gate_.secrets().concealed();
-  for (auto at = concealed.upper_bound(path);
-       at != concealed.end() && sys::is_within(at->first, path); ++at)
-    departed_.insert(at->first.lexically_relative(path).remove_filename());
 }
 
 void HostChanges::replay(Replay::Kind kind, Node& parent, std::string_view name, mode_t type,

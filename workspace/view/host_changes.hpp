@@ -37,7 +37,6 @@ class HostChanges {
   void on_directory(Node& node);
   void replay(Replay::Kind kind, Node& parent, std::string_view name, mode_t type,
               std::uint64_t removed = 0);
-  void follow_secrets(const sys::Path& path, bool exists);
   void on_held(const std::string& file);
   void start_over();
   void watch(const sys::Path& directory);
@@ -51,8 +50,6 @@ class HostChanges {
   Notifier& notifier_;
   std::string held_watch_;
   std::deque<std::pair<sys::Path, bool>> waiting_;
-  /// Where the directory that has just left its place had masked files, relative to it.
-  std::set<sys::Path> departed_;
   std::deque<sys::Path> arrivals_;
   bool news_ = false;
   std::size_t watched_ahead_ = 0;
