@@ -2,7 +2,7 @@
 
 #include "audit/read/filter.hpp"
 #include "cli/command.hpp"
-#include "cli/fork/flags.hpp"
+#include "cli/fork_flags.hpp"
 #include "cli/nested.hpp"
 #include "cli/policy_flags.hpp"
 #include "cli/trust_prompt.hpp"

@@ -1,4 +1,4 @@
-#include "cli/fork/flags.hpp"
+#include "cli/fork_flags.hpp"
 
 #include <fmt/core.h>
 
