@@ -1,5 +1,6 @@
 #include "audit/writer.hpp"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -65,6 +66,8 @@ std::string shared_members(const Attempt& attempt) {
 /// Set in the id of an attempt that was begun while the log was short of room.
 constexpr Writer::Id deferred_bit = 1ULL << 62;
 constexpr std::size_t most_totals = 1000;
+/// Room for several rounds of that many totals.
+constexpr std::uint64_t least_reserve_bytes = 1 << 20;
 
 }  // namespace
 
@@ -235,7 +238,6 @@ Writer::Id Writer::begin(const Attempt& attempt) {
 }
 
 void Writer::progress(Id id, const Outcome& so_far) {
-  if (is_full()) return;
   if ((id & deferred_bit) != 0) id = state_->id_in_log(state_->deferred.at(id));
   JsonObject line(state_->file.pending());
   add_traffic(line.number("progress", id), so_far);
@@ -290,18 +292,21 @@ void Writer::count_denials(const Attempt& shared, std::uint64_t count) {
 }
 
 bool Writer::has_counts() const {
-  return !is_full() &&
-         (state_->limiter.has_counts() || state_->has_totals || !state_->deferred.empty());
+  return state_->limiter.has_counts() || state_->has_totals || !state_->deferred.empty();
 }
 
 void Writer::write_counts() {
-  if (is_full()) return;
   state_->limiter.report_all();
   state_->write_totals();
   for (auto& [id, deferred] : state_->deferred) state_->id_in_log(deferred);
 }
 
 bool Writer::is_full() const { return state_->is_full(); }
+
+bool Writer::is_exhausted() const {
+  const std::uint64_t reserve = std::max(state_->max_bytes / 4, least_reserve_bytes);
+  return is_full() && state_->file.size() - state_->max_bytes >= reserve;
+}
 
 void Writer::set_censor(Censor censor) { state_->censor = std::move(censor); }
 

@@ -78,8 +78,10 @@ class Writer {
   /// Whether requests were counted or totalled, and wait for `write_counts`.
   bool has_counts() const;
   void write_counts();
-  /// No attempt may `begin` then. Denials are counted in memory, until the writer ends.
+  /// No attempt may `begin` then. Counts go on, in a reserve of a quarter of `max_bytes`.
   bool is_full() const;
+  /// The reserve is used up too, so the run has to end.
+  bool is_exhausted() const;
 
   /// Every text that the sandbox or an origin chose passes through `censor` before it is stored.
   void set_censor(Censor censor);

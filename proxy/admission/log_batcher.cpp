@@ -1,5 +1,7 @@
 #include "proxy/admission/log_batcher.hpp"
 
+#include "sys/error.hpp"
+
 namespace devbox::proxy {
 
 Task<> LogBatcher::write_counts() {
@@ -9,6 +11,9 @@ Task<> LogBatcher::write_counts() {
     if (woken || loop_.stopping()) continue;
     for (OpenRecord& record : open_) record.log_progress();
     if (writer_.has_counts()) write().write_counts();
+    if (writer_.is_exhausted()) {
+      throw sys::Error("this run's log is far past log.max_run_size, with no room left to count");
+    }
   }
 }
 

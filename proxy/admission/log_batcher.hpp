@@ -36,7 +36,7 @@ class LogBatcher {
   /// Until `record` is destroyed.
   void track(OpenRecord& record) { open_.push_back(record); }
   /// Writes running counts and folded requests, so that a kill loses little. It sleeps while
-  /// nothing is open.
+  /// nothing is open. Throws once the log has no room for them.
   Task<> write_counts();
 
  private:
