@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
+#include <optional>
 
 #include "config/data/builtin.hpp"
 #include "config/json.hpp"
@@ -13,6 +15,36 @@
 
 namespace devbox::config {
 namespace {
+
+/// Whether `word`, which has only letters and digits, is too unlike language to be a name.
+bool is_random(std::string_view word) {
+  enum Kind { digit, capital, small };
+  std::size_t changes = 0;  // That a name has few of: to a digit and from one.
+  std::size_t rare = 0;
+  std::size_t consonants = 0;
+  std::size_t most_consonants = 0;
+  std::optional<Kind> before;
+  for (const char c : word) {
+    const Kind kind = c <= '9' ? digit : c <= 'Z' ? capital : small;
+    const auto is_in = [&](std::string_view letters) {
+      return letters.find(static_cast<char>(c | ' ')) != letters.npos;
+    };
+    if (before && kind != *before && (kind == digit || *before == digit)) ++changes;
+    if (kind != digit && is_in("jqxz")) ++rare;
+    if (kind == capital && before == small) consonants = 0;
+    consonants = kind == digit || is_in("aeiouy") ? 0 : consonants + 1;
+    most_consonants = std::max(most_consonants, consonants);
+    before = kind;
+  }
+  return word.size() >= 12 && (changes >= 3 || rare >= 3 || most_consonants >= 6 ||
+                               (rare > 0 && most_consonants + rare >= 6));
+}
+
+bool has_random_word(std::string_view segment) {
+  std::string words(segment);
+  std::ranges::replace_if(words, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
+  return std::ranges::any_of(sys::split(words, ' '), is_random);
+}
 
 bool is_id(std::string_view segment) {
   const auto count = [&](char low, char high) {
@@ -25,7 +57,8 @@ bool is_id(std::string_view segment) {
   const bool is_hex = digits + count('a', 'f') + count('-', '-') == size;
   return is_censored || (digits > 0 && digits == size) || (size >= 7 && is_hex && digits > 0) ||
          (size >= 8 && digits > 0 && capitals > 0) || (size >= 10 && digits * 3 >= size) ||
-         (size >= 16 && (digits > 1 || capitals * 4 > size)) || size >= 40;
+         (size >= 16 && (digits > 1 || capitals * 4 > size)) || size >= 40 ||
+         has_random_word(segment);
 }
 
 struct Preset {

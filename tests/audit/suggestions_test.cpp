@@ -41,6 +41,29 @@ TEST_CASE("suggestions keep to the methods and paths that were used, ids aside")
   CHECK(rules_for(many) == Rules{"GET,HEAD https://a.test/d/*/x"});
 }
 
+TEST_CASE("a token in a path is left out, whatever its alphabet, and a long name stays") {
+  const auto stays = [](const std::string& segment) {
+    return rules_for({{"POST", "/hook/" + segment}}).at(0).ends_with(segment);
+  };
+  for (const char* name :
+       {"subscriptions", "batchGetDocuments", "chat.postMessage", "oauth2callback", "v1beta1",
+        "internationalization", "deserialization", "rolloutstrategies", "git-upload-pack"}) {
+    CHECK_MESSAGE(stays(name), name);
+  }
+  const std::string small = "abcdefghijklmnopqrstuvwxyz";
+  const std::string capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  std::mt19937 random(5);
+  for (const std::string& alphabet : {small, small + "234567", small + capitals}) {
+    int kept = 0;
+    for (int round = 0; round < 1000; ++round) {
+      std::string token(24, ' ');
+      for (char& c : token) c = alphabet[random() % alphabet.size()];
+      if (stays(token)) ++kept;
+    }
+    CHECK_MESSAGE(kept < 50, alphabet);
+  }
+}
+
 TEST_CASE("suggested rules allow every request that they come from, and no other method") {
   const std::vector<std::string> parts{"/a",     "/ab", "/",   "/*", "/%41",
                                        "/a%2fb", "/17", "/;x", "/A"};
