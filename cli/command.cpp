@@ -35,6 +35,11 @@ std::size_t end_of_flags(CLI::App& app, const std::vector<std::string>& words, s
   return std::min(at, words.size());
 }
 
+/// An unset variable in a script would otherwise pass for a flag that was not given.
+std::string refuse_empty(const std::string& value) {
+  return value.empty() ? "the value is empty; give one, or leave the flag out" : "";
+}
+
 constexpr const char* purpose =
     "Runs a coding agent or a dev tool with the project in reach and nothing else.";
 
@@ -108,12 +113,15 @@ void Command::flag_with_value(const std::string& name, std::string& target, cons
 
 void Command::option(const std::string& names, const std::string& value_name, std::string& target,
                      const std::string& help) {
-  app_.add_option(names, target, help)->type_name(value_name);
+  app_.add_option(names, target, help)->type_name(value_name)->check(refuse_empty);
 }
 
 void Command::option(const std::string& names, const std::string& value_name,
                      std::vector<std::string>& target, const std::string& help) {
-  app_.add_option(names, target, help)->option_text(value_name)->allow_extra_args(false);
+  app_.add_option(names, target, help)
+      ->option_text(value_name)
+      ->allow_extra_args(false)
+      ->check(refuse_empty);
 }
 
 void Command::words(const std::string& name, std::vector<std::string>& target, int least, int most,

@@ -159,7 +159,9 @@ ProjectFile read_policy_file(const Locations& locations, const std::string& type
   const sys::Path path =
       sys::ResolvedPath::of(expand_path(typed, locations.home, locations.directory)).end;
   auto file = read_project_file(locations, path);
-  if (!file) throw sys::Error("--policy: " + typed + " does not exist", "name a file");
+  if (!file)
+    throw sys::Error("--policy: " + typed + " does not exist as a file",
+                     "name one; a pipe will not do");
   return std::move(*file);
 }
 
