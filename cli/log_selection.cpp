@@ -63,6 +63,7 @@ std::vector<audit::RunLog> Selection::logs_with_events() const {
   std::ranges::transform(directories, std::back_inserter(beside), runtime::events_beside);
   std::vector<audit::RunLog> both = audit::list_logs(beside);
   both.insert(both.end(), logs.begin(), logs.end());
+  std::ranges::sort(both, {}, &audit::RunLog::run);
   return filter.narrow(std::move(both));
 }
 

@@ -261,7 +261,11 @@ int show_logs(Options options) {
     return 0;
   }
   if (matched == 0 && !summary && format == Format::csv) output.flush(audit::heading(format));
-  if (matched == 0 && format == Format::table) say_nothing_matches(selection);
+  if (matched == 0 && format == Format::table) {
+    say_nothing_matches(selection);
+    if (!logs.empty() && !options.selection.filter.reasons.empty())
+      say("for the reasons that do occur: devbox logs --by reason");
+  }
   return 0;
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <map>
+
 #include "audit/read/query.hpp"
 #include "audit/review/advice.hpp"
 #include "audit/show/units.hpp"
@@ -21,6 +23,16 @@ struct Options {
   std::string output;
 };
 
+/// What makes an allow line apply to the work tree of a record's `project` or, if that is gone, to
+/// the selected one. Nothing if there is no such directory.
+std::optional<std::string> start_of_fix(const Selection& selection, sys::Path project) {
+  std::error_code absent;
+  if (!is_directory(project, absent) && !selection.all) project = selection.locations.project;
+  if (!is_directory(project, absent)) return std::nullopt;
+  if (!selection.all && project == config::Locations::discover().project) return "";
+  return fmt::format("cd {} && ", sys::shell_word(project.native()));
+}
+
 /// Returns the number of records.
 std::size_t write_report(const Selection& selection, int fd) {
   const audit::Filter& filter = selection.filter;
@@ -35,17 +47,17 @@ std::size_t write_report(const Selection& selection, int fd) {
   audit::Report::About about{.project = selection.title(), .events = selection.events()};
   runtime::RunPolicies policies(selection.locations, selection.directories);
   audit::Findings findings = selection.findings();
+  std::map<std::string, std::optional<std::string>> starts;  // By project.
   std::size_t count = 0;
   const auto add = [&](const audit::Record& record) {
     if (!wanted(record)) return;
     ++count;
     findings.add(record);
-    std::string fix = record.allowed ? "" : fix_for(record, policies.lenient(record.run));
-    if (!fix.empty() && (selection.all || record.project != selection.locations.project) &&
-        !record.project.empty()) {
-      fix = fmt::format("cd {} && {}", sys::shell_word(record.project), fix);
-    }
-    report.add(record, fix);
+    const std::string fix = record.allowed ? "" : fix_for(record, policies.lenient(record.run));
+    if (fix.empty()) return report.add(record, fix);
+    const auto [start, is_new] = starts.try_emplace(record.project);
+    if (is_new) start->second = start_of_fix(selection, record.project);
+    report.add(record, start->second ? *start->second + fix : "");
   };
   audit::read_records(logs, add, warn);
   if (count >= most_records) {

@@ -188,6 +188,9 @@ Filter::Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time p
       reasons_(alternatives(flags.reasons)),
       min_sent_(size_flag("--min-sent", flags.min_sent)),
       min_received_(size_flag("--min-received", flags.min_received)) {
+  // The report shows a code with spaces.
+  for (std::string& reason : reasons_)
+    std::ranges::replace_if(reason, [](char c) { return c == ' ' || c == '-'; }, '_');
   for (const auto& name : alternatives(flags.runs)) {
     std::ranges::move(runs_named(name, logs), std::back_inserter(runs_));
   }

@@ -388,8 +388,13 @@ function drawEvents() {
 function drawDenials(sums) {
   /** @param {Sum} sum */
   const expected = (sum) => Number(sum.kind.reason === "telemetry");
+  // These have a finding, and are many enough to crowd out the rest.
+  const odd = about.findings.filter(({ kind }) => kind === "names").map(({ host }) => `.${host}`);
   /** @param {Sum} sum */
-  const rank = (sum) => (SECRET_REASONS.includes(sum.kind.reason) ? -1 : expected(sum));
+  const rank = (sum) => {
+    if (SECRET_REASONS.includes(sum.kind.reason)) return -1;
+    return odd.some((domain) => sum.kind.host.endsWith(domain)) ? 2 : expected(sum);
+  };
   const denials = group(
     sums.filter((sum) => sum.kind.decision === "deny"),
     (kind) => [kind.host, kind.reason, kind.rule, kind.fix].join("\n"),

@@ -69,6 +69,17 @@ void Findings::add_name(const std::string& name) {
   if (odd) ++domain.odd_names;
 }
 
+bool Findings::Domain::is_finding() const {
+  return odd_names >= many_odd_names || names >= many_names;
+}
+
+std::string Findings::odd_domain_of(const std::string& host) const {
+  const auto found = domains_.find(std::string(domain_of(host)));
+  if (found == domains_.end() || found->first == host || !found->second.is_finding()) return {};
+  const std::string_view labels(host.data(), host.size() - found->first.size());
+  return found->second.names >= many_names || is_odd(labels) ? found->first : "";
+}
+
 void Findings::add_secret(const Record& record) {
   const char* what = record.reason == "foreign_credential" ? "a foreign credential" : "a secret";
   std::pair key(fmt::format("blocked {} on its way to {}{}: {}", what, record.host,
@@ -131,7 +142,7 @@ std::vector<Finding> Findings::list() const {
   }
   list_uploads(findings);
   for (const auto& [name, domain] : domains_) {
-    if (domain.odd_names < many_odd_names && domain.names < many_names) continue;
+    if (!domain.is_finding()) continue;
     findings.push_back({Finding::Kind::odd_names,
                         fmt::format("{} odd names below {}, which may carry data: {}", domain.names,
                                     name, domain.example),

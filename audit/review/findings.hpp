@@ -32,6 +32,8 @@ class Findings {
   void add(const Record& record);
 
   std::vector<Finding> list() const;
+  /// The domain, if `host` is one of the odd names that `list` has a finding about. Else empty.
+  std::string odd_domain_of(const std::string& host) const;
   /// In the order of their first use.
   const std::vector<std::string>& new_hosts() const { return new_hosts_; }
 
@@ -44,6 +46,8 @@ class Findings {
     std::string sender;         ///< The command behind that one.
   };
   struct Domain {
+    bool is_finding() const;
+
     std::uint64_t names = 0;
     std::uint64_t odd_names = 0;
     std::string example;

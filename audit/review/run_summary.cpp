@@ -78,9 +78,22 @@ void RunSummary::add(const Record& record) {
 }
 
 void RunSummary::add_denials(std::vector<std::string>& lines) const {
+  // Names that may carry data get no allow line, and must not crowd out the denials that do.
+  decltype(denials_) folded;
+  for (const auto& [key, denials] : denials_) {
+    const std::string domain = findings_.odd_domain_of(key.first);
+    if (domain.empty()) {
+      folded[key] = denials;
+      continue;
+    }
+    Denials& below = folded[{"odd names below " + domain, ""}];
+    if (below.count == 0) below.commands = denials.commands;
+    below.advice = "devbox logs --run last --host " + sys::shell_word("*." + domain);
+    below.count += denials.count;
+  }
   // The rarest come first: one denial matters more than a thousand retries.
-  std::vector<std::pair<std::pair<std::string, std::string>, Denials>> sorted(denials_.begin(),
-                                                                              denials_.end());
+  std::vector<std::pair<std::pair<std::string, std::string>, Denials>> sorted(folded.begin(),
+                                                                              folded.end());
   std::ranges::stable_sort(sorted, {}, [](const auto& entry) { return entry.second.count; });
   sorted.resize(std::min(sorted.size(), shown_denials));
   for (const auto& [key, denials] : sorted) {
@@ -90,10 +103,16 @@ void RunSummary::add_denials(std::vector<std::string>& lines) const {
         denials.rules.empty() ? denials.advice
                               : fmt::format("devbox allow {}", fmt::join(denials.rules, " "))));
   }
-  if (denials_.size() > sorted.size()) {
+  if (folded.size() > sorted.size()) {
     lines.push_back(fmt::format("and {} more: devbox logs --run last --denied --summary",
-                                denials_.size() - sorted.size()));
+                                folded.size() - sorted.size()));
   }
+}
+
+bool RunSummary::suggests_rules() const {
+  return std::ranges::any_of(denials_, [&](const auto& entry) {
+    return !entry.second.rules.empty() && findings_.odd_domain_of(entry.first.first).empty();
+  });
 }
 
 std::vector<std::string> RunSummary::lines() const {

@@ -22,6 +22,8 @@ class RunSummary {
 
   /// A few lines, not yet inert. None for a run without traffic.
   std::vector<std::string> lines() const;
+  /// Whether those have a `devbox allow` line.
+  bool suggests_rules() const;
   /// The hosts that were reached and not known, in the order of their first use.
   const std::vector<std::string>& new_hosts() const { return findings_.new_hosts(); }
   const Totals& totals() const { return totals_; }

@@ -178,6 +178,62 @@ def test_a_run_cannot_fill_the_disk_and_what_is_folded_is_counted(world):
     world.devbox("logs", "--verify", check=True)
 
 
+def test_a_full_log_still_counts_an_upload_that_is_killed(world):
+    world.tcp("example.com", 80, read_rest)
+    configure(world, max_run_size="64K")
+    run = Inside(world, "--allow", "example.com")
+    upload = run.tcp("example.com", 80)
+    upload.sendall(request("example.com", "/big", "POST", "Content-Length: 99000000\r\n"))
+    wait_until(world.logs)
+    for number in range(400):
+        run.get(f"n{number}.test")
+    assert run.get("example.com").reason == "log_full"
+    upload.sendall(bytes(3_000_000))
+    wait_until(lambda: world.logs("--min-sent", "3MB") and totals(world)[1] == 401)
+    run.process.send_signal(signal.SIGKILL)
+    wait_until(lambda: not world.processes())
+    assert world.logs()[0]["bytes_up"] == 3_000_000 and totals(world)[1] == 401
+
+
+def test_a_run_ends_when_its_log_has_no_room_left_for_counts(world):
+    configure(world, max_run_size="64K")
+    names = ".".join(["n" * 60] * 3) + "[1-900].test"
+    result = inside(world, f"while :; do curl -s 'http://{names}/' >/dev/null; done", "--proxy",
+                    check=False)
+    assert result.returncode == 125 and "log.max_run_size" in result.stderr
+    assert max(log_directory(world).glob("*.jsonl")).stat().st_size < 2_000_000
+    world.devbox("logs", "--verify", check=True)
+
+
+def test_odd_names_get_no_allow_line_and_crowd_out_none(world):
+    said = inside(world, "curl -s 'http://mfrggzdfmztwq2lknnwg23tpobyx[1-12].drop.test/' "
+                  "http://www.drop.test/ http://z.test/", "--proxy").stderr.splitlines()
+    assert said[1:] == [
+        "devbox: denied www.drop.test (1x, curl): devbox allow www.drop.test",
+        "devbox: denied z.test (1x, curl): devbox allow z.test",
+        "devbox: denied odd names below drop.test (12x, curl): "
+        "devbox logs --run last --host '*.drop.test'"]
+    page = Page(world, Path(world.devbox("report", check=True).stdout.strip()))
+    assert page.text("#denials .host") == "z.test"
+    assert len(world.logs("--reason", "No rule")) == 14
+    assert "--by reason" in world.devbox("logs", "--reason", "no_rool").stderr
+
+
+def test_the_reports_allow_lines_lead_to_a_work_tree_that_exists(world):
+    def fixes(*flags, cwd=None):
+        page = Page(world, Path(world.devbox("report", *flags, cwd=cwd).stdout.strip()))
+        lines = page.text("#denials").splitlines()
+        return [line.removesuffix("Copy") for line in lines if "devbox allow" in line]
+
+    make_repository(world)
+    world.sh("git worktree add -q ../side")
+    side, other = world.home / "side", world.write(world.home / "other/file", "").parent
+    inside(world, "curl -s http://a.test", "--proxy", cwd=side)
+    assert fixes() == fixes("--project", side, cwd=other) == [f"cd {side} && devbox allow a.test"]
+    world.sh("git worktree remove --force ../side")
+    assert fixes() == ["devbox allow a.test"] and fixes("--all") == []
+
+
 def test_runs_policy_changes_and_outside_commands_are_records(world):
     world.devbox("allow", "example.com", check=True)
     world.devbox("run", "--env", f"KEY={WORD}", "--ptrace", "sh", "-c", "exit 7")
@@ -229,4 +285,5 @@ def test_a_head_kept_elsewhere_exposes_a_rewritten_chain(world):
     world.devbox(*verify, check=True)
     exposed = world.devbox(*verify, "--head", result["log_head"])
     assert exposed.returncode == 1 and "rewritten" in exposed.stdout
-    assert world.devbox(*verify, "--head", "abc").returncode == 2
+    for head in "abc", "":
+        assert world.devbox(*verify, "--head", head).returncode == 2
