@@ -116,7 +116,11 @@ void Shipper::deliver(StopDeadline& deadline) try {
 }
 
 bool Shipper::advance(Source& source, StopDeadline& deadline) {
-  if (!source.tail) return false;
+  if (!source.tail) {
+    refusals_.push_back(fmt::format("the log {} was removed before all of it had reached {}",
+                                    source.entry.log.stem().native(), name()));
+    return false;
+  }
   set_project(source.entry.project);
   batch_ = std::move(source.batch);
   // A log always reads in the same order, so a count says where an earlier run left off.
@@ -136,13 +140,25 @@ bool Shipper::advance(Source& source, StopDeadline& deadline) {
       source.batch = std::move(batch_);
       throw;
     }
-    if (refusals_.empty()) {
+    if (!std::exchange(was_refused_, true)) {
       refusals_.push_back(fmt::format("{}; to send them again: devbox logs --all {} --send",
                                       error.what(), selection_of(source.tail->log())));
     }
   }
   if (source.read > source.entry.sent) source.entry.note_sent(source.read);
   return source.read - start >= room;
+}
+
+bool Shipper::can_confirm() const {
+  return settings_.collector.transport != Collector::Transport::udp;
+}
+
+void Shipper::confirm_start(ShipQueue::Entry& own) {
+  Source source(std::move(own));
+  StopDeadline never(-1);
+  advance(source, never);
+  if (!refusals_.empty()) throw sys::Error(refusals_.front());
+  own = std::move(source.entry);
 }
 
 std::vector<std::string> Shipper::follow(ShipQueue::Entry own, StopDeadline& deadline) {

@@ -27,6 +27,11 @@ class Shipper {
   /// Throws on failure, and then keeps what is worth sending again.
   void deliver(StopDeadline& deadline);
 
+  /// Whether a delivery that fails is noticed, which it is not over UDP.
+  bool can_confirm() const;
+  /// Ships what a log that has just begun holds. Throws unless the collector takes it.
+  void confirm_start(ShipQueue::Entry& own);
+
   /// Ships what earlier runs left in the queue, and the log of `own` as it grows, with retries. It
   /// ends once a stop is asked for and all is sent, or the time is up. The log on disk is the
   /// buffer, so the run never waits for a collector. Returns what the user should hear.
@@ -46,6 +51,7 @@ class Shipper {
   Sender sender_;
   std::vector<std::string> batch_;
   std::vector<std::string> refusals_;
+  bool was_refused_ = false;
 };
 
 }  // namespace devbox::audit

@@ -21,6 +21,7 @@ struct LogSettings {
   std::optional<Collector> syslog;
   std::optional<Collector> otlp;
   std::map<std::string, std::string> otlp_headers;
+  bool require_shipping = false;
 };
 
 }  // namespace devbox::config

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "audit/log_file.hpp"
@@ -47,6 +48,14 @@ std::vector<std::string> grants_of(const config::Settings& settings) {
   }
   if (settings.ptrace) grants.emplace_back("ptrace");
   return grants;
+}
+
+void require_delivery(audit::Shipper& shipper, audit::ShipQueue::Entry& entry) try {
+  shipper.confirm_start(entry);
+} catch (const sys::Error& error) {
+  throw sys::Error(error.what(),
+                   "log.require_shipping starts no run without it: check your "
+                   "connection, or tell whoever runs the collector");
 }
 
 }  // namespace
@@ -100,10 +109,17 @@ LogMaintenance::LogMaintenance(const RunPlan& plan, const std::string& run)
       return std::vector<std::string>();
     });
   }
-  for (audit::Shipper& shipper : shippers_for(plan.settings, plan.locations)) {
+  std::vector<audit::Shipper> shippers = shippers_for(plan.settings, plan.locations);
+  const bool is_required = plan.settings.log.require_shipping;
+  if (is_required && std::ranges::none_of(shippers, &audit::Shipper::can_confirm)) {
+    throw sys::Error("log.require_shipping is set, but no collector that confirms a delivery",
+                     R"(set "log.otlp", or a "log.syslog" other than udp://)");
+  }
+  for (audit::Shipper& shipper : shippers) {
     // Queued before the command starts, so that no kill can leave its records behind.
     const auto entry = std::make_shared<audit::ShipQueue::Entry>(
         shipper.queue().add(log_, plan.locations.project));
+    if (is_required && shipper.can_confirm()) require_delivery(shipper, *entry);
     start([shipper, entry](int stop) mutable {
       audit::StopDeadline deadline(stop);
       return shipper.follow(std::move(*entry), deadline);
@@ -139,7 +155,12 @@ TrafficSummary LogMaintenance::summarise(const config::NetworkPolicy& policy) co
   audit::read_records({*log}, add, warn_on_stderr());
   if (!summary) return {};
   note_known_hosts(plan_.locations, summary->new_hosts());
-  return {summary->lines(), summary->totals(), summary->unexpected_denials()};
+  std::vector<std::string> lines = summary->lines();
+  if (const std::string& file = plan_.request.overrides.policy;
+      !file.empty() && summary->suggests_rules()) {
+    lines.push_back("devbox allow does not save to a --policy file: add those rules to " + file);
+  }
+  return {std::move(lines), summary->totals(), summary->unexpected_denials()};
 }
 
 }  // namespace devbox::runtime

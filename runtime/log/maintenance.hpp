@@ -27,7 +27,7 @@ struct TrafficSummary {
 /// Looks after a run's log from beside the run: retention, shipping, the summary and the last line.
 class LogMaintenance {
  public:
-  /// The log exists. Starts threads.
+  /// The log exists. Starts threads. Throws if shipping is required and fails.
   LogMaintenance(const RunPlan& plan, const std::string& run);
 
   /// The proxy has closed the log. Also notes the hosts that it calls new, for the next run.

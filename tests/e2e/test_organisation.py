@@ -57,6 +57,33 @@ def test_its_collector_replaces_the_users_and_gets_none_of_their_headers(world):
     mine.assert_untouched()
 
 
+def test_no_command_starts_until_a_required_collector_has_heard_of_it(world):
+    def refusal():
+        result = world.devbox("run", "touch", "ran")
+        assert result.returncode == 125 and not (world.project / "ran").exists()
+        assert "log.require_shipping" in result.stderr
+        return result.stderr
+
+    configure(world, require_shipping=False)
+    organisation(world, log={"require_shipping": True, "syslog": "udp://127.0.0.1"})
+    assert "no collector that confirms" in refusal()
+    organisation(world, log={"require_shipping": True, "otlp": "http://otel.corp.example"})
+    world.address_of("otel.corp.example")
+    assert "did not reach" in refusal()
+    status = [401]
+    collector = world.http("otel.corp.example", lambda _: Response("{}", status[0]))
+    assert "status 401" in refusal()
+
+    status[0] = 200
+    run = Inside(world, "--proxy")
+    header = world.logs("--events", "--run", "last")[0]["chain"].encode()
+    assert header in collector.requests[1].body
+    run.get("a.test", "/a")
+    wait_until(lambda: paths_in(collector.requests) == ["/a"])
+    run.finish()
+    assert sum(call.body.count(header) for call in collector.requests) == 1
+
+
 @pytest.mark.parametrize("reveal", ["*.db", "data", "data/customers.db", "**"])
 def test_no_reveal_shows_what_it_hides(world, reveal):
     world.write("data/customers.db", "their-customer-data")

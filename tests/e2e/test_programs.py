@@ -124,3 +124,17 @@ def test_the_recipe_for_ci_works_as_printed(world, test, status):
     [outcome] = artifacts.glob("*/result.json")
     assert json.loads(outcome.read_text())["exit"] == status
     assert "/left-pad" in outcome.with_name("report.html").read_text()
+
+
+@pytest.mark.parametrize("flag", ["--policy", "--timeout", "--result", "--deny"])
+def test_an_unset_variable_does_not_pass_for_a_flag_left_out(world, flag):
+    result = world.devbox("run", flag, "", "touch", "ran")
+    assert result.returncode == 125 and f"{flag}: the value is empty" in result.stderr
+    assert not (world.project / "ran").exists()
+
+
+def test_a_denial_under_a_policy_file_says_where_the_rule_goes(world):
+    file = world.write(world.home / "ci.json", '{"network": {"allow": ["a.test"]}}')
+    said = world.devbox("run", "--policy", file, "curl", "-s", "http://b.test/").stderr
+    assert said.endswith(f"add those rules to {file}\n")
+    assert world.devbox("run", "--policy", file, "true").stderr == ""

@@ -6,7 +6,7 @@ import time
 from faults import Clock
 from harness import Response, wait_until
 from test_company_proxy import squid_log, start_squid
-from test_logs import configure, paths_in
+from test_logs import configure, log_directory, paths_in
 from wire import Inside
 
 
@@ -75,3 +75,14 @@ def test_records_go_through_the_company_proxy_unless_the_collector_is_exempt(wor
     assert world.devbox("logs", "--send").returncode == 2
     world.devbox("logs", "--send", env={"NO_PROXY": "*.example.org"}, check=True)
     assert paths_in(collector.requests) == ["/a", "/a"]
+
+
+def test_a_log_that_is_removed_before_it_was_shipped_is_named(world):
+    configure(world, otlp="http://otel.example.org")
+    world.address_of("otel.example.org")
+    world.devbox("run", "true", check=True)
+    [log] = log_directory(world).glob("*.jsonl")
+    log.unlink()
+    world.http("otel.example.org", lambda _: Response("{}"))
+    assert f"the log {log.stem} was removed before" in patient(world, "run", "true").stderr
+    assert patient(world, "run", "true").stderr == ""
