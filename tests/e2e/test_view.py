@@ -13,7 +13,7 @@ from harness.process import TIMEOUT, process_status
 from projects import SECRET, Live, inside, make_repository
 
 JOBS = {
-    "git": """git init -q r; cd r; mkdir d; seq 1000 | split -l 10 - d/; git add .; git commit -qm one
+    "git": """git init -q r; cd r; mkdir d; seq 1000 | split -l 10 - d/; git add .; git commit -qm 1
         git switch -qc side; git mv d e; echo more >>e/aa; git commit -qam two; git switch -q main
         echo other >d/ab; git stash -q; git stash pop -q; git commit -qam three
         git rebase -q main side; git gc -q; git worktree add -q tree main; git clone -q . copy
