@@ -1,10 +1,8 @@
-"""check_includes.py [--exempt FOLDER]...: checks that includes run one way.
+"""Checks that includes run one way.
 
-Top folders follow LAYERS. Within any folder, its subfolders and its own files form no cycle. The
-files of an exempt top folder are not checked.
+Top folders follow LAYERS. Within any folder, its subfolders and its own files form no cycle.
 """
 
-import argparse
 import graphlib
 import re
 import sys
@@ -66,10 +64,7 @@ def cycles(found: Iterable[Include]) -> Iterator[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--exempt", action="append", default=[], choices=RANK, metavar="FOLDER")
-    exempt = parser.parse_args().exempt
-    found = list(includes(Path(), (folder for folder in RANK if folder not in exempt)))
+    found = list(includes(Path(), RANK))
     faults = [*layer_faults(found), *cycles(found)]
     for fault in faults:
         print(fault, file=sys.stderr)

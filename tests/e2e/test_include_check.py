@@ -9,12 +9,11 @@ import pytest
 SCRIPT = Path(__file__).parents[2] / "scripts/check_includes.py"
 
 
-def check(root, includes, *options):
+def check(root, includes):
     for source, header in includes.items():
         (root / source).parent.mkdir(parents=True, exist_ok=True)
         (root / source).write_text(f'#include "{header}"\n')
-    return subprocess.run([sys.executable, SCRIPT, *options], cwd=root, capture_output=True,
-                          text=True)
+    return subprocess.run([sys.executable, SCRIPT], cwd=root, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("includes", [
@@ -26,12 +25,11 @@ def check(root, includes, *options):
      "proxy/c/x.cpp": "proxy/a/deep/x.hpp"},
     {"proxy/a/p/x.cpp": "proxy/a/q/x.hpp", "proxy/a/q/x.cpp": "proxy/a/p/x.hpp"},
 ])
-def test_a_wrong_direction_is_named_unless_its_folder_is_exempt(tmp_path, includes):
+def test_a_wrong_direction_is_named(tmp_path, includes):
     result = check(tmp_path, includes)
     assert result.returncode == 1
     for source, header in includes.items():
         assert f"{source} includes {header}" in result.stderr
-    assert check(tmp_path, includes, "--exempt", source.split("/")[0]).returncode == 0
 
 
 def test_includes_that_run_one_way_pass(tmp_path):
