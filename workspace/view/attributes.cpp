@@ -51,7 +51,7 @@ Attributes::Target Attributes::reach(Node& node, bool to_change) {
   if (node.open && node.removed) {
     Handle& handle = *node.open->handles.front();
     // With another name left, the file is that name's to change.
-    struct statx status {};
+    struct statx status{};
     if (to_change && handle.on_host &&
         (!look(handle.file.get(), "", status) || status.stx_nlink > 0))
       fail(ESTALE);
@@ -64,7 +64,7 @@ Attributes::Target Attributes::reach(Node& node, bool to_change) {
   if (entry.checked) return {.entry = std::move(entry)};
   sys::Descriptor own(
       must(::openat(entry.base(), entry.name.data(), O_PATH | O_NOFOLLOW | O_CLOEXEC)));
-  struct statx status {};
+  struct statx status{};
   if (!look(own.get(), "", status) || key_of(status) != entry.key)
     throw Postponed{std::chrono::steady_clock::now()};
   return {own.get(), std::move(own)};
@@ -116,7 +116,7 @@ fuse_attr_out Attributes::set(Node& node, const fuse_setattr_in& change) {
   }
   apply(target.file, false, change);
   if (node.has_other_names) nodes_.expire_all(node.key);
-  struct statx status {};
+  struct statx status{};
   if (!look(target.file, "", status)) fail(errno);
   return resolver_.attributes(node, status);
 }
@@ -152,7 +152,7 @@ fuse_kstatfs Attributes::file_system(Node& node) {
   Node& place = !nodes_.is_reachable(node) ? *nodes_.at_path(gate_.plan().roots().front())
                 : node.is_directory()      ? node
                                            : *node.parent;
-  struct statfs status {};
+  struct statfs status{};
   must(::fstatfs(nodes_.open(place).descriptor.get(), &status));
   return {status.f_blocks,
           status.f_bfree,

@@ -79,6 +79,11 @@ void Connection::reply_error(std::uint64_t unique, int error) const {
   send(device_.get(), unique, -error, {});
 }
 
+void Connection::store(std::uint64_t node, std::string_view content) const {
+  const fuse_notify_store_out range{node, 0, static_cast<std::uint32_t>(content.size())};
+  send(device_.get(), 0, FUSE_NOTIFY_STORE, bytes_of(range), content);
+}
+
 void Connection::expire_attributes(std::uint64_t node) const {
   send(device_.get(), 0, FUSE_NOTIFY_INVAL_INODE,
        bytes_of(fuse_notify_inval_inode_out{node, -1, 0}));

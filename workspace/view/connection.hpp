@@ -87,6 +87,8 @@ class Connection {
   /// Has the kernel ask for a node's attributes again. It takes no lock that a request can hold, so
   /// unlike other notifications it is safe on the thread that serves them.
   void expire_attributes(std::uint64_t node) const;
+  /// Puts a whole file into the kernel's cache. It would wait for ever for a read under way.
+  void store(std::uint64_t node, std::string_view content) const;
 
  private:
   sys::Descriptor device_;

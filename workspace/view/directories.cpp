@@ -91,7 +91,7 @@ Directories::Created Directories::create_nameless(Node& parent, int flags, mode_
   Descriptor file(
       must(::openat(directory.descriptor.get(), ".",
                     O_RDWR | O_TMPFILE | (flags & O_EXCL) | O_CLOEXEC, mode & ALLPERMS)));
-  struct statx status {};
+  struct statx status{};
   if (!look(file.get(), "", status)) fail(errno);
   Node& node = nodes_.make(S_IFREG, key_of(status));
   node.removed = true;

@@ -17,6 +17,8 @@ using sys::Path;
 /// has been written back since the last one.
 constexpr std::chrono::minutes longest_write_back{1};
 
+constexpr std::uint32_t most_sent_ahead = 64 << 10;
+
 bool writes(int flags) { return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) != 0; }
 
 Descriptor duplicate(const Descriptor& file) {
@@ -129,8 +131,21 @@ fuse_open_out Files::open(Node& node, Entry& entry, int flags, pid_t thread) {
       node.made_here ||
       time_now() - std::chrono::seconds(entry.status.stx_mtime.tv_sec) > longest_write_back;
   if ((opened.open_flags & FOPEN_DIRECT_IO) == 0) node.content = at_rest ? now : 0;
-  if (cached) opened.open_flags |= FOPEN_KEEP_CACHE;
+  if (cached || (!writes(flags) && send_ahead(node, opened.fh, entry.status.stx_size)))
+    opened.open_flags |= FOPEN_KEEP_CACHE;
   return opened;
+}
+
+/// Spares a small file's first reader the request for its content.
+bool Files::send_ahead(Node& node, std::uint64_t number, std::uint64_t size) try {
+  if (size == 0 || size > most_sent_ahead || node.content == 0 || node.open->handles.size() > 1)
+    return false;
+  const std::string_view content = read({.fh = number, .size = most_sent_ahead + 1});
+  if (content.size() != size || node.content == 0) return false;
+  connection_.store(node.id, content);
+  return true;
+} catch (const std::system_error&) {
+  return false;  // The read will fail in the same way.
 }
 
 Draft Files::make_draft(const Path& path, const Place& place, const Snapshot& content,

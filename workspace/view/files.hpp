@@ -48,6 +48,7 @@ class Files {
   fuse_open_out add(Node& node, sys::Descriptor file, int flags, bool on_host);
   fuse_open_out reopen(Node& node, int flags);
   fuse_open_out open_checked(Node& node, Entry& entry, int flags, pid_t thread);
+  bool send_ahead(Node& node, std::uint64_t number, std::uint64_t size);
   Draft make_draft(const sys::Path& path, const Place& place, const Snapshot& content,
                    pid_t thread);
   void check_class(Handle& handle);

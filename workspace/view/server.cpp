@@ -36,7 +36,9 @@ Server::Server(Gate& gate, Mounted mounted, sys::ipc::Channel& devbox, Hooks hoo
   });
   handlers_.defer<calls::Finish>([this](calls::Finish) {
     file_system_.close_all();
-    devbox_.reply<calls::Finish>(gate_.finish());
+    const Summary summary = gate_.finish();
+    file_system_.watcher().close();
+    devbox_.reply<calls::Finish>(summary);
   });
 }
 

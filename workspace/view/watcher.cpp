@@ -12,6 +12,8 @@
 #include <cstring>
 
 #include "sys/error.hpp"
+#include "sys/message.hpp"
+#include "sys/process.hpp"
 
 namespace devbox::workspace::view {
 namespace {
@@ -41,6 +43,7 @@ bool is_remote(int directory) {
 
 Watcher::Watcher()
     : ready_(sys::checked(::epoll_create1(EPOLL_CLOEXEC), "cannot watch the project")),
+      last_stop_(sys::make_socket_pair()),
       self_(::getpid()) {}
 
 std::string Watcher::watch(int directory, dev_t device) {
@@ -64,6 +67,17 @@ std::string Watcher::watch(int directory, dev_t device) {
   const bool marked = group && (name(at_handle_fid) || name(0)) &&
                       ::fanotify_mark(group.get(), FAN_MARK_ADD, events, directory, ".") == 0;
   return marked ? key_of(device, handle) : "";
+}
+
+void Watcher::close() {
+  // To close a group takes the kernel some 10 ms. One that is in flight on a socket which nobody
+  // can read any more is closed by the kernel's garbage collector, and nobody waits for that.
+  auto [sender, receiver] = std::move(last_stop_);
+  for (const auto& [device, group] : std::exchange(groups_, {})) {
+    if (group)
+      std::ignore = sys::send_message(sender.get(), "+", std::array{group.get(), receiver.get()});
+  }
+  receiver.reset();
 }
 
 bool Watcher::drain(const std::function<void(const Event&)>& handle) {

@@ -33,11 +33,14 @@ class Watcher {
   };
   /// True if there were any.
   bool drain(const std::function<void(const Event&)>& handle);
+  /// No event comes after this.
+  void close();
 
  private:
   sys::Descriptor ready_;
   /// Without privileges, a group may be unable to mix file systems (fanotify_mark(2)).
   std::map<dev_t, sys::Descriptor> groups_;
+  std::pair<sys::Descriptor, sys::Descriptor> last_stop_;  ///< Where `close` sends the groups.
   pid_t self_;
 };
 
