@@ -44,7 +44,7 @@ def npm_files(host: str, names: Iterable[str]) -> dict[str, Response]:
     for name in names:
         manifest = {"name": name, "version": "1.0.0"}
         archive = tarball({"package/package.json": json.dumps(manifest),
-                            "package/index.js": f"console.log('{GREETING}')"})
+                           "package/index.js": f"console.log('{GREETING}')"})
         path = f"/{name}/-/{name.rpartition('/')[2]}-1.0.0.tgz"
         digest = base64.b64encode(hashlib.sha512(archive).digest()).decode()
         dist = {"tarball": f"https://{host}{path}", "shasum": hashlib.sha1(archive).hexdigest(),
