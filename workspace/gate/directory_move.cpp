@@ -178,6 +178,7 @@ int move_directory(Gate& gate, const Path& from, const Path& to,
     refuse(EXDEV);
   Comparison comparison(gate, serves_parent(gate, from));
   const bool plain = moves_plainly(gate, from, to);
+  std::vector<Path> carried;
   int error = 0;
   std::exception_ptr failure;
   try {
@@ -188,11 +189,19 @@ int move_directory(Gate& gate, const Path& from, const Path& to,
       comparison.take_off_host();
     }
     keep_readable(gate, from);
+    // Under both names for now, so that neither a kill nor a full disk loses one.
+    for (const Path& path : gate.held().below(from)) {
+      const Change change = *gate.held().find(path);
+      carried.push_back(moved(path, from, to));
+      gate.put(carried.back(), change.snapshot(), {change.base, change.base_text});
+      gate.save(carried.back());
+    }
     error = rename();
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
   if (failure || error != 0) {
+    for (const Path& path : carried) gate.held().drop(path);
     if (!Snapshot::glance(to).exists()) rules.forget_layout(to);
     for (const Path& path : comparison.gaining()) gate.settle(path);
     if (failure) std::rethrow_exception(failure);
@@ -200,13 +209,8 @@ int move_directory(Gate& gate, const Path& from, const Path& to,
   }
 
   rules.forget_layout(from);
-  const std::vector<Path> held = gate.held().below(from);
-  for (const Path& path : held) {
-    const Change change = *gate.held().find(path);
-    gate.held().drop(path);
-    gate.put(moved(path, from, to), change.snapshot(), {change.base, change.base_text});
-  }
-  for (const Path& path : held) gate.settle(moved(path, from, to));
+  for (const Path& path : gate.held().below(from)) gate.held().drop(path);
+  for (const Path& path : carried) gate.settle(path);
   if (!plain) {
     visit_all(gate, to);
     return 0;

@@ -356,7 +356,8 @@ Summary Gate::finish() {
       }
     } catch (const std::exception& error) {
       summary_.failures[path] = std::string("has lost the sandbox's change: ") + error.what();
-      held_.drop(path);
+      // An earlier version may have been saved, and that stays.
+      std::erase(own, path);
     }
   }
   Summary summary = summary_;

@@ -1,12 +1,16 @@
 #include "workspace/gate/held.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <system_error>
 
 #include "sys/digest.hpp"
+#include "sys/error.hpp"
 #include "sys/fields.hpp"
 #include "sys/resolved_path.hpp"
+#include "workspace/gate/listing.hpp"
 
 namespace devbox::workspace {
 namespace {
@@ -17,6 +21,12 @@ constexpr std::string_view format = "devbox held 1";
 
 /// No file keeps the name that made it dangerous.
 std::string name_for(const Path& path) { return sys::sha256_hex(path.native()).substr(0, 32); }
+
+std::string stamp_of(const Path& file) {
+  struct stat status {};
+  ::stat(file.c_str(), &status);
+  return std::to_string(status.st_ino) + ' ' + std::to_string(since_epoch(status.st_mtim).count());
+}
 
 std::optional<Change> decode(std::string_view bytes) {
   sys::FieldReader reader{bytes};
@@ -102,22 +112,51 @@ void HeldChanges::save(const Path& path) {
   const std::string name = name_for(path);
   write_own_file(directory_ / name, writer.bytes);
   saved_[name] = path;
+  stamps_[name] = stamp_of(directory_ / name);
 }
 
 void HeldChanges::drop(const Path& path) {
   if (!changes_.contains(path)) return;
   const std::string name = name_for(path);
   erase(Path(path));
+  stamps_.erase(name);
   if (saved_.erase(name) > 0) ::unlink((directory_ / name).c_str());
+}
+
+std::vector<std::string> HeldChanges::changed_files() {
+  // Time stamps are coarse, so a second change within the same tick would go unseen.
+  constexpr std::chrono::milliseconds tick{20};
+  struct stat status {};
+  if (::stat(directory_.c_str(), &status) < 0) return {};
+  const auto changed = since_epoch(status.st_ctim);
+  if (changed == listed_at_) return {};
+  const bool settled = changed + tick < time_now();
+  const sys::Descriptor listing = sys::open_at(AT_FDCWD, directory_, O_RDONLY, sys::Links::follow);
+  if (!listing) sys::throw_errno("cannot list " + directory_.native());
+  std::map<std::string, std::string> stamps;
+  std::vector<std::string> names;
+  for_each_entry(listing.get(), [&](const DirectoryEntry& entry) {
+    const std::string name(entry.name);
+    const std::string& stamp = stamps[name] = stamp_of(directory_ / name);
+    if (stamp != stamps_[name]) names.push_back(name);
+  });
+  for (const auto& [name, path] : saved_) {
+    if (!stamps.contains(name)) names.push_back(name);
+  }
+  stamps_ = std::move(stamps);
+  listed_at_ = settled ? changed : std::chrono::nanoseconds();
+  return names;
 }
 
 Path HeldChanges::reload(const std::string& name) {
   if (name.starts_with('.')) return {};
+  stamps_[name] = stamp_of(directory_ / name);
   if (auto change = decode(read_own_file(directory_ / name))) {
     Path path = saved_[name] = change->path;
     insert(*std::move(change));
     return path;
   }
+  stamps_.erase(name);
   const auto known = saved_.extract(name);
   if (!known) return {};
   erase(known.mapped());

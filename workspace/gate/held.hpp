@@ -55,6 +55,8 @@ class HeldChanges {
   /// Reads one file of `directory()` again, which someone else has written or removed. Returns the
   /// path that it is about, if any.
   sys::Path reload(const std::string& name);
+  /// The files that others have written or removed, for when no event tells of them.
+  std::vector<std::string> changed_files();
 
  private:
   void insert(Change change);
@@ -62,7 +64,9 @@ class HeldChanges {
 
   sys::Path directory_;
   std::map<sys::Path, Change> changes_;
-  std::map<std::string, sys::Path> saved_;  ///< By the name of the file.
+  std::map<std::string, sys::Path> saved_;     ///< By the name of the file.
+  std::map<std::string, std::string> stamps_;  ///< Of each file, as it was read or written.
+  std::chrono::nanoseconds listed_at_{};       ///< The change time that the directory had then.
   std::map<std::string, std::size_t, std::less<>> parents_;
   std::size_t bytes_ = 0;
 };

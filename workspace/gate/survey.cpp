@@ -99,7 +99,7 @@ bool Survey::shapes_directory(std::string_view name) {
 
 bool Survey::is_git_directory(int directory, std::string_view added) {
   return has_git_layout([&](const char* name) {
-    struct stat status{};
+    struct stat status {};
     return sys::equals_ignoring_case(name, added) ||
            ::fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
   });
@@ -144,7 +144,7 @@ void Survey::look_for_key(const Path& path) {
   if (place.secret != Secret::none) secrets_.discover(path, place);
 }
 
-bool Survey::visit(const Path& directory, bool deeply) {
+bool Survey::visit(const Path& directory, bool deeply) try {
   Place place = rules_.classify(directory);
   if (place.hidden) return false;
   const sys::Descriptor listing = force_listing(directory);
@@ -174,9 +174,12 @@ bool Survey::visit(const Path& directory, bool deeply) {
     if (!own.is_ordinary() || type == DT_LNK) found = examine(directory / name, own, type) || found;
   }
   return found;
+} catch (const sys::Shortage&) {
+  note_failure();
+  throw;
 }
 
-bool Survey::examine(const Path& path, const Place& place, unsigned char type) {
+bool Survey::examine(const Path& path, const Place& place, unsigned char type) try {
   if (type == DT_LNK) {
     if (place.is_ordinary() && place.patterns == 0) return false;
     Place meaning = place;
@@ -202,6 +205,13 @@ bool Survey::examine(const Path& path, const Place& place, unsigned char type) {
     for (const Checkout& checkout : std::set(found->second)) read_config(path, checkout, 0);
   }
   return true;
+} catch (const sys::Shortage&) {
+  note_failure();
+  throw;
+}
+
+void Survey::throw_if_failed() const {
+  if (failure_) std::rethrow_exception(failure_);
 }
 
 Path Survey::reach(const Path& source, const Path& base, std::string_view named,

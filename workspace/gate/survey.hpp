@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <map>
 #include <set>
 
@@ -33,6 +34,10 @@ class Survey {
   bool visit_deeply(const sys::Path& directory);
   /// Looks at one file or link again. True if it is guarded or secret.
   bool examine(const sys::Path& path, const Place& place, unsigned char type);
+
+  /// For a handler whose exception has cut a look short, which may have left a file unguarded.
+  void note_failure() { failure_ = std::current_exception(); }
+  void throw_if_failed() const;
 
   /// Whether an entry of this name can change what its directory is.
   static bool shapes_directory(std::string_view name);
@@ -69,6 +74,7 @@ class Survey {
   std::function<bool(const sys::Path&)> follows_;
   std::map<sys::Path, std::set<Checkout>> readers_;  ///< Of each file of settings.
   std::map<sys::Path, std::set<std::pair<sys::Path, bool>>> leads_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace devbox::workspace

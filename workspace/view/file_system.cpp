@@ -29,6 +29,10 @@ class Turn {
   int file_;
 };
 
+bool opens(std::uint32_t opcode) {
+  return opcode == FUSE_OPEN || opcode == FUSE_CREATE || opcode == FUSE_TMPFILE;
+}
+
 bool only_looks(std::uint32_t opcode) {
   switch (opcode) {
     case FUSE_INIT:
@@ -75,6 +79,7 @@ void FileSystem::serve(Request request) {
     if (replay && host_changes_.answer(*replay, request, connection_)) return;
     if (!surveyed_ && !only_looks(header.opcode)) throw Postponed{Clock::time_point::max()};
     databases_.note_request(thread, header.opcode == FUSE_LOOKUP || header.opcode == FUSE_OPEN);
+    if (opens(header.opcode) && files_.count() >= descriptor_shares().files) fail(ENFILE);
     dispatch(request);
   } catch (const std::system_error& error) {
     connection_.reply_error(header.unique, error.code().value());

@@ -43,6 +43,7 @@ class Files {
   void follow_rename(Node& node, const Snapshot& content);
   /// Hands the drafts that are still open to the gate.
   void close_all();
+  std::size_t count() const { return handles_.size(); }
 
  private:
   fuse_open_out add(Node& node, sys::Descriptor file, int flags, bool on_host);

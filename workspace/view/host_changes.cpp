@@ -19,11 +19,14 @@ HostChanges::HostChanges(Gate& gate, Nodes& nodes, Resolver& resolver, Watcher& 
                          Notifier& notifier)
     : gate_(gate), nodes_(nodes), resolver_(resolver), watcher_(watcher), notifier_(notifier) {
   const sys::Descriptor held = open_listing(AT_FDCWD, gate.held().directory());
-  struct stat status{};
+  struct stat status {};
   if (::fstat(held.get(), &status) == 0) held_watch_ = watcher.watch(held.get(), status.st_dev);
 }
 
-void HostChanges::catch_up() {
+void HostChanges::catch_up() try {
+  if (held_watch_.empty()) {
+    for (const std::string& file : gate_.held().changed_files()) on_held(file);
+  }
   news_ |= watcher_.drain([this](const Watcher::Event& event) {
     try {
       handle(event);
@@ -32,6 +35,10 @@ void HostChanges::catch_up() {
       sys::throw_if_shortage(error.code().value(), "a directory that has changed");
     }
   });
+} catch (const sys::Shortage&) {
+  // The events that were read with this one are lost.
+  gate_.survey().note_failure();
+  throw;
 }
 
 void HostChanges::handle(const Watcher::Event& event) {
@@ -72,7 +79,7 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
 
   Directory& directory = nodes_.open(parent);
   const Path path = Path(directory.path) / name;
-  struct statx status{};
+  struct statx status {};
   const bool exists = look(directory.descriptor.get(), name.data(), status);
   if (renames && Survey::shapes_directory(name)) {
     gate_.survey().visit(directory.path);
@@ -199,7 +206,7 @@ void HostChanges::start_over() {
       on_directory(*node);
       for (const std::string& name : names) {
         const Node* child = Nodes::child(*node, name);
-        struct statx status{};
+        struct statx status {};
         const bool same = child != nullptr && look(listing.get(), name.c_str(), status) &&
                           key_of(status) == child->key;
         if (!same || (!child->is_directory() && Resolver::digest(status) != child->told))
@@ -209,7 +216,7 @@ void HostChanges::start_over() {
       sys::throw_if_shortage(error.code().value(), "a directory that has changed");
     }
   }
-  for (const Path& file : sys::children_of(gate_.held().directory())) on_held(file.filename());
+  for (const std::string& file : gate_.held().changed_files()) on_held(file);
 }
 
 void HostChanges::watch_later(const Path& directory, bool with_those_below) {

@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include <algorithm>
 
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
@@ -9,7 +12,6 @@
 namespace devbox::workspace::view {
 namespace {
 
-constexpr std::size_t most_open_directories = 256;
 /// Each directory keeps its path, and a sandbox can nest them without end.
 constexpr std::size_t longest_path = 4 * PATH_MAX;
 
@@ -27,15 +29,27 @@ bool look(int directory, const char* name, struct statx& status) {
                  STATX_BASIC_STATS | STATX_BTIME, &status) == 0;
 }
 
+const DescriptorShares& descriptor_shares() {
+  static const DescriptorShares shares = [] {
+    constexpr std::size_t reserve = 64;
+    const auto limit = static_cast<std::size_t>(::sysconf(_SC_OPEN_MAX));
+    const std::size_t directories = std::min<std::size_t>(256, limit / 8);
+    return DescriptorShares{directories, limit - std::min(limit, directories + reserve)};
+  }();
+  return shares;
+}
+
 std::string descriptor_path(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 
 Nodes::Nodes(Gate& gate, Watcher& watcher, const Connection& connection)
     : gate_(gate), watcher_(watcher), connection_(connection), roots_(gate.plan().roots()) {
+  // The limit cannot be asked for once the server is confined.
+  descriptor_shares();
   Node& top = make(S_IFDIR, 0);
   top.directory->pinned = true;
   for (std::size_t i = 0; i < roots_.size(); ++i) {
     auto opened = sys::open_at(AT_FDCWD, roots_[i], O_PATH | O_DIRECTORY, sys::Links::refuse);
-    struct statx status{};
+    struct statx status {};
     if (!look(opened.get(), "", status)) sys::throw_errno("cannot open " + roots_[i].native());
     Node& root = make(S_IFDIR, key_of(status));
     attach(root, top, std::to_string(i));
@@ -191,7 +205,7 @@ Directory& Nodes::open(Node& node) {
   sys::Descriptor opened(::openat(open(*node.parent).descriptor.get(), node.name.c_str(),
                                   O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!opened && errno != ENOENT && errno != ENOTDIR) fail(errno);
-  struct statx status{};
+  struct statx status {};
   if (!look(opened.get(), "", status) || key_of(status) != node.key) {
     if (!node.parent->directory->overlaid) {
       detach(node);
@@ -270,7 +284,7 @@ void Nodes::close_directories() {
 }
 
 void Nodes::tidy() {
-  for (; open_directories_.size() > most_open_directories; open_directories_.pop_front())
+  for (; open_directories_.size() > descriptor_shares().directories; open_directories_.pop_front())
     passing_.push_back(open_directories_.front());
   for (; !passing_.empty(); passing_.pop_back()) {
     if (Node* node = find(passing_.back())) node->directory->descriptor.reset();

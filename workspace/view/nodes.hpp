@@ -93,4 +93,11 @@ bool look(int directory, const char* name, struct statx& status);
 /// The path by which to reach an open descriptor again.
 std::string descriptor_path(int fd);
 
+/// How many descriptors each may keep. The rest are the gate's, which must never run out.
+struct DescriptorShares {
+  std::size_t directories;
+  std::size_t files;
+};
+const DescriptorShares& descriptor_shares();
+
 }  // namespace devbox::workspace::view

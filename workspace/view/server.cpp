@@ -80,6 +80,7 @@ void Server::serve(std::string_view bytes) {
   } catch (const Postponed& postponed) {
     waiting_.push_back({std::string(bytes), postponed.until});
   }
+  gate_.survey().throw_if_failed();
 }
 
 void Server::retry(bool all) {
