@@ -14,10 +14,12 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <map>
 #include <vector>
 
+#include "sandbox/step.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::sandbox {
@@ -121,7 +123,8 @@ class AllowList {
     constexpr unsigned flags = SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         ::syscall(SCMP_SYS(seccomp), SECCOMP_SET_MODE_FILTER, flags, &program) != 0) {
-      sys::throw_errno("cannot apply seccomp to a process of devbox", "see: devbox doctor");
+      const std::string cause = ::strerror(errno);
+      throw StepError(Step::seccomp, "cannot apply seccomp to a process of devbox: " + cause);
     }
   }
 

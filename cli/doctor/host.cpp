@@ -116,6 +116,7 @@ void try_state(const config::Locations& locations, const sandbox::FilePlan& file
   const runtime::ControlServer control(loop, locations, run);
   const sys::Path logs = runtime::log_directory(locations);
   sys::make_private_directories(logs);
+  sys::make_private_directories(locations.project_state / "held" / files.workspace.profile);
   sys::replace_file(logs / run, run, 0600, sys::Links::follow);
   std::filesystem::remove(logs / run);
 }
