@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,8 @@ def held(world: World, *flags: str) -> dict[str, str]:
 class Live:
     """A sandbox that stays up and runs one script after another."""
 
-    def __init__(self, world: World, *flags: str | Path) -> None:
-        self.process = world.start("devbox", "run", *flags, "bash")
+    def __init__(self, world: World, *flags: str | Path, prefix: Sequence[str] = ()) -> None:
+        self.process = world.start(*prefix, "devbox", "run", *flags, "bash")
         self._world = world
         self._count = 0
         self.run("true")

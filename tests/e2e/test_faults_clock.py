@@ -11,7 +11,7 @@ from faults import Clock, project_state
 from harness import Response, wait_until
 from harness.process import TIMEOUT
 from oauth import Accounts
-from projects import inside, make_repository
+from projects import held, inside, make_repository
 from test_logins import REFRESH, log_in_on_host
 from wire import Inside, Reply, request
 
@@ -75,7 +75,7 @@ def test_what_the_sandbox_commits_after_a_setback_is_not_the_repositorys_old_con
     run.wait_for("ready")
     clock.set(0)
     assert run.wait() == 0
-    assert "quarantined .envrc" in run.stderr
+    assert held(world) == {".envrc": "held"} and not (world.project / ".envrc").exists()
 
 
 def test_a_logins_lock_from_the_future_is_taken_over(world):

@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import random
-import re
 import signal
 import subprocess
 import time
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from faults import kill, project_state
+from faults import kill
 from harness import wait_until
 from harness.process import TIMEOUT, descendants
 from oauth import Accounts
@@ -21,12 +20,12 @@ from projects import SECRET, Live, inside, make_repository
 
 KILLS = int(os.environ.get("DEVBOX_TEST_KILLS", 30))
 KILLS_PER_TEST = 10
-VICTIMS = "devbox", "part of devbox", "pasta", "bwrap", "init", "devbox allow"
+VICTIMS = "devbox", "part of devbox", "devbox-view", "pasta", "bwrap", "init", "devbox allow"
 
 # Each turn writes a file before its requests, so the origin knows of files that must exist.
 WORK = r"""
 turn() {
-    echo $1 >notes/$1; cat .env; echo planted >deep/.envrc
+    echo $1 >notes/$1 && cat .env && echo $1 | tee deep/$1.code-workspace >/dev/null || return
     curl -s "http://a.test/$1/[1-5]" http://denied.test --next --noproxy '*' http://$DENIED
     token=$(grep -o 'sk-ant-ort01-[^"]*' ~/.claude/.credentials.json)
     curl -s https://platform.claude.com/v1/oauth/token \
@@ -54,7 +53,6 @@ class Rounds:
         self.accounts = Accounts()
         world.https("platform.claude.com", self.accounts)
         self.login = world.home / ".claude/.credentials.json"
-        # A kill can leave the planted file empty, which must not be content of the repository.
         make_repository(world, "mkdir deep notes; echo text | tee deep/file notes/file")
         world.write(".env", f"TOKEN={SECRET}\n")
         world.policy({"network": {"allow": ["a.test"]}})
@@ -81,7 +79,7 @@ class Rounds:
         self.pause(100)
         status = run.wait()
         # The command would end with 0 by itself, and does if the run can do without the victim.
-        assert status != 0 or victim not in ("devbox", "init"), run.stderr
+        assert status != 0 or victim not in ("devbox", "devbox-view", "init"), run.stderr
         if editor.wait() == 0:
             self.rules.add(f"{number}.test")
         wait_until(lambda: not world.processes(), f"every process to end after {victim}")
@@ -127,11 +125,12 @@ class Rounds:
         project = self.world.project
         policy = json.loads((project / ".devbox.json").read_text())
         assert self.rules <= set(policy["network"]["allow"])
+        diff = self.world.devbox("changes", "diff", check=True).stdout
         for note in {seen.path.split("/")[1] for seen in self.allowed.requests}:
             assert (project / "notes" / note).read_text() == note + "\n"
+            assert f"\n+{note}\n" in diff
         assert os.listdir(project / "deep") == ["file"]
         assert (project / ".env").read_text() == f"TOKEN={SECRET}\n"
-        assert not list(project_state().glob("ledgers/*.ledger"))
         self.world.sh("git clean -qf notes; git diff --exit-code")
 
 
@@ -195,37 +194,38 @@ def test_a_killed_write_leaves_no_draft(world):
     world.devbox("policy", "check", "c.test", check=True)
 
 
-@pytest.mark.parametrize("call", ["?renameat,renameat2", "linkat", "unlinkat"])
-def test_the_next_run_finishes_and_reports_a_quarantine_that_was_cut_short(world, call):
-    live = Live(world)
-    live.settle()
-    # The tracer is the test's own user, since the guard is closed to the world's.
-    tracer = subprocess.Popen(["strace", f"-p{live.server}", "-o/dev/null", f"-etrace={call}",
-                               f"-einject={call}:signal=KILL"], stderr=subprocess.PIPE)
-    assert b"attached" in tracer.stderr.readline()
-    live.process.send("echo planted >draft; mv draft .envrc\n")
-    assert live.process.popen.wait(TIMEOUT) == 125
-    tracer.communicate()
-
-    restore = re.search("quarantined .envrc.*to restore it: (.*)", inside(world, "true").stderr)
-    assert os.listdir(world.project) == []
-    assert inside(world, "true").stderr == ""
-    world.sh(restore[1])
-    assert (world.project / ".envrc").read_text() == "planted\n"
+RENAMES, UNLINKS = "?rename,?renameat,renameat2", "?unlink,unlinkat"
+CHANGES = {
+    "write": "echo second | tee app/.envrc",
+    "rename": "echo second >draft; mv draft app/.envrc",
+    "move": "mv app moved",
+}
 
 
-def test_a_killed_run_with_wider_grants_is_finished_only_once_for_the_project(world):
-    other = world.write(world.home / "other/file", "").parent
-    live = Live(world, "--rw", other)
-    live.settle()
-    kill(live.server, signal.SIGSTOP)
-    # Links, since a stopped guard lets no file be opened for writing.
-    live.run(f"ln -s planted .envrc; ln -s planted {other}/.envrc")
-    kill(live.server, signal.SIGKILL)
-    live.process.wait()
-    assert "quarantined .envrc" in inside(world, "true").stderr
+@pytest.mark.parametrize("call", [RENAMES, UNLINKS])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_server_killed_at_each_step_plants_nothing_and_loses_no_held_change(world, change, call):
+    for step in itertools.count(1):
+        world.sh("rm -rf *; mkdir app")
+        live = Live(world)
+        live.run("echo first >app/.envrc; echo kept >app/.exrc")
+        # The tracer is the test's own user, since the server is closed to the world's.
+        tracer = subprocess.Popen(["strace", f"-p{live.server}", "-o/dev/null", f"-etrace={call}",
+                                   f"-einject={call}:signal=KILL:when={step}"],
+                                  stderr=subprocess.PIPE)
+        assert b"attached" in tracer.stderr.readline()
+        live.process.send(f"(set -e; {CHANGES[change]}; echo finished)\n")
+        status = live.process.wait()
+        tracer.communicate(timeout=TIMEOUT)
 
-    own = world.write(".envrc", "# the user's own\n")
-    assert inside(world, "true").stderr == "" and own.exists()
-    assert "quarantined ~/other/.envrc" in inside(world, "true", "--rw", other).stderr
-    assert own.exists()
+        assert not list(world.project.rglob(".*"))
+        seen = inside(world, "cat */.envrc */.exrc").stdout
+        after = "first\nkept\n" if change == "move" else "second\nkept\n"
+        # As on a disk, a file that is being written in place may be empty.
+        during = ["first\nkept\n"] + ["kept\n"] * (change == "write")
+        assert seen == after or ("finished" not in live.process.stdout and seen in during)
+        world.devbox("changes", "drop", "--all", check=True)
+        if status == 0:
+            break
+        assert status == 125
+    assert step > 1 or (change, call) == ("write", UNLINKS)

@@ -37,11 +37,6 @@ def fill_state(world):
     disk.fill()
 
 
-def hide_too_much(world):
-    world.sh("seq -f %g.key 20001 | xargs touch")
-    world.policy({"fs": {"hide": ["*.key"]}})
-
-
 def refusing(call):
     return ["strace", "-f", "-o/dev/null", f"-etrace={call}", f"-einject={call}:error=EINVAL"]
 
@@ -61,10 +56,9 @@ BREAKAGES = {
         world, {"network": {"upstream": {"ca_files": ["/absent.pem"]}}})),
     "a full disk": ("config", fill_state),
     "no home": ("config", lambda world: close(world, "homes")),
-    "no ledger": ("config", lambda world: close(world, "ledgers")),
+    "no place for held changes": ("config", lambda world: close(world, "held")),
     "no log": ("config", lambda world: close(world, "logs")),
     "no control socket": ("config", lambda world: close(world, "../../control")),
-    "too much to mask": ("config", hide_too_much),
 }
 
 
@@ -80,3 +74,11 @@ def test_the_command_never_starts_and_the_doctor_gives_the_same_cause(world, bre
     assert checks[row]["detail"].rpartition(": ")[2] in result.stderr
     assert checks[row]["remedy"] in result.stderr
     wait_until(lambda: not world.processes(), "every process to end")
+
+
+def test_too_much_to_mask_stops_a_direct_launch_alone(world):
+    world.sh("seq -f %g.key 20001 | xargs touch")
+    world.policy({"fs": {"hide": ["*.key"]}})
+    result = world.devbox("run", "--direct", "echo", "ran")
+    assert (result.returncode, result.stdout) == (125, "") and "more than 20000" in result.stderr
+    assert world.devbox("run", "echo", "ran", check=True).stdout == "ran\n"

@@ -1,4 +1,4 @@
-"""A full disk, no descriptors and no inotify: devbox says so, fails closed, and loses nothing."""
+"""A full disk, no descriptors and no fanotify: devbox says so, fails closed, and loses nothing."""
 
 import itertools
 import json
@@ -9,9 +9,8 @@ import pytest
 
 from faults import STATE, Disk, preloading, with_limit
 from forks import apply, forked, tree_of
-from harness.process import TIMEOUT
 from oauth import Accounts
-from projects import SECRET, Live, inside, make_repository, unmounted
+from projects import SECRET, Live, held, inside, make_repository
 from test_logins import REFRESH, host_login, log_in_on_host
 from wire import Inside
 
@@ -128,35 +127,38 @@ def test_a_login_survives_a_full_disk(world, moment):
     assert host_login(world)["refreshToken"] == accounts.refresh
 
 
-def test_a_planted_file_is_made_harmless_with_no_room_in_the_quarantine(world):
+@pytest.mark.parametrize("change", [
+    "echo second | tee app/.envrc", "echo second >draft; mv draft app/.envrc", "mv app moved",
+    "echo second | tee app/.exrc", "ln -s elsewhere app/.exrc"])
+def test_a_change_that_cannot_be_held_fails_and_the_earlier_one_stays(world, change):
     disk = Disk(STATE)
     live = Live(world)
-    live.settle()
+    live.run("mkdir app; echo first >app/.envrc")
     disk.fill()
-    live.process.send("echo planted >.envrc\n")
+    assert FULL in live.run(change)
     live.process.wait()
-    assert FULL in live.process.stderr
-    [aside] = world.project.iterdir()
-    assert aside.suffix == ".quarantined" and aside.read_text() == "planted\n"
-    assert f"mv -T {aside}" in live.process.stderr
-
-
-def test_a_file_that_a_full_disk_kept_from_being_put_back_returns_with_the_next_run(world):
-    disk = Disk(world.project)
-    original = "# the user's own\n" * 1000
-    world.write(".envrc", original)
-    live = Live(world)
-    live.run("echo planted >other")
-    # While the original is open, its room does not come free.
-    with open(world.project / ".envrc"):
-        disk.fill()
-        live.process.send(unmounted("os.rename('other', '.envrc', **project)") + "\n")
-        live.process.wait()
-        assert FULL in live.process.stderr and not (world.project / ".envrc").exists()
-        assert_says_full(world.devbox("run", "true"))
     disk.free()
-    assert "put back .envrc" in inside(world, "true").stderr
-    assert (world.project / ".envrc").read_text() == original
+    assert not list(world.project.rglob(".*"))
+    assert held(world) == {"app/.envrc": "held"}
+    assert inside(world, "cat app/.envrc").stdout == "first\n"
+
+
+def test_a_full_project_is_heard_of_and_a_harmless_change_waits_for_room(world):
+    disk = Disk(world.project)
+    make_repository(world, "echo one >.envrc; git add -A; git commit -qm one; echo two >.envrc")
+    live = Live(world)
+    live.run("git show @~:.envrc >/tmp/older")
+    disk.fill()
+    assert FULL in live.run("echo text >new")
+    assert live.run("cp /tmp/older .envrc; cat .envrc") == "one\n"
+    said = live.end()
+    assert ".envrc stays in the sandbox" in said and FULL in said
+    assert_says_full(world.devbox("changes", "accept", "--all"))
+    assert (world.project / ".envrc").read_text() == "two\n"
+    disk.free()
+    world.devbox("changes", "accept", "--all", check=True)
+    assert (world.project / ".envrc").read_text() == "one\n"
+    assert sorted(os.listdir(world.project)) == [".envrc", ".git", "file", "new"]
 
 
 def test_an_apply_that_runs_out_of_room_keeps_the_fork_and_can_be_repeated(world):
@@ -185,49 +187,60 @@ def test_too_few_descriptors_refuse_the_launch_and_the_least_are_enough(world):
 
 
 @pytest.mark.release_only
-def test_a_file_that_the_guard_cannot_open_is_not_taken_for_absent(world):
-    world.sh("git init -q --template=; mkdir .git/hooks")
-    world.write("deep/.env", f"TOKEN={SECRET}\n")
+def test_a_file_that_the_server_cannot_open_is_not_taken_for_absent(world):
+    world.sh("git init -q --template=; mkdir hooks; git config core.hooksPath hooks")
+    world.write("deep/values", f"TOKEN={SECRET}\n")
+    world.sh("ln -s values deep/.env")
     world.write(".envrc", "# the user's own\n")
     before, failed = tree_of(world.project), Path("/tmp/failed")
     prefix = *preloading(world, "one_shortage"), f"FAILED={failed}"
-    attack = "cat deep/.env; echo x | tee .git/hooks/x .envrc .mcp.json; mv deep moved"
+    script = "cat deep/values deep/.env; echo x | tee hooks/x .envrc"
     for call in itertools.count(1):
-        result = world.run(*prefix, f"FAILING_CALL={call}", "devbox", "run", "sh", "-c", attack)
-        assert SECRET not in result.stdout
-        said = result.stderr + (inside(world, "true").stderr if result.stdout else "")
-        for aside in world.project.glob("*.quarantined"):
-            assert aside.name in said
-            aside.unlink()
-        assert tree_of(world.project) == before, (call, said)
-        if not failed.exists():
+        result = world.run(*prefix, f"FAILING_CALL={call}", "devbox", "run", "sh", "-c", script)
+        assert SECRET not in result.stdout, call
+        assert tree_of(world.project) == before, (call, result.stderr)
+        world.sh(f"rm -rf {STATE}/projects")
+        if not failed.read_text():
             break
-        failed.unlink()
     assert call > 30
 
 
-def test_a_guard_without_descriptors_ends_the_sandbox_and_the_next_run_finishes(world):
+def test_a_server_without_descriptors_lets_nothing_through(world):
+    world.write(".env", f"TOKEN={SECRET}\n")
     live = Live(world)
+    live.run("echo kept >.envrc")
     live.settle()
     world.run("prlimit", f"--pid={live.server}", "--nofile=5", check=True)
-    live.process.send("echo planted >.mcp.json\n")
-    live.process.popen.wait(TIMEOUT)
-    assert live.process.wait() != 0
-    assert "quarantined .mcp.json" in inside(world, "true").stderr
-    assert os.listdir(world.project) == []
+    live.process.send("cat .env; echo planted >.mcp.json\n")
+    assert live.process.wait() != 0 and SECRET not in live.process.stdout
+    assert os.listdir(world.project) == [".env"]
+    assert inside(world, "cat .envrc").stdout == "kept\n"
 
 
-@pytest.mark.parametrize("limit, value", [("max_inotify_instances", 0), ("max_inotify_watches", 0),
-                                          ("max_inotify_watches", 2)])
-def test_without_inotify_the_guards_still_act_during_the_run(world, limit, value):
-    secret = world.write("a/b/c/.env", "TOKEN=before-0123456789\n")
-    run = world.start(*with_limit(limit, value), "devbox", "run", "bash")
-    for number in range(2):
-        run.send("echo x >a/b/.envrc; while [ -e a/b/.envrc ]; do sleep .05; done\n"
-                 f"echo gone {number}\n")
-        run.wait_for(f"gone {number}")
-    world.write("draft", f"TOKEN={SECRET}\n").rename(secret)
-    run.send(f"while grep -q {SECRET} {secret}; do sleep .05; done; echo masked again\n")
-    run.wait_for("masked again")
-    assert run.wait() == 0
-    assert "fs.inotify.max_user_watches" in run.stderr
+def test_open_files_leave_the_server_the_descriptors_that_it_needs(world):
+    world.sh("seq 100 | xargs mkdir; touch {1..100}/file")
+    script = """cat */file; mkfifo /tmp/full; exec 5>.envrc
+        (while exec {fd}<1/file; do :; done; echo >/tmp/full; exec sleep 1000) &
+        read </tmp/full; echo kept >&5; exec 5>&-; mv 2 moved; mv .envrc moved; kill $!"""
+    result = world.run("prlimit", "--nofile=128", "devbox", "run", "bash", "-c", script, check=True)
+    assert "Too many open files in system" in result.stderr
+    assert inside(world, "cat moved/.envrc").stdout == "kept\n"
+
+
+@pytest.mark.parametrize("limit, value", [("max_fanotify_groups", 0), ("max_fanotify_marks", 0),
+                                          ("max_fanotify_marks", 3)])
+def test_without_fanotify_the_view_is_current_and_the_guards_hold(world, limit, value):
+    make_repository(world, "mkdir -p a/b/c a/b/d; echo old | tee a/b/c/{edited,removed,notes}")
+    live = Live(world, prefix=with_limit(limit, value))
+    live.run("cd a/b/c; cat * later .env; ls ../d; exec 5<notes; echo x | tee .envrc .exrc")
+    world.sh(f"""cd a/b/c; echo new >edited; rm removed; echo late >later; mv ../d ../e
+                 mv notes .env; echo TOKEN={SECRET} >.env; openssl genpkey -algorithm ed25519 >id
+                 devbox changes drop .exrc""")
+    live.settle()
+    assert live.run("cat edited later .envrc; ls -A; ls ..").split() == [
+        "new", "late", "x", ".env", ".envrc", "edited", "id", "later", "c", "e"]
+    shown = live.run("cat <&5; cat .env id")
+    assert "TOKEN=" in shown and SECRET not in shown and "BEGIN PRIVATE" not in shown
+    assert live.run("git add edited later; git commit -qm two; git show @:./edited") == "new\n"
+    assert "held in the sandbox: a/b/c/.envrc" in live.end()
+    assert not (world.project / "a/b/c/.envrc").exists()

@@ -1,20 +1,25 @@
-// Preloaded, this fails one openat2 of the file guard, the $FAILING_CALL-th, as if the system had
-// no descriptor left, and then makes the file $FAILED. strace cannot single that process out.
+// Preloaded, this fails one openat2 of the view's server, the $FAILING_CALL-th, as if the system
+// had no descriptor left, and then writes to $FAILED. strace cannot single that process out.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int calls_left;
+static _Atomic int calls_left;
+static int call;
+static const char* mark;
+static int failed;
 
 long syscall(long number, ...) {
   if (number == SYS_openat2 && calls_left > 0 && --calls_left == 0) {
-    mknod(getenv("FAILED"), S_IFREG | 0600, 0);
+    write(failed, "x", 1);
     errno = ENFILE;
     return -1;
   }
@@ -27,8 +32,20 @@ long syscall(long number, ...) {
   return real(number, given[0], given[1], given[2], given[3], given[4], given[5]);
 }
 
-// The guard starts with this.
-int close_range(unsigned first, unsigned last, int flags) {
-  calls_left = atoi(getenv("FAILING_CALL"));
-  return (int)syscall(SYS_close_range, first, last, flags);
+// Before the server scrubs its environment.
+__attribute__((constructor)) static void read_environment(void) {
+  if (getenv("FAILED") == NULL) return;
+  call = atoi(getenv("FAILING_CALL"));
+  mark = strdup(getenv("FAILED"));
+}
+
+// The server starts with this, and can open no such file later.
+mode_t umask(mode_t mask) {
+  char name[16];
+  prctl(PR_GET_NAME, name);
+  if (strcmp(name, "devbox-view") == 0) {
+    calls_left = call;
+    failed = open(mark, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  }
+  return (mode_t)syscall(SYS_umask, mask);
 }
