@@ -104,13 +104,11 @@ void confine(const workspace::Gate& gate, const std::vector<sys::Path>& own,
       launch);
   const sys::Descriptor root(::fcntl(mounted.root.get(), F_DUPFD_CLOEXEC, 0));
   // Never destroyed: its threads go on using it, and a failure would wait for them without end.
-  auto& server =
-      *new view::Server(gate, std::move(mounted), orders,
-                        {[&](const sys::Path& path, ino_t inode) {
-                           mounts.call(Bind{path, inode});
-                         },
-                         [&] { requests.send(Surveyed{}); }, [&] { requests.send(Alive{}); }},
-                        launch);
+  auto& server = *new view::Server(
+      gate, std::move(mounted), orders,
+      {[&](const sys::Path& path, ino_t inode) { mounts.call(Bind{path, inode}); },
+       [&] { requests.send(Surveyed{}); }, [&] { requests.send(Alive{}); }},
+      launch);
   confine(gate, own, root);
   server.run();
 }

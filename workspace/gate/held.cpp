@@ -23,7 +23,7 @@ constexpr std::string_view format = "devbox held 1";
 std::string name_for(const Path& path) { return sys::sha256_hex(path.native()).substr(0, 32); }
 
 std::string stamp_of(const Path& file) {
-  struct stat status {};
+  struct stat status{};
   ::stat(file.c_str(), &status);
   return std::to_string(status.st_ino) + ' ' + std::to_string(since_epoch(status.st_mtim).count());
 }
@@ -126,7 +126,7 @@ void HeldChanges::drop(const Path& path) {
 std::vector<std::string> HeldChanges::changed_files() {
   // Time stamps are coarse, so a second change within the same tick would go unseen.
   constexpr std::chrono::milliseconds tick{20};
-  struct stat status {};
+  struct stat status{};
   if (::stat(directory_.c_str(), &status) < 0) return {};
   const auto changed = since_epoch(status.st_ctim);
   if (changed == listed_at_) return {};

@@ -99,7 +99,7 @@ bool Survey::shapes_directory(std::string_view name) {
 
 bool Survey::is_git_directory(int directory, std::string_view added) {
   return has_git_layout([&](const char* name) {
-    struct stat status {};
+    struct stat status{};
     return sys::equals_ignoring_case(name, added) ||
            ::fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
   });

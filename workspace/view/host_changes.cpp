@@ -19,7 +19,7 @@ HostChanges::HostChanges(Gate& gate, Nodes& nodes, Resolver& resolver, Watcher& 
                          Notifier& notifier)
     : gate_(gate), nodes_(nodes), resolver_(resolver), watcher_(watcher), notifier_(notifier) {
   const sys::Descriptor held = open_listing(AT_FDCWD, gate.held().directory());
-  struct stat status {};
+  struct stat status{};
   if (::fstat(held.get(), &status) == 0) held_watch_ = watcher.watch(held.get(), status.st_dev);
 }
 
@@ -79,7 +79,7 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
 
   Directory& directory = nodes_.open(parent);
   const Path path = Path(directory.path) / name;
-  struct statx status {};
+  struct statx status{};
   const bool exists = look(directory.descriptor.get(), name.data(), status);
   if (renames && Survey::shapes_directory(name)) {
     gate_.survey().visit(directory.path);
@@ -206,7 +206,7 @@ void HostChanges::start_over() {
       on_directory(*node);
       for (const std::string& name : names) {
         const Node* child = Nodes::child(*node, name);
-        struct statx status {};
+        struct statx status{};
         const bool same = child != nullptr && look(listing.get(), name.c_str(), status) &&
                           key_of(status) == child->key;
         if (!same || (!child->is_directory() && Resolver::digest(status) != child->told))

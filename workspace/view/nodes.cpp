@@ -49,7 +49,7 @@ Nodes::Nodes(Gate& gate, Watcher& watcher, const Connection& connection)
   top.directory->pinned = true;
   for (std::size_t i = 0; i < roots_.size(); ++i) {
     auto opened = sys::open_at(AT_FDCWD, roots_[i], O_PATH | O_DIRECTORY, sys::Links::refuse);
-    struct statx status {};
+    struct statx status{};
     if (!look(opened.get(), "", status)) sys::throw_errno("cannot open " + roots_[i].native());
     Node& root = make(S_IFDIR, key_of(status));
     attach(root, top, std::to_string(i));
@@ -205,7 +205,7 @@ Directory& Nodes::open(Node& node) {
   sys::Descriptor opened(::openat(open(*node.parent).descriptor.get(), node.name.c_str(),
                                   O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!opened && errno != ENOENT && errno != ENOTDIR) fail(errno);
-  struct statx status {};
+  struct statx status{};
   if (!look(opened.get(), "", status) || key_of(status) != node.key) {
     if (!node.parent->directory->overlaid) {
       detach(node);
