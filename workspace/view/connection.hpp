@@ -27,7 +27,7 @@ class Request {
   Argument take(std::size_t size = sizeof(Argument)) {
     Argument argument{};
     size = std::min(size, rest_.size());
-    std::memcpy(&argument, rest_.data(), size);
+    rest_.copy(reinterpret_cast<char*>(&argument), size);
     rest_.remove_prefix(size);
     return argument;
   }

@@ -136,7 +136,8 @@ void Server::run() {
     if (!request.empty()) serve(request);
     const auto now = Clock::now();
     if (!request.empty()) last_request = now;
-    const bool idle = now - last_request > spin_time;
+    const bool idle =
+        request.empty() && (now - last_request > spin_time || !cores_.are_enough(now));
     if (idle || now - last_attention > attention_interval) {
       attend(idle);
       last_attention = Clock::now();

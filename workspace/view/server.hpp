@@ -4,6 +4,7 @@
 #include <list>
 
 #include "sys/ipc/handlers.hpp"
+#include "workspace/view/cores.hpp"
 #include "workspace/view/file_system.hpp"
 
 namespace devbox::workspace::view {
@@ -62,6 +63,7 @@ class Server {
   sys::ipc::Channel& devbox_;
   Hooks hooks_;
   FileSystem file_system_;
+  Cores cores_;
   sys::ipc::Handlers handlers_;
   sys::Descriptor walked_;
   std::future<Tree::Findings> walk_;
