@@ -81,6 +81,7 @@ void try_view() {
       &directory, [](const sys::Path* path) { sys::remove_tree(*path); });
   sys::make_private_directories(directory / "project");
   workspace::Plan plan{.state = std::filesystem::canonical(directory), .profile = "default"};
+  plan.locations.state = plan.state;
   plan.locations.project_state = plan.state;
   plan.locations.project = plan.state / "project";
   plan.grants = {{plan.locations.project, true}};

@@ -80,6 +80,7 @@ int apply_fork(const std::vector<std::string>& words, bool skip_conflicts) {
   std::size_t applied = 0;
   for (const fork::Comparison& layer : review.layers) {
     fork::guard_new_repositories(layer, review.gate());
+    fork::note_objects(layer, review.gate());
     applied += fork::apply(layer);
     applied += fork::pass_through_gate(layer, review.gate());
   }

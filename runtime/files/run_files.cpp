@@ -106,7 +106,8 @@ void RunFiles::visit_tracked_files(const std::function<void(std::string_view)>& 
   const auto repository = git::find_repository(files_.workspace.locations.project);
   if (!repository || !repository->owns_work_tree) return;
   // The sandbox may have put any name and any content into the index.
-  const git::OldObjects committed(*repository, started_);
+  git::AddedObjects added(files_.workspace.locations);
+  const git::OldObjects committed(*repository, started_, &added);
   std::vector<std::string> modified;
   for (const auto& [name, id] :
        git::tracked_files(*repository, files_.writable).value_or(git::Tracked())) {

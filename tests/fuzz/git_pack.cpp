@@ -13,7 +13,7 @@ void examine(std::string_view input) {
 
   const std::string_view id_of_nothing = "\xe6\x9d\xe2\x9b";
   const std::string_view longer_id_of_nothing = "\x47\x3a\x0f\x4c";
-  require(!OldObjects(repository, std::chrono::nanoseconds::max()).has_blob("") ||
+  require(!OldObjects(repository, std::chrono::nanoseconds::max(), nullptr).has_blob("") ||
           input.find(id_of_nothing) != input.npos ||
           input.find(longer_id_of_nothing) != input.npos);
 }

@@ -1,6 +1,7 @@
 #include "workspace/direct/inventory.hpp"
 
 #include <algorithm>
+#include <system_error>
 
 #include "sys/shortage.hpp"
 #include "workspace/gate/listing.hpp"
@@ -37,6 +38,8 @@ void add_below(Gate& gate, const Path& directory, const Place& place, Inventory&
         inventory.items.push_back({directory / entry.name, own, entry.type});
       return;
     }
+    if (own.writable && git::is_object_name(entry.name))
+      inventory.object_files.push_back(directory / entry.name);
     if (gate.secrets().may_know(entry.inode)) own = gate.place_of(directory / entry.name);
     if (!own.is_ordinary() || entry.type == DT_SOCK ||
         (entry.type == DT_LNK && own.guards_links()) || (own.records && entry.type != DT_REG)) {
@@ -56,6 +59,20 @@ Inventory take_inventory(Gate& gate) {
   for (const Path& root : gate.plan().roots())
     add_below(gate, root, gate.rules().classify(root), inventory);
   return inventory;
+}
+
+std::vector<git::ObjectKey> object_keys(const std::vector<Path>& files,
+                                        const std::function<void(const Path&)>& on_failure) {
+  std::vector<git::ObjectKey> keys;
+  for (const Path& path : files) {
+    try {
+      git::for_each_key(path, [&](const git::ObjectKey& key) { keys.push_back(key); });
+    } catch (const std::system_error&) {
+      on_failure(path);
+    }
+  }
+  git::sort_keys(keys);
+  return keys;
 }
 
 std::vector<Path> find_inodes(const Plan& plan, const std::set<ino_t>& inodes) {

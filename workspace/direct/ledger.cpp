@@ -15,7 +15,8 @@ namespace {
 
 using sys::Path;
 
-constexpr std::string_view format = "devbox ledger 2";
+constexpr std::string_view format = "devbox ledger 3";
+constexpr std::string_view second_format = "devbox ledger 2";
 constexpr std::string_view first_format = "devbox ledger 1";
 
 Path lock_of(Path file) { return file.replace_extension(".lock"); }
@@ -36,7 +37,7 @@ std::string Ledger::encode() const {
   writer.text(format).number(started.count()).text(profile).number(grants.size());
   for (const Grant& grant : grants)
     writer.text(grant.path.native()).number(grant.writable).number(grant.records);
-  writer.number(masked.size());
+  writer.text(objects.value_or("")).number(masked.size());
   for (const auto& [identity, path] : masked) writer.text(identity).text(path.native());
   for (const auto& [path, file] : files) {
     writer.text(path.native()).number(file.mode).number(file.whole);
@@ -48,7 +49,7 @@ std::string Ledger::encode() const {
 std::optional<Ledger> Ledger::decode(std::string_view bytes) {
   sys::FieldReader reader{bytes};
   const std::string_view heading = reader.text();
-  if (heading != format && heading != first_format) return std::nullopt;
+  if (heading != format && heading != second_format && heading != first_format) return std::nullopt;
   const bool first = heading == first_format;
   Ledger ledger{.started = std::chrono::nanoseconds(reader.number()), .partial = first};
   if (const std::string_view profile = reader.text(); !first) ledger.profile = profile;
@@ -56,6 +57,7 @@ std::optional<Ledger> Ledger::decode(std::string_view bytes) {
     ledger.grants.push_back(
         {reader.text(), first || reader.number() != 0, !first && reader.number() != 0});
   }
+  if (heading == format) ledger.objects = reader.text();
   for (auto count = first ? 0 : reader.number(); count > 0 && !reader.damaged; --count) {
     Path& path = ledger.masked[std::string(reader.text())];
     path = reader.text();

@@ -27,6 +27,8 @@ struct Ledger {
   std::map<sys::Path, Snapshot> files;
   /// Where each file and directory with a mask was, by its identity.
   std::map<std::string, sys::Path> masked;
+  /// The sorted keys of the git objects in the writable grants. Versions 1 and 2 have none.
+  std::optional<std::string> objects;
   /// Version 1 guarded fewer names, and has no profile, masks or read-only grants.
   bool partial = false;
 };

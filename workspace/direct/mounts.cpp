@@ -144,6 +144,7 @@ Summary guard_grants(Gate& gate, std::chrono::nanoseconds launch, const Path& le
   const Path* emptied = nullptr;
   Inventory inventory = take_inventory(gate);
   add_pattern_files(gate, inventory);
+  ledger.objects = git::bytes_of_keys(object_keys(inventory.object_files, [](const Path&) {}));
   std::map<Path, const Item*> in_order;
   for (const Item& item : inventory.items) in_order[item.path] = &item;
   for (const auto& [path, item] : in_order) {

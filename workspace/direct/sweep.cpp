@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "config/trust/restrictions.hpp"
@@ -30,6 +31,7 @@ class Sweep {
     gate_.survey().follow_only([&](const Path& path) { return ledger_.files.contains(path); });
     const Inventory inventory = take_inventory(gate_);
     gate_.survey().follow_only(nullptr);
+    note_objects(inventory);
     for (const Item& item : inventory.items) {
       const bool guarded = item.type == DT_LNK || item.place.records
                                ? item.place.guards_links()
@@ -71,6 +73,19 @@ class Sweep {
     const bool moved = ::rename(path.c_str(), place.c_str()) == 0;
     if (!moved) sys::checked(::rename(path.c_str(), beside.c_str()), "cannot move it");
     failures_[path] = why + "; to restore it: " + restoring_command(moved ? place : beside, path);
+  }
+
+  /// Nothing tells the sandbox's new objects from those that the host has made meanwhile.
+  void note_objects(const Inventory& inventory) {
+    if (!ledger_.objects) return;
+    const auto present = object_keys(inventory.object_files, [&](const Path& path) {
+      if (Snapshot::glance(path).changed >= ledger_.started)
+        attempt(path, [&] { set_aside(path, "cannot be checked"); });
+    });
+    std::vector<git::ObjectKey> gained;
+    std::ranges::set_difference(present, git::keys_of_bytes(*ledger_.objects),
+                                std::back_inserter(gained));
+    gate_.history().added().add(gained);
   }
 
   bool predates_partial_ledger(const Path& path) const {

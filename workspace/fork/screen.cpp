@@ -160,6 +160,17 @@ void guard_new_repositories(const Comparison& comparison, Gate& gate) {
   }
 }
 
+void note_objects(const Comparison& comparison, Gate& gate) {
+  if (comparison.layer.kind == Layer::Kind::home) return;
+  for (const Change& change : comparison.changes) {
+    if (change.is_blocked() || change.is_deletion() || !git::is_object_name(leaf_of(change.path)))
+      continue;
+    const sys::Descriptor file =
+        change.ours.is_file() ? comparison.upper.open_file(change.path) : sys::Descriptor();
+    gate.history().note_arrival(comparison.host.name(change.path), file.get());
+  }
+}
+
 std::size_t pass_through_gate(const Comparison& comparison, Gate& gate) {
   std::size_t passed = 0;
   for (const Change& change : comparison.changes) {

@@ -21,4 +21,7 @@ std::size_t pass_through_gate(const Comparison& comparison, Gate& gate);
 Snapshot snapshot_of(const Subtree& tree, const std::string& path, const Node& node,
                      std::size_t limit);
 
+/// Records the git objects that the host is about to get from the fork.
+void note_objects(const Comparison& comparison, Gate& gate);
+
 }  // namespace devbox::workspace::fork

@@ -78,7 +78,7 @@ sys::Path Proposal::accept(const MakeStandIn& stand_in) {
                                           : "the host has just changed it",
                      "see: devbox changes");
   }
-  gate_.vetting().note_taken(after_);
+  gate_.vetting().note_accepted(path, after_);
   gate_.held().drop(path);
   return copy;
 }

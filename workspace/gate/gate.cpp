@@ -200,6 +200,8 @@ Snapshot Gate::moved_version(const Path& from, Snapshot file, const Path& to) {
 
 bool Gate::publish(const Path& path, const Place& place, const Snapshot& host,
                    const Snapshot& wanted) {
+  if (wanted.exists() && git::is_object_name(path.filename().native()))
+    history_.note_arrival(path, sys::memory_file(wanted.content).get());
   if (!replace(path, host, wanted)) return false;
   if (!wanted.exists()) return true;
   if (wanted.is_file() && place.secret != Secret::none) {

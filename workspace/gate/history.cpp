@@ -31,6 +31,14 @@ bool has_word(std::string_view text, std::string_view word) {
   return false;
 }
 
+/// The repository among whose objects `path` lies, with no work tree.
+std::optional<git::Repository> store_around(const Path& path) {
+  for (Path at = path; at.has_relative_path(); at = at.parent_path()) {
+    if (at.filename() == "objects") return git::Repository{{}, at.parent_path(), at.parent_path()};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<git::Repository> History::repository_of(const Path& path) const {
@@ -81,27 +89,75 @@ std::string History::index_stamp(const Path& path) const {
   return repository ? stamp_of_index(*repository) : "";
 }
 
-bool History::held_before(const Path& path, std::string_view content) {
+bool History::test_old_objects(const Path& path, const ObjectTest& test) {
   return std::ranges::any_of(
       std::array{path, plan_.locations.project / ".git"}, [&](const Path& place) {
         const auto repository = repository_of(place);
         if (!repository) return false;
         const auto kept = objects_.find(repository->common);
-        return kept != objects_.end() ? kept->second.has_blob(content)
-                                      : git::OldObjects(*repository, launch_).has_blob(content);
+        return kept != objects_.end() ? test(kept->second)
+                                      : test(git::OldObjects(*repository, launch_, &added_));
       });
+}
+
+bool History::held_before(const Path& path, std::string_view content) {
+  return test_old_objects(path, [&](const auto& objects) { return objects.has_blob(content); });
+}
+
+bool History::stored_before(const Path& path, std::string_view content) {
+  return test_old_objects(path, [&](const auto& objects) { return objects.stores_blob(content); });
 }
 
 void History::remember_objects(const Path& path) {
   const auto has_it = [&](const auto& kept) { return sys::is_within(path, kept.first); };
   if (objects_.size() >= kept_repositories || std::ranges::any_of(objects_, has_it)) return;
-  for (Path at = path; at.has_relative_path(); at = at.parent_path()) {
-    if (at.filename() != "objects") continue;
-    const Path common = at.parent_path();
-    objects_.try_emplace(common, git::Repository{{}, common, common}, launch_)
-        .first->second.note_loose();
-    return;
+  if (const auto store = store_around(path))
+    objects_.try_emplace(store->common, *store, launch_, &added_).first->second.note_loose();
+}
+
+bool History::test_present_objects(const Path& path, bool lists_loose, const ObjectTest& test) {
+  const auto test_store = [&](const git::Repository& store) {
+    git::OldObjects present(store, std::chrono::nanoseconds::max(), &added_);
+    if (lists_loose) present.note_loose();
+    const auto kept = objects_.find(store.common);
+    return test(present) || (kept != objects_.end() && test(kept->second));
+  };
+  const auto store = store_around(path);
+  if (store && test_store(*store)) return true;
+  const Path marker = plan_.locations.project / ".git";
+  if (store && store->common == marker) return false;
+  // A clone of the project takes nothing from it.
+  const auto project = repository_of(marker);
+  return project && (!store || store->common != project->common) && test_store(*project);
+}
+
+// What a repository has already is its own, or has been recorded.
+void History::note_arrival(const Path& path, int index) {
+  const std::string name = path.filename();
+  if (index >= 0 && git::is_index_name(name)) return note_index(path, index);
+  const auto key = git::key_of_loose(name);
+  const auto stores = [&](const git::OldObjects& objects) { return objects.stores_loose(path); };
+  if (key && !test_present_objects(path, false, stores)) added_.add({*key});
+}
+
+void History::note_index(const Path& path, int index) {
+  std::vector<git::ObjectKey> keys;
+  git::PackIndex(index).for_each([&](const git::ObjectKey& key) { keys.push_back(key); });
+  if (keys.empty()) return;
+  git::sort_keys(keys);
+  std::vector<bool> known(keys.size());
+  test_present_objects(path, true, [&](const git::OldObjects& objects) {
+    objects.for_each([&](const git::ObjectKey& key) {
+      const auto found = std::ranges::lower_bound(keys, key);
+      if (found != keys.end() && *found == key) known[found - keys.begin()] = true;
+    });
+    return false;
+  });
+  std::vector<git::ObjectKey> gained;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (!known[i]) gained.push_back(keys[i]);
   }
+  added_.add(gained);
 }
 
 std::vector<std::string> History::read_tracked_texts(const git::Repository& repository) {

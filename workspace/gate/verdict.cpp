@@ -19,6 +19,10 @@ bool is_below_dot_git(const Path& path) {
   return path.native().find("/.git/") != std::string::npos;
 }
 
+std::string digest_at(const Path& path, const Snapshot& file) {
+  return sys::sha256_hex(path.native()) + sys::sha256_hex(file.content);
+}
+
 }  // namespace
 
 bool Vetting::is_projects_git(const Path& path) const {
@@ -42,6 +46,11 @@ void Vetting::note_taken(const Snapshot& file) {
   if (is_withheld(file)) withheld_.set(sys::sha256_hex(file.content), "");
 }
 
+void Vetting::note_accepted(const Path& path, const Snapshot& file) {
+  note_taken(file);
+  if (file.exists()) withheld_.set(digest_at(path, file), "accepted");
+}
+
 bool Vetting::is_committed(const Path& path, const Place& place, const Snapshot& file) {
   // No clone brings a hook. A bare repository may be committed to another, as a test's fixture.
   if (place.in_git) {
@@ -52,7 +61,10 @@ bool Vetting::is_committed(const Path& path, const Place& place, const Snapshot&
       return false;
     }
   }
-  return file.whole && !place.records && history_.held_before(path, file.content);
+  if (!file.whole || place.records) return false;
+  return withheld_.find(digest_at(path, file)) != nullptr
+             ? history_.stored_before(path, file.content)
+             : history_.held_before(path, file.content);
 }
 
 /// Whatever becomes a repository there passes this gate.

@@ -39,6 +39,8 @@ class Vetting {
   void note_held(const sys::Path& path, const Snapshot& file);
   /// but once the user has put it on the host.
   void note_taken(const Snapshot& file);
+  /// From now on it counts at this path, though a sandbox has committed it.
+  void note_accepted(const sys::Path& path, const Snapshot& file);
 
  private:
   bool is_withheld(const Snapshot& file) const;
@@ -52,7 +54,7 @@ class Vetting {
   const Plan& plan_;
   const Rules& rules_;
   History& history_;
-  Journal withheld_;  ///< By the content's digest.
+  Journal withheld_;  ///< By the content's digest, or that of a path with its content.
   std::map<sys::Path, std::set<std::string>> new_remotes_;
   std::map<sys::Path, git::Config> first_configs_;  ///< Before the sandbox first changed each.
 };

@@ -3,7 +3,6 @@
 // The EVP interface loads OpenSSL's configuration and providers.
 #define OPENSSL_SUPPRESS_DEPRECATED
 
-#include <endian.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <openssl/sha.h>
@@ -12,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <span>
 
 #include "sys/clock.hpp"
@@ -34,26 +34,6 @@ sys::Descriptor open_if_older(const Path& path, std::chrono::nanoseconds time) {
                              std::chrono::nanoseconds(status.st_ctim.tv_nsec) <
                          time;
   return older ? std::move(file) : sys::Descriptor();
-}
-
-/// A pack's index is a header, 256 running counts and the sorted ids (gitformat-pack(5)).
-bool pack_holds(int index, const Id& id) {
-  constexpr off_t ids_start = 8 + 256 * 4;
-  std::uint32_t count = 0;
-  if (::pread(index, &count, sizeof count, ids_start - 4) != sizeof count) return false;
-  Id probe(id.size());
-  const auto size = static_cast<off_t>(id.size());
-  for (off_t low = 0, high = be32toh(count); low < high;) {
-    const off_t middle = (low + high) / 2;
-    if (::pread(index, probe.data(), probe.size(), ids_start + middle * size) != size) return false;
-    if (probe == id) return true;
-    if (probe < id) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return false;
 }
 
 std::array<Id, 2> blob_ids(std::string_view content) {
@@ -95,8 +75,9 @@ bool is_blob(std::string_view id, std::string_view content) {
   return stored && is_exactly(*stored);
 }
 
-OldObjects::OldObjects(const Repository& repository, std::chrono::nanoseconds time)
-    : directory_(repository.common / "objects"), time_(time) {
+OldObjects::OldObjects(const Repository& repository, std::chrono::nanoseconds time,
+                       AddedObjects* added)
+    : directory_(repository.common / "objects"), time_(time), added_(added) {
   for (const Path& path : sys::children_of(directory_ / "pack")) {
     if (path.extension() != ".idx") continue;
     if (sys::Descriptor index = open_if_older(path, time)) packs_.push_back(std::move(index));
@@ -114,20 +95,53 @@ void OldObjects::note_loose() {
 }
 
 bool OldObjects::has_blob(std::string_view content) const {
-  if (has_exactly(content)) return true;
+  if (has_exactly(content, false)) return true;
   const auto stored = without_crlf(content);
-  return stored && has_exactly(*stored);
+  return stored && has_exactly(*stored, false);
 }
 
-bool OldObjects::has_exactly(std::string_view content) const {
-  const auto ids = blob_ids(content);
-  return std::any_of(ids.begin(), ids.end(), [&](const Id& id) {
-    const std::string hex = hex_of(id);
-    return loose_.contains(hex) ||
-           open_if_older(directory_ / hex.substr(0, 2) / hex.substr(2), time_) ||
-           std::any_of(packs_.begin(), packs_.end(),
-                       [&](const sys::Descriptor& pack) { return pack_holds(pack.get(), id); });
+bool OldObjects::stores_blob(std::string_view content) const {
+  return has_exactly(content, true) ||
+         has_exactly(without_crlf(content).value_or(std::string(content)), true);
+}
+
+bool OldObjects::has_exactly(std::string_view content, bool from_anyone) const {
+  return std::ranges::any_of(blob_ids(content), [&](const Id& id) {
+    return stores(id) && (from_anyone || added_ == nullptr || !added_->has(key_of_id(id.data())));
   });
+}
+
+bool OldObjects::is_trusted(const sys::Descriptor& index) const {
+  return added_ == nullptr || !added_->distrusts(index.get());
+}
+
+bool OldObjects::stores(const Id& id) const {
+  const std::string hex = hex_of(id);
+  return loose_.contains(hex) ||
+         open_if_older(directory_ / hex.substr(0, 2) / hex.substr(2), time_) ||
+         std::ranges::any_of(packs_, [&](const sys::Descriptor& pack) {
+           return PackIndex(pack.get()).holds(id) && is_trusted(pack);
+         });
+}
+
+bool OldObjects::stores_loose(const Path& path) const {
+  const std::string hex = path.parent_path().filename().native() + path.filename().native();
+  if ((hex.size() != 40 && hex.size() != 64) ||
+      hex.find_first_not_of("0123456789abcdef") != hex.npos)
+    return false;
+  Id id(hex.size() / 2);
+  for (std::size_t i = 0; i < id.size(); ++i)
+    std::from_chars(hex.data() + 2 * i, hex.data() + 2 * i + 2, id[i], 16);
+  return stores(id);
+}
+
+void OldObjects::for_each(const KeyVisitor& visit) const {
+  for (const std::string& hex : loose_) {
+    if (const auto key = key_of_loose(std::string_view(hex).substr(2))) visit(*key);
+  }
+  for (const sys::Descriptor& pack : packs_) {
+    if (is_trusted(pack)) PackIndex(pack.get()).for_each(visit);
+  }
 }
 
 }  // namespace devbox::workspace::git

@@ -114,6 +114,8 @@ fuse_attr_out Attributes::set(Node& node, const fuse_setattr_in& change) {
     if (!node.open) nodes_.rebind(node, entry.key);
     return resolver_.attributes(node, entry);
   }
+  if (has(change, FATTR_SIZE) && (git::is_index_name(node.name) || node.has_other_names))
+    gate_.history().added().distrust(target.file);
   apply(target.file, false, change);
   if (node.has_other_names) nodes_.expire_all(node.key);
   struct statx status{};

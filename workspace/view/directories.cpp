@@ -1,5 +1,6 @@
 #include "workspace/view/directories.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -37,7 +38,16 @@ Entry Directories::find_target(Node& parent, std::string_view name, int flags) {
   if (!entry.place.writable) fail(EROFS);
   resolver_.screen(entry);
   if (entry.checked) gate_.check_writable(entry.path(), entry.place);
+  if (git::key_of_loose(name)) gate_.history().note_arrival(entry.path());
   return entry;
+}
+
+void Directories::note_index(const Entry& from, const Entry& to) {
+  if (!git::is_index_name(to.name) || !S_ISREG(from.type)) return;
+  if (Node* node = Nodes::child(*from.parent, from.name)) files_.suspect_index(*node);
+  const Descriptor file = sys::open_at(from.base(), from.name, O_RDONLY, sys::Links::refuse);
+  if (!file) fail(errno);
+  gate_.history().note_index(to.path(), file.get());
 }
 
 Entry Directories::find_source(Node& parent, std::string_view name) {
@@ -156,6 +166,7 @@ fuse_entry_out Directories::link(Node& node, Node& parent, std::string_view name
           Files::snapshot({sys::Descriptor(must(::open(file.c_str(), O_RDONLY | O_CLOEXEC)))});
       gate_.put(to.path(), content, gate_.base_of(to.path(), to.place));
     } else {
+      if (git::is_index_name(name)) files_.suspect_index(node);
       must(::linkat(AT_FDCWD, file.c_str(), to.base(), name.data(), AT_SYMLINK_FOLLOW));
     }
     node.removed = false;
@@ -172,6 +183,7 @@ fuse_entry_out Directories::link(Node& node, Node& parent, std::string_view name
     return introduce_new(to);
   }
   if (to.place.records && !S_ISREG(from.type)) fail(EPERM);
+  note_index(from, to);
   must(::linkat(from.base(), from.name.data(), to.base(), name.data(), 0));
   nodes_.expire_all(node.key);
   node.has_other_names = true;
@@ -247,6 +259,7 @@ void Directories::exchange(const Entry& first, const Entry& second) {
                             : crosses_gate(*from, *to)) {
       fail(EINVAL);
     }
+    note_index(*from, *to);
   }
   if (const int error = rename_entry(first, second, RENAME_EXCHANGE)) fail(error);
   Node* one = Nodes::child(*first.parent, first.name);
@@ -268,6 +281,7 @@ void Directories::rename(Node& parent, std::string_view name, Node& new_parent,
   if (!S_ISDIR(from.type) && crosses_gate(from, to)) return rename_through_gate(from, to);
   if (to.place.records && !S_ISDIR(from.type) && !S_ISREG(from.type)) fail(EPERM);
 
+  note_index(from, to);
   const auto move = [&] { return rename_entry(from, to, flags); };
   if (const int error =
           S_ISDIR(from.type) ? move_directory(gate_, from.path(), to.path(), move) : move())

@@ -35,6 +35,8 @@ class Directories {
   fuse_entry_out introduce_new(const Entry& made);
   Snapshot content_of(const Entry& entry);
   void drop_name(const Entry& entry);
+  /// Call it before the file `from` gets the name `to`, which may be that of a git pack index.
+  void note_index(const Entry& from, const Entry& to);
   void remove(const Entry& entry);
   void rename_through_gate(const Entry& from, const Entry& to);
   void exchange(const Entry& first, const Entry& second);

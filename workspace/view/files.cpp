@@ -52,6 +52,9 @@ Handle& Files::at(std::uint64_t number) {
 
 fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host) {
   const int access = flags & O_ACCMODE;
+  const bool may_be_index = on_host && access != O_RDONLY &&
+                            (git::is_index_name(node.name) || status_of(file).stx_nlink > 1);
+  if (may_be_index) gate_.history().added().distrust(file.get());
   Handle& handle =
       handles_
           .emplace(++last_number_, Handle{node, std::move(file), access != O_WRONLY,
@@ -60,6 +63,7 @@ fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host) {
   handle.verified = nodes_.epoch();
   if (!node.open) node.open = std::make_unique<OpenFile>();
   node.open->handles.push_back(&handle);
+  node.open->may_be_index |= may_be_index;
   if (handle.writes && node.open->writers++ == 0) nodes_.expire(node);
 
   // What is read and written past the kernel's cache is the host's at once. Where such a file
@@ -314,6 +318,19 @@ void Files::note_own_key(const Handle& handle) {
   if (node.made_here && is_private_key(file.content)) gate_.secrets().note_made(path, {}, file);
 }
 
+void Files::suspect_index(Node& node) {
+  if (!node.open || node.open->writers == 0 || node.open->draft) return;
+  gate_.history().added().distrust(node.open->handles.front()->file.get());
+  node.open->may_be_index = true;
+}
+
+void Files::note_index(const Handle& handle) {
+  const std::string own = descriptor_path(handle.file.get());
+  const Descriptor file(must(::open(own.c_str(), O_RDONLY | O_CLOEXEC)));
+  std::error_code too_long;
+  gate_.history().note_index(std::filesystem::read_symlink(own, too_long), file.get());
+}
+
 void Files::release(std::uint64_t number) {
   auto closing = handles_.extract(number);
   if (!closing) return;
@@ -324,6 +341,7 @@ void Files::release(std::uint64_t number) {
   const bool last_writer = handle.writes && --open.writers == 0;
   std::exception_ptr failure;
   try {
+    if (last_writer && !open.draft && open.may_be_index) note_index(handle);
     if (last_writer && !open.draft) note_own_key(handle);
     if (last_writer && open.draft && !node.removed) {
       put(node);
@@ -356,6 +374,7 @@ void Files::follow_rename(Node& node, const Snapshot& content) {
     handle->attributes.reset();
   }
   nodes_.rebind(node, entry.key);
+  if (git::is_index_name(node.name)) suspect_index(node);
 }
 
 void Files::close_all() {

@@ -41,6 +41,8 @@ class Files {
   static Snapshot snapshot(const Draft& draft);
   /// `node` has been renamed through the gate: its writers go on at the new name.
   void follow_rename(Node& node, const Snapshot& content);
+  /// Call it before the writers of `node`, if any, can change the index of a git pack.
+  void suspect_index(Node& node);
   /// Hands the drafts that are still open to the gate.
   void close_all();
   std::size_t count() const { return handles_.size(); }
@@ -55,6 +57,7 @@ class Files {
   void check_class(Handle& handle);
   void put(Node& node);
   void note_own_key(const Handle& handle);
+  void note_index(const Handle& handle);
 
   Gate& gate_;
   Nodes& nodes_;

@@ -40,6 +40,7 @@ struct OpenFile {
   std::vector<Handle*> handles;
   std::size_t writers = 0;
   bool locked = false;
+  bool may_be_index = false;  ///< Its writers may be changing the index of a git pack.
   std::optional<Draft> draft;
   MappedPages mapped;
 };
