@@ -46,6 +46,8 @@ std::string describe(const RunPlan& plan, const sandbox::FilePlan& files) {
       row("program", files.program.empty() ? "not found" : files.program.native()) +
       row("project",
           plan.locations.project.native() + (settings.fs.project_writable ? "" : "  (read-only)")) +
+      row("files",
+          files.workspace.direct ? "bound directly" : "through the view, which bwrap binds") +
       row("profile", settings.profile.name) + network_rows(settings.network) +
       row("with", joined(settings.with, sys::shell_word)) +
       row("tracing", settings.ptrace ? "allowed" : "") +

@@ -69,7 +69,7 @@ std::string Summary::stand_in_line(const config::Locations& locations,
   std::string glob =
       sys::is_within(path, locations.project) ? path.lexically_relative(locations.project) : path;
   if (!keys.empty()) glob += ':' + keys.front();
-  return fmt::format("the sandbox {} stand-ins for {}; to show it one: --reveal {}", verb,
+  return fmt::format("the sandbox {} stand-ins for {}; to show a real one: --reveal {}", verb,
                      short_list(names), sys::shell_word(glob));
 }
 

@@ -170,7 +170,7 @@ std::string edit_config(std::string_view text, const std::function<bool(const En
   const char* copied = text.data();
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (!remove(entries[i])) continue;
-    result.append(copied, parser.spans[i].data());
+    result.append(copied, parser.spans[i].begin());
     result.erase(result.find_last_not_of(" \t") + 1);
     if (!result.ends_with('\n')) result += '\n';
     copied = parser.spans[i].data() + parser.spans[i].size();

@@ -63,7 +63,7 @@ Attributes::Target Attributes::reach(Node& node, bool to_change) {
   if (to_change) resolver_.screen(entry);
   if (entry.checked) return {.entry = std::move(entry)};
   sys::Descriptor own(
-      must(::openat(entry.base(), entry.name.data(), O_PATH | O_NOFOLLOW | O_CLOEXEC)));
+      must(::openat(entry.base(), c_string(entry.name), O_PATH | O_NOFOLLOW | O_CLOEXEC)));
   struct statx status{};
   if (!look(own.get(), "", status) || key_of(status) != entry.key)
     throw Postponed{std::chrono::steady_clock::now()};
@@ -77,7 +77,7 @@ void Attributes::set_checked(const Entry& entry, const fuse_setattr_in& change) 
     const auto times = times_of(change);
     if (entry.version.source == Version::Source::host ||
         entry.version.source == Version::Source::copy)
-      must(::utimensat(entry.base(), entry.name.data(), times.data(), AT_SYMLINK_NOFOLLOW));
+      must(::utimensat(entry.base(), c_string(entry.name), times.data(), AT_SYMLINK_NOFOLLOW));
     return;
   }
   gate_.check_writable(path, entry.place);
@@ -137,14 +137,14 @@ int Attributes::access(Node& node, int mask) {
   if ((mask & W_OK) != 0 && !entry.place.writable) return EROFS;
   if (entry.version.text)
     return (static_cast<int>(entry.version.mode >> 6) & mask) == mask ? 0 : EACCES;
-  return result(::faccessat(entry.base(), entry.name.data(), mask, AT_SYMLINK_NOFOLLOW));
+  return result(::faccessat(entry.base(), c_string(entry.name), mask, AT_SYMLINK_NOFOLLOW));
 }
 
 std::string Attributes::link_text(Node& node) {
   const Entry entry = resolver_.current(node);
   if (entry.version.text) return *entry.version.text;
   std::string text(PATH_MAX, '\0');
-  text.resize(must(::readlinkat(entry.base(), entry.name.data(), text.data(), text.size())));
+  text.resize(must(::readlinkat(entry.base(), c_string(entry.name), text.data(), text.size())));
   return text;
 }
 
@@ -167,15 +167,15 @@ fuse_kstatfs Attributes::file_system(Node& node) {
 }
 
 std::optional<std::string> Attributes::get_extended(Node& node, std::string_view attribute) {
-  const auto none = attribute.empty() ? std::optional<std::string>("") : std::nullopt;
+  auto none = attribute.empty() ? std::optional<std::string>("") : std::nullopt;
   if (nodes_.is_top(node) || S_ISLNK(node.type)) return none;
   const Target target = reach(node, false);
   if (target.entry) return none;
   const std::string path = descriptor_path(target.file);
   const std::unique_ptr<char[]> buffer(new char[XATTR_SIZE_MAX]);
-  const ssize_t size =
-      attribute.empty() ? ::listxattr(path.c_str(), buffer.get(), XATTR_LIST_MAX)
-                        : ::getxattr(path.c_str(), attribute.data(), buffer.get(), XATTR_SIZE_MAX);
+  const ssize_t size = attribute.empty() ? ::listxattr(path.c_str(), buffer.get(), XATTR_LIST_MAX)
+                                         : ::getxattr(path.c_str(), c_string(attribute),
+                                                      buffer.get(), XATTR_SIZE_MAX);
   if (size < 0 && errno == ENODATA) return none;
   const std::string_view found(buffer.get(), static_cast<std::size_t>(must(size)));
   if (!attribute.empty()) return std::string(found);
@@ -192,8 +192,8 @@ void Attributes::set_extended(Node& node, std::string_view attribute,
   const Target target = reach(node, true);
   if (target.entry) fail(EOPNOTSUPP);
   const std::string path = descriptor_path(target.file);
-  must(value ? ::setxattr(path.c_str(), attribute.data(), value->data(), value->size(), flags)
-             : ::removexattr(path.c_str(), attribute.data()));
+  must(value ? ::setxattr(path.c_str(), c_string(attribute), value->data(), value->size(), flags)
+             : ::removexattr(path.c_str(), c_string(attribute)));
 }
 
 }  // namespace devbox::workspace::view

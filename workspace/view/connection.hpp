@@ -43,6 +43,9 @@ class Request {
   std::string_view rest_;
 };
 
+/// Every name that the view handles, from a request, an event or a string, has a NUL after it.
+inline const char* c_string(std::string_view name) { return name.data(); }
+
 /// Ends the request with this error number.
 [[noreturn]] void fail(int error);
 

@@ -61,7 +61,7 @@ fuse_entry_out Databases::look_up(Node& parent, std::string_view name, pid_t thr
   Entry entry = resolver_.find(parent, name);
   const Path path = entry.path();
   if (!entry.exists() && !entry.checked && entry.place.writable && path != unwanted_ &&
-      is_expected(entry) && ::mknodat(entry.base(), name.data(), S_IFREG | 0644, 0) == 0) {
+      is_expected(entry) && ::mknodat(entry.base(), c_string(name), S_IFREG | 0644, 0) == 0) {
     if (made_.size() == most_remembered) made_.clear();
     made_.insert(path);
     entry = resolver_.find(parent, name);

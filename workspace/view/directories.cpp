@@ -14,8 +14,9 @@ using sys::Descriptor;
 using sys::Path;
 
 int rename_entry(const Entry& from, const Entry& to, unsigned flags) {
-  return ::renameat2(from.base(), from.name.data(), to.base(), to.name.data(), flags) < 0 ? errno
-                                                                                          : 0;
+  return ::renameat2(from.base(), c_string(from.name), to.base(), c_string(to.name), flags) < 0
+             ? errno
+             : 0;
 }
 
 /// Whether a file that moves from one to the other has to pass the gate.
@@ -84,7 +85,7 @@ Directories::Created Directories::create(Node& parent, std::string_view name, in
     if (!entry.checked) look(files_.at(opened.fh).file.get(), "", entry.status);
     return {resolver_.introduce(entry), opened};
   }
-  Descriptor file(::openat(entry.base(), name.data(),
+  Descriptor file(::openat(entry.base(), c_string(name),
                            Files::access_of(flags) | O_CREAT | O_EXCL | O_CLOEXEC,
                            mode & ALLPERMS));
   if (!file && errno == EEXIST) throw Postponed{std::chrono::steady_clock::now()};
@@ -121,7 +122,7 @@ fuse_entry_out Directories::make(Node& parent, std::string_view name, mode_t mod
     if (entry.checked && entry.status.stx_mode != 0 && !S_ISDIR(entry.status.stx_mode)) fail(EPERM);
     if (!S_ISDIR(entry.status.stx_mode)) {
       if (!gate_.held().all().empty()) gate_.abandon_below(entry.path());
-      must(::mkdirat(entry.base(), name.data(), mode & ALLPERMS));
+      must(::mkdirat(entry.base(), c_string(name), mode & ALLPERMS));
     }
     if (entry.checked) gate_.revive_directory(entry.path(), entry.place);
   } else if (entry.needs_gate(mode) && (S_ISLNK(mode) || S_ISREG(mode))) {
@@ -129,12 +130,12 @@ fuse_entry_out Directories::make(Node& parent, std::string_view name, mode_t mod
     gate_.change(entry.path(), entry.place,
                  {.mode = mode & (S_IFMT | ACCESSPERMS), .content = std::string(text)});
   } else if (S_ISLNK(mode)) {
-    must(::symlinkat(text.data(), entry.base(), name.data()));
+    must(::symlinkat(c_string(text), entry.base(), c_string(name)));
   } else if (entry.checked || (entry.place.records && !S_ISREG(mode)) || S_ISCHR(mode) ||
              S_ISBLK(mode)) {
     fail(EPERM);
   } else {
-    must(::mknodat(entry.base(), name.data(), mode, 0));
+    must(::mknodat(entry.base(), c_string(name), mode, 0));
   }
   const fuse_entry_out made = introduce_new(entry);
   nodes_.at(made.nodeid).made_here = true;
@@ -167,7 +168,7 @@ fuse_entry_out Directories::link(Node& node, Node& parent, std::string_view name
       gate_.put(to.path(), content, gate_.base_of(to.path(), to.place));
     } else {
       if (git::is_index_name(name)) files_.suspect_index(node);
-      must(::linkat(AT_FDCWD, file.c_str(), to.base(), name.data(), AT_SYMLINK_FOLLOW));
+      must(::linkat(AT_FDCWD, file.c_str(), to.base(), c_string(name), AT_SYMLINK_FOLLOW));
     }
     node.removed = false;
     nodes_.attach(node, parent, name);
@@ -184,7 +185,7 @@ fuse_entry_out Directories::link(Node& node, Node& parent, std::string_view name
   }
   if (to.place.records && !S_ISREG(from.type)) fail(EPERM);
   note_index(from, to);
-  must(::linkat(from.base(), from.name.data(), to.base(), name.data(), 0));
+  must(::linkat(from.base(), c_string(from.name), to.base(), c_string(name), 0));
   nodes_.expire_all(node.key);
   node.has_other_names = true;
   const fuse_entry_out made = introduce_new(to);
@@ -204,7 +205,7 @@ void Directories::remove(const Entry& entry) {
   if (entry.needs_gate()) return gate_.change(entry.path(), entry.place, {});
   if (entry.place.refs && !entry.name.starts_with("tmp"))
     gate_.history().remember_objects(entry.path());
-  must(::unlinkat(entry.base(), entry.name.data(), 0));
+  must(::unlinkat(entry.base(), c_string(entry.name), 0));
 }
 
 void Directories::remove_file(Node& parent, std::string_view name) {
@@ -223,7 +224,7 @@ void Directories::remove_directory(Node& parent, std::string_view name) {
   if (has_unseen) {
     gate_.change(path, entry.place, {});
   } else {
-    must(::unlinkat(entry.base(), name.data(), AT_REMOVEDIR));
+    must(::unlinkat(entry.base(), c_string(name), AT_REMOVEDIR));
     gate_.rules().forget_layout(path);
   }
   drop_name(entry);

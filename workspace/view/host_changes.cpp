@@ -80,7 +80,7 @@ void HostChanges::on_entry(Node& parent, std::string_view name, bool renames, bo
   Directory& directory = nodes_.open(parent);
   const Path path = Path(directory.path) / name;
   struct statx status{};
-  const bool exists = look(directory.descriptor.get(), name.data(), status);
+  const bool exists = look(directory.descriptor.get(), c_string(name), status);
   if (renames && Survey::shapes_directory(name)) {
     gate_.survey().visit(directory.path);
     nodes_.locate(parent);

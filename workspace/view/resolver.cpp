@@ -75,12 +75,12 @@ Entry Resolver::find(Node& parent, std::string_view name, int flags) {
   int error = 0;
   if (flags >= 0 && entry.place.is_ordinary() && !held) {
     if ((flags & O_ACCMODE) != O_RDONLY && !entry.place.writable) fail(EROFS);
-    entry.file.reset(::openat(entry.base(), name.data(),
+    entry.file.reset(::openat(entry.base(), c_string(name),
                               flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     error = entry.file ? 0 : errno;
   }
   if (entry.file ? look(entry.file.get(), "", entry.status)
-                 : look(entry.base(), name.data(), entry.status)) {
+                 : look(entry.base(), c_string(name), entry.status)) {
     entry.type = entry.status.stx_mode & S_IFMT;
     entry.key = key_of(entry.status);
   } else if (errno != ENOENT) {
@@ -276,8 +276,8 @@ void Resolver::screen(Entry& entry) {
   }
   sys::Descriptor own;
   if (!entry.file || (::fcntl(entry.file.get(), F_GETFL) & O_ACCMODE) == O_WRONLY)
-    own.reset(
-        ::openat(entry.base(), entry.name.data(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    own.reset(::openat(entry.base(), c_string(entry.name),
+                       O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (!entry.file && !own && errno != EACCES && errno != ENOENT) fail(errno);
   if (node != nullptr) node->looked_into = true;
   if (!holds_secret(node, (own ? own : entry.file).get(), entry.status, entry.directory->path))
