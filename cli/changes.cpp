@@ -244,6 +244,7 @@ void declare(Command& command) {
     declare_choice(verb);
     verb.words("PATH", options->paths, 0, config::limits::held_changes,
                "Files, or the directories that hold them");
+    verb.example(fmt::format("devbox changes {} .mcp.json", name));
     verb.action([options, run] { return run(*options); });
     return verb;
   };

@@ -121,7 +121,10 @@ std::uint64_t survey(const Project& project, const Options& options, Removals& r
     freed += bytes;
     std::ranges::move(paths_of(project, kind), std::back_inserter(removals.paths));
   }
-  if (project.gone && !live && std::all_of(kinds.begin() + 1, kinds.end(), named)) {
+  const auto is_settled = [&](std::string_view kind) {
+    return named(kind) || (kind == "held" && bytes_of(project, kind) == 0);
+  };
+  if (project.gone && !live && std::all_of(kinds.begin() + 1, kinds.end(), is_settled)) {
     removals.paths.push_back(sys::ResolvedPath::of(project.locations.project_state).end);
   }
   return freed;

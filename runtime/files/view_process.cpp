@@ -86,7 +86,8 @@ void confine(const workspace::Gate& gate, const std::vector<sys::Path>& own,
   // The kernel has applied the sandbox's own.
   ::umask(0);
   Channel orders(std::move(sockets.orders), sys::ipc::unlimited);
-  Channel requests(std::move(sockets.requests), sys::ipc::unlimited);
+  // It outlasts a failure, since devbox takes its end as the sign to kill the process.
+  static Channel requests(std::move(sockets.requests), sys::ipc::unlimited);
   Channel mounts(std::move(sockets.mounts), sys::ipc::unlimited);
   const std::vector<sys::Path> own{plan.state / "held" / plan.profile,
                                    workspace::Survey::index_directory(plan)};

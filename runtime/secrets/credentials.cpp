@@ -46,6 +46,18 @@ bool is_unpinned(const config::Login& login, const std::vector<config::Secret>& 
   return false;
 }
 
+/// An agent's variable may move its login into the project. A refresh would shed a static mask.
+void refuse_if_readable(const LoginFile& login, const workspace::Plan& plan) {
+  std::error_code missing;
+  const sys::Path path = std::filesystem::canonical(login.path(), missing);
+  if (!plan.direct || missing || !sys::is_within(path, plan.locations.project)) return;
+  throw sys::Error(
+      fmt::format("the {} login is in the project, where the sandbox would read its tokens: {}",
+                  login.settings().name, config::display_path(path, plan.locations)),
+      fmt::format("leave out --direct, or move it out of the project and set {} to match",
+                  login.settings().directory_variable));
+}
+
 std::string host_list(const std::vector<config::Rule>& hosts) {
   std::string text;
   for (const config::Rule& rule : hosts) text += " " + rule.canonical();
@@ -108,6 +120,7 @@ void RunCredentials::offer_logins(const SecretSources& sources, sandbox::FilePla
     if (!login.supplies.empty()) continue;
     login.pin = !is_unpinned(login, settings_.secrets);
     LoginFile& file = login_files_.emplace_back(login, sources.directory_of(login));
+    refuse_if_readable(file, files.workspace);
     by_file[sys::Path(login.directory) / login.file].emplace_back(&opened().add_login(login, file),
                                                                   &file);
   }

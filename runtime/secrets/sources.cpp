@@ -104,7 +104,7 @@ std::string SecretSources::from_variable(const std::string& name) {
 
 std::string SecretSources::from_file(const sys::Path& path) const {
   const auto shows_it = [&](const sandbox::Mount& mount) { return shows(mount, path); };
-  if (std::ranges::any_of(files_.mounts, shows_it)) {
+  if (files_.workspace.grant_of(path) != nullptr || std::ranges::any_of(files_.mounts, shows_it)) {
     throw sys::Error(path.native() + " is in a directory that the sandbox sees",
                      "move it outside the project and the shared directories");
   }

@@ -201,7 +201,8 @@ def test_a_sandbox_cannot_turn_auto_off_by_checking_out_another_commit(world):
     commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a"
     world.sh(f"git init -q; {commit}; devbox init --yes; git add .; {commit}")
     world.devbox("auto", "git", "checkout", "-q", "HEAD~", check=True)
-    assert not (world.project / ".devbox.json").exists()
+    assert where().stdout == f"{world.project}\n"
+    (world.project / ".devbox.json").unlink()
     after = where()
     assert after.stdout == f"{world.project}\n" and "trust --revoke" in after.stderr
     world.devbox("trust", "--revoke", check=True)

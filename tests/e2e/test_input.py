@@ -137,17 +137,18 @@ def test_a_project_at_any_path_is_confined_guarded_and_logged(world, project):
     world.devbox("allow", "a.test", check=True)
 
     result = inside(world, """printf %s "$DEVBOX_SANDBOX" >where; [ "$PWD" = "$DEVBOX_SANDBOX" ]
-        cat .env data/dump.sql; curl -fs http://a.test; touch .git/hooks/x || echo sealed
+        cat .env data/dump.sql; curl -fs http://a.test; touch .git/hooks/x
         git add -A; git commit -qm second; git remote add far https://a.test/far
         echo planted >.envrc""", "--profile", "claude")
 
     assert (project / "where").read_bytes() == bytes(project)
-    assert SECRET not in result.stdout and "sealed" in result.stdout
+    assert SECRET not in result.stdout and not (project / ".git/hooks/x").exists()
     assert "\x1b" not in result.stderr
-    assert world.sh("git ls-files; git remote").stdout.split() == ["file", "where", "far"]
+    assert world.sh("git ls-files; git remote").stdout.split() == [
+        ".devbox.json", "file", "where", "far"]
     assert [record["status"] for record in world.logs()] == [200]
     assert not (project / ".envrc").exists()
-    world.sh(re.search("to restore it: (.*)", result.stderr)[1])
+    world.devbox("changes", "accept", ".envrc", check=True)
     assert (project / ".envrc").read_text() == "planted\n"
 
 

@@ -241,7 +241,7 @@ def test_the_sandbox_cannot_disarm_a_value_by_tracking_it(world):
 def test_masked_data_past_the_limit_is_named_and_leaves_small_files_armed(world):
     world.write(".env", "A_KEY=private-key-3\n")
     world.write(".env.dump", "".join(f"K{i}={os.urandom(20).hex()}\n" for i in range(9000)))
-    assert "does not know .env.dump" in world.devbox("run", "true", check=True).stderr
+    assert "does not know .env.dump" in world.devbox("run", "cat", ".env", check=True).stderr
     assert upload(world, "private-key-3") == []
 
 

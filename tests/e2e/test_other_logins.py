@@ -81,9 +81,10 @@ def test_a_moved_login_is_never_readable(world, agent, variable, file):
         return result
 
     assert read(world.home / "accounts", "--ro", "~").returncode == 0
-    refused = read(world.project / "account")
+    refused = read(world.project / "account", "--direct")
     assert refused.returncode == 125 and variable in refused.stderr
-    assert "Masked by devbox" in read(world.project / "account", profile="npm").stdout
+    for profile in agent, "npm":
+        assert "Masked by devbox" in read(world.project / "account", profile=profile).stdout
     for hidden in "account/", f"account/{file}":
         world.policy({"fs": {"hide": [hidden]}})
         assert read(world.project / "account").returncode == 0
