@@ -55,6 +55,7 @@ std::string describe(const RunPlan& plan, const sandbox::FilePlan& files) {
   for (const auto& secret : describe_secrets(settings)) text += row("secret", secret);
   for (const auto& note : settings.notes) text += row("note", note);
   for (const auto& notice : files.notices) text += row("note", notice);
+  for (const auto& notice : files.user_setup.notices()) text += row("note", notice);
 
   text += "\n" + netfw::ruleset(plan.network) + "\n";
   if (plan.network.pasta) {

@@ -76,6 +76,7 @@ class Launch {
     prepare_own_process();
     provide();
     if (files_.program.empty()) return {127, not_found()};
+    files_.user_setup.check();
     build_sandbox();
     serve();
     uninterrupted_.emplace(ending_signals());
@@ -130,6 +131,7 @@ class Launch {
     if (options_.quiet) return;
     say_all(plan_.settings.notes);
     say_all(files_.notices);
+    say_all(files_.user_setup.notices());
   }
 
   void fork_proxy() {

@@ -3,6 +3,10 @@
 #include <string>
 #include <vector>
 
+namespace devbox::config {
+struct Request;
+}
+
 namespace devbox::cli {
 
 /// One row of the doctor's report.
@@ -29,5 +33,8 @@ std::vector<Check> check_host(bool namespaces_work);
 /// Launches a sandbox with this project's settings, and tries each promise from inside, against
 /// files and listeners of its own. It forks.
 std::vector<Check> check_promises();
+
+/// Plans a run of the command, and lists what becomes of each piece of the user's set-up for it.
+std::vector<Check> check_user_setup(const config::Request& request);
 
 }  // namespace devbox::cli

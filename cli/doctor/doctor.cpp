@@ -8,6 +8,9 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/doctor/check.hpp"
+#include "cli/policy_flags.hpp"
+#include "config/load/loader.hpp"
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -53,20 +56,32 @@ std::string as_json(const std::vector<Check>& checks, bool ok) {
 }
 
 struct Flags {
+  config::Request request;
   bool json = false;
   bool self_test = false;
 };
 
-int doctor(const Flags& flags) {
+bool none_failed(const std::vector<Check>& checks) {
+  return std::ranges::count(checks, Status::failed, &Check::status) == 0;
+}
+
+std::vector<Check> check_machine(bool self_test) {
   std::vector<Check> checks = check_launch();
   const auto host = check_host(checks.front().status == Status::ok);
   checks.insert(checks.end(), host.begin(), host.end());
-  const auto none_failed = [&] {
-    return std::ranges::count(checks, Status::failed, &Check::status) == 0;
-  };
-  if (flags.self_test && none_failed())
+  if (self_test && none_failed(checks))
     std::ranges::copy(check_promises(), std::back_inserter(checks));
-  const bool ok = none_failed();
+  return checks;
+}
+
+int doctor(const Flags& flags) {
+  const bool of_machine = flags.request.command.empty();
+  if (flags.self_test && !of_machine)
+    throw sys::Error("--self-test takes no command", "run the two one after the other");
+  if (of_machine && !config::flag_documents(flags.request.overrides).empty())
+    throw sys::Error("these flags need a command", "name one after them: devbox doctor claude");
+  const auto checks = of_machine ? check_machine(flags.self_test) : check_user_setup(flags.request);
+  const bool ok = none_failed(checks);
   fmt::print("{}", flags.json ? as_json(checks, ok) : as_table(checks));
   return ok ? 0 : 1;
 }
@@ -76,7 +91,11 @@ void declare(Command& command) {
   command.flag("--json", flags->json, "Print one JSON object");
   command.flag("--self-test", flags->self_test,
                "Also prove each promise in a real sandbox for this project");
+  declare_policy_flags(command, flags->request.overrides);
+  command.rest("COMMAND", flags->request.command,
+               "List what of your set-up for this command comes along, instead");
   command.example("devbox doctor");
+  command.example("devbox doctor claude");
   command.example("devbox doctor --self-test");
   command.action([flags] { return doctor(*flags); });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -7,17 +8,21 @@
 
 namespace devbox::config {
 
-/// A credential that the proxy adds. Holds where the value comes from, never the value.
+/// A credential that the proxy adds. It says where the value comes from.
 struct Secret {
   std::string name;  ///< The variable that holds the stand-in inside.
   std::vector<Rule> hosts;
   std::string header = "Authorization";
   bool pin = true;  ///< Refuse other credentials on `hosts`.
 
-  /// At most one is set. With none, the value is the host's variable `name`.
+  /// At most one is set. With none, the value is `found_value` or the host's variable `name`.
   std::string from_env;
   std::string from_file;
   std::vector<std::string> from_command;
+  /// Without one of those, a value that devbox found in the user's own settings of a tool, and that
+  /// file for people. No layer can set these, and nothing prints the value.
+  std::string found_value;
+  std::string found_in;
 
   /// Built-in entries look further if `name` is unset: in these variables, which hold the stand-in
   /// too, then in logins that supply it, and last in this command's output.
@@ -41,6 +46,7 @@ struct Login {
   std::string refresh;
   std::string id_token;
   std::string expires;            ///< Milliseconds since 1970.
+  std::string refresh_expires;    ///< The same for the refresh token.
   std::string refreshed;          ///< The time of the last refresh, as in RFC 3339.
   std::string scopes;             ///< A list.
   std::vector<std::string> copy;  ///< What else the sandbox's file needs. Nothing secret.
@@ -60,6 +66,8 @@ struct Login {
   std::vector<std::string> refresh_locks;
   std::vector<std::string> write_locks;
   bool adopt = false;  ///< A first login made inside becomes the host's.
+  /// What the host's file needs besides the tokens then, by JSON pointer.
+  std::map<std::string, std::string> initial;
 };
 
 }  // namespace devbox::config

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,9 +11,12 @@
 #include "config/policy/network_settings.hpp"
 #include "config/policy/profile_settings.hpp"
 #include "config/policy/secret_settings.hpp"
+#include "config/user_setup.hpp"
 #include "sys/file.hpp"
 
 namespace devbox::config {
+
+struct AgentSetup;
 
 struct FsSettings {
   bool project_writable = true;
@@ -64,6 +68,10 @@ struct Settings {
   std::vector<sys::Path> project_files;
   /// What the user should hear at launch, such as a mode that the organisation lowered.
   std::vector<std::string> notes;
+  /// As far as loading decides it. The plan of the files starts from this and adds the rest.
+  UserSetup user_setup;
+  /// What the user's settings of each active agent come to.
+  std::vector<std::shared_ptr<const AgentSetup>> agents;
 };
 
 }  // namespace devbox::config

@@ -55,6 +55,7 @@ std::string source_text(const config::Secret& secret) {
   if (!secret.from_file.empty()) return "the file " + secret.from_file;
   // Its arguments may be secret themselves.
   if (!secret.from_command.empty()) return "the command " + secret.from_command.front();
+  if (secret.from_env.empty() && !secret.found_value.empty()) return secret.found_in;
   return "the variable " + (secret.from_env.empty() ? secret.name : secret.from_env);
 }
 
@@ -80,6 +81,7 @@ std::string SecretSources::read(const config::Secret& secret) const {
   if (!secret.from_file.empty()) return from_file(secret.from_file);
   if (!secret.from_command.empty()) return from_command(secret.from_command);
   if (!secret.from_env.empty()) return from_variable(secret.from_env);
+  if (!secret.found_value.empty()) return tidy(secret.found_value);
   const auto set = settings_.env.set.find(secret.name);
   if (set != settings_.env.set.end()) return tidy(set->second);
   std::string value = from_variable(secret.name);

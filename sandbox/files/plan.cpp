@@ -38,6 +38,7 @@ void add_profile(Layout& layout, const config::ProfileSettings& profile, const E
 FilePlan plan_files(const config::Settings& settings, const config::Locations& locations,
                     FileRequest request) {
   FilePlan plan;
+  plan.user_setup = settings.user_setup;
   plan.environment = plan_environment(settings, locations, request);
   plan.directory = request.directory;
   plan.state = sys::ResolvedPath::of(locations.project_state).end;

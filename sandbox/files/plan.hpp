@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/user_setup.hpp"
 #include "sandbox/files/mount.hpp"
 #include "workspace/plan.hpp"
 
@@ -75,6 +76,8 @@ struct FilePlan {
   bool open_surroundings = false;
   /// To show before the command starts. Not yet made printable.
   std::vector<std::string> notices;
+  /// That of the settings, with what planning the files adds.
+  config::UserSetup user_setup;
 };
 
 /// Looks at the host and changes nothing. Throws for a project or a path that cannot be granted.
