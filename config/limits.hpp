@@ -73,6 +73,17 @@ inline constexpr std::size_t cached_names = 400'000;
 inline constexpr std::size_t watched_directories = 100'000;
 /// Those of them that it watches for new secrets before the sandbox has looked into them.
 inline constexpr std::size_t directories_watched_ahead = 4096;
+/// Masks and read-only files under `--direct`. Each is a mount, which slows every later one.
+inline constexpr std::size_t direct_mounts = 20'000;
+/// The files that one run's undo record follows, and the size of its journal.
+inline constexpr std::size_t undo_files = 1'000'000;
+inline constexpr std::size_t undo_journal_bytes = 256 << 20;
+/// What it copies of one file that the host and the sandbox rewrite in turns.
+inline constexpr std::size_t undo_recopied_bytes = 1 << 30;
+/// The space that no copy for undo takes from the disk.
+inline constexpr std::size_t undo_free_bytes = 256 << 20;
+/// The runs of a project that can be undone.
+inline constexpr std::size_t undo_runs = 1000;
 /// A view that gives no sign of life for this long ends the run.
 inline constexpr seconds view_silence_time{30};
 inline constexpr std::size_t git_answer_bytes = 512 << 20;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "config/locations.hpp"
+#include "config/policy/settings.hpp"
 
 namespace devbox::workspace {
 
@@ -27,6 +28,8 @@ struct Plan {
   sys::Path state;      ///< The project's state directory, without links.
   std::string profile;  ///< Whose held changes it sees.
   std::string run;
+  std::string program;  ///< The name of the run's command.
+  config::UndoSettings undo;
   bool direct = false;  ///< The grants are bound, and there is no view.
 
   std::vector<Grant> grants;

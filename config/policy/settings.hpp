@@ -31,6 +31,11 @@ struct FsSettings {
   bool race_free = true;
 };
 
+struct UndoSettings {
+  std::uint64_t max_bytes = std::uint64_t{5} << 30;  ///< Zero turns undo off.
+  std::uint64_t keep_days = 14;                      ///< Zero is no limit.
+};
+
 struct EnvSettings {
   std::vector<std::string> pass;  ///< Names of host variables; a final `*` matches any ending.
   std::map<std::string, std::string> set;
@@ -51,6 +56,7 @@ struct Settings {
 
   NetworkSettings network;
   FsSettings fs;
+  UndoSettings undo;
   EnvSettings env;
   std::vector<std::string> with;
   bool ptrace = false;

@@ -93,6 +93,10 @@ void RunFiles::enter(const Path& root) {
                                   sys::Links::follow);
 }
 
+void RunFiles::follow(ViewProcess::Record record) {
+  if (view_) view_->follow(std::move(record));
+}
+
 void RunFiles::feed_leak_guard(LeakGuardFeed::Watch watch, LeakGuardFeed::Notify notify) {
   feed_.connect(std::move(watch), std::move(notify));
 }

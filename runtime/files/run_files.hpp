@@ -29,6 +29,9 @@ class RunFiles {
   void enter(const sys::Path& root);
   /// What to tell the user first.
   const std::vector<std::string>& notices() const { return notices_; }
+  /// `record` gets what the sandbox does to files, in batches, on one other thread, until `finish`
+  /// returns. Call it before the command starts. Without the view there is nothing to get.
+  void follow(ViewProcess::Record record);
   void feed_leak_guard(LeakGuardFeed::Watch watch, LeakGuardFeed::Notify notify);
 
   // Any thread may call these two.

@@ -195,6 +195,11 @@ void ViewProcess::answer_requests() {
   }
 }
 
+void ViewProcess::follow(Record record) {
+  const std::lock_guard lock(listeners_mutex_);
+  record_ = std::move(record);
+}
+
 void ViewProcess::catch_up() { orders_->call(view::calls::CatchUp{}); }
 
 workspace::Summary ViewProcess::finish() {

@@ -2,11 +2,13 @@
 
 #include <atomic>
 #include <list>
+#include <mutex>
 #include <thread>
 
 #include "runtime/files/leak_guard_feed.hpp"
 #include "sys/forked_child.hpp"
 #include "sys/ipc/handlers.hpp"
+#include "workspace/gate/file_event.hpp"
 #include "workspace/gate/services.hpp"
 #include "workspace/gate/summary.hpp"
 
@@ -28,6 +30,8 @@ class ViewProcess {
 
   /// Starts the threads that answer the server.
   void start();
+  using Record = std::function<void(std::vector<workspace::FileEvent>)>;
+  void follow(Record record);
   /// Returns once the sandbox sees all that the host has done so far. Any thread may call it.
   void catch_up();
   /// Once the sandbox is empty. Throws if the server was lost.
@@ -45,6 +49,8 @@ class ViewProcess {
   int mount_namespace_;
   LeakGuardFeed& feed_;
   std::function<void()> on_loss_;
+  std::mutex listeners_mutex_;
+  Record record_;
   sys::Path place_;
   sys::ForkedChild process_;
   std::optional<sys::ipc::Channel> orders_;

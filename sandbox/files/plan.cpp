@@ -47,6 +47,8 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   plan.workspace = {.locations = locations,
                     .state = plan.state,
                     .profile = settings.profile.name,
+                    .program = request.command.empty() ? "" : Path(request.command[0]).filename(),
+                    .undo = settings.undo,
                     .direct = !settings.fs.race_free,
                     .hide = settings.fs.hide,
                     .reveal = settings.fs.reveal};

@@ -20,9 +20,6 @@ namespace {
 using sys::Descriptor;
 using sys::Path;
 
-/// Each is a mount, which every later one and the launch itself take longer for.
-constexpr std::size_t most_covers = 20'000;
-
 /// A read-only mount at `path`: of `content`, of an empty directory, or of what is there.
 struct Cover {
   Path path;
@@ -161,8 +158,9 @@ Summary guard_grants(Gate& gate, std::chrono::nanoseconds launch, const Path& le
     }
   }
   for (const Path& directory : inventory.too_deep) add_mask({directory, S_IFDIR | 0755});
-  if (covers.size() > most_covers) {
-    throw sys::Error(fmt::format("direct mode would mask or guard more than {} files", most_covers),
+  if (covers.size() > config::limits::direct_mounts) {
+    throw sys::Error(fmt::format("direct mode would mask or guard more than {} files",
+                                 config::limits::direct_mounts),
                      "hide their directory as a whole, or run without --direct");
   }
   for (const Ledger& other : Ledger::of_other_runs(plan)) inherit(ledger, other);

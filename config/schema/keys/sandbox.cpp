@@ -85,6 +85,10 @@ std::vector<Key> sandbox_keys() {
        "Serve the project through the view. false binds it, for a tree that nobody edits "
        "meanwhile.",
        "true", "true"},
+      {"undo.max_size", Who::user, replaced(DEVBOX_FIELD(undo.max_bytes), types::size),
+       "The old content that a project keeps for devbox undo. 0 keeps none."},
+      {"undo.keep_days", Who::user, replaced(DEVBOX_FIELD(undo.keep_days), types::count),
+       "A run can be undone for this many days. 0 is no limit."},
       {"env.pass",
        Who::trusted,
        {types::string_schema, pass_variable, true},
