@@ -39,6 +39,8 @@ inline constexpr seconds late_refusal_time{1};
 inline constexpr std::size_t captured_head_bytes = 16 << 10;
 /// The most of a body that a capture can be set to store.
 inline constexpr std::size_t captured_body_bytes = 64 << 10;
+/// A report holds this many file records, the latest that match.
+inline constexpr std::size_t report_file_records = 200'000;
 /// A report holds this many records, the latest that match.
 inline constexpr std::size_t report_records = 2'000'000;
 /// Questions that wait for the user or the judge in one run. Further ones are denied at once.
@@ -118,6 +120,12 @@ inline constexpr seconds origin_idle_time{60};
 inline constexpr std::size_t fork_name_bytes = 64;
 /// A larger file that the host only touched counts as changed when a fork is applied.
 inline constexpr std::size_t fork_digest_bytes = 64 << 20;
+/// A larger file that both sides changed is a conflict.
+inline constexpr std::size_t fork_merge_bytes = 8 << 20;
+/// The index and the references of one repository.
+inline constexpr std::size_t fork_git_state_bytes = 512 << 20;
+/// A larger one of the user's settings stays read-only in a fork. A file counts as 4 KiB or more.
+inline constexpr std::size_t fork_shared_bytes = 4 << 20;
 /// A diff gives only the sizes of larger files, and this long to compare two.
 inline constexpr std::size_t diff_bytes = 8 << 20;
 inline constexpr seconds diff_time{60};

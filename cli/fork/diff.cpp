@@ -13,6 +13,7 @@
 #include "sys/error.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
+#include "workspace/fork/agent_state.hpp"
 #include "workspace/fork/screen.hpp"
 
 namespace devbox::cli {
@@ -20,37 +21,11 @@ namespace {
 
 namespace fork = workspace::fork;
 
-/// Paths as typed in the current directory, or as the diff names them.
-class PathFilter {
- public:
-  PathFilter(const config::Locations& locations, const std::vector<std::string>& words)
-      : locations_(locations) {
-    for (std::size_t at = 1; at < words.size(); ++at) {
-      paths_.push_back(config::expand_path(words[at], locations.real_home, locations.directory));
-    }
-  }
-
-  bool admits(const fork::Comparison& layer, const fork::Change& change) const {
-    if (paths_.empty()) return true;
-    const bool in_home = layer.layer.kind == fork::Layer::Kind::home;
-    const sys::Path path =
-        in_home ? locations_.real_home / change.path : layer.host.name(change.path);
-    return std::any_of(paths_.begin(), paths_.end(),
-                       [&](const sys::Path& wanted) { return sys::is_within(path, wanted); });
-  }
-
- private:
-  const config::Locations& locations_;
-  std::vector<sys::Path> paths_;
-};
-
 /// One commit makes several of these, and none can be read.
 bool is_git_object(const fork::Comparison& layer, const fork::Change& change) {
-  if (!layer.layer.is_project() || !change.is_addition() || change.is_blocked()) return false;
-  const std::string_view objects =
-      layer.layer.kind == fork::Layer::Kind::repository ? "objects/" : ".git/objects/";
-  return change.path.starts_with(objects) &&
-         change.path.find_first_not_of("0123456789abcdef/", objects.size()) == std::string::npos;
+  if (!layer.layer.is_project() || change.is_blocked()) return false;
+  return change.path.starts_with(
+      layer.layer.kind == fork::Layer::Kind::repository ? "objects/" : ".git/objects/");
 }
 
 /// One install makes thousands of these, which only later sandboxes read.
@@ -65,8 +40,9 @@ std::string name_line(const fork::Change& change, const std::string& label) {
   const char letter = change.is_addition() ? 'A' : change.is_deletion() ? 'D' : 'M';
   const bool directory = change.ours.is_directory() || change.theirs.is_directory();
   const std::string block = block_of(change);
-  return sys::printable(fmt::format("{} {}{}{}", letter, label, directory ? "/" : "",
-                                    block.empty() ? "" : "  (" + block + ")"));
+  return sys::printable(
+      fmt::format("{} {}{}{}", letter, label, directory ? "/" : "",
+                  block.empty() ? change.merged ? "  (merged)" : "" : "  (" + block + ")"));
 }
 
 /// The changes to show, with the work before git's record of it.
@@ -96,8 +72,14 @@ void print_change(const fork::Comparison& layer, const fork::Change& change,
     return print_patch(patcher->head(label, change.theirs.mode, change.ours.mode) +
                        "The content is masked\n");
   constexpr std::size_t limit = config::limits::diff_bytes;
-  print_patch(patcher->text(label, fork::snapshot_of(layer.host, change.path, change.theirs, limit),
-                            fork::snapshot_of(layer.upper, change.path, change.ours, limit)));
+  const workspace::Snapshot ours =
+      change.merged ? workspace::Snapshot{.mode = change.ours.mode & (S_IFMT | ACCESSPERMS),
+                                          .content = *change.merged,
+                                          .whole = true,
+                                          .size = change.merged->size()}
+                    : fork::snapshot_of(layer.upper, change.path, change.ours, limit);
+  print_patch(
+      patcher->text(label, fork::snapshot_of(layer.host, change.path, change.theirs, limit), ours));
 }
 
 }  // namespace
@@ -111,18 +93,37 @@ int show_fork(const std::vector<std::string>& words, bool names_only) {
   const PathFilter filter(locations, words);
   std::size_t objects = 0;
   std::size_t cached = 0;
+  std::size_t state = 0;
+  const bool all = filter.paths.empty();
   bool any = false;
   for (const fork::Comparison& layer : review.layers) {
     for (const fork::Change* change : chosen_changes(layer, filter)) {
       any = true;
       if (is_git_object(layer, *change)) {
         ++objects;
-      } else if (words.size() < 2 && is_cached(layer, *change)) {
+      } else if (all && is_cached(layer, *change)) {
         ++cached;
-      } else {
+      } else if (all && fork.holds_project() && fork::is_agent_state(layer.layer, change->path) &&
+                 !change->gated) {
+        ++state;
+      } else if (!all || !change->summarised || change->is_blocked()) {
         print_change(layer, *change, review.label(layer, *change), patcher);
       }
     }
+  }
+  for (const fork::RepositoryMerge& repository : review.repositories) {
+    if (!all) break;
+    const auto print = [&](const std::string& line) {
+      any = true;
+      fmt::print("# {}\n", sys::printable(line));
+    };
+    for (const std::string& what : repository.conflicts) print("in conflict with commits: " + what);
+    for (const std::string& line : repository.lines) print(line);
+    if (!repository.failure.empty()) print("the commits cannot be read: " + repository.failure);
+  }
+  if (state > 0) {
+    fmt::print("# and {} to the agent's state: devbox fork diff {} '~'\n", counted(state, "change"),
+               fork.name());
   }
   if (objects > 0) fmt::print("# and {}\n", counted(objects, "new git object"));
   if (cached > 0) fmt::print("# and {} in the tools' caches\n", counted(cached, "change"));

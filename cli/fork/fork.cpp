@@ -14,12 +14,11 @@ namespace {
 
 using workspace::fork::Fork;
 
-constexpr int most_words = 64;
+constexpr int most_words = 4096;
 
 std::string describe(const Fork& fork) {
   std::size_t changes = 0;
-  for (const auto& layer : fork.layers())
-    changes += workspace::fork::Comparison(layer).changes.size();
+  for (const auto& layer : workspace::fork::compare(fork)) changes += layer.changes.size();
   std::array<char, 32> time{};
   std::tm parts{};
   const std::time_t used = fork.last_used();
@@ -83,10 +82,12 @@ void declare(Command& command) {
   diff.action([options] { return show_fork(options->words, options->names); });
 
   Command& apply = command.subcommand("apply", "Make a fork's changes on the host, and remove it");
-  apply.words("NAME", options->words, 0, 1, "The fork, if there are several");
+  apply.words("NAME", options->words, 0, most_words,
+              "The fork, if there are several; then paths, to apply only those and keep the fork");
   apply.flag("--skip-conflicts", options->skip_conflicts,
              "Where the host changed a file too, keep it and set the fork's aside");
   apply.example("devbox fork apply try");
+  apply.example("devbox fork apply try src README.md");
   apply.action([options] { return apply_fork(options->words, options->skip_conflicts); });
 
   Command& remove = command.subcommand("rm", "Remove forks, with their changes");

@@ -21,11 +21,11 @@ std::string profile_of(const fork::Fork& fork) {
 
 }  // namespace
 
-ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& fork)
+ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& fork, bool files_only)
     : locations_(locations), review_(locations, profile_of(fork)) {
   fork::override_own_modes();
+  layers = fork::compare(fork);
   for (const fork::Layer& layer : fork.layers()) {
-    layers.emplace_back(layer);
     // A flag of the run may have granted what the settings do not.
     const bool records = layer.kind == fork::Layer::Kind::records;
     if (records || (layer.is_project() && review_.plan.grant_of(layer.host) == nullptr))
@@ -34,6 +34,29 @@ ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& for
   gate_.emplace(review_.plan, review_.services, fork.created());
   if (fork.holds_project()) gate_->survey().absorb(workspace::Survey::walk(review_.plan));
   fork::screen(layers, *gate_);
+  repositories =
+      fork::RepositoryMerge::plan(layers, *gate_, review_.writable, fork.name(), files_only);
+  fork::settle_blocks(layers);
+}
+
+PathFilter::PathFilter(const config::Locations& locations, const std::vector<std::string>& words)
+    : locations_(locations) {
+  for (std::size_t at = 1; at < words.size(); ++at)
+    paths.push_back(config::expand_path(words[at], locations.real_home, locations.directory));
+}
+
+sys::Path PathFilter::place_of(const fork::Comparison& layer, const fork::Change& change) const {
+  return layer.layer.is_in_home() ? locations_.real_home / change.path
+                                  : layer.host.name(change.path);
+}
+
+bool PathFilter::admits(const fork::Comparison& layer, const fork::Change& change) const {
+  // The project may lie in the home, but is no part of the sandbox's own.
+  const auto has = [&](const sys::Path& path) {
+    return sys::is_within(place_of(layer, change), path) &&
+           !(layer.layer.is_project() && path == locations_.real_home);
+  };
+  return paths.empty() || std::ranges::any_of(paths, has);
 }
 
 std::string ForkReview::label(const Comparison& layer, const Change& change) const {
@@ -41,7 +64,7 @@ std::string ForkReview::label(const Comparison& layer, const Change& change) con
   // A directory of the project that is named "~" must not pass for the home.
   if (layer.layer.kind == Kind::project)
     return (change.path.starts_with('~') ? "./" : "") + change.path;
-  if (layer.layer.kind == Kind::home) return "~/" + change.path;
+  if (layer.layer.is_in_home()) return "~/" + change.path;
   return config::display_path(layer.host.name(change.path), locations_);
 }
 
@@ -61,6 +84,7 @@ std::string chosen_fork(const config::Locations& locations, const std::vector<st
 
 std::string block_of(const fork::Change& change) {
   if (change.is_conflict()) return "in conflict, since the host changed it too";
+  if (change.redundant) return "not applied, since " + change.objection;
   return change.objection.empty() || change.passes ? "" : "held back, since " + change.objection;
 }
 

@@ -5,7 +5,7 @@
 
 #include "config/locations.hpp"
 #include "runtime/files/gate_services.hpp"
-#include "workspace/fork/changes.hpp"
+#include "workspace/fork/repository_merge.hpp"
 #include "workspace/gate/gate.hpp"
 
 namespace devbox::cli {
@@ -17,7 +17,9 @@ class ForkReview {
   using Comparison = workspace::fork::Comparison;
 
   /// `locations` must outlive it.
-  ForkReview(const config::Locations& locations, const workspace::fork::Fork& fork);
+  /// With `files_only`, the fork's commits are left out.
+  ForkReview(const config::Locations& locations, const workspace::fork::Fork& fork,
+             bool files_only = false);
 
   /// The change's path for people: from the project's root, or from `~`. Not yet made printable.
   std::string label(const Comparison& layer, const Change& change) const;
@@ -25,11 +27,29 @@ class ForkReview {
   workspace::Gate& gate() { return *gate_; }
 
   std::vector<Comparison> layers;
+  std::vector<workspace::fork::RepositoryMerge> repositories;
 
  private:
   const config::Locations& locations_;
   runtime::ReviewPlan review_;
   std::optional<workspace::Gate> gate_;
+};
+
+/// Paths as typed in the current directory, or as the diff names them.
+class PathFilter {
+ public:
+  /// `words` is the fork's name and then the paths. `locations` must outlive it.
+  PathFilter(const config::Locations& locations, const std::vector<std::string>& words);
+
+  /// Where the sandbox had the change.
+  sys::Path place_of(const ForkReview::Comparison& layer, const ForkReview::Change& change) const;
+  /// Without paths, it admits all.
+  bool admits(const ForkReview::Comparison& layer, const ForkReview::Change& change) const;
+
+  std::vector<sys::Path> paths;
+
+ private:
+  const config::Locations& locations_;
 };
 
 /// The first of `words`, or the name of the project's only fork.

@@ -1,18 +1,24 @@
 #include "runtime/files/forked_run.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/nsfs.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <cstdio>
 
 #include "config/limits.hpp"
+#include "runtime/files/fork_git.hpp"
 #include "sandbox/files/home.hpp"
 #include "sandbox/files/layout.hpp"
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
+#include "sys/tree.hpp"
 #include "workspace/fork/changes.hpp"
+#include "workspace/fork/git_state.hpp"
 #include "workspace/fork/overlay.hpp"
+#include "workspace/fork/shared_settings.hpp"
 #include "workspace/git/repository.hpp"
 
 namespace devbox::runtime {
@@ -76,9 +82,37 @@ std::vector<HomeEntry> with_own_tails(const FilePlan& plan) {
   return entries;
 }
 
-/// Notes the content that the fork's changes start from. Returns how many changes there are.
-std::size_t settle(const Layer& layer) {
-  Comparison comparison(layer);
+/// Has the home's overlay show copies of the user's settings, in place of their read-only mounts.
+void copy_settings(FilePlan& plan, const Layer& home) {
+  const Path& real_home = plan.workspace.locations.real_home;
+  const auto path_of = [&](const Mount& mount) {
+    return mount.target.lexically_relative(real_home).native();
+  };
+  SharedSettings wanted;
+  for (const Mount& mount : plan.mounts) {
+    const auto is_inside = [&](const Mount& other) {
+      return &other != &mount && sys::is_within(other.target, mount.target);
+    };
+    // A copy would lack what another mount or the view hides.
+    if (mount.kind == Mount::Kind::read_only && std::ranges::count(plan.shared, mount.target) > 0 &&
+        std::ranges::count(plan.home_entries, Path(path_of(mount)), &HomeEntry::path) > 0 &&
+        plan.workspace.grant_of(mount.source) == nullptr &&
+        std::ranges::none_of(plan.mounts, is_inside))
+      wanted.emplace(path_of(mount), mount.source);
+  }
+  const SharedSettings copied = copy_shared_settings(home, std::move(wanted));
+  std::erase_if(plan.mounts, [&](const Mount& mount) { return copied.contains(path_of(mount)); });
+  std::erase_if(plan.home_entries,
+                [&](const HomeEntry& entry) { return copied.contains(entry.path); });
+}
+
+bool is_empty(const Layer& layer) {
+  std::error_code error;
+  return std::filesystem::is_empty(layer.upper(), error);
+}
+
+/// Notes the content that the fork's changes start from.
+void settle(Comparison& comparison) {
   std::uint64_t read = 0;
   // What the fork copied and left alone is no change, but reads as one once the host edits it.
   for (const std::string& path : comparison.copies)
@@ -88,7 +122,28 @@ std::size_t settle(const Layer& layer) {
     read += comparison.base.add_digest(comparison.host, change.path);
   }
   if (!comparison.copies.empty() || read > 0) comparison.base.save();
-  return comparison.changes.size();
+}
+
+/// Returns how many changes the fork holds. If none is to the project, the next run starts from the
+/// host's commit of that time.
+std::size_t settle(const Fork& fork) {
+  std::size_t changes = 0;
+  bool changes_project = false;
+  for (Comparison& comparison : compare(fork)) {
+    if (comparison.layer.kind != Layer::Kind::shared) settle(comparison);
+    changes += comparison.changes.size();
+    changes_project |= comparison.layer.is_project() && !comparison.changes.empty();
+  }
+  for (const Layer& layer : fork.layers()) {
+    if (changes_project || !layer.is_project()) continue;
+    // Half of it would read as changes.
+    const Path old = layer.directory / "old";
+    sys::remove_tree(old);
+    sys::make_private_directories(old);
+    if (::renameat2(AT_FDCWD, layer.upper().c_str(), AT_FDCWD, old.c_str(), RENAME_EXCHANGE) == 0)
+      sys::remove_tree(old);
+  }
+  return changes;
 }
 
 }  // namespace
@@ -99,10 +154,6 @@ ForkedRun::ForkedRun(const ForkRequest& request, const config::Locations& locati
 }
 
 ForkedRun::~ForkedRun() {
-  const auto is_empty = [](const Layer& layer) {
-    std::error_code error;
-    return std::filesystem::is_empty(layer.upper(), error);
-  };
   if (!is_new_ || !std::all_of(layers_.begin(), layers_.end(), is_empty)) return;
   try {
     fork_.remove();
@@ -133,7 +184,10 @@ void ForkedRun::adapt(FilePlan& plan) {
   add_layers(plan);
   // What the fork holds of an agent's records, `apply` judges.
   std::erase_if(plan.workspace.grants, [](const workspace::Grant& grant) { return grant.records; });
+  const auto home = std::ranges::find(layers_, plan.home, &Layer::host);
+  if (home != layers_.end()) copy_settings(plan, *home);
   if (!holds_project()) return;
+  let_git_move_directories(plan);
   // A mask that is only a mount would not keep an overlay from copying the file below it.
   plan.workspace.direct = false;
   for (const Layer& layer : layers_) {
@@ -159,10 +213,14 @@ void ForkedRun::mount(const FilePlan& plan, const sys::Descriptor& mount_namespa
     return layer.is_project() ? view_of(layer.host) : layer.host;
   };
   within(user_namespace_.get(), {mount_namespace.get()}, [&] {
+    const bool begins = std::ranges::all_of(
+        layers_, [](const Layer& layer) { return !layer.is_project() || is_empty(layer); });
+    const workspace::Rules rules(plan.workspace);
     for (const Layer& layer : layers_) {
       Base base(layer.base());
       base.renew(Subtree(layer.host), Subtree(layer.upper()));
       base.save();
+      if (begins && layer.is_project()) pin_git_state(layer, base, locations_.project, rules);
     }
     mount_overlays(mount_namespace.get(), layers_, lower, request_.cleanup && is_new_);
     // What devbox keeps in the home is in place below the overlay, but the fork may hide it.
@@ -174,11 +232,7 @@ void ForkedRun::mount(const FilePlan& plan, const sys::Descriptor& mount_namespa
 
 std::string ForkedRun::conclude() {
   const bool unnamed = std::exchange(is_new_, false) && request_.name.value_or("").empty();
-  const auto settle_all = [&] {
-    std::size_t changes = 0;
-    for (const Layer& layer : fork_.layers()) changes += settle(layer);
-    return std::to_string(changes);
-  };
+  const auto settle_all = [&] { return std::to_string(settle(fork_)); };
   const std::string count = request_.cleanup ? "" : within(user_namespace_.get(), {}, settle_all);
   if (request_.cleanup || (unnamed && count == "0")) {
     fork_.remove();

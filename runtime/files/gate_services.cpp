@@ -20,7 +20,8 @@ ReviewPlan::ReviewPlan(const config::Locations& locations, const std::string& pr
   plan = std::move(files.workspace);
   plan.profile = profile;
   plan.run = config::new_run_id();
-  services = workspace::local_services(plan, std::move(files.writable), stand_ins_of(locations));
+  writable = std::move(files.writable);
+  services = workspace::local_services(plan, writable, stand_ins_of(locations));
 }
 
 }  // namespace devbox::runtime

@@ -15,6 +15,7 @@ struct ReviewPlan {
 
   workspace::Plan plan;
   workspace::Services services;
+  std::vector<sys::Path> writable;  ///< By a sandbox.
 };
 
 }  // namespace devbox::runtime

@@ -128,6 +128,7 @@ std::string read_dotfile(Layout& layout, const Path& path) {
 void share(Layout& layout, const Path& source, const Path& relative) {
   const Path target = layout.locations().real_home / relative;
   if (!layout.show_at(source, target)) return;
+  layout.plan().shared.push_back(target);
   for (const Path& child : sys::children_of(source)) {
     std::error_code error;
     const Path text = std::filesystem::read_symlink(child, error);

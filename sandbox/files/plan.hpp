@@ -65,6 +65,8 @@ struct FilePlan {
   std::vector<sys::Path> writable;
   sys::Path home;  ///< The private home, as the host names it.
   std::vector<HomeEntry> home_entries;
+  /// Where the home shows the user's own settings. A fork can change them for itself.
+  std::vector<sys::Path> shared;
   /// Host directories, made if missing, where the sandbox leaves data for host programs to read.
   /// Only plain files and directories stay there.
   std::vector<sys::Path> records;

@@ -32,13 +32,13 @@ def test_commits_and_new_remotes_reach_the_host(repository):
         "Second", "First", "topic", "origin", "status"]
 
 
-def test_commits_on_both_sides_conflict_and_no_object_is_lost(repository):
+def test_no_object_is_lost_when_the_fork_prunes_the_hosts_branch(repository):
     world = repository
     forked(world, """git checkout -q --orphan other; git commit -qm Other; git branch -qD main
                      git reflog expire --expire=now --all; git gc -q --prune=now""")
     world.sh("echo host > own; git add own; git commit -qm Host")
-    assert ".git/refs/heads/main" in world.devbox("fork", "apply").stderr
-    apply(world, "--skip-conflicts")
+    apply(world)
+    assert world.sh("git log --format=%s other").stdout == "Other\n"
     assert world.sh("git log --format=%s main").stdout.split() == ["Host", "First"]
 
 

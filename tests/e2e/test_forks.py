@@ -334,15 +334,16 @@ def test_a_running_fork_sees_the_hosts_saves_but_never_a_secret(world):
 def test_a_running_fork_goes_on_when_the_host_replaces_or_removes_what_it_has_read(world):
     make_repository(world, "mkdir -p d/e; echo old | tee d/e/file gone open; ln -s file link")
     live = Live(world, "--fork-project")
-    look = "git --no-optional-locks status --short; cat d/e/file open link; ls d/e"
-    assert live.run(f"exec 5<open; {look}") == "old\nold\none\nfile\n"
+    look = "git --no-optional-locks status >/dev/null; git log --format=%s; "
+    look += "cat d/e/file open link; ls d/e"
+    assert live.run(f"exec 5<open; {look}") == "first\nold\nold\none\nfile\n"
     world.sh("""rm -r d gone; mkdir -p d/e; echo newer | tee d/e/file d/e/more t; mv t open
                 ln -sfn d/e/more link; git add -A; git commit -qm second""")
     live.settle()
     assert live.run("cat open - <&5; exec 5<&-") == "old\nold\n"
     assert "No such file" in live.run("cat gone")
     wait_until(lambda: live.run("cat open") == "newer\n")
-    assert live.run(look) == "newer\nnewer\nnewer\nfile\nmore\n"
+    assert live.run(look) == "first\nnewer\nnewer\nnewer\nfile\nmore\n"
     world.sh("echo third >d/e/file; echo back >gone")
     live.settle()
     assert live.run("echo own >>d/e/file; cat d/e/file gone") == "third\nown\nback\n"

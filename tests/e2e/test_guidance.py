@@ -17,9 +17,9 @@ def test_a_fork_name_after_a_space_gets_a_hint(world):
 
 def test_a_diff_counts_the_tools_caches_unless_they_are_named(world):
     forked(world, """mkdir -p ~/.cache/x .cache; echo cached | tee ~/.cache/x/a >~/.cache/b
-                     echo own | tee .cache/c >~/.cachet""")
+                     echo own | tee .cache/c >~/cachet""")
     assert diff(world, "--names").splitlines() == [
-        "A .cache/c", "A ~/.cachet", "# and 2 changes in the tools' caches"]
+        "A .cache/c", "A ~/cachet", "# and 2 changes in the tools' caches"]
     name = world.devbox("fork", "list", check=True).stdout.splitlines()[1].split()[0]
     assert diff(world, name, "~/.cache").count("+cached") == 2
     apply(world)

@@ -1,24 +1,16 @@
 """The features of a git that is newer than Debian's work inside as they do outside."""
 
 import contextlib
-from pathlib import Path
 
 import pytest
 
-from harness import World, conda
+from harness.recent_git import world_with_recent_git
 from projects import SECRET, held, inside, make_repository
 
 
 @pytest.fixture
 def world():
-    prefix = Path("/usr/local/lib/git")
-    with contextlib.closing(World({prefix: conda.install(conda.RECENT_GIT).parents[1]})) as made:
-        # It was built for the place where it is installed.
-        made.write("/usr/local/bin/git", f"""#!/bin/sh
-            export GIT_CONFIG_SYSTEM=/etc/gitconfig GIT_ATTR_NOSYSTEM=1
-            export GIT_EXEC_PATH={prefix}/libexec/git-core
-            export GIT_TEMPLATE_DIR={prefix}/share/git-core/templates
-            exec {prefix}/bin/git "$@"\n""", 0o755)
+    with contextlib.closing(world_with_recent_git()) as made:
         make_repository(made)
         assert "2.56" in inside(made, "git version").stdout
         yield made

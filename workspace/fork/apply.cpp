@@ -139,7 +139,8 @@ void copy_out(const Subtree& upper, const Change& change, int directory, const c
     sys::checked(::symlinkat(text.c_str(), directory, name), "cannot write " + change.path);
     return;
   }
-  const sys::Descriptor from = upper.open_file(change.path);
+  const sys::Descriptor from =
+      change.merged ? sys::memory_file(*change.merged) : upper.open_file(change.path);
   const sys::Descriptor to =
       sys::open_at(directory, name, O_WRONLY | O_CREAT | O_EXCL, sys::Links::refuse, 0600);
   // What replaces a file is on the disk first, so that a power cut leaves one of the two.

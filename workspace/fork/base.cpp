@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "config/limits.hpp"
@@ -82,6 +83,18 @@ const Seen* Base::find(const std::string& path) const {
   return found != notes_.end() ? &found->second : nullptr;
 }
 
+std::vector<std::string> Base::git_directories() const {
+  std::vector<std::string> found;
+  for (const auto& [path, seen] : notes_) {
+    if (path != "HEAD" && !path.ends_with("/HEAD")) continue;
+    const std::string directory = parent_of(path);
+    if (find(join(directory, "objects")) != nullptr && find(join(directory, "refs")) != nullptr)
+      found.push_back(directory);
+  }
+  std::ranges::stable_sort(found, std::greater(), &std::string::size);
+  return found;
+}
+
 void Base::renew(const Subtree& host, const Subtree& upper) {
   Notes earlier = std::exchange(notes_, {});
   renew(host, upper, "", upper.list(""), earlier);
@@ -125,6 +138,17 @@ std::uint64_t Base::add_digest(const Subtree& host, const std::string& path) {
   return node.size;
 }
 
+void Base::note_applied(const Subtree& host, const Subtree& upper, const std::string& path) {
+  const Node ours = upper.at(path);
+  const Node theirs = host.at(path);
+  if (!theirs) return static_cast<void>(notes_.erase(path));
+  if (!ours || ours.whiteout) return;
+  // After a merge the host's file is not the fork's, and must not pass for it.
+  std::string digest = digest_of(upper, path, ours);
+  const bool same = digest == digest_of(host, path, theirs);
+  notes_[path] = {(same ? theirs : ours).stamp(), std::move(digest)};
+}
+
 void Base::save() const {
   std::string text;
   for (const auto& [path, seen] : notes_) {
@@ -135,13 +159,16 @@ void Base::save() const {
 
 std::string digest_of(const Subtree& tree, const std::string& path, const Node& node) {
   const auto content = tree.content(path, node, config::limits::fork_digest_bytes);
-  if (!content) return {};
+  return content ? digest_of(path, *content) : "";
+}
+
+std::string digest_of(const std::string& path, std::string_view content) {
   if (leaf_of(path) == "index") {
     for (const std::size_t id_size : {20, 32}) {
-      if (const auto staged = staged_entries(*content, id_size)) return sys::sha256_hex(*staged);
+      if (const auto staged = staged_entries(content, id_size)) return sys::sha256_hex(*staged);
     }
   }
-  return sys::sha256_hex(*content);
+  return sys::sha256_hex(content);
 }
 
 }  // namespace devbox::workspace::fork

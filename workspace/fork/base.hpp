@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "workspace/fork/subtree.hpp"
 
@@ -23,12 +24,16 @@ class Base {
 
   /// Null if the path was not there.
   const Seen* find(const std::string& path) const;
+  /// The directories that have the files of a repository, the inner ones first.
+  std::vector<std::string> git_directories() const;
 
   /// Before a run: notes every path of `host` that the run can see. For those that `upper` hides
   /// from it, the earlier notes stay.
   void renew(const Subtree& host, const Subtree& upper);
   /// Adds the digest of a file, unless the host has changed it. Returns how many bytes it read.
   std::uint64_t add_digest(const Subtree& host, const std::string& path);
+  /// The host has been given this path's change: only what the fork does next counts.
+  void note_applied(const Subtree& host, const Subtree& upper, const std::string& path);
   void save() const;
 
  private:
@@ -43,5 +48,6 @@ class Base {
 
 /// Equal for two files or links that say the same. Empty for other kinds, and for large files.
 std::string digest_of(const Subtree& tree, const std::string& path, const Node& node);
+std::string digest_of(const std::string& path, std::string_view content);
 
 }  // namespace devbox::workspace::fork

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstring>
@@ -10,6 +11,7 @@
 
 #include "config/limits.hpp"
 #include "sys/error.hpp"
+#include "workspace/fork/shared_settings.hpp"
 
 namespace devbox::workspace::fork {
 namespace {
@@ -37,16 +39,20 @@ class Walk {
         host_(result.host),
         base_(result.base),
         changes_(result.changes),
-        copies_(result.copies) {}
+        copies_(result.copies),
+        only_shared_(result.layer.kind == Layer::Kind::shared),
+        shared_(shared_settings(result.layer)) {}
 
   /// `opaque` says that the fork does not see the host's entries of `directory`.
   void compare_entries(const std::string& directory, bool on_host, bool opaque) {
     const Listing ours = upper_.list(directory);
     for (const auto& [name, node] : opaque&& on_host ? host_.list(directory) : Listing()) {
-      if (!ours.contains(name)) remove(join(directory, name), node);
+      if (!ours.contains(name) && admits(join(directory, name)))
+        remove(join(directory, name), node);
     }
     for (const auto& [name, node] : ours) {
       const std::string path = join(directory, name);
+      if (!admits(path)) continue;
       Node theirs = on_host ? host_.at(path) : Node();
       if (!node.whiteout && !node.is_directory() && is_as_seen(upper_, path, node)) continue;
       if (theirs && (node.whiteout || node.is_directory() != theirs.is_directory())) {
@@ -63,6 +69,14 @@ class Walk {
   }
 
  private:
+  /// The home and the settings in it have one upper directory.
+  bool admits(const std::string& path) const {
+    if (!only_shared_) return !shared_.contains(path);
+    return std::ranges::any_of(shared_, [&](const auto& entry) {
+      return is_within(path, entry.first) || is_within(entry.first, path);
+    });
+  }
+
   void compare_directory(const std::string& path, const Node& ours, const Node& theirs,
                          bool opaque) {
     const bool gone = !theirs && has_gone(path, ours);
@@ -111,13 +125,51 @@ class Walk {
   const Base& base_;
   std::vector<Change>& changes_;
   std::vector<std::string>& copies_;
+  const bool only_shared_;
+  const SharedSettings shared_;
 };
 
 }  // namespace
 
+void Change::leave_out(std::string reason) {
+  objection = std::move(reason);
+  redundant = true;
+  conflict = gated = passes = false;
+}
+
 Comparison::Comparison(Layer compared)
-    : layer(std::move(compared)), upper(layer.upper()), host(layer.host), base(layer.base()) {
+    : layer(std::move(compared)),
+      upper(layer.upper()),
+      host(layer.host),
+      base(layer.kind == Layer::Kind::shared ? layer.directory / "no-base" : layer.base()) {
   Walk(*this).compare_entries("", true, false);
+}
+
+std::vector<Comparison> compare(const Fork& fork) {
+  std::vector<Comparison> comparisons;
+  for (const Layer& layer : fork.layers()) {
+    comparisons.emplace_back(layer);
+    if (!shared_settings(layer).empty())
+      comparisons.emplace_back(Layer{Layer::Kind::shared, layer.lower(), layer.directory});
+  }
+  return comparisons;
+}
+
+std::optional<std::string> Comparison::content_of(const Change& change, std::size_t limit) const {
+  return change.merged ? change.merged : upper.content(change.path, change.ours, limit);
+}
+
+void Comparison::leave_out_empty_directories() {
+  // For each directory, the objection to all that is added in it, or none.
+  std::unordered_map<std::string, std::string> objections;
+  for (auto change = changes.rbegin(); change != changes.rend(); ++change) {
+    if (change->is_deletion()) continue;
+    if (const auto inner = objections.find(change->path);
+        change->is_addition() && inner != objections.end() && !inner->second.empty())
+      change->leave_out(inner->second);
+    const auto outer = objections.try_emplace(parent_of(change->path), change->objection).first;
+    if (!change->redundant) outer->second.clear();
+  }
 }
 
 void Comparison::spread_blocks() {

@@ -18,6 +18,8 @@ struct Change {
   /// It would be made but for the host's own change.
   bool is_conflict() const { return conflict && (objection.empty() || passes); }
   bool is_blocked() const { return conflict || !objection.empty(); }
+  /// Has the host keep its side, and nothing of the fork's be set aside.
+  void leave_out(std::string reason);
 
   std::string path;
   Node ours;    ///< In the fork.
@@ -31,6 +33,12 @@ struct Change {
   bool passes = false;
   /// The host's content is a secret.
   bool secret = false;
+  /// The objection is that a branch or the host has the change already.
+  bool redundant = false;
+  /// It is git's own record of what a review tells in words.
+  bool summarised = false;
+  /// What the host gets in place of the fork's file, with the changes of both sides.
+  std::optional<std::string> merged;
 };
 
 /// A layer beside the host as it is now.
@@ -40,6 +48,10 @@ struct Comparison {
   /// Blocks what depends on a blocked change: the deletion of a directory that has to stay, and
   /// additions in the place of what stays or below what is not made.
   void spread_blocks();
+  /// Leaves out the new directories that hold only redundant changes.
+  void leave_out_empty_directories();
+  /// The file or link that the change brings, up to `limit` bytes.
+  std::optional<std::string> content_of(const Change& change, std::size_t limit) const;
 
   Layer layer;
   Subtree upper;
@@ -51,5 +63,8 @@ struct Comparison {
   std::vector<std::string> copies;
   std::set<sys::Path> new_repositories;  ///< Filled by `screen`.
 };
+
+/// One comparison for each of the fork's layers, and one for the settings that its home shares.
+std::vector<Comparison> compare(const Fork& fork);
 
 }  // namespace devbox::workspace::fork

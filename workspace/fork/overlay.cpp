@@ -13,6 +13,7 @@
 
 #include "sys/error.hpp"
 #include "sys/forked_child.hpp"
+#include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 #include "sys/tree.hpp"
 
@@ -68,7 +69,8 @@ void mount_writable(const Layer& layer, const sys::Path& lower, bool throwaway) 
       ::chmod(layer.upper().c_str(), status.st_mode & ACCESSPERMS) < 0) {
     overlay.fail();
   }
-  overlay.mount(fmt::format("lowerdir={},upperdir={},workdir={}{}", overlay.name(lower),
+  const std::string own = sys::is_present(layer.lower()) ? overlay.name(layer.lower()) + ':' : "";
+  overlay.mount(fmt::format("lowerdir={}{},upperdir={},workdir={}{}", own, overlay.name(lower),
                             overlay.name(layer.upper()), overlay.name(layer.work()),
                             throwaway ? ",volatile" : ""));
   // The kernel falls back to a read-only mount if it cannot use the work directory.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "workspace/fork/git_state.hpp"
+#include "workspace/fork/agent_state.hpp"
 #include "workspace/gate/directory_move.hpp"
 #include "workspace/git/vetting.hpp"
 #include "workspace/rules/secret_text.hpp"
@@ -82,6 +82,11 @@ void screen_change(const Comparison& comparison, Change& change, Gate& gate) {
     change.objection = "it is no file, link or directory";
     return;
   }
+  if (comparison.layer.kind == Layer::Kind::shared) {
+    change.objection = "your own programs read it";
+    change.conflict = false;
+    return;
+  }
   if (comparison.layer.kind == Layer::Kind::home) return;
   if (path.native().size() >= PATH_MAX - NAME_MAX) {
     change.objection = "it lies too deep to be checked";
@@ -145,7 +150,13 @@ void screen(std::vector<Comparison>& comparisons, Gate& gate) {
         gate.rules().mark(directory, {.git_directory = true, .writable = true});
     }
     for (Change& change : comparison.changes) screen_change(comparison, change, gate);
-    keep_git_consistent(comparison);
+    merge_agent_state(comparison);
+  }
+}
+
+void settle_blocks(std::vector<Comparison>& comparisons) {
+  for (Comparison& comparison : comparisons) {
+    comparison.leave_out_empty_directories();
     keep_history(comparison);
   }
 }
@@ -161,7 +172,7 @@ void guard_new_repositories(const Comparison& comparison, Gate& gate) {
 }
 
 void note_objects(const Comparison& comparison, Gate& gate) {
-  if (comparison.layer.kind == Layer::Kind::home) return;
+  if (comparison.layer.is_in_home()) return;
   for (const Change& change : comparison.changes) {
     if (change.is_blocked() || change.is_deletion() || !git::is_object_name(leaf_of(change.path)))
       continue;

@@ -11,6 +11,9 @@ namespace devbox::workspace::fork {
 /// host is secret. It changes no file.
 void screen(std::vector<Comparison>& comparisons, Gate& gate);
 
+/// After all merges: blocks what depends on a blocked change, and keeps git's history whole.
+void settle_blocks(std::vector<Comparison>& comparisons);
+
 /// Before `apply`: the host's files that the changes turn into hooks or settings pass the gate.
 void guard_new_repositories(const Comparison& comparison, Gate& gate);
 

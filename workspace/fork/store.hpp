@@ -17,10 +17,14 @@ struct Layer {
     repository,  ///< The project's git directory, where that lies outside it.
     home,        ///< A private home.
     records,     ///< What host programs read of an agent's work, such as its transcripts.
+    shared,      ///< The home's copies of the user's settings. It is part of the home's layer.
   };
 
   bool is_project() const { return kind == Kind::project || kind == Kind::repository; }
+  bool is_in_home() const { return kind == Kind::home || kind == Kind::shared; }
   sys::Path upper() const { return directory / "upper"; }
+  /// What the fork sees in place of the host's files. It lies between those and the changes.
+  sys::Path lower() const { return directory / "lower"; }
   sys::Path work() const { return directory / "work"; }
   sys::Path base() const { return directory / "base"; }
 

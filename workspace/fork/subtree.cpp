@@ -135,4 +135,28 @@ std::string parent_of(const std::string& path) {
 
 std::string leaf_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
+bool is_within(const std::string& inner, const std::string& outer) {
+  return outer.empty() ||
+         (inner.starts_with(outer) && (inner.size() == outer.size() || inner[outer.size()] == '/'));
+}
+
+void make_directories_like(const Subtree& model, const sys::Path& root,
+                           const std::string& directory) {
+  if (directory.empty()) return sys::make_private_directories(root);
+  const sys::Path path = root / directory;
+  if (::access(path.c_str(), F_OK) == 0) return;
+  make_directories_like(model, root, parent_of(directory));
+  const Node node = model.at(directory);
+  if (::mkdir(path.c_str(), 0700) < 0 ||
+      (node.is_directory() && ::chmod(path.c_str(), node.permissions()) < 0))
+    sys::throw_errno("cannot create " + path.native());
+}
+
+void write_new_file(const sys::Path& path, std::string_view content, mode_t mode) {
+  const sys::Descriptor file =
+      sys::open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, sys::Links::refuse, 0600);
+  if (!file || !sys::write_all(file.get(), content) || ::fchmod(file.get(), mode) < 0)
+    sys::throw_errno("cannot write " + path.native());
+}
+
 }  // namespace devbox::workspace::fork

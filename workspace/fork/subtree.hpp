@@ -65,6 +65,14 @@ class Subtree {
 std::string join(const std::string& directory, const std::string& name);
 std::string parent_of(const std::string& path);
 std::string leaf_of(const std::string& path);
+/// Whether `inner` is `outer` or lies below it.
+bool is_within(const std::string& inner, const std::string& outer);
+
+/// Makes `directory` and those above it in `root`, with the modes that they have in `model`.
+void make_directories_like(const Subtree& model, const sys::Path& root,
+                           const std::string& directory);
+/// Writes a new file in a directory that only devbox writes.
+void write_new_file(const sys::Path& path, std::string_view content, mode_t mode);
 
 /// The name under which `apply` writes a file before it takes its place. Listings leave it out.
 inline constexpr const char* draft_name = ".devbox-apply.tmp";

@@ -1,26 +1,17 @@
 #include "workspace/git/query.hpp"
 
-#include <array>
-
 #include "config/limits.hpp"
 #include "sys/error.hpp"
-#include "sys/process.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 #include "sys/tree.hpp"
-#include "workspace/git/config.hpp"
+#include "workspace/git/confined_git.hpp"
 #include "workspace/git/lock_file.hpp"
 
 namespace devbox::workspace::git {
 namespace {
 
 using sys::Path;
-
-std::string bare_settings(const Repository& repository) {
-  const auto config = parse_config(read_plain(repository.common / "config").value_or(""));
-  const bool sha256 = config && last_value(*config, "extensions.objectformat") == "sha256";
-  return sha256 ? "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n" : "";
-}
 
 std::string read_index(const Repository& repository) {
   return sys::read_file(repository.directory / "index", config::limits::git_answer_bytes,
@@ -29,45 +20,24 @@ std::string read_index(const Repository& repository) {
 }
 
 /// git gets a repository of devbox's making, with nothing of the real one but its objects and
-/// `index`. The real settings could name a program, which would find no mask here. Throws.
-std::string run_git(const Repository& repository, std::span<const Path> writable,
-                    const std::vector<std::string>& arguments, std::string_view input,
-                    std::string_view index, const std::vector<std::string>& layout = {}) {
-  const auto bwrap = sys::find_host_program("bwrap", writable);
-  const auto git = sys::find_host_program("git", writable);
-  if (!bwrap || !git) throw sys::Error("git is not installed");
-  const std::array files{sys::memory_file(input), sys::memory_file("ref: refs/heads/none\n"),
-                         sys::memory_file(bare_settings(repository)), sys::memory_file(index)};
-  sys::Spawn call{.program = *bwrap,
-                  .arguments = {"bwrap", "--unshare-all", "--die-with-parent", "--new-session",
-                                "--cap-drop", "ALL", "--dev", "/dev", "--dir", "/git/refs"},
-                  .environment = {"GIT_ALLOW_PROTOCOL=none"},
-                  .descriptors = {files[0].get(), -1, -1}};
-  const auto add = [&](std::initializer_list<std::string> words) {
-    call.arguments.insert(call.arguments.end(), words);
-  };
-  for (const char* name : {"/git/HEAD", "/git/config", "/git/index"}) {
-    add({"--file", std::to_string(call.descriptors.size()), name});
-    call.descriptors.push_back(files[call.descriptors.size() - 2].get());
-  }
-  for (const Path& path : {Path("/usr"), Path("/lib"), Path("/lib64"), Path("/nix/store"),
-                           Path("/gnu/store"), git->parent_path().parent_path() / "lib", *git}) {
-    add({"--ro-bind-try", path, path});
-  }
+/// `index`.
+ConfinedGit git_with(const Repository& repository, std::span<const Path> writable,
+                     std::string index) {
+  ConfinedGit git(writable);
+  git.put("/git/HEAD", "ref: refs/heads/none\n")
+      .put("/git/config", format_settings(repository.common, false))
+      .put("/git/index", std::move(index))
+      .show(repository.common / "objects", "/git/objects");
   // A split index keeps most of its entries in another file (gitformat-index(5)).
   for (const Path& part : sys::children_of(repository.directory)) {
-    if (part.filename().native().starts_with("sharedindex.") && !is_symlink(part))
-      add({"--ro-bind-try", part, "/git" / part.filename()});
+    if (part.filename().native().starts_with("sharedindex."))
+      git.show(part, "/git" / part.filename());
   }
-  if (const Path objects = repository.common / "objects";
-      sys::ResolvedPath::of(objects).links.empty())
-    add({"--ro-bind-try", objects, "/git/objects"});
-  call.arguments.insert(call.arguments.end(), layout.begin(), layout.end());
-  add({"--", *git, "--git-dir", "/git", "--work-tree", "/"});
-  call.arguments.insert(call.arguments.end(), arguments.begin(), arguments.end());
-  sys::Captured result =
-      sys::capture(call, config::limits::git_answer_time, config::limits::git_answer_bytes);
-  if (result.status != 0) throw sys::Error("git cannot read " + repository.directory.native());
+  return git;
+}
+
+std::string output_of(sys::Captured result) {
+  if (result.status != 0) throw sys::Error("git cannot read the repository");
   return std::move(result.output);
 }
 
@@ -77,7 +47,8 @@ std::optional<Tracked> tracked_files(const Repository& repository,
                                      std::span<const Path> writable) try {
   const std::string index = read_index(repository);
   if (index.empty()) return Tracked();
-  return parse_tracked(run_git(repository, writable, {"ls-files", "--stage", "-z"}, {}, index));
+  return parse_tracked(
+      output_of(git_with(repository, writable, index).run({"ls-files", "--stage", "-z"})));
 } catch (const std::runtime_error&) {
   return std::nullopt;
 }
@@ -102,7 +73,8 @@ std::map<std::string, std::string> read_blobs(const Repository& repository,
     if (id.find_first_not_of("0123456789abcdef") == id.npos) questions += id + '\n';
   }
   if (questions.empty()) return {};
-  const std::string answers = run_git(repository, writable, {"cat-file", "--batch"}, questions, {});
+  const std::string answers =
+      output_of(git_with(repository, writable, {}).run({"cat-file", "--batch"}, questions));
   std::map<std::string, std::string> found;
   for (std::string_view rest = answers; rest.find('\n') != rest.npos;) {
     // "ID TYPE SIZE\nCONTENT\n", or "ID missing\n" (git-cat-file(1)).
@@ -127,11 +99,12 @@ bool clear_marks(const Repository& repository, std::span<const Path> writable,
   if (!tracked || !tracked->contains(name)) return tracked.has_value();
   sys::make_private_directories(scratch);
   sys::replace_file(scratch / "index", read_index(repository), 0600, sys::Links::follow);
+  ConfinedGit git = git_with(repository, writable, {});
+  git.let_write(sys::ResolvedPath::of(scratch).end, "/scratch")
+      .set("GIT_INDEX_FILE", "/scratch/index");
   // git changes one kind of mark at a time.
-  for (const char* mark : {"--no-skip-worktree", "--no-assume-unchanged"}) {
-    run_git(repository, writable, {"update-index", "--no-split-index", mark, "--", name}, {}, {},
-            {"--bind", scratch, "/scratch", "--setenv", "GIT_INDEX_FILE", "/scratch/index"});
-  }
+  for (const char* mark : {"--no-skip-worktree", "--no-assume-unchanged"})
+    output_of(git.run({"update-index", "--no-split-index", mark, "--", name}));
   const std::string bytes = read_index({{}, scratch});
   sys::remove_tree(scratch);
   // git distrusts the entries that are as new as the index, and must go on doing so.
