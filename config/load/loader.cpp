@@ -8,6 +8,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "config/agents/reader.hpp"
 #include "config/data/builtin.hpp"
 #include "config/data/profiles.hpp"
 #include "config/limits.hpp"
@@ -95,6 +96,8 @@ void merge_builtins(Draft& draft, const Locations& locations, const Choice& choi
     const std::string source = draft.network.mode_source;
     for (const Document& document : profile_documents(name)) {
       if (!merged.insert(document.source()).second) continue;
+      if (const Json* setup = document.root().find("setup"))
+        draft.agents.push_back(std::make_shared<AgentSetup>(AgentSetup{name, *setup}));
       merge_layer(draft, {Origin::builtin, document, locations, locations.project}, selection,
                   entries);
       for (const Document& moved : base_url_layers(document, draft)) {
@@ -228,6 +231,24 @@ bool is_in_project(const std::string& name, const Settings& settings, const Loca
   return false;
 }
 
+/// It comes last, since the other layers say what a sandbox can write and which secrets are bound.
+void read_agents(Draft& draft, const Locations& locations, const Request& request,
+                 std::vector<Entry>* entries) {
+  if (draft.agents.empty()) return;
+  std::vector<sys::Path> writable = writable_places(draft, locations);
+  writable.push_back(locations.state);
+  const auto merge = [&](const Document& layer) {
+    merge_layer(draft, {Origin::builtin, layer, locations, locations.project}, {}, entries);
+  };
+  const std::span<const std::string> command = request.command;
+  for (auto& agent : draft.agents) {
+    const bool is_command =
+        !command.empty() && profile_for(sys::Path(command[0]).filename().native()) == agent->name;
+    agent = read_agent_setup(*agent, command.subspan(is_command ? 1 : command.size()), writable,
+                             locations, draft, merge);
+  }
+}
+
 Choice first_choice(const Request& request) {
   Choice choice;
   const std::string asked = sys::lowercase(sys::trim(request.overrides.profile));
@@ -297,6 +318,7 @@ Settings load_settings(const Locations& locations, const Request& request,
   if (const std::string& typed = request.overrides.policy; !typed.empty()) {
     check_policy_file(sources.projects.front(), typed, draft, locations);
   }
+  read_agents(draft, locations, request, entries);
   if (entries != nullptr) keep_those_in_force(*entries);
   return settle(std::move(draft), locations, request.overrides);
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -14,11 +13,6 @@ struct ProfileSettings {
   std::vector<std::string> active;
   /// Set by agents' profiles. A program inside the project never selects such a profile.
   bool credentials = false;
-  /// Paths relative to the home that the private home shows read-only, where the host has them.
-  std::vector<std::string> share;
-  /// For a JSON or TOML file relative to the home, the settings that the private home's copy starts
-  /// with, with spaces between them.
-  std::map<std::string, std::string> preferences;
 };
 
 }  // namespace devbox::config

@@ -104,7 +104,8 @@ class Walker {
            (layer_.origin == Origin::builtin &&
             (name == "commands" || name == "extends" || name == "value_flags" ||
              name == "registries" || name == "mirrors" || name == "any_case" ||
-             name == "base_urls" || name == "guarded" || name == "agent_settings"));
+             name == "base_urls" || name == "setup" || name == "guarded" ||
+             name == "agent_settings"));
   }
 
   std::vector<Text> sections_within(Text section) const {

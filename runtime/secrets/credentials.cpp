@@ -12,6 +12,7 @@
 #include "config/limits.hpp"
 #include "proxy/credentials/vault/vault.hpp"
 #include "runtime/secrets/sources.hpp"
+#include "sandbox/files/agents.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::runtime {
@@ -85,7 +86,7 @@ RunCredentials::RunCredentials(const config::Settings& settings, const config::L
                                sandbox::FilePlan& files)
     : settings_(settings), locations_(locations) {
   const SecretSources sources(settings, locations, files);
-  bind_secrets(sources, files.environment);
+  bind_secrets(sources, files);
   offer_logins(sources, files);
 }
 
@@ -99,19 +100,27 @@ Vault& RunCredentials::opened() {
   return *vault_;
 }
 
-void RunCredentials::bind_secrets(const SecretSources& sources, sandbox::Environment& environment) {
+void RunCredentials::bind_secrets(const SecretSources& sources, sandbox::FilePlan& files) {
+  sandbox::Environment& environment = files.environment;
+  std::map<std::string, std::string> by_value;
   sandbox::Environment stand_ins;
   for (const config::Secret& secret : settings_.secrets) {
     const auto value = sources.value_of(secret);
     if (!value) continue;
     const std::string stand_in = opened().bind(secret, *value);
-    stand_ins[secret.name] = stand_in;
+    stand_ins[secret.name] = by_value[*value] = stand_in;
     for (const std::string& alias : secret.aliases) stand_ins.emplace(alias, stand_in);
     // The settings may pass it under other names too.
     if (value->size() < config::limits::shortest_secret_bytes) continue;
     for (auto& variable : environment) replace_all(variable.second, *value, stand_in);
   }
   for (const auto& [name, stand_in] : stand_ins) environment[name] = stand_in;
+  sandbox::write_agent_settings(files, settings_, [&](std::string_view end) {
+    for (const auto& [value, stand_in] : by_value) {
+      if (value.ends_with(end)) return stand_in.substr(value.size() - end.size());
+    }
+    return std::string();
+  });
 }
 
 void RunCredentials::offer_logins(const SecretSources& sources, sandbox::FilePlan& files) {

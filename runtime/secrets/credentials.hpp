@@ -44,7 +44,7 @@ class RunCredentials {
 
  private:
   proxy::credentials::Vault& opened();
-  void bind_secrets(const SecretSources& sources, sandbox::Environment& environment);
+  void bind_secrets(const SecretSources& sources, sandbox::FilePlan& files);
   void offer_logins(const SecretSources& sources, sandbox::FilePlan& files);
 
   const config::Settings& settings_;

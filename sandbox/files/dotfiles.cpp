@@ -125,9 +125,9 @@ std::string read_dotfile(Layout& layout, const Path& path) {
   return sys::read_file(route->end, dotfile_bytes, sys::Links::refuse).value_or("");
 }
 
-void share(Layout& layout, const Path& source, const Path& relative) {
+bool share(Layout& layout, const Path& source, const Path& relative) {
   const Path target = layout.locations().real_home / relative;
-  if (!layout.show_at(source, target)) return;
+  if (!layout.show_at(source, target)) return false;
   layout.plan().shared.push_back(target);
   for (const Path& child : sys::children_of(source)) {
     std::error_code error;
@@ -140,6 +140,7 @@ void share(Layout& layout, const Path& source, const Path& relative) {
       layout.show_at(child, end);
     }
   }
+  return true;
 }
 
 void add_dotfiles(Layout& layout, const Environment& host) { add_git_settings(layout, host); }

@@ -11,8 +11,8 @@ namespace devbox::sandbox {
 std::string read_dotfile(Layout& layout, const sys::Path& path);
 
 /// Shows the host's `source` read-only at `relative` in the private home, along with what the links
-/// directly in it point to.
-void share(Layout& layout, const sys::Path& source, const sys::Path& relative);
+/// directly in it point to. False if it cannot be shown.
+bool share(Layout& layout, const sys::Path& source, const sys::Path& relative);
 
 /// Gives the private home the user's git identity and preferences, without credentials.
 void add_dotfiles(Layout& layout, const Environment& host);

@@ -6,9 +6,9 @@
 
 namespace devbox::sandbox {
 
-void seed_gemini_trust(Layout& layout) try {
+void seed_gemini_trust(Layout& layout, const config::AgentSetup& gemini) try {
   const sys::Path relative = ".gemini/trustedFolders.json";
-  const sys::Path file = layout.locations().home / relative;
+  const sys::Path file = gemini.host_path(relative, layout.locations());
   const std::string text = read_dotfile(layout, file);
   if (text.empty()) return;
   config::Json rules = config::Document(file, text).root();
@@ -22,7 +22,7 @@ void seed_gemini_trust(Layout& layout) try {
   if (rules.items.empty()) return;
   layout.plan().home_entries.push_back({HomeEntry::Kind::seed, relative, rules.dump() + '\n'});
 } catch (const sys::Error& error) {
-  layout.plan().notices.push_back(std::string("left out: ") + error.what());
+  layout.plan().user_setup.missing("your trust in this project", error.what(), "correct the file");
 }
 
 }  // namespace devbox::sandbox

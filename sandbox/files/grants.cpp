@@ -183,6 +183,14 @@ void follow_git_settings(Layout& layout, const workspace::git::Repository& repos
       sys::shell_word(keys.native())));
 }
 
+void list_granted_stores(Layout& layout) {
+  workspace::Plan& plan = layout.plan().workspace;
+  plan.stores.clear();
+  for (const Store& store : layout.stores()) {
+    if (plan.grant_of(store.route.end) != nullptr) plan.stores.push_back(store.route.end);
+  }
+}
+
 }  // namespace
 
 void add_grants(Layout& layout, const config::FsSettings& settings) {
@@ -203,13 +211,20 @@ void add_grants(Layout& layout, const config::FsSettings& settings) {
         std::find(settings.write.begin(), settings.write.end(), path) != settings.write.end();
     if (!also_writable) grant_readable(layout, path);
   }
-  workspace::Plan& plan = layout.plan().workspace;
-  for (const Store& store : layout.stores()) {
-    if (plan.grant_of(store.route.end) != nullptr) plan.stores.push_back(store.route.end);
-  }
+  list_granted_stores(layout);
   if (!repository || !layout.shows(repository->common)) return;
   tell_of_borrowed_objects(layout, *repository);
   follow_git_settings(layout, *repository);
+}
+
+bool grant_named_directory(Layout& layout, const Path& path) {
+  if (layout.buries_private(path) || sys::is_within(layout.locations().project, path) ||
+      is_kernel_interface(path)) {
+    return false;
+  }
+  bind_guarded(layout, Kind::read_only, path);
+  list_granted_stores(layout);
+  return true;
 }
 
 void seal_surroundings(Layout& layout) {

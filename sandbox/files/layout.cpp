@@ -146,6 +146,11 @@ bool Layout::in_store(const Path& path) const {
                      [&](const Store& store) { return sys::is_within(path, store.route.end); });
 }
 
+bool Layout::hides(const Path& path) const {
+  const Mount* around = enclosing(path, mounts_);
+  return in_store(path) && (around == nullptr || !in_store(around->source));
+}
+
 void Layout::hide_stores() {
   std::vector<Mount> binds;
   std::ranges::copy_if(mounts_, std::back_inserter(binds), is_bind, &Mount::kind);

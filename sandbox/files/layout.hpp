@@ -47,6 +47,8 @@ class Layout {
 
   /// Whether the host's own `path` is visible inside.
   bool shows(const sys::Path& path) const;
+  /// Whether `path` lies in a store that no grant has opened by name.
+  bool hides(const sys::Path& path) const;
   /// Whether a bind at `path` would bury a directory that is the sandbox's own, such as its home.
   bool buries_private(const sys::Path& path) const;
   bool in_store(const sys::Path& path) const;

@@ -1,13 +1,10 @@
 #include "sandbox/files/plan.hpp"
 
-#include <algorithm>
-
+#include "sandbox/files/agents.hpp"
 #include "sandbox/files/channels.hpp"
-#include "sandbox/files/claude.hpp"
 #include "sandbox/files/covers.hpp"
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/environment.hpp"
-#include "sandbox/files/gemini.hpp"
 #include "sandbox/files/grants.hpp"
 #include "sandbox/files/login_callback.hpp"
 #include "sandbox/files/shell.hpp"
@@ -16,24 +13,8 @@
 #include "sandbox/files/toolchains.hpp"
 
 namespace devbox::sandbox {
-namespace {
 
 using sys::Path;
-
-void add_profile(Layout& layout, const config::ProfileSettings& profile, const Environment& host) {
-  if (std::ranges::count(profile.active, "claude") > 0) add_claude_state(layout, host);
-  if (std::ranges::count(profile.active, "gemini") > 0) seed_gemini_trust(layout);
-  for (const Path relative : profile.share) {
-    const Path source =
-        *relative.begin() == ".claude"
-            ? claude_directory(layout.locations(), host) / relative.lexically_relative(".claude")
-            : layout.locations().real_home / relative;
-    share(layout, source, relative);
-  }
-  seed_preferences(layout, profile);
-}
-
-}  // namespace
 
 FilePlan plan_files(const config::Settings& settings, const config::Locations& locations,
                     FileRequest request) {
@@ -60,7 +41,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   add_grants(layout, settings.fs);
   add_toolchains(layout, request.host);
   if (!request.command.empty()) plan.program = add_program(layout, request.command.front());
-  add_profile(layout, settings.profile, request.host);
+  add_agents(layout, settings, request.host);
   add_login_callback(layout, settings, request);
   add_dotfiles(layout, request.host);
   add_registry_settings(layout, request.host);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "config/policy/profile_settings.hpp"
 #include "sandbox/files/layout.hpp"
 
 namespace devbox::sandbox {
@@ -11,8 +10,5 @@ void add_registry_settings(Layout& layout, const Environment& host);
 /// Covers a settings file that is visible inside, such as an installation's own npmrc, with a copy
 /// that lacks the lines that hold credentials. Does nothing if it has none.
 void censor_settings(Layout& layout, const sys::Path& file);
-
-/// Starts the private home's copies of the profile's `preferences`.
-void seed_preferences(Layout& layout, const config::ProfileSettings& profile);
 
 }  // namespace devbox::sandbox

@@ -185,7 +185,7 @@ def test_claude_gets_this_projects_records_and_the_users_settings(world):
     result = inside(world, f"""
         cat ~/.claude/{{CLAUDE.md,skills/one/SKILL.md,settings.json}} ~/.claude.json
         grep -rl {SECRET} ~ && exit 1
-        for file in CLAUDE.md settings.json skills/new; do touch ~/.claude/$file && exit 1; done
+        for file in CLAUDE.md skills/new; do touch ~/.claude/$file && exit 1; done
         cd {records}; mkdir memory; echo fact >memory/MEMORY.md; echo chat >chat.jsonl
         ln -s ~/.bashrc link.jsonl; ! mkfifo memory/pipe.md""", *CLAUDE)
     assert result.stdout.startswith("rulesskill") and '"model"' in result.stdout

@@ -54,3 +54,30 @@ def test_a_refresh_names_no_resource_but_that_of_the_hosts_token(world, asked, s
     assert (grant["client_id"], grant.get("resource")) == ("issued", sent)
     assert json.loads(file.read_text())["openai"]["refresh"] == accounts.refresh
     assert_kept_out(world, accounts.issued, reply)
+
+
+TOKEN = "tok_Zq8Lm3Vx7Rb2Nc5Kd9Tf4Wg6"
+URL = "https://example.com/v1"
+
+
+@pytest.mark.parametrize("agent, file, settings, header", [
+    ("gemini", ".gemini/settings.json",
+     {"mcpServers": {"a": {"httpUrl": URL, "headers": {"X-Key": TOKEN}}}}, "x-key"),
+    ("opencode", ".config/opencode/opencode.jsonc",
+     {"provider": {"anthropic": {"options": {"baseURL": URL, "apiKey": "{file:~/key}"}}}},
+     "x-api-key"),
+    ("opencode", ".config/opencode/opencode.json",
+     {"mcp": {"a": {"url": URL, "headers": {"X-Key": "{env:MY_KEY}"}}}}, "x-key"),
+    ("pi", ".pi/agent/models.json",
+     {"providers": {"own": {"baseUrl": URL, "apiKey": TOKEN}}}, "authorization")])
+def test_a_token_in_the_settings_is_bound_to_its_server(world, agent, file, settings, header):
+    origin = world.https("example.com")
+    world.env["MY_KEY"] = TOKEN
+    world.write(world.home / "key", TOKEN + "\n")
+    world.write(world.home / file, f"\ufeff// a note\r\n{json.dumps(settings)}")
+
+    output = inside(world, agent, f"""cat ~/{file}; key=$(grep Key ~/{file} | cut -d'"' -f4)
+                                      curl -sSf -H "{header}: $key" {URL}/a""")
+
+    assert [request.headers[header] for request in origin.requests] == [TOKEN]
+    assert_kept_out(world, [TOKEN], output)

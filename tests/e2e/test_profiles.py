@@ -233,23 +233,3 @@ def test_go_reaches_its_proxy_only_when_that_is_allowed(world):
 
     world.devbox("run", "--allow", "@go", *command)
     assert_no_token(world, origin, "go")
-
-
-@pytest.mark.parametrize("agent, file, settings, kept", [
-    ("codex", ".codex/config.toml",
-     f'model = "chosen"\n[mcp_servers.x]\nmodel = "other"\nenv = {{ KEY = "{TOKEN}" }}\n',
-     'model="chosen"'),
-    ("gemini", ".gemini/settings.json",
-     f'{{"model": {{"name": "chosen"}}, // note\n "mcpServers": {{"x": {{"env": "{TOKEN}"}}}}}}',
-     '{"model":{"name":"chosen"}}'),
-])
-def test_an_agent_starts_with_the_users_preferences_and_keeps_its_own(
-        world, agent, file, settings, kept):
-    world.write(world.home / file, settings)
-
-    def inside(script):
-        return world.devbox("run", "--profile", agent, "sh", "-c", script, check=True).stdout
-
-    assert "".join(inside(f"cat ~/{file}; echo own > ~/{file}").split()) == kept
-    assert inside(f"cat ~/{file}") == "own\n"
-    assert (world.home / file).read_text() == settings
