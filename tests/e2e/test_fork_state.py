@@ -70,11 +70,13 @@ def test_the_users_settings_change_in_the_fork_alone(world):
     own = world.write(world.home / "dotfiles/claude.md", "mine\n")
     world.write(world.home / ".claude/agents/old.md", "old\n")
     (world.home / ".claude/CLAUDE.md").symlink_to(own)
-    world.write(world.home / ".claude/plugins/large", "x" * (5 << 20))
+    world.write(world.home / ".claude/commands/large.md", "x" * (5 << 20))
+    world.write(world.home / ".claude/hooks/veto.py", "")
     world.https("api.anthropic.com", MessagesApi(
         "cd ~/.claude; echo more >>CLAUDE.md; sed -i s/more/fork/ CLAUDE.md; touch agents/new.md"))
     claude(world, "try", "--dangerously-skip-permissions")
-    look = "cd ~/.claude; cat CLAUDE.md; ls agents; touch plugins/new 2>/dev/null || echo refused"
+    look = """cd ~/.claude; cat CLAUDE.md; ls agents
+              touch commands/new || touch hooks/veto.py || echo refused"""
 
     assert as_claude(world, look, "--fork=try") == "mine\nfork\nnew.md\nold.md\nrefused\n"
     assert as_claude(world, look) == "mine\nold.md\nrefused\n"

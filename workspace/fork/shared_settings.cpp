@@ -35,6 +35,11 @@ bool copy_whole(const sys::Path& origin, const sys::Path& target) try {
   std::size_t room = config::limits::fork_shared_bytes;
   Entries entries;
   if (!list_within(source, name, source.at(name), room, entries)) return false;
+  const auto is_instruction = [&](const auto& entry) {
+    return entry.second.is_directory() ||
+           sys::lowercase(entry.first == name ? target.native() : entry.first).ends_with(".md");
+  };
+  if (!std::ranges::all_of(entries, is_instruction)) return false;
   for (const auto& [path, node] : entries) {
     const sys::Path copied = target.native() + path.substr(name.size());
     const std::string content =

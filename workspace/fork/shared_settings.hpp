@@ -12,7 +12,8 @@ namespace devbox::workspace::fork {
 /// The user's own file or directory, by its path in the home.
 using SharedSettings = std::map<std::string, sys::Path>;
 
-/// Replaces the copies in the layer of a home. Returns those that were small enough to be made.
+/// Replaces the copies in the layer of a home. Returns those that it made: what is small, and all
+/// Markdown. An agent must not be able to rewrite the hook that vetoes its commands.
 SharedSettings copy_shared_settings(const Layer& home, SharedSettings wanted);
 
 /// Those of the last run. None for a layer that is no home.
