@@ -7,6 +7,7 @@
 
 #include "audit/show/units.hpp"
 #include "cli/console.hpp"
+#include "cli/watch/screen.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -27,9 +28,7 @@ std::string fitted(const std::string& name, std::size_t width) {
 /// A rule that a key would save is shown whole.
 void add_wrapped(std::vector<std::string>& lines, Colour colour, std::string_view text,
                  std::size_t columns) {
-  for (std::size_t at = 0; at < text.size(); at += columns) {
-    lines.push_back(painted(colour, text.substr(at, columns)));
-  }
+  for (const std::string_view part : wrapped(text, columns)) lines.push_back(painted(colour, part));
 }
 
 std::string tinted(const audit::Record& record, const std::string& line) {
@@ -102,6 +101,15 @@ void Board::draw_findings(std::vector<std::string>& lines, std::size_t rows) con
   if (!findings.empty()) lines.emplace_back();
 }
 
+void Board::draw_held(std::vector<std::string>& lines, std::size_t rows) const {
+  if (held.empty()) return;
+  lines.push_back(painted(Colour::bold, audit::counted(held.size(), "held change") +
+                                            ": press c to see, accept or drop"));
+  for (std::size_t i = 0; i < std::min(held.size(), rows); ++i)
+    lines.push_back(painted(Colour::yellow, "  " + held[i]));
+  lines.emplace_back();
+}
+
 void Board::draw_question(std::vector<std::string>& lines, std::size_t columns) const {
   if (!question) return;
   add_wrapped(lines, Colour::yellow, "Allow " + question->rule + "?", columns);
@@ -168,6 +176,7 @@ std::vector<std::string> Board::draw(std::size_t rows, std::size_t columns) cons
       ""};
   draw_findings(lines, rows / 5);
   draw_question(lines, columns);
+  draw_held(lines, rows / 8);
   const std::vector<std::string> bottom = footer(columns);
   const std::size_t body = rows - std::min(rows, bottom.size());
   const std::size_t room = body - std::min(body, lines.size() + 4);

@@ -49,12 +49,14 @@ class Board {
   /// Of the records that have not ended.
   audit::Totals open_totals;
   std::vector<std::string> findings;
+  std::vector<std::string> held;
   std::vector<std::string> messages;
 
  private:
   Destination& destination_of(const audit::Record& record, const std::string& rule);
   std::vector<const Destination*> sorted() const;
   void draw_findings(std::vector<std::string>& lines, std::size_t rows) const;
+  void draw_held(std::vector<std::string>& lines, std::size_t rows) const;
   void draw_question(std::vector<std::string>& lines, std::size_t columns) const;
   void draw_destinations(std::vector<std::string>& lines, std::size_t rows,
                          std::size_t columns) const;

@@ -38,6 +38,17 @@ std::string_view take_key(std::string_view& input) {
 
 }  // namespace
 
+std::vector<std::string_view> wrapped(std::string_view text, std::size_t columns) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    std::size_t size = std::min(columns, text.size());
+    while (size > 1 && size < text.size() && (text[size] & 0xc0) == 0x80) --size;
+    parts.push_back(text.substr(0, size));
+    text.remove_prefix(size);
+  }
+  return parts;
+}
+
 Screen::Screen() : blocked_(ending_signals()) {
   if (::isatty(STDOUT_FILENO) == 0 || ::tcgetattr(STDIN_FILENO, &before_) < 0) {
     throw sys::Error("watch needs a terminal", "for a plain stream: devbox logs -f");

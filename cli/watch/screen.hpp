@@ -36,4 +36,7 @@ class Screen {
   bool pasting_ = false;
 };
 
+/// `text` in parts of at most `columns` bytes, none of which ends within a character.
+std::vector<std::string_view> wrapped(std::string_view text, std::size_t columns);
+
 }  // namespace devbox::cli

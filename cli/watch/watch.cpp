@@ -3,6 +3,7 @@
 #include "audit/review/advice.hpp"
 #include "cli/log_selection.hpp"
 #include "cli/watch/board.hpp"
+#include "cli/watch/held_panel.hpp"
 #include "cli/watch/screen.hpp"
 #include "runtime/approvals/question.hpp"
 #include "runtime/approvals/rule_change.hpp"
@@ -31,12 +32,18 @@ class Watch {
   void run() {
     board_.project = selection_.title();
     load_history();
+    for (const audit::LogDirectory& directory : selection_.directories)
+      held_.follow(locations_of(directory.project));
     for (;;) {
       refresh();
-      screen_.show(std::bind_front(&Board::draw, &board_));
+      screen_.show([this](std::size_t rows, std::size_t columns) {
+        return shows_held_ ? held_.draw(rows, columns) : board_.draw(rows, columns);
+      });
+      // A change is decided only once its diff has been drawn.
+      bool is_drawn = shows_held_;
       for (const char key : screen_.keys(audit::Follower::interval)) {
         if (key == Screen::quit) return;
-        act_on(key);
+        shows_held_ || key == 'c' ? act_on_held(key, std::exchange(is_drawn, false)) : act_on(key);
       }
     }
   }
@@ -78,6 +85,8 @@ class Watch {
     show_findings();
     board_.move_cursor(0);
     fetch_questions();
+    if (std::string failure = held_.refresh(); !failure.empty()) board_.messages = {failure};
+    board_.held = held_.summary();
   }
 
   void show_findings() {
@@ -146,6 +155,23 @@ class Watch {
     board_.messages = {error.what(), error.remedy()};
   }
 
+  void act_on_held(char key, bool is_drawn) try {
+    held_.messages.clear();
+    switch (key) {
+      case 'c': return (shows_held_ = !shows_held_) ? held_.select(0) : void();
+      case 'v': return held_.select(0);
+      case Screen::up: return held_.select(-1);
+      case Screen::down: return held_.select(1);
+      case ' ': return held_.scroll(1);
+      case 'b': return held_.scroll(-1);
+      case 'a': return is_drawn ? held_.accept() : void();
+      case 'x': return is_drawn ? held_.drop() : void();
+      default: return;
+    }
+  } catch (const sys::Error& error) {
+    held_.messages = {error.what(), error.remedy()};
+  }
+
   void change(List list, runtime::Keep keep) {
     Board::Destination* destination = board_.selected();
     if (destination == nullptr) return;
@@ -187,6 +213,8 @@ class Watch {
   bool has_news_ = false;
   Screen screen_;
   Board board_;
+  HeldPanel held_;
+  bool shows_held_ = false;
   const audit::Warn warn_ = [this](const std::string& warning) { board_.messages = {warning}; };
   audit::Follower follower_{selection_.directories, selection_.logs, warn_};
   std::optional<runtime::RunPolicies> policies_{std::in_place, selection_.locations,
@@ -206,7 +234,7 @@ void declare(Command& command) {
   });
 }
 
-const Registration registration("watch", "See this project's traffic live, and allow or deny it",
+const Registration registration("watch", "See traffic and held changes live, and decide on them",
                                 declare);
 
 }  // namespace
