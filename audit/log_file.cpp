@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "audit/file_access.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::audit {
@@ -43,13 +44,13 @@ LogFile::~LogFile() {
 }
 
 void LogFile::chain_pending() {
-  const std::size_t backlog = chained_.size();
   std::string_view lines = pending_;
   for (std::size_t end = 0; (end = lines.find('\n')) != lines.npos; lines.remove_prefix(end + 1)) {
+    const std::size_t before = chained_.size();
     chain_.append(chained_, lines.substr(0, end));
+    if (!lines.starts_with(file_line_start)) size_ += chained_.size() - before;
   }
   pending_.clear();
-  size_ += chained_.size() - backlog;
 }
 
 bool LogFile::write_chained() {

@@ -23,7 +23,7 @@ class LogFile {
 
   /// The JSON objects that wait for `flush`, one to a line.
   std::string& pending() { return pending_; }
-  /// The bytes of all lines that a `flush` has seen.
+  /// The bytes of all lines that a `flush` has seen, apart from file records.
   std::uint64_t size() const { return size_; }
 
   /// After a failure the next call resumes at the same byte, so a full disk tears no line. Lines

@@ -17,10 +17,11 @@ inline constexpr std::string_view judged = "judged";
 inline constexpr std::string_view judge_failed = "judge_failed";
 }  // namespace reasons
 
-/// An attempt merged with its outcome. What does not apply is empty or zero. The texts come from
-/// the sandbox: make them inert before showing them.
+/// An attempt merged with its outcome, or what was done to a file. What does not apply is empty or
+/// zero. The texts come from the sandbox: make them inert before showing them.
 struct Record {
-  bool finished() const { return duration_us.has_value(); }
+  bool is_file() const { return !action.empty(); }
+  bool finished() const { return duration_us.has_value() || is_file(); }
   std::uint64_t bytes_sent() const { return head_bytes_up + bytes_up; }
   /// Empties the record and keeps its memory.
   void clear();
@@ -49,6 +50,9 @@ struct Record {
   std::uint64_t count = 1;  ///< More for a record that stands for a flood of requests.
   std::string capture;      ///< A JSON object in printable ASCII.
   bool run_is_live = false;
+  /// Only of a file, whose `count` is zero unless it stands for the files below `path`.
+  std::string action;
+  std::string from;
 };
 
 inline std::string_view decision_of(const Record& record) {

@@ -30,6 +30,13 @@ void add_number(JsonObject& line, std::string_view name, std::uint64_t value) {
   if (value != 0) line.number(name, value);
 }
 
+void add_process(JsonObject& line, int pid, std::string_view command) {
+  JsonObject process(line.key("process"));
+  process.number("pid", static_cast<std::uint64_t>(pid));
+  add_text(process, "command", command);
+  process.close();
+}
+
 void add_decision(JsonObject& line, const auto& source) {
   add_text(line, "rule", source.rule);
   add_text(line, "reason", source.reason);
@@ -83,6 +90,11 @@ struct Writer::State {
     Id id = 0;  ///< Set once it has a line of its own.
   };
 
+  struct FileTotal {
+    std::uint64_t waiting = 0;
+    std::uint64_t written = 0;
+  };
+
   State(const sys::Path& path, const Event& start, std::uint64_t most)
       : file(path, start), max_bytes(most == 0 ? UINT64_MAX : most) {}
 
@@ -126,12 +138,8 @@ struct Writer::State {
     add_text(line, "host", attempt.host);
     add_number(line, "port", attempt.port);
     add_text(line, "path", attempt.target);
-    if (attempt.process != nullptr) {
-      JsonObject process(line.key("process"));
-      process.number("pid", static_cast<std::uint64_t>(attempt.process->pid));
-      add_text(process, "command", attempt.process->command);
-      process.close();
-    }
+    if (attempt.process != nullptr)
+      add_process(line, attempt.process->pid, attempt.process->command);
   }
 
   /// Null if `attempt` needs a line of its own: it is the first of its kind, or there are too many
@@ -185,6 +193,28 @@ struct Writer::State {
     }
   }
 
+  /// Returns about how many bytes it takes.
+  std::size_t write_file(const FileAccess& access) {
+    const std::size_t start = file.pending().size();
+    JsonObject line(file.pending());
+    line.number("file", ++last_file).time("time", Time(access.time));
+    line.text("action", file_actions.at(static_cast<std::size_t>(access.action)));
+    add_text(line, "path", censored(access.path, copies.target));
+    add_text(line, "from", censored(access.from, copies.target));
+    add_number(line, "count", access.count);
+    if (access.pid != 0 || !access.command.empty())
+      add_process(line, access.pid, censored(access.command, copies.process.command));
+    line.close_line();
+    return file.pending().size() - start + Chain::usual_bytes;
+  }
+
+  void write_file_total(FileAction action) {
+    FileTotal& total = file_totals.at(static_cast<std::size_t>(action));
+    if (total.waiting == 0) return;
+    write_file({.time = now().time_since_epoch(), .action = action, .count = total.waiting});
+    total.written += std::exchange(total.waiting, 0);
+  }
+
   Capture& capture_of(Id id) {
     return captures.try_emplace(id, capture_headers, capture_body_bytes).first->second;
   }
@@ -204,6 +234,10 @@ struct Writer::State {
   std::size_t capture_body_bytes = 0;
   std::unordered_map<Id, Capture> captures;
   Id last_id = 0;
+  Id last_file = 0;
+  std::uint64_t change_bytes = 0;  ///< Of the records of writes, removals and renames.
+  std::uint64_t guard_bytes = 0;   ///< Of the other file records.
+  std::array<FileTotal, file_actions.size()> file_totals;
   std::string target;
   DenialLimiter limiter{std::bind_front(&State::write_count, this)};
 };
@@ -217,6 +251,8 @@ Writer::Writer(const std::string& directory, const std::string& run, const RunIn
 Writer::~Writer() {
   state_->limiter.report_all();
   state_->write_totals();
+  for (std::size_t action = 0; action < file_actions.size(); ++action)
+    state_->write_file_total(static_cast<FileAction>(action));
   std::ignore = flush();
 }
 
@@ -289,6 +325,21 @@ void Writer::whole(const Attempt& attempt, const Outcome& outcome) {
 
 void Writer::count_denials(const Attempt& shared, std::uint64_t count) {
   state_->write_count(shared, count);
+}
+
+void Writer::record_file(const FileAccess& access) {
+  // A flood of writes must not hide the read of a stand-in.
+  const bool is_guard =
+      access.action == FileAction::hold || access.action == FileAction::read_stand_in;
+  std::uint64_t& bytes = is_guard ? state_->guard_bytes : state_->change_bytes;
+  if (bytes < state_->max_bytes / 32 * (is_guard ? 1 : 3)) {
+    bytes += state_->write_file(access);
+    return;
+  }
+  // A total is written each time it has doubled, so there are never more than 64.
+  State::FileTotal& total = state_->file_totals.at(static_cast<std::size_t>(access.action));
+  total.waiting += std::max<std::uint64_t>(access.count, 1);
+  if (total.waiting > total.written) state_->write_file_total(access.action);
 }
 
 bool Writer::has_counts() const {

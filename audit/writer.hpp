@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "audit/file_access.hpp"
 #include "audit/run_info.hpp"
 #include "config/policy/verdict.hpp"
 
@@ -74,6 +75,10 @@ class Writer {
 
   /// Denials that nobody has seen one by one.
   void count_denials(const Attempt& shared, std::uint64_t count);
+
+  /// File records have an eighth of `max_bytes` to themselves, and take none of the requests' room.
+  /// Past that they are only counted.
+  void record_file(const FileAccess& access);
 
   /// Whether requests were counted or totalled, and wait for `write_counts`.
   bool has_counts() const;

@@ -4,7 +4,9 @@
 
 #include "audit/read/query.hpp"
 #include "runtime/log/events.hpp"
+#include "runtime/log/file_records.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -19,6 +21,16 @@ config::Locations locate(const SelectionFlags& flags) {
   locations.directory = locations.project = path;
   locations.project_state = config::find_project_state(locations.state, path);
   return locations;
+}
+
+/// With its paths as records name them.
+audit::FilterFlags in_project(audit::FilterFlags flags, const config::Locations& locations) {
+  for (std::string& word : flags.paths) {
+    const sys::Path path = config::expand_path(word, locations.real_home, locations.directory);
+    word = runtime::recorded_path(sys::ResolvedPath::of(path.parent_path()).end / path.filename(),
+                                  locations.project);
+  }
+  return flags;
 }
 
 }  // namespace
@@ -49,7 +61,7 @@ Selection::Selection(const SelectionFlags& flags, runtime::Related related)
       locations(locate(flags)),
       directories(all ? runtime::all_logs(locations) : runtime::related_logs(locations, related)),
       logs(audit::list_logs(directories)),
-      filter(flags.filter, logs, audit::now()) {}
+      filter(in_project(flags.filter, locations), logs, audit::now()) {}
 
 void Selection::read(const audit::Visit& visit) const {
   const auto select = [&](const audit::Record& record) {

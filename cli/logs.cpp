@@ -59,10 +59,16 @@ class Output {
   std::string_view heading_ = audit::heading(format_);
 };
 
+bool wants_files(const Options& options) {
+  const audit::FilterFlags& filter = options.selection.filter;
+  return filter.files || !filter.actions.empty() || !filter.paths.empty();
+}
+
 Format format_of(const Options& options) {
   if (options.json && options.csv) throw sys::Error("--json and --csv clash", "drop one of them");
   if (options.json) return Format::json;
-  return options.csv ? Format::csv : Format::table;
+  if (!options.csv) return Format::table;
+  return wants_files(options) ? Format::csv_with_files : Format::csv;
 }
 
 std::uint64_t last_count(const Options& options) {
@@ -73,7 +79,10 @@ std::uint64_t last_count(const Options& options) {
 
 std::vector<audit::RunLog> logs_to_read(const Options& options, const audit::Filter& filter,
                                         std::vector<audit::RunLog> logs, const audit::Warn& warn) {
+  // File records reach a log in batches, so they are read apart and merged by their times.
+  std::vector<audit::RunLog> files = filter.narrow_to_files(logs);
   logs = filter.narrow(std::move(logs));
+  logs.insert(logs.begin(), files.begin(), files.end());
   // A request that is open now may come to match when it ends.
   if (options.follow) {
     for (audit::RunLog& log : logs) log.needle.clear();
@@ -110,6 +119,8 @@ void follow(audit::Follower& follower, const audit::Visit& show, Output& output,
 
 /// For the flags that do something other than listing records.
 void refuse_listing_flags(const Options& options, std::string_view flag, bool has_others) {
+  if (wants_files(options))
+    throw sys::Error(fmt::format("{} does not take the flags for files", flag), "drop them");
   if (has_others || options.follow || options.summary || options.csv || !options.by.empty() ||
       options.send + options.events + options.verify > 1) {
     throw sys::Error(fmt::format("{} goes only with the flags that filter", flag),
@@ -229,6 +240,8 @@ int show_logs(Options options) {
   if (summary && options.follow) {
     throw sys::Error("a summary cannot be followed", "for a live view: devbox watch");
   }
+  if (summary && wants_files(options))
+    throw sys::Error("a summary is of requests", "for what runs changed: devbox changes");
   const Selection selection(options.selection);
   const auto& logs = selection.logs;
   const audit::Filter& filter = selection.filter;
@@ -236,7 +249,8 @@ int show_logs(Options options) {
   if (summary && format == Format::table) findings = selection.findings();
   const audit::Warn warn = runtime::warn_on_stderr();
   std::optional<audit::Follower> follower;
-  if (options.follow) follower.emplace(selection.directories, logs, warn);
+  if (options.follow)
+    follower.emplace(selection.directories, logs, warn).with_files = filter.admits_files();
 
   Output output(format);
   std::uint64_t matched = 0;
@@ -260,7 +274,7 @@ int show_logs(Options options) {
     follow(*follower, show, output, format == Format::table);
     return 0;
   }
-  if (matched == 0 && !summary && format == Format::csv) output.flush(audit::heading(format));
+  if (matched == 0 && !summary && options.csv) output.flush(audit::heading(format));
   if (matched == 0 && format == Format::table) {
     say_nothing_matches(selection);
     if (!logs.empty() && !options.selection.filter.reasons.empty())
@@ -276,6 +290,12 @@ void declare(Command& command) {
   command.flag("-f,--follow", options->follow, "Go on printing records as they come");
   declare_project_flags(command, options->selection);
   declare_filter_flags(command, options->selection);
+  audit::FilterFlags& filter = options->selection.filter;
+  command.flag("--files", filter.files,
+               "Also print writes, removals, held changes and reads of stand-ins");
+  command.option("--action", "WHICH", filter.actions,
+                 "Only files, by write, remove, rename, hold or read_stand_in");
+  command.option("--path", "PATH", filter.paths, "Only files at or below PATH");
   command.flag("--summary", options->summary, "Print totals for each host");
   command.option(
       "--by", "FIELD", options->by,
@@ -291,6 +311,7 @@ void declare(Command& command) {
                  "With --verify: a head that the run's chain must have");
   command.example("devbox logs --denied --since 1h");
   command.example("devbox logs --run last --summary");
+  command.example("devbox logs --run last --files");
   command.action([options] {
     if (options->verify) return verify_logs(*options);
     if (!options->head.empty()) throw sys::Error("--head goes with --verify", "add that flag");
@@ -299,7 +320,7 @@ void declare(Command& command) {
   });
 }
 
-const Registration registration("logs", "Show what this project's runs tried to reach", declare);
+const Registration registration("logs", "Show what this project's runs reached and wrote", declare);
 
 }  // namespace
 }  // namespace devbox::cli

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 
 #include "audit/read/query.hpp"
@@ -17,6 +18,7 @@ namespace devbox::cli {
 namespace {
 
 constexpr std::size_t most_records = config::limits::report_records;
+constexpr std::size_t most_files = config::limits::report_file_records;
 
 struct Options {
   SelectionFlags selection;
@@ -38,8 +40,11 @@ std::size_t write_report(const Selection& selection, int fd) {
   const audit::Filter& filter = selection.filter;
   const auto wanted = [&](const audit::Record& record) { return filter.matches(record); };
   const audit::Warn warn = runtime::warn_on_stderr();
-  const auto logs =
-      audit::tails_of(filter.narrow(selection.logs), most_records, wanted, audit::ignore_warning);
+  auto logs = audit::tails_of(filter.narrow_to_files(selection.logs), most_files, wanted,
+                              audit::ignore_warning);
+  std::ranges::move(
+      audit::tails_of(filter.narrow(selection.logs), most_records, wanted, audit::ignore_warning),
+      std::back_inserter(logs));
 
   audit::Report report([&](std::string_view bytes) {
     if (!sys::write_all(fd, bytes)) sys::throw_errno("cannot write the report");
@@ -49,9 +54,11 @@ std::size_t write_report(const Selection& selection, int fd) {
   audit::Findings findings = selection.findings();
   std::map<std::string, std::optional<std::string>> starts;  // By project.
   std::size_t count = 0;
+  std::size_t files = 0;
   const auto add = [&](const audit::Record& record) {
     if (!wanted(record)) return;
-    ++count;
+    ++(record.is_file() ? files : count);
+    if (record.is_file()) return report.add(record, "");
     findings.add(record);
     const std::string fix = record.allowed ? "" : fix_for(record, policies.lenient(record.run));
     if (fix.empty()) return report.add(record, fix);
@@ -60,13 +67,15 @@ std::size_t write_report(const Selection& selection, int fd) {
     report.add(record, start->second ? *start->second + fix : "");
   };
   audit::read_records(logs, add, warn);
-  if (count >= most_records) {
-    about.note = fmt::format("only the latest {} records; --until shows earlier ones", count);
+  if (count >= most_records || files >= most_files) {
+    about.note =
+        fmt::format("only the latest {} records; --until shows earlier ones",
+                    count >= most_records ? std::to_string(count) : fmt::format("{} file", files));
     say("the report holds " + about.note);
   }
   about.findings = findings.list();
   report.finish(about);
-  return count;
+  return count + files;
 }
 
 int report(const Options& options) {
@@ -98,6 +107,7 @@ void declare(Command& command) {
   const auto options = std::make_shared<Options>();
   command.option("-o,--output", "FILE", options->output,
                  "Where to write it, or - for stdout. By default, beside the project's logs");
+  options->selection.filter.files = true;
   declare_project_flags(command, options->selection);
   declare_filter_flags(command, options->selection);
   command.example("xdg-open \"$(devbox report)\"");

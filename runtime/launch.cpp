@@ -10,6 +10,7 @@
 #include "runtime/approvals/approvals.hpp"
 #include "runtime/control/calls.hpp"
 #include "runtime/files/run_files.hpp"
+#include "runtime/log/file_records.hpp"
 #include "runtime/log/maintenance.hpp"
 #include "runtime/network.hpp"
 #include "runtime/secrets/credentials.hpp"
@@ -155,6 +156,9 @@ class Launch {
         .logins = credentials_->logins()};
     network_.emplace(network_loop_.emplace(), plan_, helper_, *sandbox_, *proxy_,
                      std::move(services), std::bind_front(&Launch::notify, this));
+    run_files_->follow([this](std::vector<workspace::FileEvent> events) {
+      proxy_->record_files(file_records(std::move(events), plan_.locations.project));
+    });
     run_files_->feed_leak_guard(
         std::bind_front(&ProxyProcess::watch, &*proxy_),
         [this](const std::string& text) { notices_.add("devbox: " + sys::printable(text)); });
@@ -204,6 +208,7 @@ class Launch {
     approvals_->stop();
     network_->ports().drain();
     network_->packets().flush_counts();
+    run_files_->end_view();
     network_.reset();
     helper_.kill();
     say_all(backend_->notices());

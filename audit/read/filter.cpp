@@ -8,6 +8,7 @@
 #include <cmath>
 #include <ctime>
 
+#include "audit/file_access.hpp"
 #include "audit/json_text.hpp"
 #include "config/policy/host.hpp"
 #include "sys/error.hpp"
@@ -187,7 +188,9 @@ Filter::Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time p
       processes_(flags.processes),
       reasons_(alternatives(flags.reasons)),
       min_sent_(size_flag("--min-sent", flags.min_sent)),
-      min_received_(size_flag("--min-received", flags.min_received)) {
+      min_received_(size_flag("--min-received", flags.min_received)),
+      actions_(alternatives(flags.actions)),
+      paths_(flags.paths) {
   // The report shows a code with spaces.
   for (std::string& reason : reasons_)
     std::ranges::replace_if(reason, [](char c) { return c == ' ' || c == '-'; }, '_');
@@ -207,6 +210,21 @@ Filter::Filter(const FilterFlags& flags, const std::vector<RunLog>& logs, Time p
     throw sys::Error("--denied and --decision allow leave nothing to show", "drop one of them");
   }
   if (flags.denied) allowed_ = false;
+
+  for (std::string& action : actions_) {
+    std::ranges::replace_if(action, [](char c) { return c == ' ' || c == '-'; }, '_');
+    if (std::ranges::count(file_actions, action) == 0)
+      reject("--action", action, "give write, remove, rename, hold or read_stand_in");
+  }
+  const bool for_files = !actions_.empty() || !paths_.empty();
+  const bool for_requests = allowed_ || !hosts_.empty() || !methods_.empty() ||
+                            !statuses_.empty() || !reasons_.empty() ||
+                            min_sent_ + min_received_ > 0;
+  if (for_files && for_requests) {
+    throw sys::Error("--action and --path select files, and your other flags select requests",
+                     "drop one kind");
+  }
+  admits_files_ = for_files || (flags.files && !for_requests);
 }
 
 std::string Filter::needle() const {
@@ -234,7 +252,31 @@ std::vector<RunLog> Filter::narrow(std::vector<RunLog> logs) const {
   return logs;
 }
 
+std::vector<RunLog> Filter::narrow_to_files(std::vector<RunLog> logs) const {
+  logs = narrow(admits_files_ ? std::move(logs) : std::vector<RunLog>());
+  for (RunLog& log : logs) {
+    log.needle.clear();
+    log.files = true;
+  }
+  return logs;
+}
+
+bool Filter::matches_file(const Record& record) const {
+  const auto is_within = [](const std::string& inner, const std::string& outer) {
+    if (inner.empty() || outer.empty()) return false;
+    if (outer == ".") return inner[0] != '/';
+    return inner == outer || inner.starts_with(outer == "/" ? outer : outer + '/');
+  };
+  const auto is_path = [&](const std::string& path) {
+    return is_within(record.path, path) || is_within(record.from, path) ||
+           (record.count > 0 && is_within(path, record.path));
+  };
+  return admits_files_ && any_or_none(paths_, is_path) &&
+         any_or_none(actions_, [&](const std::string& action) { return action == record.action; });
+}
+
 bool Filter::matches(const Record& record) const {
+  if (record.is_file() ? !matches_file(record) : !actions_.empty() || !paths_.empty()) return false;
   const auto is_run = [&](const std::string& run) { return run == record.run; };
   const auto is_host = [&](const std::string& host) {
     return host[0] == '.' ? record.host.ends_with(host)

@@ -22,6 +22,10 @@ struct FilterFlags {
   std::vector<std::string> reasons;
   std::string min_sent;
   std::string min_received;
+  /// File records count too. With `actions` or `paths`, only they do.
+  bool files = false;
+  std::vector<std::string> actions;
+  std::vector<std::string> paths;  ///< As records name them.
 };
 
 class Filter {
@@ -31,6 +35,9 @@ class Filter {
 
   /// Those of `logs` that can hold a match, set to pass over what cannot.
   std::vector<RunLog> narrow(std::vector<RunLog> logs) const;
+  /// Those of `logs` that can hold a match, set to read their file records.
+  std::vector<RunLog> narrow_to_files(std::vector<RunLog> logs) const;
+  bool admits_files() const { return admits_files_; }
   bool matches(const Record& record) const;
   /// Only the runs and times bear on an event.
   bool matches(const Event& event) const;
@@ -43,6 +50,7 @@ class Filter {
   static StatusRange parse_status(const std::string& text);
   /// A text that the lines of every match hold, or nothing.
   std::string needle() const;
+  bool matches_file(const Record& record) const;
 
   std::vector<std::string> runs_;
   Time since_ = Time::min();
@@ -55,6 +63,9 @@ class Filter {
   std::vector<std::string> reasons_;
   std::uint64_t min_sent_ = 0;
   std::uint64_t min_received_ = 0;
+  std::vector<std::string> actions_;
+  std::vector<std::string> paths_;
+  bool admits_files_ = false;
 };
 
 /// Reads a span of time: "90s", "1h30m", "2 days".

@@ -18,7 +18,8 @@ Tail::Tail(OpenLog log, std::uint64_t offset, Warn warn)
 
 const Record* Tail::take(const Line& line) {
   const LineTag tag = tag_of(line.text);
-  if (tag.kind == LineKind::attempt && parser_.start(line.text, record_)) {
+  const bool starts = tag.kind == LineKind::attempt || (tag.kind == LineKind::file && with_files);
+  if (starts && parser_.start(line.text, record_)) {
     if (record_.finished()) return &record_;
     open[record_.id] = record_;
     return nullptr;
@@ -107,6 +108,7 @@ void Follower::poll(const Visit& visit) {
   constexpr std::size_t records_at_a_time = 100'000;
   find_new_logs();
   for (auto tail = tails_.begin(); tail != tails_.end();) {
+    tail->second.with_files = with_files;
     tail = tail->second.poll(visit, records_at_a_time) ? std::next(tail) : tails_.erase(tail);
   }
 }

@@ -20,6 +20,8 @@ class Tail {
 
   /// If set, hears of the events among the lines. Each counts as a record for `poll`.
   std::function<void(const Event&)> on_event;
+  /// Whether `poll` visits file records too.
+  bool with_files = false;
   /// Where the chain stands at the last line read. Empty in a log of version 1.
   std::string head() const { return chain_ ? chain_->head() : ""; }
 
@@ -54,6 +56,9 @@ class Follower {
   void poll(const Visit& visit);
   void visit_open(const Visit& visit) const;
   std::vector<RunLog> live_runs() const;
+
+  /// Whether `poll` visits file records too.
+  bool with_files = false;
 
  private:
   void find_new_logs();

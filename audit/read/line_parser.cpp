@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "audit/file_access.hpp"
 #include "audit/json_text.hpp"
 
 namespace devbox::audit {
@@ -52,7 +53,9 @@ bool take_fields(dom::element line, Record& record);
 /// Sorted by first letter, as a chain of comparisons would take a third of a query's time.
 bool take_field(std::string_view key, dom::element value, Record& record) {
   switch (key.empty() ? '\0' : key[0]) {
-    case 'a': return key != "address" || take(value, record.address);
+    case 'a':
+      if (key == "action") return take(value, record.action);
+      return key != "address" || take(value, record.address);
     case 'b':
       if (key == "bytes_up") return take(value, record.bytes_up);
       return key != "bytes_down" || take(value, record.bytes_down);
@@ -64,6 +67,7 @@ bool take_field(std::string_view key, dom::element value, Record& record) {
       if (key == "decision") return take_decision(value, record.allowed);
       if (key == "duration_ms") return take_duration(value, record.duration_us);
       return key != "detail" || take(value, record.detail);
+    case 'f': return key != "from" || take(value, record.from);
     case 'h':
       if (key == "head_bytes_up") return take(value, record.head_bytes_up);
       return key != "host" || take(value, record.host);
@@ -106,9 +110,9 @@ LineTag tag_of(std::string_view line) {
   };
   using Start = std::pair<std::string_view, LineKind>;
   static constexpr std::array starts{
-      Start{R"({"id":)", LineKind::attempt}, Start{R"({"end":)", LineKind::outcome},
+      Start{R"({"id":)", LineKind::attempt},        Start{R"({"end":)", LineKind::outcome},
       Start{R"({"progress":)", LineKind::progress}, Start{R"({"devbox_log":)", LineKind::header},
-      Start{R"({"lost":)", LineKind::lost}};
+      Start{R"({"lost":)", LineKind::lost},         Start{file_line_start, LineKind::file}};
   for (const auto& [start, kind] : starts) {
     if (line.starts_with(start)) return tagged(start, kind);
   }
@@ -138,7 +142,10 @@ bool LineParser::merge(std::string_view padded_line, Record& record) {
 bool LineParser::start(std::string_view padded_line, Record& record) {
   record.clear();
   record.time = Time::min();
-  return merge(padded_line, record) && record.time != Time::min() && !record.protocol.empty();
+  const bool is_file = padded_line.starts_with(file_line_start);
+  if (is_file) record.count = 0;
+  return merge(padded_line, record) && record.time != Time::min() && record.is_file() == is_file &&
+         (is_file || !record.protocol.empty());
 }
 
 }  // namespace devbox::audit

@@ -14,6 +14,7 @@ enum class LineKind {
   progress,
   outcome,
   event,
+  file,
   lost,  ///< Its number counts the lines that a full disk cost.
   damaged,
 };
@@ -36,7 +37,7 @@ class LineParser {
   /// Lays the fields of an attempt or outcome over `record`. Unknown keys are passed over.
   /// False if the line is damaged; the record then gains no duration.
   [[nodiscard]] bool merge(std::string_view padded_line, Record& record);
-  /// Makes `record` the attempt on this line.
+  /// Makes `record` the attempt or the file record on this line.
   [[nodiscard]] bool start(std::string_view padded_line, Record& record);
 
  private:

@@ -28,10 +28,12 @@ void read_backwards(const OpenLog& log, LineParser& parser,
   BackwardLines lines(log.file.get(), log.log.size);
   while (const auto line = lines.next()) {
     const LineTag tag = tag_of(line->text);
-    if (tag.updates_attempt() && !outcomes.contains(tag.number)) {
+    if (tag.updates_attempt() && !log.log.files && !outcomes.contains(tag.number)) {
       outcomes[tag.number].assign(line->text).append(Line::padding, ' ');
     }
-    if (tag.kind != LineKind::attempt || !parser.start(line->text, record)) continue;
+    if (tag.kind != (log.log.files ? LineKind::file : LineKind::attempt) ||
+        !parser.start(line->text, record))
+      continue;
     if (const auto outcome = outcomes.extract(tag.number)) {
       const std::string& padded = outcome.mapped();
       std::ignore = parser.merge({padded.data(), padded.size() - Line::padding}, record);

@@ -150,6 +150,7 @@ std::vector<Event> OpenLog::events() const {
 
 void OpenLog::report(const Line& line, const Warn& warn) const {
   const LineTag tag = tag_of(line.text);
+  if (tag.kind == LineKind::file && line.text.ends_with('}') && !log.files) return;
   if (tag.kind == LineKind::lost) {
     warn(fmt::format("{}: {} lines could not be written; requests were refused meanwhile", log.path,
                      tag.number));

@@ -25,6 +25,7 @@ struct RunLog {
   std::uint64_t start = 0;  ///< The offset of the first line to read.
   /// If not empty, a reader may pass over a record that has this text in neither of its lines.
   std::string needle;
+  bool files = false;  ///< Its file records are read, in place of its requests.
 };
 
 /// Where one project's logs are.
@@ -56,7 +57,8 @@ struct OpenLog {
   /// Nothing, after a warning, if it cannot be read or has a later format.
   static std::optional<OpenLog> open(const RunLog& log, const Warn& warn);
 
-  /// Reports a line that is no sound attempt or outcome, unless it is the header or an event.
+  /// Reports a line that is no sound attempt or outcome, unless it is the header, an event or a
+  /// whole file record.
   void report(const Line& line, const Warn& warn) const;
 
   /// What each of its records starts from.

@@ -40,10 +40,15 @@ void RunReader::settle_first() {
 bool RunReader::read_line() {
   const auto line = lines_.next(log_.log.size);
   if (!line) {
-    if (lines_.has_partial_line() && !log_.live) log_.report({"", lines_.offset()}, warn_);
+    if (lines_.has_partial_line() && !log_.live && !log_.log.files)
+      log_.report({"", lines_.offset()}, warn_);
     return false;
   }
   const LineTag tag = tag_of(line->text);
+  if (log_.log.files) {
+    if (tag.kind == LineKind::file && !add_attempt(*line, 0)) log_.report(*line, warn_);
+    return true;
+  }
   const bool sound = (tag.kind == LineKind::attempt && add_attempt(*line, tag.number)) ||
                      (tag.updates_attempt() && add_outcome(*line, tag.number));
   if (!sound) log_.report(*line, warn_);

@@ -5,7 +5,7 @@
  * @typedef {object} Kind
  * @property {string} run
  * @property {string} project
- * @property {string} decision
+ * @property {"allow" | "deny" | "file"} decision A file's row has all its text in `path`.
  * @property {string} method
  * @property {string} origin
  * @property {string} host
@@ -199,8 +199,8 @@ function group(sums, keyOf) {
   return [...groups.values()];
 }
 
-/** @param {Sum[]} sums */
-function drawTotals(sums) {
+/** @type {(sums: Sum[], files: number) => void} */
+function drawTotals(sums, files) {
   /** @type {(of: (sum: Sum) => number) => number} */
   const total = (of) => sums.reduce((sofar, sum) => sofar + of(sum), 0);
   const denied = total((sum) => (sum.kind.decision === "deny" ? sum.requests : 0));
@@ -210,6 +210,7 @@ function drawTotals(sums) {
     ["Hosts", countText(new Set(sums.map((sum) => sum.kind.host)).size), ""],
     ["Sent", bytesText(total((sum) => sum.sent)), ""],
     ["Received", bytesText(total((sum) => sum.received)), ""],
+    ["File records", countText(files), ""],
   ];
   byId("totals").replaceChildren(
     ...tiles.map(([name, value, style]) =>
@@ -278,22 +279,22 @@ function drawTimeline(rows) {
   const step = 1000 * (BAR_SECONDS.find((s) => s >= least) ?? Math.ceil(least / 86400) * 86400);
   const start = first - (first % step);
   const length = rows.length && Math.max(30, Math.floor((first + span - start) / step) + 1);
-  const bars = Array.from({ length }, () => ({ allow: 0, deny: 0 }));
+  const bars = Array.from({ length }, () => ({ allow: 0, deny: 0, file: 0 }));
   for (const { time, kind } of rows) {
-    bars[Math.floor((time - start) / step)][kind.decision === "deny" ? "deny" : "allow"] +=
-      kind.count;
+    bars[Math.floor((time - start) / step)][kind.decision] += kind.count;
   }
-  const peak = Math.max(...bars.map((bar) => bar.allow + bar.deny));
+  const peak = Math.max(...bars.map((bar) => bar.allow + bar.deny + bar.file));
   const buttons = bars.map((bar, index) => {
     const from = start + index * step;
-    const parts = /** @type {const} */ (["deny", "allow"]).map((decision) => {
+    const parts = /** @type {const} */ (["deny", "allow", "file"]).map((decision) => {
       const part = make("i", decision);
       // One denial among a million requests must still be seen.
-      if (bar[decision]) part.style.height = `max(3px, ${(97 * bar[decision]) / peak}%)`;
+      if (bar[decision]) part.style.height = `max(3px, ${(94 * bar[decision]) / peak}%)`;
       return part;
     });
+    const requests = `${countText(bar.allow)} allowed, ${countText(bar.deny)} denied`;
     return Object.assign(make("button", "", ...parts), {
-      title: `${timeText(from)}: ${countText(bar.allow)} allowed, ${countText(bar.deny)} denied`,
+      title: `${timeText(from)}: ${requests}${bar.file ? `, ${countText(bar.file)} on files` : ""}`,
       tabIndex: index === 0 ? 0 : -1,
     });
   });
@@ -434,7 +435,8 @@ function factsRow({ time, kind, path, sent, received, took }) {
     ...{ run, project, rule, reason, detail, address, process: command, pid },
     count: count > 1 && count,
   };
-  const lines = Object.entries(facts).filter(([, value]) => value);
+  const fileFacts = { file: path, time: facts.time, run, project, process: command, pid };
+  const lines = Object.entries(kind.decision === "file" ? fileFacts : facts).filter(([, value]) => value);
   const text = lines.map(([name, value]) => name.padEnd(9) + value).join("\n");
   return make(
     "tr",
@@ -447,7 +449,8 @@ function factsRow({ time, kind, path, sent, received, took }) {
 function requestRow(row) {
   const { kind } = row;
   const denied = kind.decision === "deny";
-  const request = make("td", "mono", `${kind.method} ${kind.origin}${row.path}`);
+  const request = make("td", "mono", `${kind.method} ${kind.origin}${row.path}`.trimStart());
+  const moved = kind.decision === "allow" || row.sent > 0;
   const numbers = [bytesText(row.sent), bytesText(row.received), durationText(row.took)];
   const facts = factsRow(row);
   const toggle = () => {
@@ -461,7 +464,7 @@ function requestRow(row) {
     request,
     make("td", "", kind.command),
     make("td", "number", kind.status),
-    ...numbers.map((text) => make("td", "number", denied && !row.sent ? "" : text)),
+    ...numbers.map((text) => make("td", "number", moved ? text : "")),
   );
   return line;
 }
@@ -492,8 +495,9 @@ function draw() {
     control.append(new Option(chosen(id), chosen(id), false, true));
   }
   shownRows = selectRows();
-  const sums = sumByKind(shownRows);
-  drawTotals(sums);
+  const requests = shownRows.filter((row) => row.kind.decision !== "file");
+  const sums = sumByKind(requests);
+  drawTotals(sums, shownRows.length - requests.length);
   drawTimeline(shownRows);
   drawHosts(sums);
   drawDenials(sums);

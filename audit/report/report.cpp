@@ -40,9 +40,9 @@ std::string kind_of(const Record& record, std::string_view fix) {
   };
   text("run", record.run);
   text("project", record.project);
-  text("decision", decision_of(record));
+  text("decision", record.is_file() ? "file" : decision_of(record));
   text("method", record.method);
-  text("origin", origin_of(record));
+  text("origin", record.is_file() ? "" : origin_of(record));
   text("host", record.host);
   text("status", status_text(record));
   text("command", record.command);
@@ -51,7 +51,7 @@ std::string kind_of(const Record& record, std::string_view fix) {
   text("reason", record.reason);
   text("detail", record.detail);
   text("fix", fix);
-  kind.number("pid", record.pid).number("count", record.count).close();
+  kind.number("pid", record.pid).number("count", record.is_file() ? 1 : record.count).close();
   return json;
 }
 
@@ -88,7 +88,7 @@ void Report::add(const Record& record, std::string_view fix) {
   const auto later = record.time - std::exchange(last_time_, record.time);
   fmt::format_to(std::back_inserter(rows_), "{}[{},{},", rows_.empty() ? "" : ",", later.count(),
                  kind->second);
-  append_shown(rows_, record.path);
+  append_shown(rows_, record.is_file() ? file_text(record) : record.path);
   fmt::format_to(std::back_inserter(rows_), ",{},{},{}]", record.bytes_sent(), record.bytes_down,
                  record.duration_us.value_or(0));
   if (kinds_.size() + rows_.size() > chunk_bytes) write_chunk();

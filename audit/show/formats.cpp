@@ -8,8 +8,26 @@
 #include "sys/text.hpp"
 
 namespace devbox::audit {
+namespace {
+
+void add_process(JsonObject& line, const Record& record) {
+  if (record.pid == 0 && record.command.empty()) return static_cast<void>(line.null("process"));
+  JsonObject(line.key("process")).number("pid", record.pid).text("command", record.command).close();
+}
+
+void add_file_fields(JsonObject& line, const Record& record) {
+  line.time("time", record.time).text("run", record.run).text("action", record.action);
+  record.path.empty() ? line.null("path") : line.text("path", record.path);
+  add_process(line, record);
+  if (!record.from.empty()) line.text("from", record.from);
+  if (record.count != 0) line.number("count", record.count);
+  if (!record.project.empty()) line.text("project", record.project);
+}
+
+}  // namespace
 
 void add_fields(JsonObject& line, const Record& record) {
+  if (record.is_file()) return add_file_fields(line, record);
   const auto text = [&](std::string_view name, const std::string& value) {
     value.empty() ? line.null(name) : line.text(name, value);
   };
@@ -29,14 +47,7 @@ void add_fields(JsonObject& line, const Record& record) {
   line.number("bytes_up", record.bytes_up).number("bytes_down", record.bytes_down);
   record.finished() ? line.thousandths("duration_ms", *record.duration_us)
                     : line.null("duration_ms");
-  if (record.pid == 0 && record.command.empty()) {
-    line.null("process");
-  } else {
-    JsonObject(line.key("process"))
-        .number("pid", record.pid)
-        .text("command", record.command)
-        .close();
-  }
+  add_process(line, record);
   line.number("head_bytes_up", record.head_bytes_up);
   if (!record.project.empty()) line.text("project", record.project);
   if (!record.detail.empty()) line.text("detail", record.detail);
@@ -58,7 +69,8 @@ void append_json(std::string& out, const auto& record) {
   line.close_line();
 }
 
-void append_csv(std::string& out, const Record& record) {
+void append_csv(std::string& out, const Record& record, bool with_files) {
+  const bool is_request = !record.is_file();
   const auto text = [&](std::string_view value) { append_csv_text(out += ',', value); };
   const auto number = [&](std::uint64_t value, bool present = true) {
     out += ',';
@@ -66,7 +78,7 @@ void append_csv(std::string& out, const Record& record) {
   };
   append_time(out, record.time);
   text(record.run);
-  text(decision_of(record));
+  text(is_request ? decision_of(record) : "");
   text(record.rule);
   text(record.reason);
   text(record.protocol);
@@ -76,16 +88,20 @@ void append_csv(std::string& out, const Record& record) {
   text(record.path);
   text(record.address);
   number(record.status, record.status != 0);
-  number(record.bytes_up);
-  number(record.bytes_down);
+  number(record.bytes_up, is_request);
+  number(record.bytes_down, is_request);
   out += ',';
   if (const auto us = record.duration_us) out += fmt::format("{}.{:03}", *us / 1000, *us % 1000);
   number(record.pid, record.pid != 0);
   text(record.command);
   text(record.detail);
-  number(record.count);
-  number(record.head_bytes_up);
+  number(record.count, record.count != 0);
+  number(record.head_bytes_up, is_request);
   text(record.project);
+  if (with_files) {
+    text(record.action);
+    text(record.from);
+  }
   out += "\r\n";
 }
 
@@ -101,12 +117,12 @@ void append_row(std::string& out, const Record& record) {
   const bool moved =
       (record.finished() && record.allowed) || record.bytes_sent() + record.bytes_down > 0;
   append_cell(out, local_time_text(record.time), 0, Align::left);
-  append_cell(out, decision_of(record), 8, Align::left);
+  append_cell(out, record.is_file() ? "-" : decision_of(record), 8, Align::left);
   append_cell(out, status_text(record), 6, Align::left);
   append_cell(out, moved ? bytes_text(record.bytes_sent()) : "-", 6, Align::right);
   append_cell(out, moved ? bytes_text(record.bytes_down) : "-", 8, Align::right);
   append_cell(out, record.command.empty() ? "-" : sys::printable(record.command), 16, Align::left);
-  out += sys::printable(request_text(record));
+  out += sys::printable(record.is_file() ? file_text(record) : request_text(record));
   if (!record.project.empty()) out += "  in " + sys::printable(record.project);
   out += '\n';
 }
@@ -120,6 +136,11 @@ std::string_view heading(Format format) {
     case Format::csv:
       return "time,run,decision,rule,reason,protocol,method,host,port,path,address,status,"
              "bytes_up,bytes_down,duration_ms,pid,command,detail,count,head_bytes_up,project\r\n";
+    case Format::csv_with_files: {
+      static const std::string longer =
+          fmt::format("{},action,from\r\n", sys::trim(heading(Format::csv)));
+      return longer;
+    }
     case Format::json: break;
   }
   return "";
@@ -129,7 +150,8 @@ void append_record(std::string& out, const Record& record, Format format) {
   switch (format) {
     case Format::table: return append_row(out, record);
     case Format::json: return append_json(out, record);
-    case Format::csv: return append_csv(out, record);
+    case Format::csv: return append_csv(out, record, false);
+    case Format::csv_with_files: return append_csv(out, record, true);
   }
 }
 
@@ -171,6 +193,15 @@ void append_csv_text(std::string& out, std::string_view text) {
 std::string status_text(const Record& record) {
   if (!record.finished()) return record.run_is_live ? "open" : "cut";
   return record.status == 0 ? "-" : std::to_string(record.status);
+}
+
+std::string file_text(const Record& record) {
+  const std::string action = record.action == "read_stand_in" ? "read stand-in" : record.action;
+  const std::string files = counted(record.count, "file");
+  if (record.path.empty()) return fmt::format("{} {}, past the limit of the log", action, files);
+  if (record.count != 0) return fmt::format("{} {} in {}/", action, files, record.path);
+  return fmt::format("{} {}{}{}", action, record.from, record.from.empty() ? "" : " -> ",
+                     record.path);
 }
 
 std::string request_text(const Record& record) {

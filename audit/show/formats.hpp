@@ -9,7 +9,7 @@
 
 namespace devbox::audit {
 
-enum class Format { table, json, csv };
+enum class Format { table, json, csv, csv_with_files };
 
 /// Adds the keys of the JSON format.
 void add_fields(JsonObject& line, const Record& record);
@@ -32,6 +32,9 @@ void append_csv_text(std::string& out, std::string_view text);
 
 /// The status code, else "open" or "cut" for a record without an outcome, else "-".
 std::string status_text(const Record& record);
+
+/// What was done to which file. Not inert.
+std::string file_text(const Record& record);
 
 /// The method and destination, with the reason wherever no plain allow rule decided. Not inert.
 std::string request_text(const Record& record);

@@ -145,12 +145,18 @@ std::vector<std::string> RunFiles::names_beside_project() const {
   return names;
 }
 
+void RunFiles::end_view() {
+  if (!view_) return;
+  view_summary_ = std::async(std::launch::deferred, &ViewProcess::finish, &*view_);
+  view_summary_.wait();
+}
+
 RunFiles::Outcome RunFiles::finish() {
   const config::Locations& locations = files_.workspace.locations;
   feed_.disconnect();
   Outcome outcome;
   try {
-    const workspace::Summary summary = view_ ? view_->finish() : direct_->finish();
+    const workspace::Summary summary = view_ ? view_summary_.get() : direct_->finish();
     outcome.lines = summary.lines(locations);
     outcome.held = summary.held;
     outcome.held.insert(outcome.held.end(), summary.held_in_dependencies.begin(),

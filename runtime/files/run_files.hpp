@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "runtime/files/agent_memory.hpp"
 #include "runtime/files/direct_run.hpp"
 #include "runtime/files/forked_run.hpp"
@@ -29,8 +31,9 @@ class RunFiles {
   void enter(const sys::Path& root);
   /// What to tell the user first.
   const std::vector<std::string>& notices() const { return notices_; }
-  /// `record` gets what the sandbox does to files, in batches, on one other thread, until `finish`
-  /// returns. Call it before the command starts. Without the view there is nothing to get.
+  /// `record` gets what the sandbox does to files, in batches, on one other thread, until
+  /// `end_view` returns. Call it before the command starts. Without the view there is nothing to
+  /// get.
   void follow(ViewProcess::Record record);
   void feed_leak_guard(LeakGuardFeed::Watch watch, LeakGuardFeed::Notify notify);
 
@@ -47,7 +50,9 @@ class RunFiles {
     std::vector<sys::Path> held;
     std::string loss;  ///< Why the run counts as failed, if so.
   };
-  /// Once the last process of the sandbox is gone, and no other thread runs.
+  /// Once the last process of the sandbox is gone. A failure is for `finish` to tell.
+  void end_view();
+  /// After that, once no other thread runs.
   Outcome finish();
   /// Instead, or as well: no callback is made after it.
   void stop();
@@ -66,6 +71,7 @@ class RunFiles {
   std::optional<sandbox::PrivateHome> home_;
   std::optional<DirectRun> direct_;
   std::optional<ViewProcess> view_;
+  std::future<workspace::Summary> view_summary_;
   sys::Descriptor above_project_;  ///< Inside, if what is written there is gone at exit.
 };
 

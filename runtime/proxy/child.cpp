@@ -58,6 +58,7 @@ class ProxyChild {
         })
         .defer<BeginRecord>(std::bind_front(&ProxyChild::begin_record, this))
         .on<RecordRefusals>(std::bind_front(&ProxyChild::record_refusals, this))
+        .on<RecordFiles>(std::bind_front(&ProxyChild::record_files, this))
         .on<UpdateRecord>(std::bind_front(&ProxyChild::update_record, this))
         .on<EndRecord>(std::bind_front(&ProxyChild::end_record, this))
         .defer<Stop>([this](Stop) { stop(); });
@@ -117,6 +118,12 @@ class ProxyChild {
       const auto protocol = order.tcp ? config::Protocol::tcp : config::Protocol::udp;
       log.count_denials({.allowed = false, .reason = "firewall", .protocol = protocol, .host = "*"},
                         order.count);
+    });
+  }
+
+  void record_files(RecordFiles given) {
+    proxy_->with_log([order = std::move(given)](audit::Writer& log) {
+      for (const audit::FileAccess& access : order.accesses) log.record_file(access);
     });
   }
 

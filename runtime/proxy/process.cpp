@@ -119,6 +119,12 @@ void ProxyProcess::record_refusals(bool tcp, std::uint64_t count) {
   orders_->send(to_proxy::RecordRefusals{tcp, count});
 }
 
+void ProxyProcess::record_files(std::vector<audit::FileAccess> accesses) try {
+  orders_->send(to_proxy::RecordFiles{std::move(accesses)});
+} catch (const sys::Error&) {
+  return;
+}
+
 void ProxyProcess::update_record(audit::Writer::Id id, std::uint64_t bytes_up,
                                  std::uint64_t bytes_down) {
   orders_->send(to_proxy::UpdateRecord{id, bytes_up, bytes_down});

@@ -39,6 +39,8 @@ class ProxyProcess {
                    const std::optional<audit::Process>& owner);
   /// Logs packets that the ruleset refused and only counted.
   void record_refusals(bool tcp, std::uint64_t count);
+  /// Drops them if the proxy is lost, which ends the run.
+  void record_files(std::vector<audit::FileAccess> accesses);
   /// Returns once a TCP `attempt` is on record; nothing if it cannot be. A denial needs no end.
   std::optional<audit::Writer::Id> begin_record(const audit::Attempt& attempt);
   /// Takes the bytes and the duration of `outcome`.

@@ -39,6 +39,10 @@ struct RecordRefusals {
   std::uint64_t count;
 };
 
+struct RecordFiles {
+  std::vector<audit::FileAccess> accesses;
+};
+
 /// A TCP connection by port.
 struct BeginRecord {
   using Reply = std::optional<audit::Writer::Id>;
