@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <map>
 #include <set>
 
 #include "cli/command.hpp"
@@ -48,22 +49,26 @@ void choose(ForkReview& review, const PathFilter& filter, const std::string& nam
 /// Lists the conflicts, and what can be done about them. False if there are none.
 bool tell_conflicts(const ForkReview& review, const std::string& name,
                     const std::vector<std::string>& words) {
-  std::set<std::string> conflicts;
+  const std::string on_both = "changed on the host too";
+  std::map<std::string, std::string> conflicts;
   std::string remedy = "to keep the host's side of each and apply the rest";
   for (const fork::Comparison& layer : review.layers) {
     for (const fork::Change& change : layer.changes) {
-      if (change.is_conflict()) conflicts.insert(review.label(layer, change));
+      if (!change.is_conflict()) continue;
+      conflicts.emplace(review.label(layer, change), change.on_top_of.empty()
+                                                         ? on_both
+                                                         : "not committed on " + change.on_top_of);
     }
   }
   for (const fork::RepositoryMerge& repository : review.repositories) {
-    conflicts.insert(repository.conflicts.begin(), repository.conflicts.end());
+    for (const std::string& what : repository.conflicts) conflicts[what] = on_both;
     if (repository.conflicts.empty()) continue;
     remedy =
         fmt::format("to put its commits on the branch {}, for git to merge, and apply the rest",
                     repository.spare_branch);
   }
   if (conflicts.empty()) return false;
-  for (const std::string& conflict : conflicts) say("changed on the host too: " + conflict);
+  for (const auto& [what, cause] : conflicts) say(fmt::format("{}: {}", cause, what));
   say(fmt::format("nothing is applied: the fork {} has {}", name,
                   counted(conflicts.size(), "conflict")));
   std::string command = name;

@@ -106,7 +106,7 @@ int show_fork(const std::vector<std::string>& words, bool names_only) {
       } else if (all && fork.holds_project() && fork::is_agent_state(layer.layer, change->path) &&
                  !change->gated) {
         ++state;
-      } else if (!all || !change->summarised || change->is_blocked()) {
+      } else if (!all || !change->summarised || (change->is_blocked() && !change->redundant)) {
         print_change(layer, *change, review.label(layer, *change), patcher);
       }
     }

@@ -83,6 +83,8 @@ std::string chosen_fork(const config::Locations& locations, const std::vector<st
 }
 
 std::string block_of(const fork::Change& change) {
+  if (change.is_conflict() && !change.on_top_of.empty())
+    return "in conflict, since it has changes on top of " + change.on_top_of;
   if (change.is_conflict()) return "in conflict, since the host changed it too";
   if (change.redundant) return "not applied, since " + change.objection;
   return change.objection.empty() || change.passes ? "" : "held back, since " + change.objection;

@@ -108,6 +108,16 @@ def test_the_forks_own_branch_arrives_and_the_host_stays_on_the_one_it_moved(wor
     assert {"forks", "hosts"} < subjects(world)
 
 
+def test_work_on_top_of_a_branch_that_stays_apart_is_a_conflict(world):
+    forked(world, f"git switch -qc topic; {COMMIT.format('forks')}; echo more >>forks")
+    world.sh(COMMIT.format("hosts"))
+    assert "not committed on topic: forks" in world.devbox("fork", "apply").stderr
+    said = apply(world, "--skip-conflicts").stderr
+    [line] = [line for line in said.splitlines() if "mv -T" in line]
+    world.sh("git merge -q --no-edit topic; " + line.partition("the fork's: ")[2])
+    assert out(world, "cat forks") == "forks\nmore\n"
+
+
 @both_formats
 def test_each_reference_is_merged_by_itself(world):
     world.sh("git branch both; git branch old; git branch hosts-old; git pack-refs --all")

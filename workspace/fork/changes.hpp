@@ -26,6 +26,8 @@ struct Change {
   Node theirs;  ///< On the host.
   /// The host has changed the path since the fork saw it.
   bool conflict = false;
+  /// Or it builds on a commit that only this branch gets.
+  std::string on_top_of;
   /// Why the change may not reach the host, if so.
   std::string objection;
   /// The objection is only that it has to pass the gate, which `passes` it if it is harmless.
@@ -35,7 +37,7 @@ struct Change {
   bool secret = false;
   /// The objection is that a branch or the host has the change already.
   bool redundant = false;
-  /// It is git's own record of what a review tells in words.
+  /// A review need not show it: it is git's own record of a commit, or the host has it.
   bool summarised = false;
   /// What the host gets in place of the fork's file, with the changes of both sides.
   std::optional<std::string> merged;

@@ -116,6 +116,7 @@ void WorkTree::merge(const ScratchRepository& git, const std::string& base, cons
     if (committed != by_host.end() &&
         is_entry(comparison_.upper, change->path, change->ours, committed->second.first)) {
       change->leave_out("the host has committed a newer one");
+      change->summarised = true;
     } else if (change->conflict && tracked.contains(name) && can_merge(*change)) {
       open.emplace(name, change);
     }
@@ -148,6 +149,7 @@ void WorkTree::merge(const ScratchRepository& git, const std::string& base, cons
     const auto result = for_host.find(name);
     if (result == for_host.end()) {
       change->leave_out("the host has the change");
+      change->summarised = true;
     } else if (const TreeEntry& entry = result->second.second; change->ours && entry.mode != 0) {
       take(*change, entry, git.blob(entry.id));
     } else if (change->is_deletion() && entry.mode == 0) {
@@ -172,6 +174,7 @@ void WorkTree::leave_to_branch(const TreeDiff& committed, const std::string& bra
       change->leave_out("it is committed on " + branch);
     } else if (!change->redundant) {
       change->conflict = true;
+      change->on_top_of = branch;
     }
   }
 }
