@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -112,6 +113,23 @@ std::string_view variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
+void fill_store(X509_STORE* store, SubjectIndex& index) {
+  X509_LOOKUP* lookup =
+      store && lookup_method() ? X509_STORE_add_lookup(store, lookup_method()) : nullptr;
+  if (lookup == nullptr) throw sys::Error("cannot set up the verification of certificates");
+  X509_LOOKUP_set_method_data(lookup, &index);
+  // OpenSSL's own directory, which it reads on demand, may hold roots that the bundle lacks.
+  X509_STORE_load_path(store, X509_get_default_cert_dir());
+  // As in curl and Python, an intermediate that the user has installed is an anchor.
+  X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+}
+
+struct HostRoots {
+  std::string pem;  ///< Once `store` is made, with the common ones.
+  SubjectIndex index{pem};
+  Handle<X509_STORE, X509_STORE_free> store;
+};
+
 }  // namespace
 
 struct Roots::State {
@@ -142,6 +160,7 @@ struct Roots::State {
 
   std::string pem;
   std::set<fs::path> files;
+  std::map<std::string, HostRoots> by_host;
   SubjectIndex index{pem};
 };
 
@@ -170,15 +189,24 @@ Roots::~Roots() = default;
 const std::string& Roots::pem() const { return state_->pem; }
 
 void Roots::install(ssl_ctx_st& context) const {
-  X509_STORE* store = SSL_CTX_get_cert_store(&context);
-  X509_LOOKUP* lookup = lookup_method() ? X509_STORE_add_lookup(store, lookup_method()) : nullptr;
-  if (lookup == nullptr) throw sys::Error("cannot set up the verification of certificates");
-  X509_LOOKUP_set_method_data(lookup, &state_->index);
-  // OpenSSL's own directory, which it reads on demand, may hold roots that the bundle lacks.
-  X509_STORE_load_path(store, X509_get_default_cert_dir());
-  // As in curl and Python, an intermediate that the user has installed is an anchor.
-  X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+  fill_store(SSL_CTX_get_cert_store(&context), state_->index);
   SSL_CTX_set_verify(&context, SSL_VERIFY_PEER, nullptr);
+}
+
+void Roots::add_for(const std::string& host, const std::string& pem) {
+  state_->by_host[host].pem += pem;
+}
+
+void Roots::install(ssl_st& connection, const std::string& host) const {
+  const auto found = state_->by_host.find(host);
+  if (found == state_->by_host.end()) return;
+  HostRoots& own = found->second;
+  if (!own.store) {
+    (own.pem += '\n') += state_->pem;
+    own.store.reset(X509_STORE_new());
+    fill_store(own.store.get(), own.index);
+  }
+  SSL_set1_verify_cert_store(&connection, own.store.get());
 }
 
 }  // namespace devbox::certs

@@ -5,6 +5,7 @@
 #include <vector>
 
 struct ssl_ctx_st;
+struct ssl_st;
 
 namespace devbox::certs {
 
@@ -21,6 +22,11 @@ class Roots {
 
   /// Makes `context` verify peers against these roots, which must outlive it.
   void install(ssl_ctx_st& context) const;
+
+  /// Trusts the certificates in `pem` too, for `host` alone.
+  void add_for(const std::string& host, const std::string& pem);
+  /// Makes a connection to `host` verify against those as well, if it has any. For one thread.
+  void install(ssl_st& connection, const std::string& host) const;
 
  private:
   struct State;

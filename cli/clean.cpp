@@ -58,7 +58,7 @@ std::vector<Project> find_projects(const config::Locations& here, const Options&
 std::vector<Path> paths_of(const Project& project, std::string_view kind) {
   const Path state = sys::ResolvedPath::of(project.locations.project_state).end;
   if (kind != "caches") return {state / kind};
-  std::vector<Path> paths;
+  std::vector<Path> paths{state / "downloads"};
   for (const Path& home : sys::children_of(state / "homes")) {
     for (const char* cache : sandbox::cache_directories) paths.push_back(home / cache);
   }
@@ -113,7 +113,9 @@ std::uint64_t survey(const Project& project, const Options& options, Removals& r
   std::uint64_t freed = 0;
   for (const std::string_view kind : kinds) {
     std::uint64_t bytes = kind == "caches" ? caches : bytes_of(project, kind);
-    if (kind == "homes") bytes -= std::min(bytes, caches);
+    if (kind == "homes")
+      bytes -= std::min(
+          bytes, caches - std::min(caches, sys::tree_bytes(paths_of(project, "downloads")[0])));
     const bool goes = !live && (named(kind) || (kind == "caches" && named("homes")));
     if (bytes > 0)
       fmt::print("  {:<10} {:>10}  {}\n", kind, size_text(bytes), goes ? "remove" : "keep");

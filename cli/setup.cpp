@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 
 #include "cli/command.hpp"
@@ -77,7 +78,7 @@ Path own_program() {
   return same ? listed : real;
 }
 
-Strings tools_to_shim(const Path& directory, const Strings& skipped) {
+Strings tools_to_shim(const Path& directory, const Path& home, const Strings& skipped) {
   Strings tools = config::profiled_programs();
   for (const std::string& name : skipped) {
     if (std::ranges::count(tools, name) > 0) continue;
@@ -85,10 +86,18 @@ Strings tools_to_shim(const Path& directory, const Strings& skipped) {
                                  config::did_you_mean(name, {tools.begin(), tools.end()})),
                      fmt::format("the tools are {}", fmt::join(tools, ", ")));
   }
+  // nvm is often loaded at its first use, and is off PATH until then.
+  const char* moved = std::getenv("NVM_DIR");
+  const auto versions =
+      sys::children_of((moved != nullptr ? Path(moved) : home / ".nvm") / "versions/node");
+  const auto is_in_nvm = [&](const std::string& tool) {
+    return std::ranges::any_of(
+        versions, [&](const Path& version) { return sys::is_present(version / "bin" / tool); });
+  };
   // A shim stays when its tool is off PATH for now, as under another version of Node.
   std::erase_if(tools, [&](const std::string& tool) {
     return std::ranges::count(skipped, tool) > 0 ||
-           (find_on_path(tool).empty() && !sys::is_present(directory / tool));
+           (find_on_path(tool).empty() && !sys::is_present(directory / tool) && !is_in_nvm(tool));
   });
   return tools;
 }
@@ -98,7 +107,7 @@ class Setup {
   explicit Setup(const Options& options) : options_(options) {}
 
   int install() {
-    const Strings tools = tools_to_shim(shims_, options_.skipped);
+    const Strings tools = tools_to_shim(shims_, locations_.home, options_.skipped);
     if (tools.empty()) {
       throw sys::Error(
           "no tool with a profile is on PATH",

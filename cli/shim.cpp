@@ -1,7 +1,13 @@
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
 
 #include "cli/command.hpp"
 #include "cli/nested.hpp"
+#include "cli/setup/host_scripts.hpp"
+#include "cli/setup/shims.hpp"
 #include "cli/trust_prompt.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/log/events.hpp"
@@ -16,14 +22,80 @@ std::vector<std::string> named(std::vector<std::string> command) {
   return command;
 }
 
+int run_outside(const std::vector<std::string>& command, const sys::Path& program) {
+  try {
+    // Only the program's name, since arguments may hold secrets.
+    if (!runtime::OuterSandbox::find()) {
+      runtime::record_event(config::Locations::discover(), audit::events::outside,
+                            program.filename());
+    }
+  } catch (const sys::Error& error) {
+    say(std::string("this is missing from the log: ") + error.what());
+  }
+  return exec_command(command);
+}
+
+/// Prompts, editors and installers ask for it in any directory.
+bool asks_for_version(const std::vector<std::string>& command) {
+  const std::string& last = command.back();
+  const bool is_module = command.size() == 4 && command[1] == "-m";
+  return (command.size() == 2 || is_module) &&
+         (last == "--version" || last == "-v" || last == "-V" || last == "--help" || last == "-h" ||
+          (last == "version" && (command[0] == "go" || command[0] == "cargo")));
+}
+
+/// Starts anew with an empty directory as the project. Returns if this is already that.
+void retry_in_empty_project(const std::vector<std::string>& command) {
+  const sys::Path empty = config::Locations::discover().real_home / ".cache/devbox/empty";
+  sys::make_private_directories(empty);
+  std::error_code error;
+  if (std::filesystem::equivalent(empty, ".", error) || ::chdir(empty.c_str()) < 0) return;
+  std::vector<std::string> again{"/proc/self/exe", "shim"};
+  again.insert(again.end(), command.begin(), command.end());
+  exec_command(again);
+}
+
+/// The variables that the shell did not have at its last prompt.
+std::vector<std::string> given_variables() {
+  const char* listed = std::getenv(prompt_variables);
+  if (listed == nullptr) return {};
+  const auto known = sys::split(listed, ' ');
+  std::vector<std::string> names;
+  for (const auto& [name, value] : sandbox::host_environment()) {
+    if (std::ranges::count(known, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+int launch_for_shim(config::Request request) {
+  const auto locations = config::Locations::discover();
+  if (is_host_script(request.command, locations)) {
+    say(config::display_path(request.command[1], locations) +
+        " is your own script, and runs outside the sandbox");
+    if (const sys::Path tool = find_on_path(request.command[0]); !tool.empty()) {
+      request.command[0] = tool;
+      restore_shims();
+    }
+    return run_outside(request.command, request.command[1]);
+  }
+  request.given_variables = given_variables();
+  if (!asks_for_version(request.command))
+    return runtime::launch({locations, request, load_settings_asking(locations, request)}, {});
+  try {
+    return runtime::launch({locations, request, config::load_settings(locations, request)},
+                           {.quiet = true});
+  } catch (const sys::Error&) {
+    retry_in_empty_project(request.command);
+    throw;
+  }
+}
+
 /// The user typed the tool's name and may have forgotten devbox, so a failure names the way out.
 int run_shim(const config::Request& request) {
   if (const auto outer = runtime::OuterSandbox::find())
     return run_nested(*outer, request, false, false);
   try {
-    const auto locations = config::Locations::discover();
-    return runtime::launch(
-        runtime::RunPlan(locations, request, load_settings_asking(locations, request)), {});
+    return launch_for_shim(request);
   } catch (const sys::Error& error) {
     say(error.what());
     if (!error.remedy().empty()) say(error.remedy());
@@ -31,19 +103,6 @@ int run_shim(const config::Request& request) {
                     sys::shell_word(request.command[0])));
     return runtime::launch_failure;
   }
-}
-
-int run_outside(const std::vector<std::string>& command) {
-  try {
-    // Only the program's name, since arguments may hold secrets.
-    if (!runtime::OuterSandbox::find()) {
-      runtime::record_event(config::Locations::discover(), audit::events::outside,
-                            sys::Path(command[0]).filename());
-    }
-  } catch (const sys::Error& error) {
-    say(std::string("this is missing from the log: ") + error.what());
-  }
-  return exec_command(command);
 }
 
 void declare_shim(Command& command) {
@@ -57,7 +116,8 @@ void declare_outside(Command& command) {
   const auto words = std::make_shared<std::vector<std::string>>();
   command.rest("COMMAND", *words, "The command and its arguments");
   command.example("devbox outside npm install --global typescript");
-  command.action([words] { return run_outside(named(*words)); }, runtime::launch_failure);
+  command.action([words] { return run_outside(*words, named(*words)[0]); },
+                 runtime::launch_failure);
 }
 
 const Registration shim("shim", "", declare_shim);

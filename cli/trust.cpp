@@ -6,6 +6,7 @@
 #include "cli/console.hpp"
 #include "cli/trust_prompt.hpp"
 #include "config/trust/restrictions.hpp"
+#include "config/trust/work_trees.hpp"
 #include "runtime/approvals/rule_change.hpp"
 #include "runtime/log/events.hpp"
 #include "sys/text.hpp"
@@ -32,7 +33,15 @@ void tell(const config::Locations& locations, const std::string& change) {
 /// Reads no project file, so that it works on a broken one too.
 int revoke(const config::Locations& locations) {
   bool any = false;
-  for (const sys::Path& file : config::project_file_places(locations)) {
+  std::vector<sys::Path> files = config::project_file_places(locations);
+  // Their trust would go on holding here.
+  for (const sys::Path& tree : config::other_work_trees(locations.project)) {
+    for (const sys::Path& file : config::project_file_places(locations)) {
+      if (sys::is_within(file, locations.project))
+        files.push_back(tree / file.lexically_relative(locations.project));
+    }
+  }
+  for (const sys::Path& file : files) {
     if (!std::filesystem::remove(config::trust_record(locations, file))) continue;
     tell(locations, "no longer trusted: " + config::display_path(file, locations));
     any = true;

@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <cstdlib>
 #include <ctime>
 
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
+#include "sys/resolved_path.hpp"
 
 namespace devbox::config {
 namespace {
@@ -94,6 +96,15 @@ Path find_project_state(const Path& state, const Path& project) {
   if (::access(later.c_str(), F_OK) == 0) return later;
   const auto repository = sys::read_file(first / "repository", 4096, sys::Links::follow);
   return !repository || *repository == identity.repository ? first : later;
+}
+
+std::vector<Path> known_projects(const Locations& locations) {
+  std::vector<Path> projects;
+  for (const Path& state : sys::children_of(locations.state / "projects")) {
+    const auto project = sys::read_file(state / "project", PATH_MAX, sys::Links::follow);
+    if (project && !sys::is_within(locations.real_home, *project)) projects.emplace_back(*project);
+  }
+  return projects;
 }
 
 void make_project_state(const Locations& locations) {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "sys/file.hpp"
 
@@ -34,6 +35,9 @@ struct Locations {
 
 /// The `project_state` of whatever is at `project` now.
 sys::Path find_project_state(const sys::Path& state, const sys::Path& project);
+
+/// The directories that have been a sandbox's project.
+std::vector<sys::Path> known_projects(const Locations& locations);
 
 /// Creates `project_state` if need be, with a file `project` that holds the project's path.
 void make_project_state(const Locations& locations);

@@ -79,11 +79,12 @@ std::uint64_t take_count(int socket, bool tcp) {
 }  // namespace
 
 PacketLog::PacketLog(sys::EventLoop& loop, SocketSource inside, Report report,
-                     ReportCount report_count)
+                     ReportCount report_count, ReportClosed report_closed)
     : loop_(loop),
       inside_(std::move(inside)),
       report_(std::move(report)),
       report_count_(std::move(report_count)),
+      report_closed_(std::move(report_closed)),
       socket_(subscribe(inside_)),
       watch_(loop, socket_.get()) {
   await();
@@ -116,6 +117,7 @@ void PacketLog::handle(const nlmsghdr& message) {
   Entry entry;
   ::mnl_attr_parse(&message, sizeof(nfgenmsg), read_attribute, &entry);
   if (!entry.packet) return;
+  if (entry.prefix == logged_closed) return report_closed_(entry.packet->flow.source_port);
   report_(entry.packet->flow, entry.prefix == logged_passed);
   if (entry.prefix == logged_held) reset(*entry.packet);
   // While packets are counted, some are reported too.

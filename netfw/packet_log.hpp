@@ -19,7 +19,11 @@ class PacketLog {
   /// Told how many packets were refused past the rate at which they are reported.
   using ReportCount = std::function<void(bool tcp, std::uint64_t count)>;
 
-  PacketLog(sys::EventLoop& loop, SocketSource inside, Report report, ReportCount report_count);
+  /// Told of a port of the sandbox's localhost that refused a connection.
+  using ReportClosed = std::function<void(std::uint16_t port)>;
+
+  PacketLog(sys::EventLoop& loop, SocketSource inside, Report report, ReportCount report_count,
+            ReportClosed report_closed);
 
   /// Reports the counts now, before the ruleset is replaced or the run ends. Not for callbacks.
   void flush_counts();
@@ -34,6 +38,7 @@ class PacketLog {
   SocketSource inside_;
   Report report_;
   ReportCount report_count_;
+  ReportClosed report_closed_;
   sys::Descriptor counters_;  ///< Opened at the first report, before which nothing is counted.
   sys::Descriptor socket_;
   sys::Descriptor raw_v4_;

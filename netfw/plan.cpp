@@ -25,6 +25,7 @@ table inet devbox {{
 {tcp_capture}  }}
   chain outgoing {{
     type filter hook output priority 0; policy drop;
+    tcp flags == rst | ack tcp sequence 0 ip saddr 127.0.0.0/8 {limit} {log} "{closed}"
     ip daddr 127.0.0.0/8 accept
     ip daddr {own} accept
     ip6 daddr ::1 accept
@@ -88,7 +89,7 @@ std::string ruleset(const NetworkPlan& plan) {
                      arg("udp_granted", udp_rules(plan, "goto granted")),
                      arg("log", fmt::format("log group {} prefix", log_group)),
                      arg("held", logged_held), arg("refused", logged_refused),
-                     arg("passed", logged_passed));
+                     arg("passed", logged_passed), arg("closed", logged_closed));
 }
 
 std::vector<std::string> pasta_arguments(const std::string& target) {

@@ -25,6 +25,8 @@ inline constexpr std::uint16_t stub_port = 53;
 /// The nflog group of the ruleset, and the prefixes that say what became of a packet.
 inline constexpr std::uint16_t log_group = 1;
 inline constexpr std::string_view logged_passed = "passed";
+/// The kernel's answer to a connection to a port of the sandbox's own loopback that is closed.
+inline constexpr std::string_view logged_closed = "closed";
 inline constexpr std::string_view logged_refused = "refused";
 /// A refused SYN that devbox answers itself, once it has seen whose it is.
 inline constexpr std::string_view logged_held = "held";

@@ -91,6 +91,22 @@ std::map<std::uint16_t, std::uint16_t> Ports::published() {
   return ports;
 }
 
+void Ports::explain_refusal(std::uint16_t port) try {
+  // Each look reads the host's whole table, so a port scan gets only so many.
+  constexpr std::size_t most_looks = 64;
+  if (port >= first_ephemeral_port || publications_.contains(port) ||
+      holds(settings_.host_ports, port) || settings_.highest_mode == config::Mode::deny ||
+      refused_.size() >= most_looks || !refused_.insert(port).second ||
+      !SocketTable(host_socket).listening_ports().contains(port))
+    return;
+  events_.notify(
+      fmt::format("localhost:{0} refused a connection, since it is the sandbox's own; to "
+                  "reach the host's, run with --host-port {0}",
+                  port));
+} catch (const sys::Error&) {
+  return;  // Out of descriptors, which only costs a hint.
+}
+
 void Ports::drain() {
   scan_timer_.cancel();
   const auto deadline = Clock::now() + config::limits::connect_time;

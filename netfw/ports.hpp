@@ -45,6 +45,8 @@ class Ports {
   void follow_login(std::function<std::uint16_t()> callback);
   /// The host's port for each published port.
   std::map<std::uint16_t, std::uint16_t> published();
+  /// On the loop: a connection to `port` was refused inside. Says so if the host has that port.
+  void explain_refusal(std::uint16_t port);
   /// Once the loop has stopped: runs it until what the command wrote before its end has crossed.
   void drain();
 
@@ -76,6 +78,7 @@ class Ports {
   std::map<std::uint16_t, Publication> publications_;
   std::set<std::uint16_t> withdrawn_;
   std::set<std::uint16_t> mentioned_;
+  std::set<std::uint16_t> refused_;
 };
 
 }  // namespace devbox::netfw

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -78,6 +79,7 @@ class Launch {
     provide();
     if (files_.program.empty()) return {127, not_found()};
     files_.user_setup.check();
+    for (const auto& [host, pem] : files_.authorities) roots_->add_for(host, pem);
     build_sandbox();
     serve();
     uninterrupted_.emplace(ending_signals());
@@ -209,6 +211,8 @@ class Launch {
     network_->ports().drain();
     network_->packets().flush_counts();
     run_files_->end_view();
+    for (const std::string& line : notices_.take())
+      std::ignore = sys::write_all(STDERR_FILENO, line + '\n');
     network_.reset();
     helper_.kill();
     say_all(backend_->notices());

@@ -77,7 +77,8 @@ class Trial {
     }
     sys::EventLoop loop;
     const netfw::PacketLog log(
-        loop, inside, [](const netfw::Flow&, bool) {}, [](bool, std::uint64_t) {});
+        loop, inside, [](const netfw::Flow&, bool) {}, [](bool, std::uint64_t) {},
+        [](std::uint16_t) {});
     pass(Step::firewall, "nf_tables, NAT, conntrack and nflog; TCP and DNS are captured");
 
     step_ = Step::bwrap;

@@ -15,7 +15,9 @@ namespace {
 
 /// That of the runs which have used the fork.
 std::string profile_of(const fork::Fork& fork) {
-  const auto home = std::ranges::find(fork.layers(), fork::Layer::Kind::home, &fork::Layer::kind);
+  const auto home = std::ranges::find_if(fork.layers(), [](const fork::Layer& layer) {
+    return layer.kind == fork::Layer::Kind::home && layer.host.parent_path().filename() == "homes";
+  });
   return home != fork.layers().end() ? home->host.filename() : "default";
 }
 

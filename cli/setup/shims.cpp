@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "cli/setup/shell_functions.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -69,77 +70,22 @@ exec "$devbox" shim {1} "$@"
                      sys::shell_word(devbox.native()), tool);
 }
 
-// Version managers put their directories first whenever they switch. The functions hold for what
-// the user types, even on the same line; the prompt's hook restores PATH for other programs.
 std::string posix_hook(const sys::Path& devbox, const sys::Path& directory,
                        const std::vector<std::string>& tools) {
-  std::string text =
-      fmt::format(R"(# Written by devbox setup, for bash and zsh.
-_devbox_shims={}
-_devbox_first() {{
-  local result=$? rest=":$PATH:"
-  rest=${{rest//":$_devbox_shims:"/:}}
-  export PATH="$_devbox_shims${{rest%:}}"
-  return $result
-}}
-_devbox_run() {{
-  if [ -x "$_devbox_shims/$1" ]; then "$_devbox_shims/$1" "${{@:2}}"; else command "$@"; fi
-}}
-_devbox_first
-if [ -n "${{ZSH_VERSION-}}" ]; then
-  autoload -Uz add-zsh-hook && add-zsh-hook precmd _devbox_first
-elif [[ ${{PROMPT_COMMAND-}} != *_devbox_first* ]]; then
-  PROMPT_COMMAND+=$'\n''declare -F _devbox_first >/dev/null && _devbox_first'
-fi
-_devbox_program={}
-command -v devbox >/dev/null || function devbox {{ "$_devbox_program" "$@"; }}
-# An alias to a tool's full path would go around its shim.
-_devbox_alias() {{
-  local text head=
-  if [ -n "${{ZSH_VERSION-}}" ]; then text=${{aliases[$1]-}}; else text=${{BASH_ALIASES[$1]-}}; fi
-  while [[ $text == *' '* ]]; do
-    case ${{text%% *}} in
-      '' | env | command | [A-Za-z_]*=*) head+="${{text%% *}} " text=${{text#* }} ;;
-      *) break ;;
-    esac
-  done
-  case ${{text%% *}} in
-    */"$1" | */"$1"[\"\']) alias "$1=$head\"\$_devbox_program\" shim $text" ;;
-  esac
-}}
-)",
-                  sys::shell_word(directory.native()), sys::shell_word(devbox.native()));
-  for (const std::string& tool : tools) {
-    text += fmt::format("function {0} {{ _devbox_run {0} \"$@\"; }}; _devbox_alias {0}\n", tool);
-  }
-  return text;
+  return fmt::format(
+      "# Written by devbox setup, for bash and zsh.\n"
+      "_devbox_shims={}\n_devbox_program={}\n_devbox_tools=({})\n{}",
+      sys::shell_word(directory.native()), sys::shell_word(devbox.native()), fmt::join(tools, " "),
+      posix_functions);
 }
 
 std::string fish_hook(const sys::Path& devbox, const sys::Path& directory,
                       const std::vector<std::string>& tools) {
-  std::string text = fmt::format(R"(# Written by devbox setup, for fish.
-set -g _devbox_shims {}
-function _devbox_first --on-event fish_prompt --on-event fish_preexec
-    while set -l at (contains -i -- $_devbox_shims $PATH)
-        set -e PATH[$at]
-    end
-    set -gx PATH $_devbox_shims $PATH
-end
-function _devbox_run
-    if test -x $_devbox_shims/$argv[1]
-        $_devbox_shims/$argv[1] $argv[2..]
-    else
-        command $argv
-    end
-end
-_devbox_first
-command -q devbox; or function devbox; {} $argv; end
-)",
-                                 fish_word(directory.native()), fish_word(devbox.native()));
-  for (const std::string& tool : tools) {
-    text += fmt::format("function {0}; _devbox_run {0} $argv; end\n", tool);
-  }
-  return text;
+  return fmt::format(
+      "# Written by devbox setup, for fish.\n"
+      "set -g _devbox_shims {}\nset -g _devbox_program {}\nset -g _devbox_tools {}\n{}",
+      fish_word(directory.native()), fish_word(devbox.native()), fmt::join(tools, " "),
+      fish_functions);
 }
 
 std::string fish_word(std::string_view word) {

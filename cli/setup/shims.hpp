@@ -7,6 +7,9 @@
 
 namespace devbox::cli {
 
+/// The shell's hook keeps in it the names of the variables that were set at the last prompt.
+inline constexpr const char* prompt_variables = "_DEVBOX_VARIABLES";
+
 /// It lies in devbox's state, which no sandbox can see or write.
 sys::Path shim_directory(const config::Locations& locations);
 

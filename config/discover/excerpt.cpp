@@ -10,25 +10,18 @@ namespace {
 
 using Text = std::string_view;
 
-bool is_token(Text part) {
-  constexpr std::size_t shortest = 16;
-  const auto words = sys::split(part, '-');
-  return std::any_of(words.begin(), words.end(), [](Text word) {
-    return word.size() >= shortest && word.find('.') == Text::npos &&
-           (word.find_first_of("0123456789") != Text::npos || sys::lowercase(word) != word);
-  });
+/// `rest` is what follows "://". A password may hold any character, and a path an npm scope.
+std::size_t end_of_user(Text rest) {
+  std::size_t end = rest.rfind('@');
+  while (end != Text::npos && end > 0 && rest[end - 1] == '/') end = rest.rfind('@', end - 1);
+  return end;
 }
 
-/// `rest` is what follows "://". A password may hold any character, and a path an npm scope.
 std::string without_credentials(Text rest) {
-  std::size_t user_end = rest.rfind('@');
-  while (user_end != Text::npos && user_end > 0 && rest[user_end - 1] == '/') {
-    user_end = rest.rfind('@', user_end - 1);
-  }
-  if (user_end != Text::npos) rest.remove_prefix(user_end + 1);
+  rest.remove_prefix(end_of_user(rest) + 1);
   std::string clean;
   for (const Text part : sys::split(rest.substr(0, rest.find_first_of("?#")), '/')) {
-    clean += !clean.empty() && is_token(part) ? "token-withheld" : part;
+    clean += !clean.empty() && has_token_word(part) ? "token-withheld" : part;
     clean += '/';
   }
   clean.pop_back();
@@ -45,30 +38,79 @@ std::size_t end_of_url(Text value, std::size_t mark) {
   return std::min(end, value.find_first_of(",|\"'", host));
 }
 
-}  // namespace
-
-Excerpt Excerpt::of(Text settings, Syntax syntax, Text keys) {
-  const KeyPatterns patterns(keys);
-  if (settings.starts_with("\xef\xbb\xbf")) settings.remove_prefix(3);
-  switch (syntax) {
-    case Syntax::toml: return toml_excerpt(settings, patterns);
-    case Syntax::yaml: return yaml_excerpt(settings, patterns);
-    case Syntax::yarn: return yarn_excerpt(settings, patterns);
-    case Syntax::ini: break;
-  }
-  return ini_excerpt(settings, patterns);
+/// The name in `${NAME}`, npm's `${NAME?}`, Yarn's `${NAME:-}` or Maven's `${env.NAME}`, given what
+/// stands between the braces.
+Text variable_name(Text inner) {
+  if (inner.starts_with("env.")) inner.remove_prefix(4);
+  return inner.substr(0, inner.find_first_of("?:-"));
 }
 
-Excerpt Excerpt::of_mistake(std::size_t line) {
-  return {
+std::string expanded(Text value, const Variables& host) {
+  // Bun's form.
+  if (value.starts_with('$') && host.contains(std::string(value.substr(1))))
+    return host.at(std::string(value.substr(1)));
+  std::string result;
+  for (std::size_t at = value.find("${"); at != Text::npos; at = value.find("${")) {
+    const std::size_t end = value.find('}', at);
+    if (end == Text::npos) break;
+    const auto found = host.find(std::string(variable_name(value.substr(at + 2, end - at - 2))));
+    result += value.substr(0, found == host.end() ? end + 1 : at);
+    if (found != host.end()) result += found->second;
+    value.remove_prefix(end + 1);
+  }
+  return result.append(value);
+}
+
+}  // namespace
+
+bool has_token_word(Text text) {
+  constexpr std::size_t shortest = 16;
+  return std::ranges::any_of(sys::split(text, '-'), [](Text word) {
+    return word.size() >= shortest && word.find_first_of(". ") == Text::npos &&
+           (word.find_first_of("0123456789") != Text::npos || sys::lowercase(word) != word);
+  });
+}
+
+Excerpt Excerpt::of(Text settings, Syntax syntax, Text keys, const Variables* host) {
+  const KeyPatterns patterns(keys);
+  if (settings.starts_with("\xef\xbb\xbf")) settings.remove_prefix(3);
+  Excerpt excerpt{.host = host};
+  switch (syntax) {
+    case Syntax::ini: read_ini(settings, patterns, excerpt); break;
+    case Syntax::toml: read_toml(settings, patterns, excerpt); break;
+    case Syntax::yaml: read_yaml(settings, patterns, excerpt); break;
+    case Syntax::yarn: read_yarn(settings, patterns, excerpt); break;
+    case Syntax::xml: read_xml(settings, patterns, excerpt); break;
+    case Syntax::gradle: read_gradle(settings, excerpt); break;
+  }
+  excerpt.host = nullptr;
+  return excerpt;
+}
+
+void Excerpt::set_mistake(std::size_t line) {
+  line = std::max<std::size_t>(line, 1);
+  *this = {
       .text = "] devbox left out these settings, whose file on the host has a mistake in line " +
               std::to_string(line) + '\n',
       .mistaken_line = line};
 }
 
-std::string Excerpt::take(Text value) {
-  Excerpt clean = of_value(value);
-  urls.insert(urls.end(), clean.urls.begin(), clean.urls.end());
+std::optional<std::string> Excerpt::take(const KeyPatterns& key, Text value, std::size_t table) {
+  std::string real = host != nullptr ? expanded(value, *host) : std::string(value);
+  const Fate fate = key.fate_of(real);
+  settings.push_back({key.path(), real, table, fate});
+  if (fate == Fate::stand_in) {
+    const Text name = value.starts_with("${") && value.find('}') == value.size() - 1
+                          ? variable_name(value.substr(2, value.size() - 3))
+                          : Text();
+    if (name.empty()) return std::string(registry_stand_in);
+    // A secret of that name puts its own stand-in there.
+    return "${" + references.emplace_back(name) + '}';
+  }
+  if (fate != Fate::kept) return std::nullopt;
+  Excerpt clean = of_value(real);
+  std::ranges::move(clean.urls, std::back_inserter(urls));
+  std::ranges::move(clean.url_users, std::back_inserter(url_users));
   return std::move(clean.text);
 }
 
@@ -81,8 +123,11 @@ Excerpt Excerpt::of_value(Text value) {
     // ssh needs its user, and takes no token in the place of one.
     const bool plain_ssh = before.ends_with("ssh") && after.find(':') >= after.rfind('@');
     const std::string rest = "://" + (plain_ssh ? std::string(after) : without_credentials(after));
-    if (before.ends_with("https")) excerpt.urls.push_back("https" + rest);
-    if (before.ends_with("http")) excerpt.urls.push_back("http" + rest);
+    if (before.ends_with("https") || before.ends_with("http")) {
+      excerpt.urls.push_back((before.ends_with('s') ? "https" : "http") + rest);
+      if (const std::size_t user = end_of_user(after); user != Text::npos)
+        excerpt.url_users.emplace_back(excerpt.urls.back(), after.substr(0, user));
+    }
     (excerpt.text += before) += rest;
     value.remove_prefix(end);
   }

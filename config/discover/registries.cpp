@@ -159,8 +159,9 @@ Strings ask(const Manager& manager, const std::string& name, const sys::Path& pr
   request.environment.emplace_back("npm_config_logs_max=0");
   request.environment.emplace_back("npm_config_update_notifier=false");
   const sys::Captured answer = sys::capture(std::move(request), answer_time, limits::config_bytes);
-  if (answer.status != 0) throw sys::Error(name + " failed");
   Strings registries;
+  // As Yarn 4 does, which has no such setting. That is an answer too, and worth keeping.
+  if (answer.status != 0) return registries;
   for (const std::string& url : manager.read(answer.output)) {
     auto registry = as_registry(url);
     if (registry && std::ranges::count(registries, *registry) == 0)
@@ -200,7 +201,7 @@ Strings find_registries(Text name, const Locations& locations) {
     } catch (const sys::Shortage&) {
       throw;
     } catch (const sys::Error&) {
-      continue;  // A broken manager names no registry, which allows nothing.
+      continue;  // A broken manager names no registry, so the preset has its default.
     }
   }
   return {};

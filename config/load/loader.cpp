@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <climits>
 #include <cstdlib>
 #include <ranges>
 #include <unordered_set>
@@ -112,6 +111,7 @@ void merge_builtins(Draft& draft, const Locations& locations, const Choice& choi
   };
   if (!choice.profile.empty()) merge_profile(choice.profile, choice.selection);
   for (const std::string& name : choice.listed) merge_profile(name, {.every_subcommand = true});
+  draft.serves = draft.network.mode == Mode::loopback;
   if (!draft.profile.active.empty()) draft.profile.name = draft.profile.active.front();
   for (const std::string& name : choice.features) {
     const Document document("--with " + name, std::string(find_builtin("features", name)->text));
@@ -191,10 +191,7 @@ void check_policy_file(const ProjectFile& file, const std::string& typed, const 
   if (file.is_trusted()) return;
   std::vector<sys::Path> writable = writable_places(settings, locations);
   writable.push_back(locations.state);
-  for (const sys::Path& state : sys::children_of(locations.state / "projects")) {
-    const auto project = sys::read_file(state / "project", PATH_MAX, sys::Links::follow);
-    if (project && !sys::is_within(locations.real_home, *project)) writable.emplace_back(*project);
-  }
+  std::ranges::copy(known_projects(locations), std::back_inserter(writable));
   const auto way = sys::ResolvedPath::of(expand_path(typed, locations.home, locations.directory));
   // A sandbox that could write it once may have taken out the grant that let it.
   if (!sys::is_within_any(way.end, writable) && !way.has_link_in(writable) &&
@@ -249,13 +246,29 @@ void read_agents(Draft& draft, const Locations& locations, const Request& reques
   }
 }
 
+/// The name in `python -m NAME`, if its profile says that it is one. Otherwise the end.
+std::vector<std::string>::const_iterator python_module(const std::vector<std::string>& command) {
+  const std::string program = sys::Path(command[0]).filename();
+  if (!program.starts_with("python") || program.find_first_not_of("0123456789.", 6) != program.npos)
+    return command.end();
+  const auto flag = std::find_if(command.begin() + 1, command.end(), [](const std::string& word) {
+    return word == "-m" || word == "-c" || !word.starts_with('-');
+  });
+  if (command.end() - flag < 2 || *flag != "-m" || profile_for(flag[1]).empty())
+    return command.end();
+  const Document profile = profile_documents(profile_for(flag[1])).back();
+  return profile.root().find("python_module") != nullptr ? flag + 1 : command.end();
+}
+
 Choice first_choice(const Request& request) {
   Choice choice;
   const std::string asked = sys::lowercase(sys::trim(request.overrides.profile));
   if (!request.command.empty()) {
     const std::string program = sys::Path(request.command[0]).filename();
-    choice.profile = profile_for(program);
-    choice.selection = {{program}, {request.command.begin() + 1, request.command.end()}};
+    const auto module = python_module(request.command);
+    const auto tool = module != request.command.end() ? module : request.command.begin();
+    choice.profile = profile_for(tool == module ? *module : program);
+    choice.selection = {{program}, {tool + 1, request.command.end()}};
   }
   if (!asked.empty()) choice.profile = asked == "none" ? "" : asked;
   if (!choice.profile.empty()) choice.selection.tools.push_back(choice.profile);

@@ -21,6 +21,8 @@ struct Request {
   bool listed_profiles = false;
   /// A file to read in place of the project's own `.devbox.json`, as if trusted.
   std::optional<sys::Path> draft;
+  /// For a shim: the names of the variables that its caller set for this very command.
+  std::optional<std::vector<std::string>> given_variables;
 };
 
 /// Reads and merges every layer. Throws `Untrusted`, or `sys::Error` with file, line and column.

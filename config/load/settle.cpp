@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "config/load/base_urls.hpp"
+#include "config/policy/host_ports.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -40,7 +41,8 @@ void settle_mode(Draft& draft, const Locations& locations) {
   NetworkSettings& network = draft.network;
   const std::string& organisation = locations.organisation_policy.native();
   network.mode = draft.effective_mode();
-  if (network.mode == Mode::loopback && !draft.publish_chosen) network.publish_auto = true;
+  const bool serves = network.mode == Mode::loopback || (draft.serves && !draft.chosen_mode);
+  if (serves && !draft.publish_chosen) network.publish_auto = true;
   const bool lowered = network.mode > network.highest_mode;
   if (lowered) {
     draft.notes.push_back(fmt::format("{} lowers the network mode from {} to {}", organisation,
@@ -82,6 +84,14 @@ void note_idle_flags(Draft& draft, const Overrides& flags) {
   note("--publish", !flags.publish.empty(), Mode::loopback);
 }
 
+/// The sandbox's localhost is its own, so a rule for it never comes into play.
+void note_loopback_rules(Draft& draft) {
+  for (const Rule& rule : draft.network.allow) {
+    if (std::string note = note_on_loopback(rule, draft.network); !note.empty())
+      draft.notes.push_back(fmt::format("{} ({})", note, rule.source));
+  }
+}
+
 template <typename Item>
 void drop_repeats(std::vector<Item>& items) {
   std::unordered_set<Item> seen;
@@ -94,6 +104,7 @@ Settings settle(Draft draft, const Locations& locations, const Overrides& flags)
   settle_mode(draft, locations);
   settle_upstream(draft);
   note_idle_flags(draft, flags);
+  note_loopback_rules(draft);
   note_closed_base_urls(draft);
   drop_repeats(draft.network.host_ports);
   drop_repeats(draft.network.publish);

@@ -1,5 +1,7 @@
 #include "config/policy/host_ports.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -23,6 +25,16 @@ Verdict evaluate_host_port(const NetworkSettings& settings, std::uint16_t port) 
     }
   }
   return {true, Reason::allow_rule, "host_ports"};
+}
+
+std::string note_on_loopback(const Rule& rule, const NetworkSettings& settings) {
+  if (!rule.port || rule.is_from_preset() || !settings.private_ranges.empty() ||
+      std::ranges::count(names, rule.host.url_text()) == 0 ||
+      std::ranges::count(settings.host_ports, *rule.port) > 0)
+    return {};
+  return fmt::format(
+      R"(the rule {0} does not open the host's port: run with --host-port {1}, or write "host_ports": [{1}] in "network")",
+      rule.text, *rule.port);
 }
 
 Verdict evaluate_any(const NetworkPolicy& policy, const Access& access) {

@@ -142,10 +142,17 @@ struct NetworkPolicy::Index {
                             [&](const auto& range) { return range.contains(address); })) {
       return true;
     }
-    // A rule that spells out a LAN address is a grant. This machine and its link need a range.
+    // A rule that spells out a LAN address is a grant, and so is the user's choice of a mirror.
+    // This machine and its link need a range.
     const auto kind = special_kind(address);
-    return named.reason == Reason::allow_rule && access.host.address() == address && !own &&
-           (kind == "private" || kind == "carrier-grade NAT");
+    const auto is_mirror = [&](const Rule& rule) {
+      const std::uint16_t usual = rule.scheme == Rule::Scheme::http ? 80 : 443;
+      return rule.reaches_lan && rule.covers(access.host) &&
+             rule.port.value_or(usual) == access.port;
+    };
+    return named.reason == Reason::allow_rule && !own &&
+           (kind == "private" || kind == "carrier-grade NAT") &&
+           (access.host.address() == address || std::ranges::any_of(settings->allow, is_mirror));
   }
 
   std::shared_ptr<const NetworkSettings> settings;

@@ -13,6 +13,10 @@ struct ProfileSettings {
   std::vector<std::string> active;
   /// Set by agents' profiles. A program inside the project never selects such a profile.
   bool credentials = false;
+  /// Paths of the system to show read-only, beyond those that every sandbox has.
+  std::vector<std::string> system_paths;
+  /// Those of the caches below the home that the tool fills.
+  std::vector<std::string> downloads;
 };
 
 }  // namespace devbox::config

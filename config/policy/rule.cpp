@@ -75,6 +75,11 @@ Authority parse_authority(Text text) {
     throw Error("the only wildcard in a host is a leading \"*.\"",
                 "write *.example.org, or use the mode \"all\" for every public host");
   }
+  if (text.starts_with('.') && Authority::parse(text.substr(1))) {
+    throw Error(
+        "a host does not start with a dot",
+        fmt::format("write *{} for the names below it, and {} for itself", text, text.substr(1)));
+  }
   if (const auto address = Address::parse(text)) return {Host(*address), std::nullopt};
   if (auto authority = Authority::parse(text)) return std::move(*authority);
   if (text.find(':') != Text::npos && Host::parse(text.substr(0, text.rfind(':')))) {

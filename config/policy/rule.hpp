@@ -36,6 +36,7 @@ struct Rule {
   std::string source;      ///< "FILE:LINE", "--allow" or "profile claude".
   bool telemetry = false;  ///< A built-in deny whose hits are expected.
   bool any_case = false;   ///< For a preset's allow: the host ignores the letter case of this path.
+  bool reaches_lan = false;  ///< For the user's own mirror: its name may stand for a LAN address.
 };
 
 }  // namespace devbox::config

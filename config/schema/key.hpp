@@ -20,6 +20,8 @@ struct Draft : Settings {
   /// Set by the user or a project. Until then, `network.mode` is a default that grants can raise.
   std::optional<Mode> chosen_mode;
   bool publish_chosen = false;
+  /// The profile is for a command that serves, and so publishes in any mode that a grant brings.
+  bool serves = false;
   std::optional<std::string> upstream_url;
 
   /// What the organisation rules out for the other layers, by the names of "forbid".

@@ -102,10 +102,10 @@ class Walker {
   bool is_remark(Text name) const {
     return name == "$schema" ||
            (layer_.origin == Origin::builtin &&
-            (name == "commands" || name == "extends" || name == "value_flags" ||
-             name == "registries" || name == "mirrors" || name == "any_case" ||
-             name == "base_urls" || name == "setup" || name == "guarded" ||
-             name == "agent_settings"));
+            (name == "commands" || name == "python_module" || name == "default_registry" ||
+             name == "extends" || name == "value_flags" || name == "registries" ||
+             name == "mirrors" || name == "any_case" || name == "base_urls" || name == "setup" ||
+             name == "guarded" || name == "agent_settings"));
   }
 
   std::vector<Text> sections_within(Text section) const {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "config/data/builtin.hpp"
-#include "config/discover/mirrors.hpp"
+#include "config/discover/package_settings.hpp"
 #include "config/discover/registries.hpp"
 #include "config/guess.hpp"
 #include "config/limits.hpp"
@@ -109,20 +109,39 @@ Document open_preset(const Value& value) {
   return {preset->name(), std::move(text)};
 }
 
-void allow_mirrors(std::vector<Rule>& rules, const std::vector<std::string>& mirrors) {
+/// Whether `url` can stand in a rule. The tool's own complaint about another says more.
+bool is_usable(const std::string& url) try {
+  return !Rule::parse(url).subdomains;
+} catch (const sys::Error&) {
+  return false;
+}
+
+/// Where the preset's `{registry}` leads: the manager's answer, and the user's mirrors.
+std::vector<std::string> registries_of(const Document& preset, const Locations& locations,
+                                       const std::vector<std::string>& mirrors) {
+  std::vector<std::string> registries =
+      find_registries(preset.root().find("registries")->text, locations);
+  const Json* usual = preset.root().find("default_registry");
+  if (registries.empty() && usual != nullptr) registries.push_back(usual->text);
   for (const std::string& mirror : mirrors) {
-    try {
-      Rule rule = Rule::parse(fmt::format("GET,HEAD {}/**", mirror));
-      const auto same = [&](const Rule& other) { return other.canonical() == rule.canonical(); };
-      if (std::ranges::none_of(rules, same)) rules.push_back(std::move(rule));
-    } catch (const sys::Error&) {
-      continue;  // The tool's own complaint about such a URL says more.
-    }
+    if (std::ranges::count(registries, mirror) == 0) registries.push_back(mirror);
+  }
+  return registries;
+}
+
+/// A company's mirror usually has an address on its own network.
+void grant_lan(std::vector<Rule>& rules, const std::vector<std::string>& mirrors,
+               std::string_view family) {
+  const std::vector<std::string> known = public_hosts(family);
+  for (const std::string& mirror : mirrors) {
+    const Host host = Rule::parse(mirror).host;
+    if (std::ranges::count(known, host.text()) > 0) continue;
+    for (Rule& rule : rules) rule.reaches_lan |= rule.host == host;
   }
 }
 
 /// The preset's rules, under the name and the source of `value`.
-NetworkSettings expand(Draft& outer, const Value& value) {
+Draft expand(Draft& outer, const Value& value) {
   const Document preset = open_preset(value);
   if (outer.checking) return {};
   const Locations& locations = value.layer.locations;
@@ -130,13 +149,19 @@ NetworkSettings expand(Draft& outer, const Value& value) {
     value.fail(value.word() + " includes itself", "take it out of that preset");
   }
   Draft draft;
+  draft.forbidden = outer.forbidden;
   draft.within_presets = outer.within_presets;
   draft.within_presets.push_back(preset.name());
   const auto merge = [&](const Document& document) {
     merge_layer(draft, {Origin::builtin, document, locations, locations.project}, {}, nullptr);
   };
+  const Json* family = preset.root().find("mirrors");
+  std::vector<std::string> mirrors;
+  if (family != nullptr)
+    std::ranges::copy_if(find_mirrors(family->text, locations), std::back_inserter(mirrors),
+                         is_usable);
   if (const Json* manager = preset.root().find("registries")) {
-    const auto registries = find_registries(manager->text, locations);
+    const auto registries = registries_of(preset, locations, mirrors);
     for (const std::string& registry : registries) {
       merge({preset.name(), fill(preset.source(), registry_slot, registry)});
     }
@@ -146,10 +171,14 @@ NetworkSettings expand(Draft& outer, const Value& value) {
     }
   } else {
     merge(preset);
+    for (const std::string& mirror : mirrors)
+      draft.network.allow.push_back(Rule::parse(fmt::format("GET,HEAD {}/**", mirror)));
   }
-  if (const Json* family = preset.root().find("mirrors")) {
-    allow_mirrors(draft.network.allow, find_mirrors(family->text, locations));
-  }
+  if (family != nullptr && std::ranges::count(outer.forbidden, "private") == 0)
+    grant_lan(draft.network.allow, mirrors, family->text);
+  std::set<std::string> seen;
+  std::erase_if(draft.network.allow,
+                [&](const Rule& rule) { return !seen.insert(rule.canonical()).second; });
   for (Rule& rule : draft.network.allow) {
     rule.text = value.word();
     rule.any_case = preset.root().find("any_case") != nullptr;
@@ -160,7 +189,7 @@ NetworkSettings expand(Draft& outer, const Value& value) {
   for (auto* rules : {&draft.network.allow, &draft.network.deny}) {
     for (Rule& rule : *rules) rule.source = value.source();
   }
-  return std::move(draft.network);
+  return draft;
 }
 
 }  // namespace
@@ -177,13 +206,14 @@ std::vector<std::string> preset_names(const Locations& locations) {
 }
 
 void allow_preset(Draft& draft, const Value& value) {
-  NetworkSettings preset = expand(draft, value);
-  std::ranges::move(preset.allow, std::back_inserter(draft.network.allow));
-  std::ranges::move(preset.deny, std::back_inserter(draft.network.deny));
+  Draft preset = expand(draft, value);
+  std::ranges::move(preset.network.allow, std::back_inserter(draft.network.allow));
+  std::ranges::move(preset.network.deny, std::back_inserter(draft.network.deny));
+  std::ranges::move(preset.profile.system_paths, std::back_inserter(draft.profile.system_paths));
 }
 
 void deny_preset(Draft& draft, const Value& value) {
-  for (Rule& rule : expand(draft, value).allow) {
+  for (Rule& rule : expand(draft, value).network.allow) {
     rule.methods.clear();
     draft.network.deny.push_back(std::move(rule));
   }

@@ -4,8 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "config/limits.hpp"
 #include "config/schema/merge.hpp"
+#include "config/trust/work_trees.hpp"
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
@@ -46,6 +49,31 @@ bool is_about(const Json& record, const sys::Path& file) {
          (repository.empty() || repository == identity.repository);
 }
 
+/// Whether `content` is trusted at the same place in another work tree of the project's repository,
+/// and each path that it names leads to the same place there, or to that work tree's own.
+bool is_trusted_in_twin(const Locations& locations, const sys::Path& file, std::string_view content,
+                        const std::vector<sys::Path>& targets) {
+  if (!sys::is_within(file, locations.project)) return false;
+  for (const sys::Path& tree : other_work_trees(locations.project)) {
+    const auto moved = [&](const sys::Path& path) {
+      return (tree / path.lexically_relative(locations.project) / "")
+          .lexically_normal()
+          .parent_path();
+    };
+    const auto record = read_record(trust_record(locations, moved(file)));
+    const Json* trusted = record ? record->find("targets") : nullptr;
+    if (trusted == nullptr || !is_about(*record, moved(file)) ||
+        member(*record, "sha256") != sys::sha256_hex(content))
+      continue;
+    const auto is_same = [&](const sys::Path& own, const Json& theirs) {
+      return own == theirs.text ||
+             (sys::is_within(own, locations.project) && moved(own) == theirs.text);
+    };
+    if (std::ranges::equal(targets, trusted->items, is_same)) return true;
+  }
+  return false;
+}
+
 /// A `devbox allow` beside this one changes the file and its record one after the other. So a
 /// mistake or a lack of trust counts only if the file still reads the same afterwards.
 std::optional<ProjectFile> read_project_file(const Locations& locations, const sys::Path& path) {
@@ -76,7 +104,12 @@ ProjectFile::ProjectFile(const Locations& locations, sys::Path path, std::string
     if (same) take_stock(survey_layer(layer, Rules::skipped));
     if (same && member(*record, "targets") == targets_) standing_ = Standing::trusted;
   }
-  if (!is_trusted()) take_stock(survey_layer(layer));
+  if (is_trusted()) return;
+  Survey survey = survey_layer(layer);
+  const std::vector<sys::Path> targets = survey.targets;
+  take_stock(std::move(survey));
+  if (!grants_.empty() && is_trusted_in_twin(locations, path_, document_.source(), targets))
+    standing_ = Standing::trusted;
 }
 
 void ProjectFile::take_stock(Survey survey) {

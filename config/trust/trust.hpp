@@ -23,7 +23,8 @@ class ProjectFile {
   /// `network.allow`.
   const std::vector<Entry>& grants() const { return grants_; }
 
-  /// Whether the user has trusted this content, with these link targets, in this very directory.
+  /// Whether the user has trusted this content, with these link targets, in this very directory or
+  /// another work tree of its repository.
   bool is_trusted() const { return standing_ == Standing::trusted; }
   /// Why not, as a phrase that follows the file's name.
   std::string_view distrust() const;

@@ -90,6 +90,9 @@ class Credentials final : public Filter, HttpStream {
   Head& head_;
   Wakeup& wakeup_;
   Vault& vault_;
+  /// A secret that the user has bound to the host counts in place of a registry's login.
+  const bool is_registry_ = vault_.registries().covers(record_.destination().host) &&
+                            vault_.bindings(record_.destination()).empty();
   HttpStream* client_ = nullptr;
   Body up_;
   Body down_;
@@ -110,13 +113,15 @@ Credentials::Credentials(Request& request)
       wakeup_(request.wakeup),
       vault_(*record_.services().setup.vault),
       up_{{vault_.watchlist(), Treatment::stop}},
-      down_{{vault_.watchlist(), Treatment::scrub}} {}
+      down_{{is_registry_ ? vault_.registries().watchlist() : vault_.watchlist(),
+             Treatment::scrub}} {}
 
 std::optional<Failure> Credentials::check_head() {
   // First, since it brings tokens that the host has refreshed onto the watchlist.
   const std::vector<Binding> bindings = vault_.bindings(record_.destination());
   if (vault_.is_model_host(record_.destination())) up_.inspection.treatment = Treatment::blank;
   if (auto failure = vault_.watchlist().check(head_.method)) return failure;
+  if (vault_.registries().covers(record_.destination().host)) drop_registry_stand_in(head_);
   if (auto failure = check_pins(head_, bindings)) return failure;
   return inspect_head(head_.target, head_.fields, up_.inspection);
 }
@@ -151,7 +156,10 @@ Task<> Credentials::on_body() {
 
 Task<Filter::Next> Credentials::before_send(const Permit& permit) {
   const std::vector<Binding> bindings = vault_.bindings(permit.destination());
-  scrubs_ = !bindings.empty();
+  // An override could make the origin take a download for something else.
+  scrubs_ = is_registry_ ? request_.lines.empty() &&
+                               vault_.registries().authorize(permit.destination(), head_)
+                         : !bindings.empty();
   if (scrubs_) {
     drop_cookies(head_, bindings);
     ask_for_readable_reply(head_);
@@ -212,6 +220,8 @@ Part Credentials::receive() {
 }
 
 std::optional<Failure> Credentials::send_head(Head head) {
+  // A session would do all that the login can.
+  if (is_registry_) head.fields.erase("Set-Cookie");
   if (auto failure = inspect_head(head.phrase, head.fields, down_.inspection)) return failure;
   if (auto failure = choose_scanner(head, down_.inspection, down_.scanner)) return failure;
   replied_ = !head.is_interim();

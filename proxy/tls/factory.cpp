@@ -129,6 +129,7 @@ Tls TlsFactory::connect(const config::Host& host, Alpn alpn) {
     upstream_ = std::move(context);
   }
   Tls tls = make_connection(upstream_, nullptr);
+  roots_->install(*tls, host.text());
   X509_VERIFY_PARAM* checks = SSL_get0_param(tls.get());
   // A common name does not name a server (RFC 9110, 4.3.4).
   X509_VERIFY_PARAM_set_hostflags(

@@ -164,6 +164,7 @@ ForkedRun::~ForkedRun() {
 
 void ForkedRun::add_layers(const FilePlan& plan) {
   std::vector<std::pair<Path, Layer::Kind>> wanted{{plan.home, Layer::Kind::home}};
+  if (!plan.downloads.empty()) wanted.emplace_back(plan.downloads, Layer::Kind::home);
   for (const Path& path : plan.records) wanted.emplace_back(path, Layer::Kind::records);
   if (holds_project()) {
     wanted.emplace_back(locations_.project, Layer::Kind::project);

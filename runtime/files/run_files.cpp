@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "sandbox/files/downloads.hpp"
 #include "sys/resolved_path.hpp"
 #include "workspace/gate/listing.hpp"
 #include "workspace/gate/upgrade.hpp"
@@ -64,6 +65,7 @@ void RunFiles::bind_view() {
 }
 
 void RunFiles::prepare_home() {
+  sandbox::prepare_downloads(files_);
   home_.emplace(files_.home, files_.home_entries);
   if (!fork_) return;
   explain_failure_of([&] {

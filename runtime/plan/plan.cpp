@@ -41,6 +41,7 @@ sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& cer
   sandbox::FileRequest request{.command = plan.request.command,
                                .directory = plan.locations.directory,
                                .host = sandbox::host_environment(),
+                               .given = plan.request.given_variables,
                                .shell = plan.request.listed_profiles};
   request.files.push_back({OuterSandbox::path, OuterSandbox::describe(plan.settings)});
   add_loopback_names(request, plan.settings.network);

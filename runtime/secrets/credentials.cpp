@@ -11,6 +11,7 @@
 
 #include "config/limits.hpp"
 #include "proxy/credentials/vault/vault.hpp"
+#include "runtime/secrets/registry_logins.hpp"
 #include "runtime/secrets/sources.hpp"
 #include "sandbox/files/agents.hpp"
 #include "sys/error.hpp"
@@ -88,6 +89,7 @@ RunCredentials::RunCredentials(const config::Settings& settings, const config::L
   const SecretSources sources(settings, locations, files);
   bind_secrets(sources, files);
   offer_logins(sources, files);
+  if (files.has_registry_logins) bind_registry_logins(settings, files, opened().registries());
 }
 
 RunCredentials::~RunCredentials() = default;

@@ -14,7 +14,4 @@ std::string read_dotfile(Layout& layout, const sys::Path& path);
 /// directly in it point to. False if it cannot be shown.
 bool share(Layout& layout, const sys::Path& source, const sys::Path& relative);
 
-/// Gives the private home the user's git identity and preferences, without credentials.
-void add_dotfiles(Layout& layout, const Environment& host);
-
 }  // namespace devbox::sandbox

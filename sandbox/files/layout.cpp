@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "config/limits.hpp"
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -22,13 +24,36 @@ bool is_mount(Kind kind) {
   return kind != Kind::directory && kind != Kind::file && kind != Kind::link;
 }
 
-HomeEntry::Kind home_kind(const Mount& mount, const std::vector<Path>& records) {
+HomeEntry::Kind home_kind(const Mount& mount, const FilePlan& plan) {
+  if (!plan.downloads.empty() && sys::is_within(mount.source, plan.downloads))
+    return HomeEntry::Kind::directory;
   if (mount.kind == Kind::file) return HomeEntry::Kind::file;
   if (mount.kind == Kind::link) return HomeEntry::Kind::link;
   const bool is_file = mount.kind == Kind::cover ||
-                       (is_bind(mount.kind) && !sys::is_within_any(mount.source, records) &&
+                       (is_bind(mount.kind) && !sys::is_within_any(mount.source, plan.records) &&
                         !std::filesystem::is_directory(mount.source));
   return is_file ? HomeEntry::Kind::mount_point : HomeEntry::Kind::directory;
+}
+
+/// The name that an unindented line of INI or YAML sets, or its heading.
+std::string_view setting_of(std::string_view line) {
+  line = sys::trim(line.substr(0, std::min(line.find('='), line.find(": "))));
+  return line.ends_with(':') ? line.substr(0, line.size() - 1) : line;
+}
+
+/// `tail` without the settings that `head` has, and the lines that are indented below them.
+std::string without_repeats(std::string_view tail, std::string_view head) {
+  std::set<std::string_view> names;
+  for (const std::string_view line : sys::split(head, '\n')) names.insert(setting_of(line));
+  std::string kept;
+  bool repeated = false;
+  for (const std::string_view line : sys::split(tail, '\n')) {
+    if (line.find_first_of(" \t") != 0)
+      repeated = !line.empty() && names.contains(setting_of(line));
+    if (!repeated) kept.append(line).append("\n");
+  }
+  if (!repeated) kept.pop_back();
+  return kept;
 }
 
 }  // namespace
@@ -67,7 +92,7 @@ void Layout::provide(const Path& path, std::string content) {
   }
 }
 
-void Layout::provide_head(const Path& relative, const std::string& content) {
+void Layout::provide_head(const Path& relative, const std::string& content, Repeats repeats) {
   std::string tail;
   try {
     tail = sys::read_file(plan_.home / relative, config::limits::config_bytes, sys::Links::refuse)
@@ -78,6 +103,7 @@ void Layout::provide_head(const Path& relative, const std::string& content) {
   const std::size_t end = tail.find(head_divider);
   if (end == std::string::npos && content.empty()) return;
   if (end != std::string::npos) tail.erase(0, end + head_divider.size());
+  if (repeats == Repeats::dropped) tail = without_repeats(tail, content);
   provide(locations_.real_home / relative, content + std::string(head_divider) + tail);
 }
 
@@ -141,6 +167,15 @@ bool Layout::buries_private(const Path& path) const {
   });
 }
 
+bool Layout::is_private(const Path& path) const {
+  const Mount* around = enclosing(path, mounts_);
+  return around != nullptr && around->source == plan_.home &&
+         std::ranges::none_of(mounts_, [&](const Mount& mount) {
+           return sys::is_within(mount.target, path) ||
+                  (mount.kind == Kind::link && sys::is_within(path, mount.target));
+         });
+}
+
 bool Layout::in_store(const Path& path) const {
   return std::any_of(stores_.begin(), stores_.end(),
                      [&](const Store& store) { return sys::is_within(path, store.route.end); });
@@ -174,7 +209,7 @@ void Layout::place(Mount mount) {
   const Mount* around = enclosing(mount.target, plan_.mounts);
   if (around != nullptr && around->source == plan_.home) {
     plan_.home_entries.push_back(
-        {home_kind(mount, plan_.records), mount.target.lexically_relative(around->target),
+        {home_kind(mount, plan_), mount.target.lexically_relative(around->target),
          mount.kind == Kind::link ? mount.source.native() : mount.content});
     if (!is_mount(mount.kind)) return;
   } else if (around != nullptr && is_bind(around->kind)) {

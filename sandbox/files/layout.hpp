@@ -32,8 +32,11 @@ class Layout {
   /// Puts a ProvidedFile at `path`, as the host spells it, in place of whatever is there.
   void provide(const sys::Path& path, std::string content);
   /// Starts a file of the private home with `content`, and keeps what the sandbox appended to it.
-  /// The format must take `#` comments.
-  void provide_head(const sys::Path& relative, const std::string& content);
+  /// The format must take `#` comments. A tool that rewrites its file loses the comment between the
+  /// two, and with `Repeats::dropped` its old copy of a setting then gives way to `content`.
+  enum class Repeats { kept, dropped };
+  void provide_head(const sys::Path& relative, const std::string& content,
+                    Repeats repeats = Repeats::kept);
 
   /// Resolves `path`. Nothing if it is missing, or leads through a link that a sandbox can change.
   std::optional<sys::ResolvedPath> resolve(const sys::Path& path) const;
@@ -51,6 +54,8 @@ class Layout {
   bool hides(const sys::Path& path) const;
   /// Whether a bind at `path` would bury a directory that is the sandbox's own, such as its home.
   bool buries_private(const sys::Path& path) const;
+  /// Whether `path` is a plain part of the private home, with nothing planned at or below it.
+  bool is_private(const sys::Path& path) const;
   bool in_store(const sys::Path& path) const;
 
   /// Hides the stores that a bind covers, and writes the plan's mounts.

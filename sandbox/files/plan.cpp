@@ -4,9 +4,13 @@
 #include "sandbox/files/channels.hpp"
 #include "sandbox/files/covers.hpp"
 #include "sandbox/files/dotfiles.hpp"
+#include "sandbox/files/downloads.hpp"
 #include "sandbox/files/environment.hpp"
+#include "sandbox/files/git_settings.hpp"
+#include "sandbox/files/given_variables.hpp"
 #include "sandbox/files/grants.hpp"
 #include "sandbox/files/login_callback.hpp"
+#include "sandbox/files/package_settings.hpp"
 #include "sandbox/files/shell.hpp"
 #include "sandbox/files/system.hpp"
 #include "sandbox/files/tool_settings.hpp"
@@ -40,17 +44,20 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   add_system(layout);
   add_grants(layout, settings.fs);
   add_toolchains(layout, request.host);
+  for (const std::string& path : settings.profile.system_paths) layout.show(path);
   if (!request.command.empty()) plan.program = add_program(layout, request.command.front());
   add_agents(layout, settings, request.host);
   add_login_callback(layout, settings, request);
-  add_dotfiles(layout, request.host);
-  add_registry_settings(layout, request.host);
+  add_git_settings(layout, settings, request.host);
+  add_package_settings(layout, settings, request.host);
   add_channels(layout, settings, request.host);
   if (request.shell) add_shell_files(layout, request.host);
+  add_given_variables(layout, settings, request);
   seal_surroundings(layout);
   adapt_etc(layout);
   for (ProvidedFile& file : request.files) layout.provide(file.path, std::move(file.content));
   cover_outside_grants(layout);
+  add_downloads(layout, settings.profile);
   layout.finish();
   return plan;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,8 @@ struct FileRequest {
   Environment variables;
   /// Host variables that stay outside even if the settings pass them.
   std::vector<std::string> withheld;
+  /// For a shim: the host variables that were set for this very command.
+  std::optional<std::vector<std::string>> given;
   bool shell = false;  ///< The user will type in a shell, which gets their start-up files.
 };
 
@@ -67,6 +70,11 @@ struct FilePlan {
   std::vector<HomeEntry> home_entries;
   /// Where the home shows the user's own settings. A fork can change them for itself.
   std::vector<sys::Path> shared;
+  /// Holds the caches that the project's tools share, laid out like a home. Empty for an agent.
+  sys::Path downloads;
+  /// By host, the CAs of the user's package managers, as PEM.
+  std::map<std::string, std::string> authorities;
+  bool has_registry_logins = false;  ///< Their values are read once the view's process is forked.
   /// Host directories, made if missing, where the sandbox leaves data for host programs to read.
   /// Only plain files and directories stay there.
   std::vector<sys::Path> records;

@@ -14,7 +14,8 @@ constexpr std::string_view below_home =
     ".my.cnf .aws .azure .kube .docker .oci .boto .s3cfg .vault-token .terraformrc "
     ".terraform.d/credentials.tfrc.json .pulumi/credentials.json .fly/config.yml .databrickscfg "
     ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .pypirc .cargo/credentials .cargo/credentials.toml "
-    ".gem/credentials .m2/settings.xml .gradle/gradle.properties .composer/auth.json "
+    ".gem/credentials .m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties "
+    ".composer/auth.json "
     ".cache/huggingface/token .cache/keepassxc .keepass .mozilla .thunderbird .Xauthority "
     ".bash_history .zsh_history .claude.json .claude/.credentials.json .claude/projects "
     ".claude/backups .claude/history.jsonl .codex/auth.json .codex/sessions "
@@ -22,7 +23,8 @@ constexpr std::string_view below_home =
 constexpr std::string_view below_config =
     "gh hub glab-cli gcloud doctl hcloud rclone op sops git/credentials containers/auth.json "
     "github-copilot keepassxc KeePass Bitwarden 1Password google-chrome chromium BraveSoftware "
-    "microsoft-edge mozilla pnpm/rc pypoetry/auth.toml composer/auth.json";
+    "microsoft-edge mozilla pnpm/rc pnpm/auth.ini pnpm/config.yaml pypoetry/auth.toml "
+    "composer/auth.json";
 constexpr std::string_view below_data = "keyrings kwalletd opencode/auth.json uv/credentials";
 constexpr std::string_view below_etc =
     "shadow shadow- gshadow gshadow- krb5.keytab ssl/private apt/auth.conf apt/auth.conf.d "
@@ -40,6 +42,9 @@ constexpr std::pair<const char*, const char*> moved[] = {
     {"AWS_SHARED_CREDENTIALS_FILE", ""},
     {"CARGO_HOME", "credentials"},
     {"CARGO_HOME", "credentials.toml"},
+    {"PNPM_CONFIG_HOME", "auth.ini"},
+    {"PNPM_CONFIG_HOME", "config.yaml"},
+    {"GRADLE_USER_HOME", "gradle.properties"},
     {"CLAUDE_CONFIG_DIR", ".credentials.json"},
     {"CLAUDE_CONFIG_DIR", ".claude.json"},
     {"CODEX_HOME", "auth.json"},

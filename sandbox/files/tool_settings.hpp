@@ -4,9 +4,6 @@
 
 namespace devbox::sandbox {
 
-/// Gives the package managers the user's registries, without credentials.
-void add_registry_settings(Layout& layout, const Environment& host);
-
 /// Covers a settings file that is visible inside, such as an installation's own npmrc, with a copy
 /// that lacks the lines that hold credentials. Does nothing if it has none.
 void censor_settings(Layout& layout, const sys::Path& file);

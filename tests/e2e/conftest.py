@@ -5,10 +5,11 @@ from typing import Any
 
 import pytest
 
-from harness import conda
+from harness import conda, npm
 from harness.world import SANITIZED, World, leave_real_machine
 
-collect_ignore = [] if conda.is_available() else ["test_otlp_receiver.py", "test_recent_git.py"]
+collect_ignore = [] if conda.is_available() else [
+    "test_otlp_receiver.py", "test_recent_git.py", "test_package_managers.py"]
 
 
 def pytest_configure() -> None:
@@ -19,6 +20,9 @@ def pytest_configure() -> None:
     if conda.is_available():
         conda.install(conda.OTLP_RECEIVER)
         conda.install(conda.RECENT_GIT)
+        for package, dependencies in conda.CURRENT_TOOLS.items():
+            conda.install(package, dependencies)
+        npm.install(npm.CURRENT_TOOLS)
     leave_real_machine()
 
 

@@ -281,7 +281,7 @@ def test_clean_removes_caches_and_the_rest_only_by_name(world):
     assert live.popen.wait() == 0
 
     world.devbox("clean", check=True)
-    assert inside("test ! -e ~/.cache; test -e ~/.note; test -e _cacache/kept")
+    assert inside("test ! -e ~/.cache/a; test -e ~/.note; test -e _cacache/kept")
     world.devbox("clean", "homes", check=True)
     assert inside("test ! -e ~/.note")
 

@@ -176,3 +176,27 @@ def test_mode_all_reaches_any_public_port_and_no_private_one(world):
 head -1 < /dev/tcp/db.example.com/5432; curl -sf intranet.example.com""")
     assert (result.stdout, result.returncode) == ("greetings\n", 22)
     private.assert_untouched()
+
+
+def test_a_rule_of_the_project_leaves_a_dev_server_published(world):
+    world.write("package.json", '{"scripts": {"dev": "python3 -m http.server 8123"}}')
+    world.devbox("allow", "example.com", check=True)
+    run = world.start("devbox", "run", "npm", "run", "dev")
+    wait_until(lambda: "8123 is published" in run.stderr, "the port to be published")
+    assert "package.json" in world.run("curl", "-s", "localhost:8123").stdout
+
+
+@pytest.mark.parametrize("rule, advice", [
+    ("localhost:5432", "--host-port 5432"), ("tcp://127.0.0.1:5432", '"host_ports": [5432]'),
+    (".example.com", "write *.example.com for the names below it")])
+def test_a_rule_that_cannot_work_says_what_to_write(world, rule, advice):
+    assert advice in world.devbox("run", "--allow", rule, "true").stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--proxy"]])
+def test_a_refused_connection_to_a_port_that_the_host_has_names_the_flag(world, flags):
+    with socket.create_server(("127.0.0.1", 5432)):
+        result = world.devbox("run", *flags, "bash", "-c",
+                              "for port in 5433 5432 5432; do : </dev/tcp/127.0.0.1/$port; done")
+    assert result.stderr.count("--host-port") == 1 and "--host-port 5432" in result.stderr
+    assert world.logs() == []

@@ -1,5 +1,6 @@
 """What each tool's profile opens, and what of the user's settings reaches the tool."""
 
+import base64
 import json
 import shlex
 
@@ -32,8 +33,10 @@ def npm_mirror(world, path=""):
     return origin
 
 
-def assert_no_token(world, origin, profile):
-    assert origin.requests and not any("authorization" in r.headers for r in origin.requests)
+def assert_token_stays_outside(world, origin, profile):
+    pair = base64.b64encode(f"me:{TOKEN}".encode()).decode()
+    assert {r.headers.get("authorization") for r in origin.requests} in (
+        {TOKEN}, {f"Bearer {TOKEN}"}, {f"Basic {pair}"})
     search = f"env | grep {TOKEN}; grep -rs {TOKEN} ~ /etc/npmrc /etc/pip.conf; true"
     assert world.devbox("run", "--profile", profile, "sh", "-c", search, check=True).stdout == ""
 
@@ -139,7 +142,7 @@ def test_node_tools_use_the_users_mirror_without_the_token(world, case):
 
     assert any(request.path.endswith(".tgz") for request in origin.requests)
     assert not (world.project / ".pnpm-store").exists()
-    assert_no_token(world, origin, command[min(1, len(command) - 1)])
+    assert_token_stays_outside(world, origin, command[min(1, len(command) - 1)])
 
 
 def test_a_bound_secret_opens_a_private_registry(world):
@@ -191,7 +194,7 @@ def test_pip_uses_the_users_mirror_without_the_password(world, place):
     world.devbox("run", "pip", "install", "--target", "lib", "greeting", check=True)
 
     assert (world.project / "lib/greeting.py").exists()
-    assert_no_token(world, origin, "pip")
+    assert_token_stays_outside(world, origin, "pip")
 
 
 def test_cargo_uses_the_users_mirror_without_the_token(world):
@@ -218,7 +221,7 @@ def test_cargo_uses_the_users_mirror_without_the_token(world):
 
     assert origin.requests[-1].path.endswith("/download")
     assert not (world.home / ".cargo/registry").exists()
-    assert_no_token(world, origin, "cargo")
+    assert_token_stays_outside(world, origin, "cargo")
 
 
 def test_go_reaches_its_proxy_only_when_that_is_allowed(world):
@@ -232,4 +235,4 @@ def test_go_reaches_its_proxy_only_when_that_is_allowed(world):
     origin.assert_untouched()
 
     world.devbox("run", "--allow", "@go", *command)
-    assert_no_token(world, origin, "go")
+    assert_token_stays_outside(world, origin, "go")

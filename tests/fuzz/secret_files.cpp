@@ -34,6 +34,10 @@ void examine(std::string_view input) {
     const Excerpt excerpt = Excerpt::of(text, syntax, "registry *.index-url *.registry");
     require(excerpt.text.find(secret) == text.npos);
   }
+  require(Excerpt::of("<a>" + std::string(secret) + "</a>" + std::string(input), xml, "+ *.url")
+              .text.find(secret) == text.npos);
+  require(Excerpt::of("password = '" + std::string(secret) + "'\n" + std::string(input), gradle, "")
+              .text.find(secret) == text.npos);
   // Here the secret comes first: after an open quote it would be a part of the input's own value.
   for (const auto syntax : {toml, yaml}) {
     const std::string first =

@@ -72,7 +72,7 @@ StoredLogin& Vault::add_login(const config::Login& login, LoginStore& store) {
 }
 
 bool Vault::idle() const {
-  return secrets_.empty() && watchlist_.empty() &&
+  return secrets_.empty() && watchlist_.empty() && registries_.empty() &&
          std::none_of(logins_.begin(), logins_.end(), is_managed);
 }
 

@@ -10,6 +10,7 @@
 #include "proxy/credentials/scan/watchlist.hpp"
 #include "proxy/credentials/stand_in.hpp"
 #include "proxy/credentials/vault/injection.hpp"
+#include "proxy/credentials/vault/registry_access.hpp"
 #include "proxy/http/route.hpp"
 
 namespace devbox::proxy::credentials {
@@ -31,6 +32,7 @@ class Vault {
   StoredLogin& add_login(const config::Login& login, LoginStore& store);
 
   Watchlist& watchlist() { return watchlist_; }
+  RegistryAccess& registries() { return registries_; }
   std::list<StoredLogin>& logins() { return logins_; }
   /// Whether no exchange needs a look.
   bool idle() const;
@@ -62,6 +64,7 @@ class Vault {
   std::vector<config::Rule> unpinned_hosts_;
   std::string unissued_mark_;
   Watchlist watchlist_;
+  RegistryAccess registries_;
   std::vector<Bound> secrets_;
   std::list<StoredLogin> logins_;
 };

@@ -111,6 +111,42 @@ TEST_CASE("settings with a mistake stay unreadable, and are not quoted") {
   }
 }
 
+TEST_CASE("switches and numbers need no pattern, but a PIN is no number") {
+  const auto excerpt = Excerpt::of(
+      "block-new-thing=true\nmax-age=7\nignore-scripts\nvendor-pin=123456\nword=secret\n"
+      "global=true\n//a.example.com/:_authToken=secret\n//b.example.com/:_authToken=${T?}\n",
+      ini, "+ !global =*:_authToken");
+  CHECK(excerpt.text ==
+        "block-new-thing=true\nmax-age=7\nignore-scripts=true\n"
+        "//a.example.com/:_authToken=devbox-keeps-the-real-one-outside\n"
+        "//b.example.com/:_authToken=${T}\n");
+}
+
+TEST_CASE("aliases cannot make a YAML file endless") {
+  const auto excerpt = Excerpt::of("&a {b: *a, c: *a, d: *a, e: *a, f: *a, g: *a}", yaml, "+");
+  CHECK(excerpt.mistaken_line == 1);
+}
+
+TEST_CASE("XML keeps the named elements, and a mistake stays one") {
+  const auto excerpt =
+      Excerpt::of("<a x='secret'><!-- secret --><b>1 &lt; 2</b><c>secret</c></a>", xml, "a.b");
+  CHECK(excerpt.text.ends_with("<a>\n  <b>1 &lt; 2</b>\n</a>\n"));
+  CHECK(Excerpt::of("\n<a><b>secret", xml, "*.*").mistaken_line == 2);
+}
+
+TEST_CASE("a Gradle script loses its credentials, however they are set") {
+  const auto excerpt = Excerpt::of(R"(/* secret */ def word = "secret"
+maven { url "https://me:secret@example.com/m2" // secret
+  credentials { username 'me'; password = word } }
+maven("https://example.org") { credentials(HttpHeaderCredentials) { value = "secret" } }
+buildCache { remote { credentials { password = System.getenv("CACHE") ?: 'secret' } } }
+)",
+                                   gradle, "");
+  CHECK(excerpt.text.find("secret") == std::string::npos);
+  CHECK(excerpt.text.find("getenv(\"CACHE\")") != std::string::npos);
+  CHECK(excerpt.urls == std::vector<std::string>{"https://example.com/m2", "https://example.org"});
+}
+
 TEST_CASE("only the named lines of Yarn 1 are kept") {
   const auto excerpt = Excerpt::of(R"("//old.example.com/:_authToken" "secret"
 "@old:registry" "https://u:secret@old.example.com"

@@ -11,6 +11,9 @@ from .npm import CACHE
 
 OTLP_RECEIVER = "otel-tui=0.7.1"
 RECENT_GIT = "git=2.56.0"
+# Each with whether it needs its dependencies. The others run on the machine's Java and C compiler.
+CURRENT_TOOLS = {"nodejs=26.10.0": True, "pip=26.2.1": True, "uv=0.12.21": True,
+                 "gradle=9.3.1": False, "maven=3.9.16": False, "go=1.26.3": False}
 
 
 @functools.cache
@@ -20,15 +23,16 @@ def is_available() -> bool:
 
 
 @functools.cache
-def install(package: str) -> Path:
+def install(package: str, dependencies: bool = True) -> Path:
     """The package's program. Needs the network only the first time, and is missing without it."""
     name, _, version = package.partition("=")
     prefix = CACHE / f"conda-{name}-{version}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / "conda.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / "bin" / name).exists():
+        if not any((prefix / "conda-meta").glob(f"{name}-{version}-*.json")):
             subprocess.run(["micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
-                            "--channel", "conda-forge", package],
+                            "--channel", "conda-forge", *([] if dependencies else ["--no-deps"]),
+                            package],
                            stdin=subprocess.DEVNULL, umask=0o022, check=False)
     return prefix / "bin" / name

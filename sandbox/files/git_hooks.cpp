@@ -1,0 +1,96 @@
+#include "sandbox/files/git_hooks.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "config/limits.hpp"
+#include "sandbox/files/dotfiles.hpp"
+#include "sys/text.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+std::string shown(const Layout& layout, const Path& path) {
+  return config::display_path(path, layout.locations());
+}
+
+std::string grant_line(const Path& path) {
+  return "run with --ro " + sys::shell_word(path.native());
+}
+
+/// Any other file may be the hook's own secret.
+bool is_script(const sys::ResolvedPath& route) {
+  return (route.mode & S_IXUSR) != 0 || route.end.extension() == ".sh" ||
+         route.end.extension() == ".py";
+}
+
+}  // namespace
+
+Path git_path(const Layout& layout, std::string_view value) {
+  constexpr std::string_view optional = ":(optional)";
+  if (value.starts_with(optional)) value.remove_prefix(optional.size());
+  if (!value.starts_with('/') && !value.starts_with("~/")) return {};
+  return config::expand_path(value, layout.locations().home, "/");
+}
+
+void follow_git_hook(Layout& layout, const std::string& name, std::string_view code) {
+  const Path& home = layout.locations().home;
+  std::string text(code);
+  std::erase_if(text, [](char c) { return c == '"' || c == '\''; });
+  for (const std::string& start :
+       std::initializer_list<std::string>{"~/", "$HOME/", "${HOME}/", home.native() + '/'}) {
+    for (auto at = text.find(start); at != text.npos; at = text.find(start, at)) {
+      at += start.size();
+      const std::size_t end = text.find_first_of(" \t\r\n;&|<>()`$", at);
+      const Path file = (home / text.substr(at, end - at)).lexically_normal();
+      const auto route = layout.resolve(file);
+      if (!route || !S_ISREG(route->mode)) continue;
+      if ((is_script(*route) || layout.shows(route->end)) && layout.show(file)) continue;
+      layout.plan().user_setup.missing(
+          fmt::format("{}, which the git hook {} names,", shown(layout, file), name),
+          "it may hold a secret", grant_line(file));
+    }
+  }
+}
+
+void add_git_hooks(Layout& layout, const Path& directory, bool in_force) {
+  if (directory.empty() || !sys::is_present(directory)) return;
+  if (sys::is_within_any(directory, layout.plan().writable)) return;
+  config::UserSetup& setup = layout.plan().user_setup;
+  const auto show = [&](const Path& path) {
+    if (layout.show(path) || layout.shows(sys::ResolvedPath::of(path).end)) return true;
+    if (in_force) {
+      setup.blocking("the git hook at " + shown(layout, path),
+                     "it lies among credentials, holds the project, or is reached through a link "
+                     "that a sandbox can change",
+                     "move it, or " + grant_line(path));
+    }
+    return false;
+  };
+  if (!show(directory)) return;
+  for (const Path& hook : sys::children_of(directory)) {
+    struct stat status{};
+    if (::stat(hook.c_str(), &status) < 0 || !S_ISREG(status.st_mode)) continue;
+    if ((status.st_mode & S_IXUSR) == 0 || hook.extension() == ".sample" || !show(hook)) continue;
+    // What a sandbox can write must not choose what the next one sees.
+    if (!in_force || status.st_size > off_t{config::limits::config_bytes} ||
+        sys::is_within_any(sys::ResolvedPath::of(hook).end, layout.plan().writable))
+      continue;
+    follow_git_hook(layout, hook.filename(), read_dotfile(layout, hook));
+  }
+  if (in_force) setup.carried("the git hooks in " + shown(layout, directory), "read-only");
+}
+
+void check_repository_hooks(Layout& layout, std::string_view hooks_path) {
+  const Path directory = git_path(layout, hooks_path);
+  if (directory.empty() || sys::is_within_any(directory, layout.plan().writable) ||
+      !sys::is_present(directory) || layout.shows(sys::ResolvedPath::of(directory).end))
+    return;
+  layout.plan().user_setup.blocking(
+      "the repository's core.hooksPath, " + shown(layout, directory) + ",",
+      "a project's settings show no path of the host", grant_line(directory));
+}
+
+}  // namespace devbox::sandbox
