@@ -436,7 +436,9 @@ function factsRow({ time, kind, path, sent, received, took }) {
     count: count > 1 && count,
   };
   const fileFacts = { file: path, time: facts.time, run, project, process: command, pid };
-  const lines = Object.entries(kind.decision === "file" ? fileFacts : facts).filter(([, value]) => value);
+  const lines = Object.entries(kind.decision === "file" ? fileFacts : facts).filter(
+    ([, value]) => value,
+  );
   const text = lines.map(([name, value]) => name.padEnd(9) + value).join("\n");
   return make(
     "tr",

@@ -52,7 +52,7 @@ std::string References::id_of(const std::string& name) const {
 }
 
 ScratchRepository::ScratchRepository(const Layer& layer, const GitDirectory& directory,
-                                     std::span<const Path> writable, std::string attributes)
+                                     std::span<const Path> writable, const std::string& attributes)
     : common_(inside(layer.host, directory.common)),
       own_(inside(layer.host, directory.own)),
       root_(layer.directory / ("merge-" + config::new_run_id())),

@@ -42,7 +42,7 @@ class ScratchRepository {
  public:
   /// `attributes` are those of the host's work tree, which say how files merge.
   ScratchRepository(const Layer& layer, const GitDirectory& directory,
-                    std::span<const sys::Path> writable, std::string attributes);
+                    std::span<const sys::Path> writable, const std::string& attributes);
   ScratchRepository(const ScratchRepository&) = delete;
   ~ScratchRepository();
 
