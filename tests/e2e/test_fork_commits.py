@@ -211,6 +211,15 @@ def test_a_reset_in_the_fork_does_not_undo_the_hosts_commit(world):
     assert_sound(world)
 
 
+def test_a_repository_that_the_fork_made_anew_takes_no_branch_away(world):
+    world.sh("git branch other")
+    forked(world, "rm -rf .git; git init -q; git add .; git commit -qm anew")
+    apply(world, "--skip-conflicts")
+    assert out(world, "git branch --format='%(refname:short) %(subject)'") == (
+        "devbox/try anew\nmain first\nother first\n")
+    assert_sound(world)
+
+
 def test_a_fork_without_changes_follows_the_host(world):
     forked(world, "touch file; git status")
     world.sh(COMMIT.format("hosts"))

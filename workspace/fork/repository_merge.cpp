@@ -103,7 +103,9 @@ void RepositoryMerge::prepare(std::span<const Path> writable, bool files_only) {
           ? std::ranges::any_of(
                 changes, [&](const Change& change) { return change.conflict && is_state(change); })
           : !pinned.is_same_as(theirs);
-  replaces_files_ = !has_state || !host_moved;
+  // A repository that the fork has made anew says nothing of the host's branches.
+  const bool is_remade = store_->upper.is_opaque(directory_.common);
+  replaces_files_ = !has_state || (!host_moved && !is_remade);
   if (replaces_files_) {
     // The host's logs and notes can differ though its state does not.
     std::erase_if(changes, [&](Change& change) {
@@ -121,7 +123,7 @@ void RepositoryMerge::prepare(std::span<const Path> writable, bool files_only) {
   const GitState ours(directory_, {pinned.is_empty() ? &store_->host : &lower, &store_->upper});
   theirs_ = git_->read(theirs);
   ours_ = git_->read(ours);
-  if (!pinned.is_empty()) pinned_ = host_moved ? git_->read(pinned) : theirs_;
+  if (!pinned.is_empty() && !is_remade) pinned_ = host_moved ? git_->read(pinned) : theirs_;
   if (!pinned_ && ours_.branch.empty() && ours_.head.empty()) {
     ours_.branch = theirs_.branch;
     ours_.head = ours_.id_of(ours_.branch);
