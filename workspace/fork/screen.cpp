@@ -26,7 +26,8 @@ void keep_history(Comparison& comparison) {
     return comparison.layer.is_project() && change.is_deletion() && change.path.starts_with(kept);
   };
   for (Change& change : changes) {
-    if (is_kept(change)) change = {change.path, {}, change.theirs, false, "it holds the history"};
+    if (is_kept(change))
+      change = {.path = change.path, .theirs = change.theirs, .objection = "it holds the history"};
   }
   comparison.spread_blocks();
   std::erase_if(changes, is_kept);
