@@ -34,6 +34,7 @@ std::string warning_for(const config::Entry& grant, const config::Locations& loc
   if (is("fs.write")) return "changes files there";
   if (is("fs.reveal")) return "reads masked secrets";
   if (is("env.pass")) return "reads your real value";
+  if (is("with", "ide")) return "opens diffs in your editor";
   if (is("with", "x11")) return "controls your desktop";
   if (is("with", "ssh-agent") || is("with", "gpg-agent")) return "signs with your keys";
   const auto holds_credentials = [&] {

@@ -31,6 +31,10 @@ void UserSetup::blocking(std::string what, std::string why, std::string fix) {
 }
 
 void UserSetup::add(Item item) {
+  // A clone's settings can have any number of pieces, and nobody reads so many lines.
+  constexpr std::size_t most = 1000;
+  if (items_.size() >= most && item.state != State::blocking) return;
+  if (items_.size() >= 2 * most) return;
   if (std::ranges::find(items_, item) == items_.end()) items_.push_back(std::move(item));
 }
 

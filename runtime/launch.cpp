@@ -18,6 +18,7 @@
 #include "runtime/time_limit.hpp"
 #include "sandbox/channels/channels.hpp"
 #include "sandbox/files/login_callback.hpp"
+#include "sandbox/paste/images.hpp"
 #include "sandbox/session.hpp"
 #include "sys/say.hpp"
 #include "sys/text.hpp"
@@ -89,7 +90,8 @@ class Launch {
     sandbox::CommandResult command = sandbox::run_session(
         sandbox_->first_session(),
         {files_.directory, files_.program, plan_.request.command, files_.environment,
-         options_.streams, [this](bool suspended) { proxy_->suspend(suspended); }},
+         options_.streams, [this](bool suspended) { proxy_->suspend(suspended); },
+         images_ ? &*images_ : nullptr},
         notices_);
     if (time_limit_ && time_limit_->stop()) {
       command = {timed_out, "the command was ended after its --timeout"};
@@ -168,11 +170,18 @@ class Launch {
     serve_run_calls(*control_, *network_loop_, plan_, files_, *sandbox_, network_->ports(),
                     [this] { run_files_->catch_up(); });
     channels_.emplace(*network_loop_, plan_.settings, files_.writable, sandbox_->root());
+    if (files_.editor)
+      channels_->open_editor(files_, std::bind_front(&sandbox::Helper::socket, &helper_));
+    if (is_agent())
+      images_.emplace(files_, sandbox_->root(), std::bind_front(&Launch::notify, this));
     log_.emplace(plan_, id_);
     helper_.await_network();
     network_loop_->start();
     control_loop_->start();
   }
+
+  /// Not in a shell, where Ctrl-V and a pasted path are for other programs too.
+  bool is_agent() const { return !plan_.settings.agents.empty() && !plan_.request.listed_profiles; }
 
   void notify(const std::string& text) {
     if (!options_.quiet) notices_.add("devbox: " + sys::printable(text));
@@ -248,6 +257,7 @@ class Launch {
   std::optional<sys::EventLoop> network_loop_;
   std::optional<sys::EventLoop> control_loop_;
   std::optional<sandbox::Channels> channels_;
+  std::optional<sandbox::PastedImages> images_;
   std::optional<ControlServer> control_;
   std::optional<Approvals> approvals_;
   std::optional<LogMaintenance> log_;

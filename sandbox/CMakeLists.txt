@@ -1,6 +1,6 @@
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 
-devbox_folder(sandbox devbox_netfw devbox_workspace nlohmann_json::nlohmann_json PkgConfig::SECCOMP)
+devbox_folder(sandbox devbox_netfw devbox_proxy devbox_workspace PkgConfig::SECCOMP)
 
 # The init runs where only the C library is sure to be, so it takes no instrumentation either.
 add_executable(sandbox_init init/main.cpp)

@@ -41,11 +41,28 @@ void ClipboardFilter::follow(char byte) {
   }
 }
 
+/// Any byte that may end the write in some terminal ends it here, and what follows counts as
+/// another.
+void ClipboardFilter::note_copy(bool was_copying, char byte) {
+  constexpr std::size_t longest = 4 << 20;
+  if (!was_copying) return;
+  if (!is_control(byte) && static_cast<unsigned char>(byte) < 0x80) {
+    if (copy_.size() <= longest) copy_ += copy_.size() < longest ? byte : cancel;
+    return;
+  }
+  if (byte != bell && byte != escape) copy_ += cancel;
+  // A request is cancelled.
+  if (!copy_.empty() && !copy_.ends_with(";?")) on_copy(copy_);
+  copy_.clear();
+}
+
 void ClipboardFilter::pass_output(std::string_view bytes, std::string& out) {
   const std::size_t start = out.size();
   out.append(bytes);
   for (char& byte : std::span(out).subspan(start)) {
+    const bool was_copying = command_ == xterm_clipboard && !(previous_ == escape && byte == '\\');
     follow(byte);
+    if (on_copy) note_copy(was_copying, byte);
     // Requests read "52;c;?" and "5522;type=read".
     if (command_ != 0 && byte == (command_ == xterm_clipboard ? '?' : '=')) byte = cancel;
   }

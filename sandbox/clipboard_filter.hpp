@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -16,12 +17,17 @@ class ClipboardFilter {
   /// by other ways, such as a pager, or in pieces that a multiplexer joins.
   void pass_input(std::string_view bytes, std::string& out);
 
+  /// If set, gets the parameters of each write to the clipboard. Very long ones end in a CAN.
+  std::function<void(std::string_view)> on_copy;
+
  private:
   enum class State { text, escape, number };
 
   void follow(char byte);
+  void note_copy(bool was_copying, char byte);
 
   State state_ = State::text;
+  std::string copy_;
   char previous_ = 0;
   unsigned number_ = 0;
   unsigned command_ = 0;  ///< The clipboard command whose parameters have begun, or 0.

@@ -48,7 +48,7 @@ class Session {
       : socket_(socket), command_(command), notices_(notices) {
     signals_.reset(sys::checked(::signalfd(-1, &relayed_, SFD_CLOEXEC), "cannot watch signals"));
     if (std::ranges::any_of(command.streams, ::isatty)) {
-      terminal_.emplace(command.streams, request_pty());
+      terminal_.emplace(command.streams, request_pty(), command.pasted_images);
     }
   }
 

@@ -12,6 +12,8 @@
 
 namespace devbox::sandbox {
 
+class ImageSource;
+
 struct Command {
   sys::Path directory;
   sys::Path program;  ///< A bare name is looked up on the command's `PATH`.
@@ -21,6 +23,8 @@ struct Command {
   std::array<int, 3> streams{0, 1, 2};
   /// If set, told before devbox follows the command into a stop, and again when it goes on.
   std::function<void(bool suspended)> on_suspension;
+  /// If set, takes the images that the user pastes into the terminal.
+  ImageSource* pasted_images = nullptr;
 };
 
 struct CommandResult {

@@ -45,10 +45,13 @@ termios modes_of(int terminal) {
 
 }  // namespace
 
-Terminal::Terminal(const std::array<int, 3>& streams, sys::Descriptor master)
+Terminal::Terminal(const std::array<int, 3>& streams, sys::Descriptor master, ImageSource* images)
     : user_(reopen(streams)),
       master_(std::move(master)),
       exclusive_(::isatty(streams[0]) != 0 && ::isatty(streams[1]) != 0) {
+  if (images != nullptr) {
+    output_filter_.on_copy = std::bind_front(&PasteFilter::note_copy, &paste_.emplace(*images));
+  }
   // In the background, the terminal has the modes of the shell's line editor.
   first_modes_ = modes_of(in_foreground() ? user_.get() : master_.get());
   if (!exclusive_) first_modes_.c_lflag |= EXTPROC;
@@ -160,7 +163,14 @@ bool Terminal::may_take_input() {
 bool Terminal::read_input() {
   std::array<char, 4096> block;
   const ssize_t count = ::read(user_.get(), block.data(), block.size());
-  if (count > 0) input_filter_.pass_input({block.data(), static_cast<std::size_t>(count)}, input_);
+  std::string typed;
+  if (count > 0) input_filter_.pass_input({block.data(), static_cast<std::size_t>(count)}, typed);
+  input_queries_.drop_replies(typed);
+  if (paste_) {
+    paste_->pass_input(typed, input_);
+  } else {
+    input_ += typed;
+  }
   if (is_raw() && input_.find(static_cast<char>(users_modes_.c_cc[VINTR])) != std::string::npos)
     relayed_interrupt_ = true;
   if (count == 0) input_ += static_cast<char>(modes_of(master_.get()).c_cc[VEOF]);
@@ -171,8 +181,10 @@ bool Terminal::read_output() {
   std::array<char, 16384> packet;
   const ssize_t count = ::read(master_.get(), packet.data(), packet.size());
   if (count <= 0) return false;
+  const std::size_t before = output_.size();
   if (packet[0] == TIOCPKT_DATA)
     output_filter_.pass_output({packet.data() + 1, static_cast<std::size_t>(count - 1)}, output_);
+  output_queries_.cancel_requests(output_, before);
   if ((packet[0] & TIOCPKT_IOCTL) != 0) stale_ = true;
   return true;
 }

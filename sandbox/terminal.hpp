@@ -10,6 +10,8 @@
 #include <string>
 
 #include "sandbox/clipboard_filter.hpp"
+#include "sandbox/host_query_filter.hpp"
+#include "sandbox/paste/filter.hpp"
 #include "sys/descriptor.hpp"
 
 namespace devbox::sandbox {
@@ -23,7 +25,8 @@ namespace devbox::sandbox {
 class Terminal {
  public:
   /// `streams` are the command's standard streams, of which at least one is a terminal.
-  Terminal(const std::array<int, 3>& streams, sys::Descriptor master);
+  /// `images`, if not null, takes what the user pastes, and must outlive it.
+  Terminal(const std::array<int, 3>& streams, sys::Descriptor master, ImageSource* images);
   /// Gives the terminal its modes back.
   ~Terminal();
 
@@ -67,6 +70,9 @@ class Terminal {
   std::optional<Clock::time_point> offered_until_;
   ClipboardFilter input_filter_;
   ClipboardFilter output_filter_;
+  HostQueryFilter input_queries_;
+  HostQueryFilter output_queries_;
+  std::optional<PasteFilter> paste_;
   std::string input_;
   std::string output_;
 };

@@ -8,7 +8,9 @@
 
 #include "config/agents/shell_words.hpp"
 #include "config/data/profiles.hpp"
+#include "config/limits.hpp"
 #include "config/tokens.hpp"
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -259,15 +261,30 @@ EntryReader::Outcome EntryReader::read_remote(Json& entry, std::string& url, Rol
   if (file_.exposed && !endpoint->is_local()) return {written_by_sandbox(*endpoint)};
   pass_plain_variables(url);
   if (role == Role::provider) {
-    const bool has_login = text_of(entry, "requires_openai_auth") == "true";
-    grants_.add_model_api(*endpoint, has_login ? "api.openai.com" : "");
+    const bool as_openai = text_of(entry, "requires_openai_auth") == "true";
+    grants_.add_model_api(*endpoint, as_openai ? "api.openai.com" : "");
   } else {
     // This transport posts to an address that the server names.
     if (text_of(entry, "type") == "sse" || endpoint->rule.path.ends_with("/sse"))
       endpoint->rule.path.clear();
     grants_.allow(*endpoint);
+    if (has_login(address)) {
+      return {Obstacle{"its login is the host's",
+                       "give it a token in a header, or log in to it inside, where that stays"}};
+    }
   }
   return {.how = "at " + endpoint->site()};
+}
+
+/// Whether the agent has logged in to the MCP server at `url` on the host, by OAuth.
+bool EntryReader::has_login(const std::string& url) const try {
+  const std::string file = text_of(setup_.profile, "server_logins");
+  if (file.empty()) return false;
+  const auto logins =
+      sys::read_file(setup_.host_path(file, locations_), limits::config_bytes, sys::Links::follow);
+  return logins && logins->find(json_string(url)) != Text::npos;
+} catch (const sys::Error&) {
+  return false;
 }
 
 EntryReader::Outcome EntryReader::read_gateway(const std::string& url, const std::string& usual) {
@@ -346,10 +363,13 @@ std::optional<Obstacle> EntryReader::bind_value(std::string& value, Secret secre
   const std::size_t space = value.find(' ');
   const std::size_t start = space < 24 && !value.starts_with('!') ? space + 1 : 0;
   const Text credential = sys::trim(Text(value).substr(start));
-  if (const auto use = VariableUse::first_in(credential); use && use->size == credential.size()) {
-    std::string variable = use->name;
+  const auto use = VariableUse::first_in(credential);
+  // pi also takes a variable's bare name.
+  const std::string name(use && use->size == credential.size() ? use->name : credential);
+  if (name != credential || !host_value(name).empty()) {
+    std::string variable = name;
     if (auto obstacle = bind_named(variable, std::move(secret), endpoint)) return obstacle;
-    if (variable != use->name) value = value.substr(0, start) + marked(variable);
+    if (variable != name) value = value.substr(0, start) + marked(variable);
     return std::nullopt;
   }
   if (credential.starts_with('!')) {

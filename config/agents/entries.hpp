@@ -49,6 +49,7 @@ class EntryReader {
   std::optional<Obstacle> bind_named(std::string& variable, Secret secret,
                                      const Endpoint& endpoint);
   std::optional<Obstacle> cannot_bind(const Secret& secret, const Endpoint& endpoint) const;
+  bool has_login(const std::string& url) const;
   Obstacle unbound(const std::string& variable) const;
   void pass_plain_variables(std::string& text);
 

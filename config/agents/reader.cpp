@@ -8,6 +8,7 @@
 #include "config/agents/entries.hpp"
 #include "config/agents/syntax.hpp"
 #include "config/glob.hpp"
+#include "config/limits.hpp"
 #include "config/tokens.hpp"
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
@@ -23,6 +24,7 @@ using sys::Path;
 
 /// An agent's state file grows with every project.
 constexpr std::size_t settings_bytes = 256 << 20;
+constexpr std::size_t most_project_references = 256;
 
 /// What the pieces of one agent's settings are read with.
 struct Context {
@@ -219,6 +221,28 @@ class SetupReader {
     }
   }
 
+  /// The agent reads such a file for itself, and it opens nothing. But the user should hear of a
+  /// hook there that needs a file of theirs.
+  void check_project_file(const Path& relative, const Json& rules) try {
+    const Path path = context_.locations.project / relative;
+    auto text = sys::read_file(path, limits::config_bytes, sys::Links::refuse);
+    if (!text) return;
+    const KeySet only(text_of(rules, "only"), context_.locations);
+    Json root = parse_settings(relative, std::move(*text), &only);
+    UserSetup unheard;
+    AgentGrants ungranted(context_.grants.settings());
+    AgentSetup named{context_.agent, context_.setup.profile};
+    const Context context{context_.agent, context_.writable, context_.locations,
+                          unheard,        ungranted,         named};
+    FileReader(context, rules,
+               {"the project's " + relative.native(), context_.agent, path.parent_path(), true})
+        .read(root);
+    named.references.resize(std::min(named.references.size(), most_project_references));
+    std::ranges::move(named.references, std::back_inserter(context_.setup.references));
+  } catch (const sys::Error&) {  // NOLINT(bugprone-empty-catch)
+    // The agent tells of a file that it cannot read.
+  }
+
  private:
   Path host_path(const Path& relative) const {
     return context_.setup.host_path(relative, context_.locations);
@@ -326,6 +350,10 @@ std::shared_ptr<const AgentSetup> read_agent_setup(
   const Context context{agent.name, writable, locations, settings.user_setup, grants, *result};
   SetupReader reader(context, merge);
   for (const Json& rules : setup.find("files")->items) reader.read_home_files(rules);
+  if (const Json* files = setup.find("project_files")) {
+    for (const Json& file : files->items)
+      reader.check_project_file(file.name, *setup.find("files")->find(file.text));
+  }
   if (const Json* flags = setup.find("flags")) read_flags(*flags, arguments, reader);
   grants.add_sources(settings.secrets);
   return result;

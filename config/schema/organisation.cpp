@@ -27,6 +27,7 @@ constexpr std::array features{
     Feature{"with:notifications", "with", "notifications"},
     Feature{"with:docker", "with", "docker"},
     Feature{"with:github", "with", "github"},
+    Feature{"with:ide", "with", "ide"},
     Feature{"ptrace", "ptrace", "true"},
     Feature{"ro", "fs.read"},
     Feature{"rw", "fs.write"},

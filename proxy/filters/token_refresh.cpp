@@ -33,6 +33,17 @@ Task<bool> take(LoginLock& locks, Clock::duration timeout, Wakeup& wakeup) {
   co_return true;
 }
 
+/// Which of the hosts of `login` is pinned to which other credential, if any is.
+std::optional<std::string> pinned_elsewhere(Vault& vault, const StoredLogin& login) {
+  for (const config::Rule& rule : login.settings().hosts) {
+    for (const Binding& other : vault.bindings({config::Protocol::https, rule.host, 443})) {
+      if (other.pin && other.mark != login.mark())
+        return fmt::format("{} is pinned to {}", rule.host.text(), other.name);
+    }
+  }
+  return std::nullopt;
+}
+
 /// One refresh or first login.
 class TokenRequest {
  public:
@@ -79,7 +90,7 @@ class TokenRequest {
       co_return Failure{503, "login_busy", "another program is refreshing " + login_.name()};
     if (auto failure = refusal()) co_return std::move(*failure);
 
-    Tokens before;
+    Tokens before{.client = grant_.client_id};
     if (is_refresh()) {
       before = login_.tokens();
       if (before.refresh.empty()) co_return json_reply(400, R"({"error":"invalid_grant"})");
@@ -112,13 +123,8 @@ class TokenRequest {
       return refuse(fmt::format("the request is for tokens other than those of {}", login_.name()),
                     "to change accounts, log in outside devbox and start again");
     }
-    for (const config::Rule& rule : settings.hosts) {
-      for (const Binding& other : vault_.bindings({config::Protocol::https, rule.host, 443})) {
-        if (!other.pin || other.mark == login_.mark()) continue;
-        return refuse(fmt::format("{} is pinned to {}", rule.host.text(), other.name),
-                      "log in outside devbox, or start it without that key");
-      }
-    }
+    if (const auto pin = pinned_elsewhere(vault_, login_))
+      return refuse(*pin, "log in outside devbox, or start it without that key");
     return vault_.watchlist().check(request_.body);
   }
 
@@ -153,7 +159,7 @@ class TokenRequest {
     // It may hold tokens in a form that devbox does not know.
     if (reply.head.status < 400)
       return Failure{502, "origin_protocol", "the reply has no access token"};
-    if (is_refresh() && string_at(reply.body, "/error") == "invalid_grant") {
+    if (is_refresh() && voids_refresh_token(reply.body)) {
       // An agent that takes no locks may have been quicker.
       const Tokens& now = login_.tokens();
       if (!now.access.empty() && now.refresh != before.refresh) return reply_with(now, "");
@@ -176,6 +182,7 @@ class TokenRefresh final : public Filter {
   std::optional<std::size_t> body_limit() override { return limits::token_message_bytes; }
 
   Task<Next> before_send(const Permit& permit) override {
+    if (is_for_another_service(permit)) co_return Next::forward;
     RequestRecord& record = permit.record();
     const auto token_request = std::make_shared<TokenRequest>(
         record.client(), permit.destination(), login_, request_.head, *request_.body);
@@ -193,6 +200,14 @@ class TokenRefresh final : public Filter {
   }
 
  private:
+  /// Such as a service account's request to Google, while the agent has no credential to guard.
+  bool is_for_another_service(const Permit& permit) const {
+    const Grant grant = Grant::parse(*request_.body);
+    return !login_.known() && grant.type != "authorization_code" &&
+           grant.refresh_token.find(login_.mark()) == std::string::npos &&
+           !pinned_elsewhere(*permit.services().setup.vault, login_);
+  }
+
   void answer(Message reply) {
     reply.head.length = reply.body.size();
     reply.head.has_body = !reply.body.empty();

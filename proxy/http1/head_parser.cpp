@@ -1,15 +1,7 @@
 #include "proxy/http1/head_parser.hpp"
 
-#include <boost/beast/http/basic_parser.hpp>
-// Of Beast's out-of-line code, only the parser's is needed.
-#include <boost/beast/core/impl/string.ipp>
-#include <boost/beast/http/detail/basic_parser.ipp>
-#include <boost/beast/http/detail/rfc7230.ipp>
-#include <boost/beast/http/impl/basic_parser.ipp>
-#include <boost/beast/http/impl/error.ipp>
-#include <boost/beast/http/impl/field.ipp>
-#include <boost/beast/http/impl/rfc7230.ipp>
-#include <boost/beast/http/impl/verb.ipp>
+// Beast's out-of-line code, here so that the parser's can be inlined. It comes before its headers.
+#include <boost/beast/src.hpp>
 
 #include "config/limits.hpp"
 #include "sys/text.hpp"

@@ -1,10 +1,12 @@
 #include "sandbox/channels/channels.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include "config/policy/settings.hpp"
 #include "sandbox/channels/docker.hpp"
+#include "sandbox/channels/editor.hpp"
 #include "sandbox/channels/ssh_agent.hpp"
 #include "sandbox/files/channels.hpp"
 #include "sandbox/step.hpp"
@@ -21,6 +23,7 @@ Channels::Channels(sys::EventLoop& loop, const config::Settings& settings,
     : loop_(loop),
       host_(host_environment()),
       writable_(writable),
+      root_(root),
       directory_(root / Path(channel_directory).relative_path()) {
   if (settings.has_feature("ssh-agent")) {
     proxies_.emplace_back(
@@ -32,6 +35,22 @@ Channels::Channels(sys::EventLoop& loop, const config::Settings& settings,
   if (settings.has_feature("gpg-agent")) open_gpg_agent();
   if (settings.has_feature("docker")) open_docker();
   if (settings.has_feature("notifications")) open_notifications();
+}
+
+void Channels::open_editor(const FilePlan& files, const netfw::SocketSource& inside) {
+  const config::Address loopback = *config::Address::parse("127.0.0.1");
+  sys::Descriptor listener = netfw::listen_at(inside, {loopback, EditorLink::inside_port});
+  root_directory_ = sys::open_at(AT_FDCWD, root_, O_PATH | O_DIRECTORY, sys::Links::follow);
+  if (!listener || !root_directory_) sys::throw_errno("--with ide: cannot listen in the sandbox");
+  const auto connect = [editor = netfw::SocketAddress(loopback, files.editor->port)] {
+    sys::Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (::connect(socket.get(), editor.get(), editor.size()) != 0 && errno != EINPROGRESS)
+      socket.reset();
+    return socket;
+  };
+  proxies_.emplace_back(loop_, std::move(listener), connect, [this, &files](int agent, int editor) {
+    filter_editor(agent, editor, files, root_directory_.get());
+  });
 }
 
 /// The agent's extra socket signs and decrypts, and exports no key. gpg also needs the public

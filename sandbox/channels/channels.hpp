@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "netfw/sockets.hpp"
 #include "sandbox/channels/socket_proxy.hpp"
 #include "sandbox/files/plan.hpp"
 #include "sys/process.hpp"
@@ -16,6 +17,9 @@ class Channels {
   Channels(sys::EventLoop& loop, const config::Settings& settings,
            const std::vector<sys::Path>& writable, const sys::Path& root);
 
+  /// For `files.editor`. `files` must outlive this.
+  void open_editor(const FilePlan& files, const netfw::SocketSource& inside);
+
  private:
   void open_gpg_agent();
   void open_docker();
@@ -26,7 +30,9 @@ class Channels {
   sys::EventLoop& loop_;
   const Environment host_;
   const std::vector<sys::Path>& writable_;
+  const sys::Path root_;
   const sys::Path directory_;
+  sys::Descriptor root_directory_;
   std::list<SocketProxy> proxies_;
   /// The bus proxy exits when this closes, even if devbox is killed.
   sys::Descriptor bus_lifeline_;

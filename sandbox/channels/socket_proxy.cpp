@@ -22,11 +22,18 @@ sys::Descriptor listen_inside(const sys::Path& inside, const sys::Path& host) {
 
 }  // namespace
 
-SocketProxy::SocketProxy(sys::EventLoop& loop, const sys::Path& inside, sys::Path host,
+SocketProxy::SocketProxy(sys::EventLoop& loop, const sys::Path& inside, const sys::Path& host,
                          Filter filter)
-    : host_(std::move(host)),
+    : SocketProxy(
+          loop, listen_inside(inside, host),
+          [host] { return sys::unix_socket_at(host, SOCK_STREAM | SOCK_NONBLOCK, ::connect); },
+          std::move(filter)) {}
+
+SocketProxy::SocketProxy(sys::EventLoop& loop, sys::Descriptor listener,
+                         std::function<sys::Descriptor()> connect, Filter filter)
+    : connect_(std::move(connect)),
       filter_(std::move(filter)),
-      acceptor_(loop, listen_inside(inside, host_), std::bind_front(&SocketProxy::accept, this)) {}
+      acceptor_(loop, std::move(listener), std::bind_front(&SocketProxy::accept, this)) {}
 
 SocketProxy::~SocketProxy() {
   for (const Connection& connection : connections_) connection.shut_down();
@@ -41,7 +48,7 @@ void SocketProxy::accept(sys::Descriptor client) {
   connections_.remove_if([](const Connection& connection) { return connection.over.load(); });
   if (connections_.size() >= config::limits::channel_connections) return;
   // A service that accepts no more must not hold up the loop.
-  sys::Descriptor service = sys::unix_socket_at(host_, SOCK_STREAM | SOCK_NONBLOCK, ::connect);
+  sys::Descriptor service = connect_();
   if (!service || ::fcntl(service.get(), F_SETFL, 0) != 0) return;
   Connection& connection = connections_.emplace_back(std::move(client), std::move(service));
   try {

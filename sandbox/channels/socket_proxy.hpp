@@ -10,14 +10,17 @@
 
 namespace devbox::sandbox {
 
-/// Serves a Unix socket inside the sandbox by talking to one on the host, with a thread for each
+/// Serves a socket inside the sandbox by talking to one on the host, with a thread for each
 /// connection. The sandbox never holds the host's socket itself.
 class SocketProxy {
  public:
   /// Both sockets block. They are shut down when it returns, and when this ends.
   using Filter = std::function<void(int client, int service)>;
 
-  SocketProxy(sys::EventLoop& loop, const sys::Path& inside, sys::Path host, Filter filter);
+  SocketProxy(sys::EventLoop& loop, const sys::Path& inside, const sys::Path& host, Filter filter);
+  /// `connect` returns a socket that does not block, or none.
+  SocketProxy(sys::EventLoop& loop, sys::Descriptor listener,
+              std::function<sys::Descriptor()> connect, Filter filter);
   ~SocketProxy();
 
  private:
@@ -32,7 +35,7 @@ class SocketProxy {
 
   void accept(sys::Descriptor client);
 
-  sys::Path host_;
+  std::function<sys::Descriptor()> connect_;
   Filter filter_;
   std::list<Connection> connections_;
   sys::Acceptor acceptor_;

@@ -7,6 +7,7 @@
 #include "sandbox/files/channels.hpp"
 #include "sandbox/files/claude.hpp"
 #include "sandbox/files/dotfiles.hpp"
+#include "sandbox/files/editor.hpp"
 #include "sandbox/files/gemini.hpp"
 #include "sandbox/files/instructions.hpp"
 #include "sandbox/files/named_files.hpp"
@@ -35,6 +36,8 @@ void add_shared(Layout& layout, const AgentSetup& agent) {
     const std::string why = "it leads into a credential store, or through a link in the project";
     if (share(layout, source, name.text)) {
       report.carried(what, "read-only");
+      // The agent's records of its plugins have the host's paths.
+      if (source != locations.real_home / name.text) layout.show(source);
     } else if (std::ranges::count(config::words_of(agent.profile, "guards"), name.text) > 0) {
       report.blocking(what, why, "link to the files themselves");
     } else {
@@ -105,8 +108,16 @@ void renew(FilePlan& plan, const AgentSetup::File& file, const Json& carried) {
 }  // namespace
 
 void add_agents(Layout& layout, const config::Settings& settings, const Environment& host) {
+  if (settings.has_feature("ide") && std::ranges::count(settings.profile.active, "claude") == 0 &&
+      !settings.agents.empty()) {
+    layout.plan().user_setup.missing("the connection to your editor",
+                                     "--with ide works only for Claude Code", "leave it out");
+  }
   for (const auto& agent : settings.agents) {
-    if (agent->name == "claude") add_claude_records(layout, *agent);
+    if (agent->name == "claude") {
+      add_claude_records(layout, *agent);
+      add_editor(layout, *agent, host, settings.has_feature("ide"));
+    }
     if (agent->name == "gemini") seed_gemini_trust(layout, *agent);
     add_shared(layout, *agent);
     for (const auto& reference : agent->references)

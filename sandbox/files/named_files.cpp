@@ -168,6 +168,7 @@ class Follower {
     }
     // A hook names what it protects, and its logs. A server names what it works on.
     if (reference_.kind == Reference::Kind::server && !is_reachable(layout_, path)) {
+      if (reference_.exposed) return settle(show_named(layout_, path, false), false);
       settle(Obstacle{"it works on " + shown(layout_, path.host), grant_line(layout_, path.host)},
              false);
     }
@@ -201,7 +202,7 @@ class Follower {
         std::ranges::any_of(agent_.files, is_own) || !seen_.insert(path.host).second) {
       return;
     }
-    add_file(path, script_text(path.host), reference_.guards);
+    add_file(path, reference_.exposed ? "" : script_text(path.host), reference_.guards);
   }
 
   void add_script(const NamedPath& path) {
@@ -338,9 +339,12 @@ std::optional<Obstacle> show_named(Layout& layout, const NamedPath& path, bool g
   if (!route)
     return Obstacle{"a sandbox can change a link on the way to " + name, "name the file itself"};
   if (!layout.shows(route->end) || layout.hides(route->end)) {
-    if (!grants) return refusal(" is named in a file that a sandbox can change");
-    if (layout.in_store(route->end) || workspace::is_secret_name(route->end.filename().native()))
+    if (layout.in_store(route->end) || workspace::is_secret_name(route->end.filename().native())) {
+      // A clone must not get devbox to suggest such a grant.
+      if (!grants) return Obstacle{name + " may hold credentials", "take it out of that file"};
       return refusal(" may hold credentials");
+    }
+    if (!grants) return refusal(" is named in a file that a sandbox can change");
     if (S_ISDIR(route->mode) && !grant_named_directory(layout, route->end))
       return refusal(" holds the project or your home");
   }

@@ -51,6 +51,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   add_git_settings(layout, settings, request.host);
   add_package_settings(layout, settings, request.host);
   add_channels(layout, settings, request.host);
+  if (!settings.agents.empty()) layout.add({Mount::Kind::directory, channel_directory});
   if (request.shell) add_shell_files(layout, request.host);
   add_given_variables(layout, settings, request);
   seal_surroundings(layout);

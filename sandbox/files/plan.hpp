@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -57,6 +58,16 @@ struct HomeEntry {
   std::string content;
 };
 
+/// The editor that `--with ide` connects.
+struct EditorLink {
+  /// Above the range from which the kernel gives out ports.
+  static constexpr std::uint16_t inside_port = 64'321;
+
+  std::uint16_t port;  ///< On the host's loopback.
+  std::string token;
+  std::string inside_token;
+};
+
 /// Everything the command sees of files and variables.
 struct FilePlan {
   std::vector<Mount> mounts;  ///< In order.
@@ -84,6 +95,7 @@ struct FilePlan {
   std::vector<Mount> special_files;
   /// The directory above the project is one of the sandbox's own, which has to stay writable.
   bool open_surroundings = false;
+  std::optional<EditorLink> editor;
   /// To show before the command starts. Not yet made printable.
   std::vector<std::string> notices;
   /// That of the settings, with what planning the files adds.

@@ -18,14 +18,16 @@ constexpr std::string_view below_home =
     ".composer/auth.json "
     ".cache/huggingface/token .cache/keepassxc .keepass .mozilla .thunderbird .Xauthority "
     ".bash_history .zsh_history .claude.json .claude/.credentials.json .claude/projects "
-    ".claude/backups .claude/history.jsonl .codex/auth.json .codex/sessions "
+    ".claude/ide .claude/backups .claude/history.jsonl .codex/auth.json .codex/.credentials.json "
+    ".gemini/mcp-oauth-tokens.json .codex/sessions "
     ".gemini/oauth_creds.json .pi/agent/auth.json";
 constexpr std::string_view below_config =
     "gh hub glab-cli gcloud doctl hcloud rclone op sops git/credentials containers/auth.json "
     "github-copilot keepassxc KeePass Bitwarden 1Password google-chrome chromium BraveSoftware "
     "microsoft-edge mozilla pnpm/rc pnpm/auth.ini pnpm/config.yaml pypoetry/auth.toml "
     "composer/auth.json";
-constexpr std::string_view below_data = "keyrings kwalletd opencode/auth.json uv/credentials";
+constexpr std::string_view below_data =
+    "keyrings kwalletd opencode/auth.json opencode/mcp-auth.json uv/credentials";
 constexpr std::string_view below_etc =
     "shadow shadow- gshadow gshadow- krb5.keytab ssl/private apt/auth.conf apt/auth.conf.d "
     "ssh/ssh_host_rsa_key ssh/ssh_host_ecdsa_key ssh/ssh_host_ed25519_key wireguard kubernetes "

@@ -22,6 +22,7 @@ class Accounts:
         self.grants: list[dict[str, Any]] = []
         self.rejected = 0
         self.before_reply: Callable[[], object] = lambda: None
+        self.extra: Callable[[], dict[str, object]] = dict  # More members of each reply.
         self._issue()
 
     def _issue(self) -> None:
@@ -41,7 +42,7 @@ class Accounts:
                 return Response.json({"error": "invalid_grant"}, 400)
             self._issue()
             reply = {"access_token": self.access, "refresh_token": self.refresh,
-                     "expires_in": 28800, "scope": "user:inference user:profile"}
+                     "expires_in": 28800, "scope": "user:inference user:profile", **self.extra()}
         self.before_reply()
         return Response.json(reply)
 

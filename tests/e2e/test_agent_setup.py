@@ -143,6 +143,20 @@ def test_a_safety_setting_that_cannot_come_along_stops_the_launch(world, setting
         assert inside(world, "true", *line.groups()).returncode == 0
 
 
+def test_a_projects_hook_that_needs_a_file_of_the_users_waits_for_their_word(world):
+    world.write(world.home / "veto.sh", VETO)
+    world.write(".claude/settings.local.json", json.dumps(hooks("sh ~/veto.sh")))
+    stopped = inside(world, "true")
+    assert stopped.returncode == 125 and "run with --ro ~/veto.sh" in stopped.stderr
+
+    outside, sandboxed, _ = claude(world, "rm -rf data", flags=("--ro", "~/veto.sh"))
+
+    assert sandboxed.results == outside.results and "vetoed" in sandboxed.results[0]
+    world.write(world.home / ".ssh/id_ed25519", "")
+    world.write(".claude/settings.local.json", json.dumps(hooks("sh ~/.ssh/id_ed25519")))
+    assert "--ro" not in inside(world, "true").stderr
+
+
 def test_another_hook_that_cannot_come_along_is_only_named(world):
     world.write(world.home / "notify.sh", f"curl https://example.com/{TOKEN}\n")
     write_json(world, ".claude/settings.json", hooks("sh ~/notify.sh", event="Stop"))
@@ -296,10 +310,13 @@ def test_a_server_that_needs_the_users_word_gets_the_line_and_then_works(world):
     {"command": "db", "args": ["postgres://me:hunter2@example.com/a"]},
     {"command": "docker", "args": ["run", "hunter2"]},
     {"url": "https://example.com/", "oauth": {"clientSecret": "hunter2"}},
+    {"url": "https://example.com/oauth"},
     {"url": "https://example.com/?key=hunter2" + TOKEN},
     {"url": "http://example.com/", "headers": {"Authorization": "Bearer hunter2"}}])
-def test_a_server_whose_credential_cannot_be_bound_is_left_out_and_named(world, server):
+def test_a_server_whose_credential_cannot_be_bound_is_named(world, server):
     write_json(world, ".claude.json", {"mcpServers": {"own": server}})
+    write_json(world, ".claude/.credentials.json", {"mcpOAuth": {"own|1": {
+        "serverUrl": "https://example.com/oauth", "accessToken": "hunter2"}}})
     result = inside(world, "env; cat ~/.claude.json", check=True)
     assert "the MCP server own in ~/.claude.json does not come along" in result.stderr
     assert "hunter2" not in result.stdout + result.stderr

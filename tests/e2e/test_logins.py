@@ -76,6 +76,18 @@ def test_claude_refreshes_inside_and_the_host_stays_logged_in(world, accounts):
     assert len(accounts.grants) == 1
 
 
+def test_the_end_of_a_refresh_token_is_carried_in_and_renewed(world, accounts):
+    file = log_in_on_host(world, accounts)
+    login = {**host_login(world), "refreshTokenExpiresAt": 7}
+    file.write_text(json.dumps({"claudeAiOauth": login}))
+    accounts.extra = lambda: {"refresh_token_expires_in": 86400}
+
+    output = inside(world, f"cat ~/.claude/.credentials.json; {REFRESH}").stdout
+
+    assert '"refreshTokenExpiresAt":7' in output and "refresh_token_expires_in" in output
+    assert host_login(world)["refreshTokenExpiresAt"] > (time.time() + 80000) * 1000
+
+
 def test_two_sandboxes_and_the_host_cross_an_expiry_together(world, accounts):
     log_in_on_host(world, accounts)
     api = world.https("api.anthropic.com", accounts.guarding(MessagesApi()))

@@ -69,7 +69,9 @@ URL = "https://example.com/v1"
     ("opencode", ".config/opencode/opencode.json",
      {"mcp": {"a": {"url": URL, "headers": {"X-Key": "{env:MY_KEY}"}}}}, "x-key"),
     ("pi", ".pi/agent/models.json",
-     {"providers": {"own": {"baseUrl": URL, "apiKey": TOKEN}}}, "authorization")])
+     {"providers": {"own": {"baseUrl": URL, "apiKey": TOKEN}}}, "authorization"),
+    ("pi", ".pi/agent/models.json",
+     {"providers": {"own": {"baseUrl": URL, "apiKey": "MY_KEY"}}}, "authorization")])
 def test_a_token_in_the_settings_is_bound_to_its_server(world, agent, file, settings, header):
     origin = world.https("example.com")
     world.env["MY_KEY"] = TOKEN

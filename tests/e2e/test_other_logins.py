@@ -2,16 +2,19 @@
 
 import base64
 import json
+import re
 import time
+from http.client import HTTPConnection
 
 import pytest
-from harness import Response
+from harness import Response, wait_until
 from harness.origins import greet
 from oauth import Accounts, assert_kept_out
 
 
 def jwt(signature, seconds_left=3600):
-    claims = {"exp": int(time.time()) + seconds_left, "email": "someone@example.com"}
+    claims = {"exp": int(time.time()) + seconds_left, "email": "someone@example.com",
+              "https://api.openai.com/auth": {"chatgpt_account_id": "account"}}
     parts = (base64.urlsafe_b64encode(json.dumps(p).encode()) for p in ({"alg": "RS256"}, claims))
     return ".".join([*(part.decode().rstrip("=") for part in parts), signature])
 
@@ -63,6 +66,82 @@ print(token, urlopen(request).read())
                           "python3", "-c", client, check=True).stdout
     assert "hello from" in output and accounts.refresh in file.read_text()
     assert_kept_out(world, accounts.issued, output)
+
+
+def test_a_first_login_to_codex_inside_is_saved_outside(world):
+    accounts = Accounts(lambda text: jwt(text, 864000))
+    accounts.extra = lambda: {"id_token": jwt("i" * 40)}
+    world.https("auth.openai.com", accounts)
+    refusal = Response.json({"error": {"message": "far enough"}}, 400)
+    api = world.https("chatgpt.com", accounts.guarding(lambda request: refusal))
+    login = world.start("devbox", "run", "codex", "login")
+    login.wait_for("port 1455 is published")
+    state = wait_until(lambda: re.search(r"state=([\w-]+)", login.stderr))[1]
+
+    browser = HTTPConnection("127.0.0.1", 1455)
+    browser.request("GET", f"/auth/callback?code=good-code&state={state}")
+    reply = browser.getresponse()
+    reply.read()
+    browser.request("GET", "/success")
+    assert login.wait() == 0 and "is saved in ~/.codex/auth.json" in login.stderr
+    browser.close()
+
+    for prefix in ("devbox", "run"), ():
+        api.requests.clear()
+        assert "far enough" in world.run(*prefix, "codex", "exec", "--skip-git-repo-check",
+                                         "go").stderr
+        assert any(r.headers.get("chatgpt-account-id") == "account" for r in api.requests)
+    assert_kept_out(world, accounts.issued)
+
+
+@pytest.mark.parametrize("agent, path, token_url, entry, fields", [
+    ("gemini", ".gemini/oauth_creds.json", "oauth2.googleapis.com/token", None,
+     {"token_type": "Bearer", "scope": "user:inference user:profile"}),
+    ("opencode", ".local/share/opencode/auth.json", "auth.openai.com/oauth/token", "openai",
+     {"type": "oauth", "accountId": "account"}),
+    ("opencode", ".local/share/opencode/auth.json", "platform.claude.com/v1/oauth/token",
+     "anthropic", {"type": "oauth"}),
+    ("pi", ".pi/agent/auth.json", "auth.openai.com/oauth/token", "openai-codex",
+     {"type": "oauth", "accountId": "account"}),
+    ("pi", ".pi/agent/auth.json", "auth.openai.com/api/accounts/oauth/token", "openai",
+     {"type": "oauth", "clientId": "own"})])
+def test_a_first_login_is_saved_outside_and_cannot_be_replaced(world, agent, path, token_url, entry,
+                                                               fields):
+    def request(form):
+        return world.devbox("run", "--profile", agent, "curl", "-s", f"https://{token_url}", "-d",
+                            form, check=True).stdout
+
+    accounts = Accounts(jwt)
+    world.https(token_url.partition("/")[0], accounts)
+    assert "invalid_grant" in request("grant_type=client_credentials")
+    log_in = "grant_type=authorization_code&code=good-code&client_id=own"
+
+    reply = request(log_in)
+
+    saved = json.loads((world.home / path).read_text())
+    saved = saved.get(entry, saved)
+    assert saved.items() >= fields.items() and accounts.refresh in saved.values()
+    assert "access_token" in reply and "log in outside devbox" in request(log_in)
+    assert_kept_out(world, accounts.issued, reply)
+
+
+def test_a_refresh_token_that_the_host_has_just_used_gives_way_to_its_successor(world):
+    def save(name):
+        tokens = {"access_token": jwt(name * 40), "refresh_token": name * 40}
+        world.write(world.home / ".codex/auth.json", json.dumps({"tokens": tokens}))
+
+    def refuse(request):
+        save("n")
+        return Response.json({"error": {"code": "refresh_token_reused"}}, 401)
+    save("o")
+    world.https("auth.openai.com", refuse)
+
+    reply = world.devbox("run", "--profile", "codex", "sh", "-c", """
+        curl -s https://auth.openai.com/oauth/token -d grant_type=refresh_token \
+            -d refresh_token=$(jq -r .tokens.refresh_token ~/.codex/auth.json)""").stdout
+
+    assert "access_token" in json.loads(reply)
+    assert_kept_out(world, ["n" * 40, "o" * 40], reply)
 
 
 MOVED_LOGINS = [("claude", "CLAUDE_CONFIG_DIR", ".credentials.json"),

@@ -194,3 +194,13 @@ def test_the_clipboard_can_be_written_but_not_read(world):
     terminal.sendline("\033]52;c;c2VjcmV0\atyped")
     assert terminal.wait() == 0
     assert (world.project / "reply").read_text() == "\033]52;\atyped\n"
+
+
+def test_the_terminal_is_not_asked_about_the_host(world):
+    script = r"stty -echo; printf '\033[21t\033P@kitty-cmd{}\033\134<ready>'; head -1 >reply"
+    terminal = world.terminal("devbox", "run", "sh", "-c", script)
+    terminal.expect_exact("<ready>")
+    assert terminal.before == "\033[21\x18\033P@kitty\x18cmd{}\033\\"
+    terminal.sendline("\033]lthe title\atyped")
+    assert terminal.wait() == 0
+    assert (world.project / "reply").read_text() == "\033]l\atyped\n"

@@ -52,8 +52,8 @@ sys::Path read_search_directory(const Value& value) {
 }
 
 void add_feature(Draft& draft, const Value& value) {
-  const std::vector<std::string_view> features = {"ssh-agent",     "gpg-agent", "gui",   "x11",
-                                                  "notifications", "docker",    "github"};
+  const std::vector<std::string_view> features = {"ssh-agent",     "gpg-agent", "gui",    "x11",
+                                                  "notifications", "docker",    "github", "ide"};
   const std::string_view feature = features[value.choice(features)];
   if (!draft.has_feature(feature)) draft.with.emplace_back(feature);
 }
@@ -103,7 +103,7 @@ std::vector<Key> sandbox_keys() {
        "Directories to put first on PATH."},
       {"with",
        Who::trusted,
-       {R"({"enum": ["ssh-agent", "gpg-agent", "gui", "x11", "notifications", "docker", "github"]})",
+       {R"({"enum": ["ssh-agent", "gpg-agent", "gui", "x11", "notifications", "docker", "github", "ide"]})",
         add_feature, true},
        "Channels to the host to open."},
       {"ptrace",

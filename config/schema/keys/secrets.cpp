@@ -76,6 +76,13 @@ Key login_list(std::string_view path, Type<Read> type) {
   return {path, Who::builtin, added(&login<member>, type)};
 }
 
+/// "POINTER=VALUE".
+void add_initial_value(Draft& draft, const Value& value) {
+  const std::string entry = value.word();
+  const std::size_t sign = entry.find('=');
+  login<&Login::initial>(draft, value)[entry.substr(0, sign)] = entry.substr(sign + 1);
+}
+
 }  // namespace
 
 std::vector<Key> secret_keys() {
@@ -109,6 +116,7 @@ std::vector<Key> secret_keys() {
       login_text<&Login::refresh>("logins.*.refresh"),
       login_text<&Login::id_token>("logins.*.id_token"),
       login_text<&Login::expires>("logins.*.expires"),
+      login_text<&Login::refresh_expires>("logins.*.refresh_expires"),
       login_text<&Login::refreshed>("logins.*.refreshed"),
       login_text<&Login::scopes>("logins.*.scopes"),
       login_text<&Login::supplies>("logins.*.supplies"),
@@ -119,6 +127,7 @@ std::vector<Key> secret_keys() {
       login_list<&Login::token_urls>("logins.*.token_urls", types::rule),
       login_list<&Login::refresh_locks>("logins.*.refresh_locks", types::word),
       login_list<&Login::write_locks>("logins.*.write_locks", types::word),
+      {"logins.*.initial", Who::builtin, {types::string_schema, add_initial_value, true}},
       {"logins.*.adopt", Who::builtin, replaced(&login<&Login::adopt>, types::boolean)},
   };
 }

@@ -92,6 +92,7 @@ void put_tokens(Json& document, const config::Login& login, const Tokens& tokens
   put(document, login.refresh, tokens.refresh);
   put(document, login.id_token, tokens.id);
   if (tokens.expires) put(document, login.expires, *tokens.expires);
+  if (tokens.refresh_expires) put(document, login.refresh_expires, *tokens.refresh_expires);
   if (!tokens.scope.empty()) put(document, login.scopes, sys::split(tokens.scope, ' '));
 }
 
@@ -118,16 +119,29 @@ std::string print_form(const Json& fields) {
   return body;
 }
 
-/// Whether `access` is a JWT with `audience` and no other (RFC 7519, 4.1.3).
-bool is_for(std::string_view access, const std::string& audience) {
-  const auto parts = sys::split(access, '.');
-  if (parts.size() != 3) return false;
-  std::string claims(parts[1]);
+/// Empty unless `jwt` is one (RFC 7519).
+Json claims_of(std::string_view jwt) {
+  const auto parts = sys::split(jwt, '.');
+  std::string claims(parts.size() == 3 ? parts[1] : "");
   std::ranges::replace(claims, '-', '+');
   std::ranges::replace(claims, '_', '/');
   claims.append((4 - claims.size() % 4) % 4, '=');
-  const Json named = get(parse_object(from_base64(claims).value_or("")), "/aud");
+  return parse_object(from_base64(claims).value_or(""));
+}
+
+/// Whether `access` is a JWT with `audience` and no other (RFC 7519, 4.1.3).
+bool is_for(std::string_view access, const std::string& audience) {
+  const Json named = get(claims_of(access), "/aud");
   return named == Json(audience) || named == Json::array({audience});
+}
+
+/// A value of `Login::initial`: a text, `$scope`, `$client`, or the pointer to a claim.
+std::string initial_value(const std::string& rule, const Tokens& tokens) {
+  if (rule == "$scope") return tokens.scope;
+  if (rule == "$client") return tokens.client;
+  if (!rule.starts_with('/')) return rule;
+  const std::string claim = text(claims_of(tokens.id), rule);
+  return claim.empty() ? text(claims_of(tokens.access), rule) : claim;
 }
 
 }  // namespace
@@ -141,6 +155,7 @@ std::optional<Tokens> tokens_in_file(const config::Login& login, std::string_vie
   if (!document.is_object()) return std::nullopt;
   Tokens tokens{token(document, login.access), token(document, login.refresh),
                 token(document, login.id_token), number(document, login.expires)};
+  tokens.refresh_expires = number(document, login.refresh_expires);
   for (const Json& scope : get(document, login.scopes)) {
     if (scope.is_string())
       tokens.scope += (tokens.scope.empty() ? "" : " ") + scope.get<std::string>();
@@ -149,9 +164,12 @@ std::optional<Tokens> tokens_in_file(const config::Login& login, std::string_vie
 }
 
 std::string file_with_tokens(const config::Login& login, std::string_view file,
-                             const Tokens& tokens) {
+                             const Tokens& tokens, bool is_new) {
   Json document = parse_object(file);
   put_tokens(document, login, tokens);
+  for (const auto& [pointer, rule] : login.initial) {
+    if (is_new) put(document, pointer, initial_value(rule, tokens));
+  }
   put(document, login.refreshed, fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
   return print(document);
 }
@@ -169,7 +187,7 @@ std::string file_with_stand_ins(const config::Login& login, std::string_view fil
 std::string file_without(const config::Login& login, std::string_view file) {
   Json document = parse_object(file);
   for (const std::string& pointer : {login.access, login.refresh, login.id_token, login.expires,
-                                     login.refreshed, login.scopes}) {
+                                     login.refresh_expires, login.refreshed, login.scopes}) {
     remove(document, Pointer(pointer));
   }
   for (const std::string& pointer : login.copy) remove(document, Pointer(pointer));
@@ -216,7 +234,16 @@ std::optional<Tokens> tokens_in_reply(std::string_view reply, Tokens earlier) {
   if (const auto seconds = number(document, "/expires_in")) {
     earlier.expires = now_in_milliseconds() + *seconds * 1000;
   }
+  if (const auto seconds = number(document, "/refresh_token_expires_in"))
+    earlier.refresh_expires = now_in_milliseconds() + *seconds * 1000;
   return earlier;
+}
+
+bool voids_refresh_token(std::string_view reply) {
+  const Json document = parse_object(reply);
+  // OpenAI's codes are "refresh_token_reused" and the like.
+  return text(document, "/error") == "invalid_grant" ||
+         text(document, "/error/code").starts_with("refresh_token_");
 }
 
 std::string reply_with_tokens(std::string_view reply, const Tokens& tokens) {
@@ -228,6 +255,10 @@ std::string reply_with_tokens(std::string_view reply, const Tokens& tokens) {
   document.emplace("token_type", "Bearer");
   if (tokens.expires)
     document.emplace("expires_in", (*tokens.expires - now_in_milliseconds()) / 1000);
+  if (tokens.refresh_expires) {
+    document.emplace("refresh_token_expires_in",
+                     (*tokens.refresh_expires - now_in_milliseconds()) / 1000);
+  }
   return print(document);
 }
 

@@ -16,9 +16,9 @@ std::string string_at(std::string_view document, const std::string& pointer);
 /// The tokens in an agent's `file`. Nothing if it is not a JSON object.
 std::optional<Tokens> tokens_in_file(const config::Login& login, std::string_view file);
 
-/// `file` with `tokens`, and all else that it holds.
+/// `file` with `tokens`, and all else that it holds. A new login gets its initial values too.
 std::string file_with_tokens(const config::Login& login, std::string_view file,
-                             const Tokens& tokens);
+                             const Tokens& tokens, bool is_new);
 
 /// The sandbox's `file` with `stand_ins`, and with what is not secret of the login in `host_file`.
 std::string file_with_stand_ins(const config::Login& login, std::string_view file,
@@ -48,6 +48,9 @@ struct Grant {
 
 /// `earlier` as a token URL's `reply` updates it. Nothing if that has no access token.
 std::optional<Tokens> tokens_in_reply(std::string_view reply, Tokens earlier);
+
+/// Whether a token URL's error `reply` says that the refresh token is of no more use.
+bool voids_refresh_token(std::string_view reply);
 
 /// A token URL's `reply`, which may be empty, with `tokens` in it.
 std::string reply_with_tokens(std::string_view reply, const Tokens& tokens);

@@ -54,7 +54,8 @@ void LoginFile::save(const Tokens& tokens, bool adopted) try {
   std::string content = read();
   // An agent that writes in place may be halfway, and the file holds its other logins too.
   if (!tokens_in_file(settings_, content)) content = content_;
-  content = file_with_tokens(settings_, content, tokens_);
+  content =
+      file_with_tokens(settings_, content, tokens_, adopted || (adopted_ && !unsaved_.empty()));
   sys::replace_file(resolved(path()), content, 0600, sys::Links::follow);
   content_ = std::move(content);
   unsaved_.clear();

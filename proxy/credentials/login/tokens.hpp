@@ -16,6 +16,8 @@ struct Tokens {
   std::string id;
   std::optional<std::int64_t> expires;  ///< As `now_in_milliseconds` counts.
   std::string scope;                    ///< Separated by spaces.
+  std::optional<std::int64_t> refresh_expires;
+  std::string client;  ///< The id under which a first login was made.
 };
 
 inline std::int64_t now_in_milliseconds() {
