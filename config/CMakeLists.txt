@@ -5,6 +5,8 @@ find_path(toml_headers toml++/toml.h REQUIRED)
 
 devbox_folder(config devbox_sys PkgConfig::idn2 PkgConfig::yaml)
 target_include_directories(devbox_config SYSTEM PRIVATE ${toml_headers})
+# toml++ asserts on some bad input, such as "[" and a line break, just before it reports that.
+target_compile_options(devbox_config PRIVATE "-DTOML_ASSERT(condition)=static_cast<void>(0)")
 
 # Presets, profiles and features become the initializers that builtin.cpp includes.
 file(GLOB data CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} data/*/*.json)

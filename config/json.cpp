@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_set>
 
 #include "config/limits.hpp"
@@ -199,11 +200,9 @@ std::string json_string(std::string_view text) {
 Document::Document(std::string name, std::string source)
     : name_(std::move(name)), source_(std::move(source)) {
   line_starts_.push_back(0);
-  for (std::size_t at = 0; const char c : source_) {
-    ++at;
-    if (c == '\n' || (c == '\r' && source_[at] != '\n')) {
-      line_starts_.push_back(at);
-    }
+  for (const char* at = source_.c_str(); (at = std::strpbrk(at, "\r\n")) != nullptr; ++at) {
+    if (at[0] == '\n' || at[1] != '\n')
+      line_starts_.push_back(static_cast<std::size_t>(at + 1 - source_.c_str()));
   }
   // The parser would take a NUL for the end of the file, and ignore the rest.
   if (const std::size_t nul = source_.find('\0'); nul != source_.npos) {

@@ -60,6 +60,13 @@ std::string expanded(Text text) {
   return result.append(text);
 }
 
+bool is_proxy_variable(Text name) { return sys::lowercase(name).ends_with("_proxy"); }
+
+bool is_trust_variable(Text name) {
+  return name.ends_with("_CA_CERTS") || name.ends_with("_CA_BUNDLE") ||
+         name.starts_with("SSL_CERT_");
+}
+
 /// Numbers and switches are no credentials, whatever their name.
 bool is_credential(std::string name, Text value) {
   std::ranges::replace(name, '-', '_');
@@ -113,6 +120,13 @@ std::optional<Endpoint> only_server(Json& entry) {
     if (auto endpoint = Endpoint::at(text)) named.push_back(std::move(*endpoint));
   });
   return named.size() == 1 ? std::optional(named.front()) : std::nullopt;
+}
+
+/// MCP's older transport posts to another path, which the server names.
+Endpoint with_posts(Endpoint endpoint, const Json& entry) {
+  if (text_of(entry, "type") == "sse" || endpoint.rule.path.ends_with("/sse"))
+    endpoint.rule.path.clear();
+  return endpoint;
 }
 
 /// The header in which a provider takes its key goes by the API that it speaks.
@@ -225,12 +239,12 @@ EntryReader::Outcome EntryReader::read_program(Json& entry, Role role, const std
             false};
   }
   if (const std::string directory = text_of(entry, "cwd"); !directory.empty())
-    words.insert(words.end(), {"cd", directory});
+    words.insert(words.begin(), {"cd", directory});
   if (words.empty()) return {};
   if (!file_.exposed) {
     for_each_string(entry, [&](std::string& text) { pass_plain_variables(text); });
-    if (role == Role::server) allow_registry(program, grants_);
-    if (server) grants_.allow("https://" + server->site());
+    allow_registry(program, grants_);
+    if (server) grants_.allow(with_posts(*server, entry));
   }
   using Reference = AgentSetup::Reference;
   setup_.references.push_back({role == Role::hook ? Reference::Kind::hook : Reference::Kind::server,
@@ -264,10 +278,7 @@ EntryReader::Outcome EntryReader::read_remote(Json& entry, std::string& url, Rol
     const bool as_openai = text_of(entry, "requires_openai_auth") == "true";
     grants_.add_model_api(*endpoint, as_openai ? "api.openai.com" : "");
   } else {
-    // This transport posts to an address that the server names.
-    if (text_of(entry, "type") == "sse" || endpoint->rule.path.ends_with("/sse"))
-      endpoint->rule.path.clear();
-    grants_.allow(*endpoint);
+    grants_.allow(with_posts(*endpoint, entry));
     if (has_login(address)) {
       return {Obstacle{"its login is the host's",
                        "give it a token in a header, or log in to it inside, where that stays"}};
@@ -300,6 +311,12 @@ EntryReader::Outcome EntryReader::read_gateway(const std::string& url, const std
 }
 
 EntryReader::Outcome EntryReader::read_variable(Json& variable) {
+  const UpstreamSettings& upstream = grants_.settings().network.upstream;
+  const bool is_set = variable.text == host_value(variable.name);
+  if ((is_proxy_variable(variable.name) && (is_set || !upstream.url.empty())) ||
+      (is_trust_variable(variable.name) && !upstream.ca_files.empty())) {
+    return {.keep = false, .how = "as devbox's own setting"};
+  }
   auto obstacle = bind_variable(variable, std::nullopt);
   const bool keep = !obstacle;
   return {std::move(obstacle), keep};
@@ -426,9 +443,8 @@ std::optional<Obstacle> EntryReader::cannot_bind(const Secret& secret,
 
 Obstacle EntryReader::unbound(const std::string& variable) const {
   const std::string file = display_path(locations_.user_config, locations_);
-  const std::string name = sys::lowercase(variable);
-  if (name.ends_with("_proxy") || name.find("cert") != Text::npos || name.ends_with("_bundle")) {
-    return {fmt::format("{} would lead past devbox's proxy", variable),
+  if (is_proxy_variable(variable) || is_trust_variable(variable)) {
+    return {fmt::format("{} would override the sandbox's own", variable),
             fmt::format("set \"network.upstream\" in {}", file)};
   }
   return {fmt::format("devbox does not know which host {} is for", variable),

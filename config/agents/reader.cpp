@@ -46,7 +46,13 @@ class FileReader {
         file_(std::move(file)),
         entries_(file_, context.locations, context.grants, context.setup) {}
 
-  void read(Json& root) { read_items(root); }
+  void read(Json& root) {
+    // A mark of the file's own could ask whether a secret has a certain end.
+    for_each_string(root, [](std::string& text) {
+      std::erase_if(text, [](char c) { return c == stand_in_mark || c == key_end_mark; });
+    });
+    read_items(root);
+  }
 
  private:
   KeySet keys(std::string_view kind) const { return {text_of(rules_, kind), context_.locations}; }
@@ -81,6 +87,13 @@ class FileReader {
     return outcome.keep;
   }
 
+  /// Whether the user has given a source to the secret that `fix` names.
+  bool is_followed(const std::string& fix) const {
+    return std::ranges::any_of(context_.grants.settings().secrets, [&](const Secret& secret) {
+      return !secret.from_command.empty() && fix.find(secret.name) != fix.npos;
+    });
+  }
+
   bool read_entry(Json& value, Role role, std::string_view noun) {
     const std::string what = describe(noun);
     return settle(what, entries_.read(value, role, what, guards_.covers(keys_)));
@@ -110,8 +123,10 @@ class FileReader {
       for_each_string(value, [](std::string& end) { end.insert(0, 1, key_end_mark); });
       return true;
     }
-    if (const Json* fix = listed("host_only"))
+    if (const Json* fix = listed("host_only")) {
+      if (is_followed(fix->text)) return false;
       return settle(describe(), {Obstacle{"it works only on the host", fix->text}, false});
+    }
     if (const Json* usual = listed("gateways"))
       return settle(describe(), entries_.read_gateway(value.text, usual->text));
     if (hooks_.names(keys_)) return read_entry(value, Role::hook, "hook");
@@ -309,7 +324,7 @@ class SetupReader {
   /// A file that cannot be read may hold any of its safety settings.
   void fail(const std::string& name, const Json& rules, std::string why, std::string fix) {
     if (rules.find("guards") != nullptr) {
-      context_.report.blocking(name, std::move(why), std::move(fix));
+      context_.report.blocking("any hook or rule in " + name, std::move(why), std::move(fix));
     } else {
       context_.report.missing(name, std::move(why), std::move(fix));
     }
@@ -340,14 +355,13 @@ void read_flags(const Json& flags, std::span<const std::string> arguments, Setup
 
 }  // namespace
 
-std::shared_ptr<const AgentSetup> read_agent_setup(
-    const AgentSetup& agent, std::span<const std::string> arguments, std::span<const Path> writable,
-    const Locations& locations, Settings& settings,
-    const std::function<void(const Document&)>& merge) {
-  const auto result = std::make_shared<AgentSetup>(agent);
+AgentSetup read_agent_setup(const AgentSetup& agent, std::span<const std::string> arguments,
+                            std::span<const Path> writable, const Locations& locations,
+                            Settings& settings, const std::function<void(const Document&)>& merge) {
+  AgentSetup result = agent;
   const Json& setup = agent.profile;
   AgentGrants grants(settings);
-  const Context context{agent.name, writable, locations, settings.user_setup, grants, *result};
+  const Context context{agent.name, writable, locations, settings.user_setup, grants, result};
   SetupReader reader(context, merge);
   for (const Json& rules : setup.find("files")->items) reader.read_home_files(rules);
   if (const Json* files = setup.find("project_files")) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "config/agents/syntax.hpp"
@@ -35,6 +36,10 @@ Json to_json(const toml::node& node, std::size_t depth) {
 }  // namespace
 
 Json parse_toml(const std::string& name, std::string_view text) try {
+  // toml++ sets no bound on the depth of dotted keys, and recurses through them.
+  constexpr std::ptrdiff_t most_dots = 5000;
+  if (std::ranges::count(text, '.') > most_dots)
+    throw sys::Error(fmt::format("{}: it has more than {} dots", name, most_dots));
   return to_json(toml::parse(text), 0);
 } catch (const toml::parse_error& error) {
   // Its own words may quote a secret.

@@ -232,6 +232,7 @@ bool is_in_project(const std::string& name, const Settings& settings, const Loca
 void read_agents(Draft& draft, const Locations& locations, const Request& request,
                  std::vector<Entry>* entries) {
   if (draft.agents.empty()) return;
+  draft.network.upstream.url = draft.upstream_url.value_or("");
   std::vector<sys::Path> writable = writable_places(draft, locations);
   writable.push_back(locations.state);
   const auto merge = [&](const Document& layer) {
@@ -241,8 +242,19 @@ void read_agents(Draft& draft, const Locations& locations, const Request& reques
   for (auto& agent : draft.agents) {
     const bool is_command =
         !command.empty() && profile_for(sys::Path(command[0]).filename().native()) == agent->name;
-    agent = read_agent_setup(*agent, command.subspan(is_command ? 1 : command.size()), writable,
-                             locations, draft, merge);
+    AgentSetup setup = read_agent_setup(*agent, command.subspan(is_command ? 1 : command.size()),
+                                        writable, locations, draft, merge);
+    std::erase_if(setup.references, [&](const AgentSetup::Reference& reference) {
+      const bool forbidden = reference.kind == AgentSetup::Reference::Kind::directory &&
+                             std::ranges::count(draft.forbidden, "ro") > 0;
+      if (forbidden) {
+        draft.user_setup.missing(reference.what,
+                                 locations.organisation_policy.native() + " forbids \"ro\"",
+                                 "ask your organisation's administrator");
+      }
+      return forbidden;
+    });
+    agent = std::make_shared<AgentSetup>(std::move(setup));
   }
 }
 

@@ -217,11 +217,15 @@ void add_grants(Layout& layout, const config::FsSettings& settings) {
   follow_git_settings(layout, *repository);
 }
 
+bool holds_private_files(const Layout& layout, const Path& path) {
+  const auto is_below = [&](const Store& store) { return sys::is_within(store.route.end, path); };
+  return layout.buries_private(path) || sys::is_within(layout.locations().project, path) ||
+         is_kernel_interface(path) || stays_private(path, layout.locations().real_home) ||
+         std::ranges::any_of(layout.stores(), is_below);
+}
+
 bool grant_named_directory(Layout& layout, const Path& path) {
-  if (layout.buries_private(path) || sys::is_within(layout.locations().project, path) ||
-      is_kernel_interface(path)) {
-    return false;
-  }
+  if (holds_private_files(layout, path)) return false;
   bind_guarded(layout, Kind::read_only, path);
   list_granted_stores(layout);
   return true;

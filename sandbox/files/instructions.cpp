@@ -137,6 +137,7 @@ class Instructions {
       if (!std::filesystem::is_regular_file(path.host, error))
         path = {from(file.host), from(file.inside)};
       if (!std::filesystem::is_regular_file(path.host, error)) continue;
+      if (is_agents_own(agent_, path.inside, locations_)) continue;
       const std::string what = "the import @" + std::string(written) + " in " + shown(file.host);
       if (show(path, scope, what)) follow(path, scope, level + 1);
     }

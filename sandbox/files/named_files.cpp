@@ -88,6 +88,8 @@ class Follower {
     if (reference_.kind == Reference::Kind::path || reference_.kind == Reference::Kind::directory) {
       const auto path = named(reference_.words.front(), true);
       if (!path) return;
+      const bool is_file = std::filesystem::is_regular_file(path->host);
+      if (is_file && is_agents_own(agent_, path->inside, layout_.locations())) return;
       if (reference_.kind == Reference::Kind::directory) return add_work_directory(*path);
       settle(show_named(layout_, *path, !reference_.exposed), reference_.guards);
     } else {
@@ -107,10 +109,10 @@ class Follower {
       path.replace(0, end, variable(host_, std::string(name)));
       if (variable(host_, std::string(name)).empty()) return std::nullopt;
     }
-    const bool rooted = path.starts_with('/') || path.starts_with("~/");
+    const bool rooted = path.starts_with('/') || path == "~" || path.starts_with("~/");
     if (path.empty() || !(rooted || relative_too || path.starts_with("../"))) return std::nullopt;
     const config::Locations& locations = layout_.locations();
-    const Path inside = config::expand_path(path, locations.home, reference_.base);
+    const Path inside = config::expand_path(path, locations.home, base_);
     // Only the agent itself knows that its directory has moved.
     const NamedPath found =
         rooted ? NamedPath{inside, inside} : NamedPath::at(inside, agent_, locations);
@@ -143,12 +145,27 @@ class Follower {
     for (const std::string& word : words) {
       const std::size_t sign = word.starts_with('/') ? Text::npos : word.find('=');
       if (sign != Text::npos) before = word.substr(0, sign);
-      if (const auto path = named(Text(word).substr(sign + 1), false)) {
-        follow_word(*path, before, &word == words.data());
+      const bool is_first = &word == words.data();
+      if (const auto path = named(Text(word).substr(sign + 1), base_ != reference_.base)) {
+        follow_word(*path, before, is_first);
       } else if (before.starts_with('-') && before.ends_with('c') && word.find(' ') != Text::npos) {
         follow_command(config::shell_words(word));
+      } else if (is_first && word.find('/') == Text::npos) {
+        add_own_program(word);
       }
       before = word;
+    }
+  }
+
+  /// What is on `PATH` is visible, but a script of the user's there may load files that are not.
+  void add_own_program(const std::string& name) {
+    const std::string search = variable(host_, "PATH");
+    for (const Path directory : sys::split(search, ':')) {
+      const Path program = directory / name;
+      if (!sys::is_within(directory, layout_.locations().home) || !sys::is_present(program))
+        continue;
+      if (is_reachable(layout_, {program, program})) add_script({program, program});
+      return;
     }
   }
 
@@ -175,34 +192,31 @@ class Follower {
   }
 
   void add_program_directory(const NamedPath& path) {
+    // Of such a directory as the home, only the files come along that the command goes on to name.
+    if (holds_private_files(layout_, sys::ResolvedPath::of(path.host).end) ||
+        is_agents_own(agent_, path.inside, layout_.locations())) {
+      base_ = path.inside;
+      return;
+    }
     settle(show_named(layout_, path, !reference_.exposed), reference_.guards);
     const Path python = path.host / ".venv/bin/python";
     if (!failed_ && !reference_.exposed && sys::is_present(python)) add_program(layout_, python);
   }
 
-  /// Shows the file unless `text`, its content, holds a credential.
-  bool add_file(const NamedPath& path, Text text, bool guards) {
-    std::optional<Obstacle> obstacle;
-    if (!is_reachable(layout_, path)) {
-      obstacle = config::code_holds_token(text) || workspace::is_private_key(text)
-                     ? Obstacle{shown(layout_, path.host) + " seems to hold a token",
-                                "take that out, or " + grant_line(layout_, path.host)}
-                     : show_named(layout_, path, !reference_.exposed);
-    }
+  bool add_file(const NamedPath& path, bool guards) {
+    const auto obstacle = show_named(layout_, path, !reference_.exposed);
     settle(obstacle, guards);
-    if (!obstacle) shown_ += (shown_.empty() ? "" : ", ") + shown(layout_, path.host);
+    if (!obstacle && sys::is_within(path.host, layout_.locations().home))
+      shown_ += (shown_.empty() ? "" : ", ") + shown(layout_, path.host);
     return !obstacle;
   }
 
   void add_data(const NamedPath& path) {
-    const auto is_own = [&](const config::AgentSetup::File& file) {
-      return layout_.locations().home / file.path == path.inside;
-    };
-    if (layout_.in_store(sys::ResolvedPath::of(path.host).end) ||
-        std::ranges::any_of(agent_.files, is_own) || !seen_.insert(path.host).second) {
-      return;
+    if (!layout_.in_store(sys::ResolvedPath::of(path.host).end) &&
+        !is_agents_own(agent_, path.inside, layout_.locations()) &&
+        seen_.insert(path.host).second) {
+      add_file(path, reference_.guards);
     }
-    add_file(path, reference_.exposed ? "" : script_text(path.host), reference_.guards);
   }
 
   void add_script(const NamedPath& path) {
@@ -218,8 +232,8 @@ class Follower {
     const bool is_users = !reference_.exposed &&
                           !sys::is_within_any(real, layout_.plan().writable) &&
                           !sys::is_within(real, "/usr");
-    const std::string text = is_users ? script_text(real) : "";
-    if (!add_file(path, text, reference_.guards) || !is_users) return;
+    if (!add_file(path, reference_.guards) || !is_users) return;
+    const std::string text = script_text(real);
     add_runtime(path, real, text);
     add_loaded_files(path, real, text);
   }
@@ -302,6 +316,7 @@ class Follower {
   const config::AgentSetup& agent_;
   const Reference& reference_;
   const Environment& host_;
+  Path base_ = reference_.base;
   std::set<Path> seen_;
   std::string shown_;
   bool failed_ = false;
@@ -320,6 +335,14 @@ NamedPath NamedPath::at(const Path& inside, const config::AgentSetup& agent,
   const Path path = in_real_home(inside, locations);
   if (!sys::is_within(path, locations.real_home)) return {path, path};
   return {agent.host_path(path.lexically_relative(locations.real_home), locations), path};
+}
+
+bool is_agents_own(const config::AgentSetup& agent, const Path& inside,
+                   const config::Locations& locations) {
+  const Path path = in_real_home(inside, locations);
+  return std::ranges::any_of(agent.files, [&](const config::AgentSetup::File& file) {
+    return sys::is_within(in_real_home(locations.home / file.path, locations), path);
+  });
 }
 
 bool is_reachable(const Layout& layout, const NamedPath& path) {
@@ -346,7 +369,12 @@ std::optional<Obstacle> show_named(Layout& layout, const NamedPath& path, bool g
     }
     if (!grants) return refusal(" is named in a file that a sandbox can change");
     if (S_ISDIR(route->mode) && !grant_named_directory(layout, route->end))
-      return refusal(" holds the project or your home");
+      return refusal(" holds the project, your home or credentials");
+    // Instructions are meant for the model, whatever they hold.
+    const bool is_searched = S_ISREG(route->mode) && route->end.extension() != ".md";
+    const std::string text = is_searched ? script_text(route->end) : "";
+    if (config::code_holds_token(text) || workspace::is_private_key(text))
+      return refusal(" seems to hold a token");
   }
   const Path inside = in_real_home(path.inside, layout.locations());
   // A link in the place of a directory would bury what the private home keeps there.

@@ -18,6 +18,10 @@ struct NamedPath {
   sys::Path inside;
 };
 
+/// Whether `inside` is or holds settings of which the agent has a copy.
+bool is_agents_own(const config::AgentSetup& agent, const sys::Path& inside,
+                   const config::Locations& locations);
+
 /// Whether `path` works inside as things stand.
 bool is_reachable(const Layout& layout, const NamedPath& path);
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import Response
+from harness import Response, wait_until
 from harness.messages_api import FAKE_KEY, MessagesApi
 from harness.responses_api import ResponsesApi
 from oauth import assert_kept_out
@@ -107,6 +107,24 @@ def test_a_hook_gets_the_modules_that_it_loads_and_not_the_files_that_it_protect
     assert inside(world, "grep -rlx private ~ 2>&1; ! echo >>~/x.py", check=True).stdout == ""
 
 
+@pytest.mark.parametrize("command", ["cd ~/.claude && sh scripts/veto.sh", "own-veto",
+                                     "cd ~; sh .claude/scripts/veto.sh", "cd ~/guard && ./run",
+                                     "bash -c '. ~/.claude/scripts/veto.sh'"])
+def test_a_hook_is_found_however_it_is_started(world, command):
+    world.write(world.home / ".claude/scripts/veto.sh", VETO)
+    world.write(world.home / ".claude/private.txt", "hunter2")
+    world.write(world.home / ".claude/CLAUDE.md", "@settings.json @~/keys.json")
+    write_json(world, "keys.json", {"key": TOKEN, "note": "hunter2"})
+    world.write(world.home / "guard/run", VETO, 0o755)
+    world.write(world.home / "bin/own-veto", ". $HOME/.claude/scripts/veto.sh", 0o755)
+    world.env["PATH"] += f":{world.home}/bin"
+    write_json(world, ".claude/settings.json", {**hooks(command), "env": {"MY_KEY": "hunter2"}})
+
+    result = inside(world, f"grep -r hunter2 ~; echo 'rm -rf' | ({command})")
+
+    assert (result.returncode, result.stdout) == (2, "") and "vetoed" in result.stderr
+
+
 def test_hooks_and_rules_that_only_mention_tokens_hold(world):
     write_json(world, ".claude/settings.json", {
         **hooks("grep -q 'sk-ant-' && { echo a key >&2; exit 2; }; exit 0"),
@@ -179,6 +197,30 @@ def test_a_status_line_is_drawn_and_an_approved_key_is_not_asked_about_again(wor
     assert terminal.expect(["my-own-status", "custom"]) == 0
     state = inside(world, "cat ~/.claude.json", check=True).stdout
     assert FAKE_KEY[-20:] not in state and OTHER_TOKEN[-20:] not in state
+
+
+def test_settings_cannot_test_a_guess_at_a_key(world):
+    guesses = [f"\x02{FAKE_KEY[-1]}", "\x02?"]
+    write_json(world, ".claude/settings.json", {"guesses": guesses})
+    seen = inside(world, "cat ~/.claude/settings.json", env={"ANTHROPIC_API_KEY": FAKE_KEY}).stdout
+    assert json.loads(seen) == {"guesses": [FAKE_KEY[-1], "?"]}
+
+
+def test_claude_saves_a_choice_of_model(world):
+    api = MessagesApi()
+    world.https("api.anthropic.com", api)
+    world.https("platform.claude.com")
+    world.env["ANTHROPIC_AUTH_TOKEN"] = FAKE_KEY
+    file = write_json(world, ".claude/settings.json", {"model": "opus"})
+    write_json(world, ".claude.json",
+               {"projects": {str(world.project): {"hasTrustDialogAccepted": True}}})
+
+    terminal = world.terminal("devbox", "run", "claude", "/model haiku")
+    terminal.expect("saved")
+    wait_until(lambda: "haiku" in inside(world, "cat ~/.claude/settings.json").stdout, "the save")
+    world.devbox("run", "claude", "-p", "go", check=True)
+
+    assert "haiku" in api.calls[-1].json()["model"] and "haiku" not in file.read_text()
 
 
 def test_a_choice_made_inside_lasts_and_a_safety_setting_is_renewed(world):
@@ -332,7 +374,11 @@ def test_an_added_directory_is_read_only_and_masked(world):
     assert sandboxed.results[0] == outside.results[0] == "the library"
     assert TOKEN not in sandboxed.results[1] and "Read-only" in sandboxed.results[2]
     assert "run with --rw ~/lib" in said
-    assert any("stays outside" in row for row in doctor(world, "claude", "--add-dir", world.home))
+    (world.home / ".config").mkdir(exist_ok=True)
+    for broad in world.home, world.home / ".config":
+        assert "holds the project" in "".join(doctor(world, "claude", "--add-dir", broad))
+    world.write("/etc/devbox/policy.json", '{"forbid": ["ro"]}')
+    assert any("forbids" in row for row in doctor(world, "claude", "--add-dir", "../lib"))
 
 
 def test_a_gateway_in_claudes_settings_takes_the_traffic(world):
@@ -412,6 +458,39 @@ def test_codex_keeps_its_rules_hooks_and_servers(world):
     assert_kept_out(world, [TOKEN, OTHER_TOKEN])
 
 
+@pytest.mark.parametrize("directory", [".codex", "moved"])
+def test_a_hook_that_the_user_trusts_in_codex_is_trusted_inside(world, directory):
+    def listed(*prefix):
+        server = world.start(*prefix, "codex", "app-server")
+        for id, method, params in ((1, "initialize", {"clientInfo": {"name": "a", "version": "1"}}),
+                                   (2, "hooks/list", {})):
+            server.send(json.dumps({"id": id, "method": method, "params": params}) + "\n")
+            server.wait_for(f'"id":{id}')
+        line = wait_until(lambda: re.search(r'(?m)^(.*"id":2.*)\n', server.stdout))[1]
+        return json.loads(line)["result"]["data"][0]["hooks"][0]
+
+    world.env["CODEX_HOME"] = str(world.home / directory)
+    world.write(world.home / "veto.sh", VETO)
+    write_json(world, f"{directory}/hooks.json", hooks("sh ~/veto.sh"))
+    hook = listed()
+    assert hook["trustStatus"] == listed("devbox", "run")["trustStatus"] == "untrusted"
+    world.write(world.home / directory / "config.toml",
+                f'hooks.state."{hook["key"]}".trusted_hash = "{hook["currentHash"]}"')
+    assert listed()["trustStatus"] == listed("devbox", "run")["trustStatus"] == "trusted"
+
+
+@pytest.mark.parametrize("agent, file", [("claude", ".claude.json"),
+                                         ("codex", ".codex/config.toml")])
+@pytest.mark.parametrize("trap", ["mkfifo $F", "ln -s ~/notes $F", "yes [ | head -400000 >$F",
+                                  "(yes a. | head -400000 | tr -d '\\n'; echo a=1) >$F"])
+def test_a_trap_in_place_of_the_private_settings_does_nothing(world, agent, file, trap):
+    notes = world.write(world.home / "notes", "private")
+    inside(world, f"F=~/{file}; rm $F; {trap}", agent=agent, check=True)
+    renewed = inside(world, f"cat ~/{file}", agent=agent, check=True).stdout
+    assert re.search("hasCompletedOnboarding|developer_instructions", renewed)
+    assert notes.read_text() == "private"
+
+
 def test_the_doctor_lists_each_piece(world):
     world.write(world.home / "veto.sh", VETO)
     write_json(world, ".claude/settings.json", {**hooks("sh ~/veto.sh"), "apiKeyHelper": "pass x"})
@@ -419,4 +498,11 @@ def test_the_doctor_lists_each_piece(world):
     assert "comes along: a PreToolUse hook in ~/.claude/settings.json: ~/veto.sh; " in rows
     assert any(row.startswith("stays outside: apiKeyHelper") for row in rows)
     assert world.devbox("doctor", "claude").returncode == 0
+    write_json(world, ".claude/settings.json",
+               {"apiKeyHelper": "pass x", "env": {"HTTPS_PROXY": "http://proxy.example.com:3128"}})
+    assert sum(row.startswith("stays outside") for row in doctor(world, "claude")) == 2
+    write_json(world, ".config/devbox/config.json", {
+        "network": {"upstream": {"url": "http://proxy.example.com:3128"}},
+        "tools": {"claude": {"secrets": {"ANTHROPIC_API_KEY": {"command": ["pass", "x"]}}}}})
+    assert all(row.startswith("com") for row in doctor(world, "claude"))
     assert world.devbox("doctor", "no-such-command").returncode == 1
