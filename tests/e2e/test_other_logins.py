@@ -19,12 +19,17 @@ def jwt(signature, seconds_left=3600):
     return ".".join([*(part.decode().rstrip("=") for part in parts), signature])
 
 
+def far_enough(request):
+    # Codex tries WebSocket again and again after any other status.
+    return Response.json({"error": {"message": "far enough"}},
+                         426 if "upgrade" in request.headers else 400)
+
+
 def test_codex_refreshes_its_login_inside(world):
     lifetimes = iter([-60])
     accounts = Accounts(lambda text: jwt(text, next(lifetimes, 864000)))
     world.https("auth.openai.com", accounts)
-    refusal = Response.json({"error": {"message": "far enough"}}, 400)
-    api = world.https("chatgpt.com", accounts.guarding(lambda request: refusal))
+    api = world.https("chatgpt.com", accounts.guarding(far_enough))
     tokens = {"id_token": jwt("s" * 40), "access_token": accounts.access,
               "refresh_token": accounts.refresh, "account_id": "account"}
     file = world.write(world.home / ".codex/auth.json", json.dumps(
@@ -72,8 +77,7 @@ def test_a_first_login_to_codex_inside_is_saved_outside(world):
     accounts = Accounts(lambda text: jwt(text, 864000))
     accounts.extra = lambda: {"id_token": jwt("i" * 40)}
     world.https("auth.openai.com", accounts)
-    refusal = Response.json({"error": {"message": "far enough"}}, 400)
-    api = world.https("chatgpt.com", accounts.guarding(lambda request: refusal))
+    api = world.https("chatgpt.com", accounts.guarding(far_enough))
     login = world.start("devbox", "run", "codex", "login")
     login.wait_for("port 1455 is published")
     state = wait_until(lambda: re.search(r"state=([\w-]+)", login.stderr))[1]
@@ -83,8 +87,9 @@ def test_a_first_login_to_codex_inside_is_saved_outside(world):
     reply = browser.getresponse()
     reply.read()
     browser.request("GET", "/success")
-    assert login.wait() == 0 and "is saved in ~/.codex/auth.json" in login.stderr
+    browser.getresponse().read()
     browser.close()
+    assert login.wait() == 0 and "is saved in ~/.codex/auth.json" in login.stderr
 
     for prefix in ("devbox", "run"), ():
         api.requests.clear()

@@ -23,7 +23,7 @@ def paste(text):
 
 
 def copy_to_clipboard(world, image):
-    world.start("Xvfb", ":7", "-displayfd", "1").wait_for("7")
+    world.start("Xvfb", ":7", "-noreset", "-displayfd", "1").wait_for("7")
     world.env["DISPLAY"] = ":7"
     world.start("xclip", "-quiet", "-selection", "clipboard", "-target", "image/png", image)
     wait_until(lambda: "image/png" in world.run("xclip", "-selection", "clipboard", "-target",
