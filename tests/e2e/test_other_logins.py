@@ -20,9 +20,7 @@ def jwt(signature, seconds_left=3600):
 
 
 def far_enough(request):
-    # Codex tries WebSocket again and again after any other status.
-    return Response.json({"error": {"message": "far enough"}},
-                         426 if "upgrade" in request.headers else 400)
+    return Response.json({"error": {"message": "far enough"}}, 400)
 
 
 def test_codex_refreshes_its_login_inside(world):
@@ -93,9 +91,14 @@ def test_a_first_login_to_codex_inside_is_saved_outside(world):
 
     for prefix in ("devbox", "run"), ():
         api.requests.clear()
-        assert "far enough" in world.run(*prefix, "codex", "exec", "--skip-git-repo-check",
-                                         "go").stderr
-        assert any(r.headers.get("chatgpt-account-id") == "account" for r in api.requests)
+        run = world.start(*prefix, "codex", "exec", "--skip-git-repo-check", "-")
+        run.send("go")
+        run.popen.stdin.close()
+        wait_until(lambda: any(
+            (r.headers.get("authorization"), r.headers.get("chatgpt-account-id"))
+            == (f"Bearer {accounts.access}", "account") for r in api.requests), "a request")
+        run.popen.terminate()
+        wait_until(lambda: not world.processes(), "Codex to end")
     assert_kept_out(world, accounts.issued)
 
 
