@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/discover/formats.hpp"
+#include "config/tokens.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -43,6 +44,13 @@ std::size_t end_of_url(Text value, std::size_t mark) {
 Text variable_name(Text inner) {
   if (inner.starts_with("env.")) inner.remove_prefix(4);
   return inner.substr(0, inner.find_first_of("?:-"));
+}
+
+/// npm and Yarn name settings by their registry's URL, without its scheme.
+bool names_token(const std::string& name) {
+  return name.starts_with("//") &&
+         std::ranges::any_of(sys::split(Text(name).substr(0, name.rfind("/:")), '/'),
+                             has_token_word);
 }
 
 std::string expanded(Text value, const Variables& host) {
@@ -97,7 +105,13 @@ void Excerpt::set_mistake(std::size_t line) {
 
 std::optional<std::string> Excerpt::take(const KeyPatterns& key, Text value, std::size_t table) {
   std::string real = host != nullptr ? expanded(value, *host) : std::string(value);
-  const Fate fate = key.fate_of(real);
+  Fate fate = key.fate_of(real);
+  if ((fate == Fate::kept || fate == Fate::stand_in) &&
+      std::ranges::any_of(key.path(), names_token))
+    fate = Fate::ignored;
+  // An alias or a list of flags can hold anything.
+  const bool has_flags = real.starts_with('-') || real.find(" -") != Text::npos;
+  if (fate == Fate::kept && has_flags && setting_holds_token(real)) fate = Fate::left_out;
   settings.push_back({key.path(), real, table, fate});
   if (fate == Fate::stand_in) {
     const Text name = value.starts_with("${") && value.find('}') == value.size() - 1

@@ -65,19 +65,25 @@ class GradleScript {
   }
 
   void record(const std::string& key, std::string value) {
-    excerpt_.settings.push_back({{key}, std::move(value), excerpt_.tables, Fate::ignored});
+    excerpt_.settings.push_back({{key}, std::move(value), table_, Fate::ignored});
     recorded_ = true;
   }
 
   void read_code(char c) {
     excerpt_.text += c;
     skip_to(1);
-    if ((c == '{' || c == '(') && last_name(statement_) == "maven") ++excerpt_.tables;
+    if ((c == '{' || c == '(') && table_ == 0 && last_name(statement_) == "maven")
+      table_ = ++excerpt_.tables;
     if (Text("{};\n").find(c) == Text::npos) {
       if (statement_.size() < 256) statement_ += c;
       return;
     }
     if (!recorded_ && !subject().empty()) record(subject(), "${" + last_name(statement_) + '}');
+    if (table_ != 0) depth_ += c == '{' ? 1 : c == '}' ? -1 : 0;
+    if (depth_ <= 0) {
+      table_ = 0;
+      depth_ = 0;
+    }
     statement_.clear();
     recorded_ = false;
   }
@@ -105,7 +111,7 @@ class GradleScript {
     }
     if (value.find("://") != Text::npos) {
       if (!mentions(code, "url uri maven repo mirror")) return Excerpt::of_value(value).text;
-      return *excerpt_.take(url_, value, excerpt_.tables);
+      return *excerpt_.take(url_, value, table_);
     }
     if (value.starts_with('$') && value.find_first_of(" (") == Text::npos && !key.empty()) {
       record(key, "${" + last_name(value) + '}');
@@ -123,6 +129,8 @@ class GradleScript {
   const KeyPatterns url_ = KeyPatterns("url").below("url");
   std::string statement_;  ///< Its code so far, without literals.
   bool recorded_ = false;
+  std::size_t table_ = 0;  ///< Of the `maven` block that is open; 0 outside one.
+  int depth_ = 0;          ///< Within that block.
   std::vector<std::pair<std::string, std::string>> definitions_;
 };
 

@@ -238,6 +238,7 @@ class LoginFinder {
   }
 
   void read_gradle(const Setting& setting) {
+    if (setting.table == 0) return;
     const auto own = [&](const char* key) {
       const std::string value = sibling(setting, key);
       return gradle_value(value.empty() ? "${" + sibling(setting, "name") + key + '}' : value);
@@ -264,10 +265,15 @@ std::optional<Rule> rule_of(const std::string& url) try {
   return std::nullopt;
 }
 
-bool may_reach(const NetworkSettings& network, const Host& host) {
-  return network.has_egress() &&
-         (network.mode == Mode::all || network.unknown != Unknown::deny ||
-          std::ranges::any_of(network.allow, [&](const Rule& rule) { return rule.covers(host); }));
+/// One server often holds the registries of all families, side by side.
+bool may_reach(const NetworkSettings& network, const Rule& registry) {
+  const auto overlaps = [&](const Rule& rule) {
+    const std::string start = rule.path.substr(0, rule.path.find('*'));
+    return rule.covers(registry.host) &&
+           (start.starts_with(registry.path) || (registry.path + '/').starts_with(start));
+  };
+  return network.has_egress() && (network.mode == Mode::all || network.unknown != Unknown::deny ||
+                                  std::ranges::any_of(network.allow, overlaps));
 }
 
 /// Why `login` is of no use to the proxy, if it is not.
@@ -303,7 +309,7 @@ std::vector<RegistryLogin> find_registry_logins(const std::vector<PackageSource>
   std::vector<RegistryLogin> logins;
   for (RegistryLogin& login : finder.logins) {
     const auto rule = rule_of(login.url);
-    if (!rule || !may_reach(network, rule->host)) continue;
+    if (!rule || !may_reach(network, *rule)) continue;
     const std::string what = fmt::format("the login for {} of {}", login.url, login.source);
     const auto first = std::ranges::find(logins, login.url, &RegistryLogin::url);
     if (first != logins.end()) {

@@ -103,6 +103,7 @@ void drop_repeats(std::vector<Item>& items) {
 Settings settle(Draft draft, const Locations& locations, const Overrides& flags) {
   settle_mode(draft, locations);
   settle_upstream(draft);
+  draft.env.may_pass = std::ranges::count(draft.forbidden, "env") == 0;
   note_idle_flags(draft, flags);
   note_loopback_rules(draft);
   note_closed_base_urls(draft);

@@ -39,6 +39,7 @@ struct UndoSettings {
 struct EnvSettings {
   std::vector<std::string> pass;  ///< Names of host variables; a final `*` matches any ending.
   std::map<std::string, std::string> set;
+  bool may_pass = true;         ///< False if the organisation keeps the host's variables out.
   std::vector<sys::Path> path;  ///< Absolute. Goes before the rest of `PATH`, in this order.
 };
 

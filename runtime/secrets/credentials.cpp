@@ -89,7 +89,7 @@ RunCredentials::RunCredentials(const config::Settings& settings, const config::L
   const SecretSources sources(settings, locations, files);
   bind_secrets(sources, files);
   offer_logins(sources, files);
-  if (files.has_registry_logins) bind_registry_logins(settings, files, opened().registries());
+  if (!files.login_families.empty()) bind_registry_logins(settings, files, opened().registries());
 }
 
 RunCredentials::~RunCredentials() = default;

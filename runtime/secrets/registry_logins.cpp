@@ -77,10 +77,14 @@ void bind_registry_logins(const config::Settings& settings, sandbox::FilePlan& f
                           proxy::credentials::RegistryAccess& access) {
   const config::Locations& locations = files.workspace.locations;
   const sandbox::Environment host = sandbox::host_environment();
+  std::vector<config::PackageSource> sources;
+  for (const std::string& family : files.login_families) {
+    std::ranges::move(config::read_package_sources(locations, host, files.writable, family),
+                      std::back_inserter(sources));
+  }
   std::vector<RegistryLogin> logins =
-      config::find_registry_logins(config::read_package_sources(locations, host, files.writable),
-                                   config::read_netrc(locations, host, files.writable), host,
-                                   settings.network, settings.profile.name, files.user_setup);
+      config::find_registry_logins(sources, config::read_netrc(locations, host, files.writable),
+                                   host, settings.network, settings.profile.name, files.user_setup);
   std::ranges::stable_sort(logins, std::greater(),
                            [](const RegistryLogin& login) { return login.url.size(); });
   for (const RegistryLogin& login : logins) {

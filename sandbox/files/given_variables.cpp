@@ -67,14 +67,17 @@ void add_given_variables(Layout& layout, const config::Settings& settings,
         std::ranges::any_of(sys::split(host_prefixes, ' '),
                             [&](Text prefix) { return name.starts_with(prefix); }))
       continue;
-    if (is_plain(name, request.host.at(name))) {
+    if (settings.env.may_pass && is_plain(name, request.host.at(name))) {
       plan.environment[name] = request.host.at(name);
     } else {
       withheld.push_back(name);
     }
   }
   if (withheld.empty()) return;
-  plan.user_setup.missing(fmt::format("${}", fmt::join(withheld, ", $")), "it may be a secret",
+  const std::string what = fmt::format("${}", fmt::join(withheld, ", $"));
+  if (!settings.env.may_pass)
+    return plan.user_setup.missing(what, "your organisation forbids passing variables", "");
+  plan.user_setup.missing(what, "it may be a secret",
                           R"(name it under "env.pass" or "secrets" in .devbox.json)");
 }
 

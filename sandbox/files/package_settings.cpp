@@ -35,9 +35,10 @@ class PackageSettings {
     const auto logins = config::find_registry_logins(
         sources_, config::read_netrc(layout_.locations(), host_, plan_.writable), host_,
         settings_.network, settings_.profile.name, setup_);
-    plan_.has_registry_logins = !logins.empty();
-    for (const config::RegistryLogin& login : logins)
+    for (const config::RegistryLogin& login : logins) {
+      plan_.login_families.insert(login.family);
       plan_.environment.insert(login.variables.begin(), login.variables.end());
+    }
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -85,7 +86,8 @@ struct FilePlan {
   sys::Path downloads;
   /// By host, the CAs of the user's package managers, as PEM.
   std::map<std::string, std::string> authorities;
-  bool has_registry_logins = false;  ///< Their values are read once the view's process is forked.
+  /// The families that have a login. The values are read once the view's process is forked.
+  std::set<std::string> login_families;
   /// Host directories, made if missing, where the sandbox leaves data for host programs to read.
   /// Only plain files and directories stay there.
   std::vector<sys::Path> records;

@@ -83,6 +83,8 @@ def test_a_commands_own_variables_arrive_and_secrets_are_named(world, shell):
     result = typed(world, f"MODE=web:api SHARD=2 DB_LOGIN=hunter2 {show}")
     assert result.stdout == "web:api,2,,\n"
     assert "$DB_LOGIN does not come along" in result.stderr and "hunter2" not in result.stderr
+    world.write("/etc/devbox/policy.json", '{"forbid": ["env"]}')
+    assert typed(world, f"SHARD=2 {show}").stdout == ",,,\n"
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
