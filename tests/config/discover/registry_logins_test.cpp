@@ -11,7 +11,7 @@ using Strings = std::vector<std::string>;
 
 struct Home {
   /// Each as "URL USER VALUE".
-  Strings logins(config::NetworkSettings network = {.mode = config::Mode::all}) {
+  Strings logins(const config::NetworkSettings& network = {.mode = config::Mode::all}) {
     scratch.write("project/file", "");
     const auto locations = config::Locations::at(scratch.path(), scratch.path() / "project");
     const auto sources = config::read_package_sources(locations, {}, {&locations.project, 1});
