@@ -24,8 +24,8 @@ namespace {
 using sys::Path;
 
 /// But for the first, each is a directory of a project's state.
-constexpr std::array<std::string_view, 6> kinds = {"caches", "logs", "homes",
-                                                   "forks",  "held", "quarantine"};
+constexpr std::array<std::string_view, 7> kinds = {"caches", "logs", "homes",     "forks",
+                                                   "held",   "undo", "quarantine"};
 
 struct Options {
   std::vector<std::string> kinds;
@@ -124,7 +124,7 @@ std::uint64_t survey(const Project& project, const Options& options, Removals& r
     std::ranges::move(paths_of(project, kind), std::back_inserter(removals.paths));
   }
   const auto is_settled = [&](std::string_view kind) {
-    return named(kind) || (kind == "held" && bytes_of(project, kind) == 0);
+    return named(kind) || ((kind == "held" || kind == "undo") && bytes_of(project, kind) == 0);
   };
   if (project.gone && !live && std::all_of(kinds.begin() + 1, kinds.end(), is_settled)) {
     removals.paths.push_back(sys::ResolvedPath::of(project.locations.project_state).end);
@@ -159,7 +159,7 @@ int clean(Options options) {
 void declare(Command& command) {
   const auto options = std::make_shared<Options>();
   command.words("KIND", options->kinds, 0, kinds.size(),
-                "Any of caches (the default), logs, homes, forks, held, quarantine");
+                "Any of caches (the default), logs, homes, forks, held, undo, quarantine");
   command.flag("-n,--dry-run", options->dry_run, "Show the sizes and remove nothing");
   command.flag("--all", options->all, "For every project");
   command.flag("--gone", options->gone, "For the projects that were deleted or replaced");

@@ -84,6 +84,8 @@ inline constexpr std::size_t undo_journal_bytes = 256 << 20;
 inline constexpr std::size_t undo_recopied_bytes = 1 << 30;
 /// The space that no copy for undo takes from the disk.
 inline constexpr std::size_t undo_free_bytes = 256 << 20;
+/// The files that a run names at once when it cannot keep them.
+inline constexpr std::size_t undo_notices = 3;
 /// The runs of a project that can be undone.
 inline constexpr std::size_t undo_runs = 1000;
 /// A view that gives no sign of life for this long ends the run.

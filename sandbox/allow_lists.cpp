@@ -65,6 +65,7 @@ constexpr std::initializer_list<int> on_files = {
     SCMP_SYS(fchmod), SCMP_SYS(fchmodat), SCMP_SYS(utimensat), SCMP_SYS(getxattr),
     SCMP_SYS(listxattr), SCMP_SYS(setxattr), SCMP_SYS(removexattr), SCMP_SYS(name_to_handle_at),
     SCMP_SYS(fanotify_init), SCMP_SYS(fanotify_mark), SCMP_SYS(pidfd_open),
+    SCMP_SYS(sendfile), SCMP_SYS(flistxattr), SCMP_SYS(fgetxattr), SCMP_SYS(fsetxattr),
 };
 // clang-format on
 

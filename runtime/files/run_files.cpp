@@ -10,6 +10,8 @@
 #include "workspace/gate/listing.hpp"
 #include "workspace/gate/upgrade.hpp"
 #include "workspace/git/old_objects.hpp"
+#include "workspace/undo/losses.hpp"
+#include "workspace/undo/store.hpp"
 
 namespace devbox::runtime {
 namespace {
@@ -100,6 +102,7 @@ void RunFiles::follow(ViewProcess::Record record) {
 }
 
 void RunFiles::feed_leak_guard(LeakGuardFeed::Watch watch, LeakGuardFeed::Notify notify) {
+  if (view_) view_->announce_to(notify);
   feed_.connect(std::move(watch), std::move(notify));
 }
 
@@ -173,6 +176,7 @@ RunFiles::Outcome RunFiles::finish() {
                     "the project is not swept: {}; once that is mended, run devbox here again",
                     error.what());
   }
+  append(outcome.lines, workspace::undo::conclude_run(files_.workspace));
   append(outcome.lines, memory_->changes(locations));
   if (const auto names = names_beside_project(); !names.empty()) {
     outcome.lines.push_back(fmt::format("written to the sandbox's own {}, and gone with it: {}",

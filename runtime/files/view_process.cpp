@@ -11,8 +11,12 @@
 #include "runtime/proxy/scrub.hpp"
 #include "sandbox/allow_lists.hpp"
 #include "sandbox/landlock.hpp"
+#include "sandbox/owners.hpp"
+#include "sys/text.hpp"
 #include "sys/wiping.hpp"
 #include "sys/worker.hpp"
+#include "workspace/undo/losses.hpp"
+#include "workspace/undo/store.hpp"
 #include "workspace/view/server.hpp"
 
 #ifdef DEVBOX_SANITIZED
@@ -36,6 +40,15 @@ struct ReadBlob {
 struct SecretFile {
   sys::Path path;
   std::string content;
+};
+
+struct FileEvents {
+  std::vector<workspace::view::CallerEvents> rows;
+};
+
+struct CannotKeep {
+  sys::Path path;
+  int error;
 };
 
 struct Surveyed {};
@@ -67,16 +80,40 @@ struct Sockets {
 void confine(const workspace::Gate& gate, const std::vector<sys::Path>& own,
              const sys::Descriptor& root) {
   std::vector<sys::Path> readable = gate.plan().roots();
+  // For the names of its callers. Landlock keeps it from their memory, variables and descriptors.
+  readable.emplace_back("/proc");
   std::vector<sys::Path> writable = own;
   for (const workspace::Grant& grant : gate.plan().grants) {
     if (grant.writable) writable.push_back(grant.path);
   }
 #ifdef DEVBOX_SANITIZED
   ::__sanitizer_get_report_path();
-  readable.insert(readable.end(), {"/proc/self", "/proc/self/exe", "/usr"});
+  readable.insert(readable.end(), {"/proc/self/exe", "/usr"});
 #endif
   sandbox::keep_only_trees(readable, writable, root);
   sandbox::keep_only_file_calls();
+}
+
+/// Names each event's process as the log names that of a request.
+std::vector<workspace::FileEvent> with_processes(std::vector<view::CallerEvents> rows) {
+  // Below devbox's pid namespace lies the helper's, and then the sandbox's.
+  constexpr std::size_t sandbox_level = 2;
+  std::vector<workspace::FileEvent> events;
+  for (auto& [caller, row] : rows) {
+    const bool is_known = caller.pids.size() > sandbox_level;
+    std::error_code ended;
+    const sys::Path directory =
+        is_known ? std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", caller.pids[0]), ended)
+                 : "";
+    const std::string command =
+        sandbox::describe_command(sys::split(caller.arguments, '\0'), "/" / directory);
+    for (workspace::FileEvent& event : row) {
+      event.pid = is_known ? caller.pids[sandbox_level] : 0;
+      event.command = command;
+      events.push_back(std::move(event));
+    }
+  }
+  return events;
 }
 
 [[noreturn]] void serve(const workspace::Plan& plan, view::Mounted mounted, Sockets sockets,
@@ -90,7 +127,8 @@ void confine(const workspace::Gate& gate, const std::vector<sys::Path>& own,
   static Channel requests(std::move(sockets.requests), sys::ipc::unlimited);
   Channel mounts(std::move(sockets.mounts), sys::ipc::unlimited);
   const std::vector<sys::Path> own{plan.state / "held" / plan.profile,
-                                   workspace::Survey::index_directory(plan)};
+                                   workspace::Survey::index_directory(plan),
+                                   workspace::undo::store_of(plan.state)};
   for (const sys::Path& directory : own) sys::make_private_directories(directory);
   workspace::Gate gate(
       plan,
@@ -108,7 +146,10 @@ void confine(const workspace::Gate& gate, const std::vector<sys::Path>& own,
   auto& server = *new view::Server(
       gate, std::move(mounted), orders,
       {[&](const sys::Path& path, ino_t inode) { mounts.call(Bind{path, inode}); },
-       [&] { requests.send(Surveyed{}); }, [&] { requests.send(Alive{}); }},
+       {[&](std::vector<view::CallerEvents> rows) { requests.send(FileEvents{std::move(rows)}); },
+        [&](std::string_view path, int error) { requests.send(CannotKeep{path, error}); }},
+       [&] { requests.send(Surveyed{}); },
+       [&] { requests.send(Alive{}); }},
       launch);
   confine(gate, own, root);
   server.run();
@@ -179,6 +220,14 @@ void ViewProcess::answer_requests() {
       .on<ReadBlob>(
           [this](const ReadBlob& call) { return services_.blob(call.work_tree, call.id); })
       .on<SecretFile>([this](SecretFile file) { feed_.add(file.path, std::move(file.content)); })
+      .on<FileEvents>([this](FileEvents batch) {
+        const std::lock_guard lock(listeners_mutex_);
+        if (record_) record_(with_processes(std::move(batch.rows)));
+      })
+      .on<CannotKeep>([this](const CannotKeep& loss) {
+        const std::lock_guard lock(listeners_mutex_);
+        if (notify_) notify_(workspace::undo::cannot_keep_line(plan_, loss.path, loss.error));
+      })
       .on<Surveyed>([this](Surveyed) { feed_.complete(); })
       .on<Alive>([](Alive) {});
   // Pings are counted and not timed, since devbox itself may have been stopped.
@@ -198,6 +247,11 @@ void ViewProcess::answer_requests() {
 void ViewProcess::follow(Record record) {
   const std::lock_guard lock(listeners_mutex_);
   record_ = std::move(record);
+}
+
+void ViewProcess::announce_to(LeakGuardFeed::Notify notify) {
+  const std::lock_guard lock(listeners_mutex_);
+  notify_ = std::move(notify);
 }
 
 void ViewProcess::catch_up() { orders_->call(view::calls::CatchUp{}); }

@@ -32,6 +32,8 @@ class ViewProcess {
   void start();
   using Record = std::function<void(std::vector<workspace::FileEvent>)>;
   void follow(Record record);
+  /// `notify` gets what the user must hear at once, on another thread.
+  void announce_to(LeakGuardFeed::Notify notify);
   /// Returns once the sandbox sees all that the host has done so far. Any thread may call it.
   void catch_up();
   /// Once the sandbox is empty. Throws if the server was lost.
@@ -51,6 +53,7 @@ class ViewProcess {
   std::function<void()> on_loss_;
   std::mutex listeners_mutex_;
   Record record_;
+  LeakGuardFeed::Notify notify_;
   sys::Path place_;
   sys::ForkedChild process_;
   std::optional<sys::ipc::Channel> orders_;

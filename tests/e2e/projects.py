@@ -28,7 +28,7 @@ def inside(world: World, script: str, *flags: str | Path, **options: Any) -> Res
 
 def held(world: World, *flags: str) -> dict[str, str]:
     """The state of each held change, by its path in the project."""
-    lines = world.devbox("changes", "--json", *flags, check=True).stdout.splitlines()
+    lines = world.devbox("changes", "--json", "--held", *flags, check=True).stdout.splitlines()
     return {str(Path(change["path"]).relative_to(world.project)): change["state"]
             for change in map(json.loads, lines)}
 

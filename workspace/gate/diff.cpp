@@ -63,7 +63,7 @@ std::string Differ::text(const std::string& label, const Snapshot& before, const
   if (whole && before.content == after.content) return start;
   if (!whole || (binary == Binary::named &&
                  (before.content + after.content).find('\0') != std::string::npos)) {
-    return start + fmt::format("{} files differ: {} bytes on the host, {} in the sandbox\n",
+    return start + fmt::format("{} files differ: {} bytes before, {} after\n",
                                whole ? "Binary" : "Large", before.size, after.size);
   }
   return start + fmt::format("--- {}\n+++ {}\n{}", before.exists() ? "a/" + name : "/dev/null",

@@ -67,7 +67,7 @@ class Comparison {
         gate_.put(path, gate_.present(path, gate_.place_of(path)).snapshot(path), {});
         gate_.save(path);
       }
-      if (!replace(path, file, {})) refuse(EBUSY);
+      if (!gate_.replace_on_host(path, file, {})) refuse(EBUSY);
     }
   }
 

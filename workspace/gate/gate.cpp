@@ -134,8 +134,7 @@ bool Gate::is_users_secret(const Path& path, const Place& place) {
 
 void Gate::note_read(const Path& path, const Version& version) {
   constexpr std::size_t most = 1000;
-  if (version.source == Source::stand_in && summary_.stand_ins.size() < most)
-    summary_.stand_ins[path] = version.keys;
+  if (summary_.stand_ins.size() < most) summary_.stand_ins[path] = version.keys;
 }
 
 void Gate::check_writable(const Path& path, const Place& place) {
@@ -177,7 +176,10 @@ bool Gate::is_transient(const Place& place) const {
 }
 
 void Gate::save(const Path& path) {
-  if (unsaved_.contains(path) && held_.find(path) != nullptr) held_.save(path);
+  if (unsaved_.contains(path) && held_.find(path) != nullptr) {
+    held_.save(path);
+    saved_.insert(path);
+  }
   unsaved_.erase(path);
 }
 
@@ -198,11 +200,22 @@ Snapshot Gate::moved_version(const Path& from, Snapshot file, const Path& to) {
   return file;
 }
 
+void Gate::observe(Observer observer) {
+  observer_ = std::move(observer);
+  held_.observe(observer_.around_write);
+}
+
+bool Gate::replace_on_host(const Path& path, const Snapshot& found, const Snapshot& wanted) const {
+  bool done = false;
+  observer_.around_write(path, {}, [&] { done = replace(path, found, wanted); });
+  return done;
+}
+
 bool Gate::publish(const Path& path, const Place& place, const Snapshot& host,
                    const Snapshot& wanted) {
   if (wanted.exists() && git::is_object_name(path.filename().native()))
     history_.note_arrival(path, sys::memory_file(wanted.content).get());
-  if (!replace(path, host, wanted)) return false;
+  if (!replace_on_host(path, host, wanted)) return false;
   if (!wanted.exists()) return true;
   if (wanted.is_file() && place.secret != Secret::none) {
     // With the sandbox's content, whatever the host may have written since.
@@ -234,7 +247,7 @@ bool Gate::pass_directory_removal(const Path& path, const Place& place, bool rep
   for (const Path& child : held_.in(path)) settle(child, repository_goes);
   // A policy goes only after all else.
   settle(path / config::project_file_name, false);
-  if (!replace(path, Snapshot::glance(path), {})) return false;
+  if (!replace_on_host(path, Snapshot::glance(path), {})) return false;
   rules_.forget_layout(path);
   return true;
 }
@@ -305,12 +318,16 @@ void Gate::settle(const Path& path, bool repository_goes) {
   if (done) {
     held_.drop(path);
     unsaved_.erase(path);
+    saved_.erase(path);
     removals_.erase(path);
     if (removal) writers_.erase(path);
     return;
   }
   if (removal) removals_.insert(path);
+  const bool is_news = unsaved_.contains(path) || saved_.contains(path);
   save(path);
+  saved_.erase(path);
+  if (is_news) observer_.on_held(path);
 }
 
 void Gate::revive_directory(const Path& path, const Place& place) {

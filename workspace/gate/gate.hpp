@@ -46,6 +46,14 @@ class Gate {
   HeldChanges& held() { return held_; }
   Vetting& vetting() { return vetting_; }
 
+  struct Observer {
+    AroundWrite around_write = write_plainly;
+    std::function<void(const sys::Path&)> on_held = [](const sys::Path&) {};
+  };
+  void observe(Observer observer);
+  /// As `replace`, in the observer's sight.
+  bool replace_on_host(const sys::Path& path, const Snapshot& found, const Snapshot& wanted) const;
+
   /// The place of `path`, with the class of the very file that the host has there.
   Place place_of(const sys::Path& path) const;
 
@@ -57,6 +65,7 @@ class Gate {
   bool is_listed(const sys::Path& path, const Place& place);
   /// Whether the host has a secret here that no sandbox may replace.
   bool is_users_secret(const sys::Path& path, const Place& place);
+  /// For a stand-in.
   void note_read(const sys::Path& path, const Version& version);
 
   /// Throws `std::system_error` if the sandbox may not begin to change the file.
@@ -114,6 +123,8 @@ class Gate {
   std::set<sys::Path> revived_;
   std::set<sys::Path> removals_;  ///< Held in this run.
   std::set<sys::Path> unsaved_;
+  std::set<sys::Path> saved_;  ///< And not settled since.
+  Observer observer_;
   std::map<sys::Path, pid_t> writers_;
   std::map<sys::Path, std::string> originals_;  ///< A digest for each file in `Summary::passed`.
   Summary summary_;

@@ -110,17 +110,20 @@ void HeldChanges::save(const Path& path) {
   writer.number(change.modified.count()).text(change.base).text(change.base_text).text(change.run);
   sys::make_private_directories(directory_);
   const std::string name = name_for(path);
-  write_own_file(directory_ / name, writer.bytes);
+  around_write_(directory_ / name, path, [&] { write_own_file(directory_ / name, writer.bytes); });
   saved_[name] = path;
   stamps_[name] = stamp_of(directory_ / name);
 }
 
 void HeldChanges::drop(const Path& path) {
   if (!changes_.contains(path)) return;
-  const std::string name = name_for(path);
-  erase(Path(path));
+  // `path` may be the change's own.
+  const Path subject = path;
+  const std::string name = name_for(subject);
+  erase(subject);
   stamps_.erase(name);
-  if (saved_.erase(name) > 0) ::unlink((directory_ / name).c_str());
+  if (saved_.erase(name) > 0)
+    around_write_(directory_ / name, subject, [&] { ::unlink((directory_ / name).c_str()); });
 }
 
 std::vector<std::string> HeldChanges::changed_files() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -27,6 +28,14 @@ struct Change {
   std::string run;
 };
 
+/// Has `write` make, replace or remove `file`. A `subject` is the path whose held change that
+/// stores.
+using AroundWrite = std::function<void(const sys::Path& file, const sys::Path& subject,
+                                       const std::function<void()>& write)>;
+inline void write_plainly(const sys::Path&, const sys::Path&, const std::function<void()>& write) {
+  write();
+}
+
 /// The held changes of one profile in one project, a file for each. Several runs, and the commands
 /// that review them, may have it open at once.
 class HeldChanges {
@@ -35,6 +44,8 @@ class HeldChanges {
   static std::vector<std::string> profiles(const sys::Path& state);
 
   HeldChanges(const sys::Path& state, const std::string& profile);
+
+  void observe(AroundWrite around_write) { around_write_ = std::move(around_write); }
 
   const sys::Path& directory() const { return directory_; }
   const std::map<sys::Path, Change>& all() const { return changes_; }
@@ -63,6 +74,7 @@ class HeldChanges {
   void erase(const sys::Path& path);
 
   sys::Path directory_;
+  AroundWrite around_write_ = write_plainly;
   std::map<sys::Path, Change> changes_;
   std::map<std::string, sys::Path> saved_;     ///< By the name of the file.
   std::map<std::string, std::string> stamps_;  ///< Of each file, as it was read or written.

@@ -70,10 +70,10 @@ std::optional<std::string> History::tracked_id(const Path& path) {
   return found == files->end() ? "" : found->second;
 }
 
-bool History::tracks_below(const Path& directory) {
+std::optional<bool> History::find_below(const Path& directory) {
   const auto repository = repository_of(directory);
   const git::Tracked* files = repository ? tracked(*repository) : nullptr;
-  if (files == nullptr) return false;
+  if (files == nullptr || files->empty()) return std::nullopt;
   const std::string start = directory.lexically_relative(repository->work_tree).native() + '/';
   const auto next = files->lower_bound(start);
   return next != files->end() && next->first.starts_with(start);

@@ -23,7 +23,11 @@ class History {
 
   /// The id that the index has for `path`: empty if none, nothing if git cannot say.
   std::optional<std::string> tracked_id(const sys::Path& path);
-  bool tracks_below(const sys::Path& directory);
+  bool tracks_below(const sys::Path& directory) { return find_below(directory).value_or(false); }
+  /// False too where there is no repository, or git cannot say.
+  bool tracks_none_below(const sys::Path& directory) {
+    return !find_below(directory).value_or(true);
+  }
   std::optional<std::string> blob(const sys::Path& path, const std::string& id) const;
   /// Changes whenever one of those answers may.
   std::string index_stamp(const sys::Path& path) const;
@@ -53,6 +57,7 @@ class History {
 
   using ObjectTest = std::function<bool(const git::OldObjects&)>;
 
+  std::optional<bool> find_below(const sys::Path& directory);
   bool test_old_objects(const sys::Path& path, const ObjectTest& test);
   /// Tests what the repositories have now and had at the launch, for a new object at `path`.
   bool test_present_objects(const sys::Path& path, bool lists_loose, const ObjectTest& test);

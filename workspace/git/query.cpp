@@ -13,10 +13,8 @@ namespace {
 
 using sys::Path;
 
-std::string read_index(const Repository& repository) {
-  return sys::read_file(repository.directory / "index", config::limits::git_answer_bytes,
-                        sys::Links::refuse)
-      .value_or("");
+std::string read_index(const Path& file) {
+  return sys::read_file(file, config::limits::git_answer_bytes, sys::Links::refuse).value_or("");
 }
 
 /// git gets a repository of devbox's making, with nothing of the real one but its objects and
@@ -45,12 +43,23 @@ std::string output_of(sys::Captured result) {
 
 std::optional<Tracked> tracked_files(const Repository& repository,
                                      std::span<const Path> writable) try {
-  const std::string index = read_index(repository);
+  const std::string index = read_index(repository.directory / "index");
   if (index.empty()) return Tracked();
   return parse_tracked(
       output_of(git_with(repository, writable, index).run({"ls-files", "--stage", "-z"})));
 } catch (const std::runtime_error&) {
   return std::nullopt;
+}
+
+bool have_same_entries(const Repository& repository, std::span<const Path> writable,
+                       const Path& first, const Path& second) try {
+  const auto list = [&](const Path& file) {
+    return output_of(
+        git_with(repository, writable, read_index(file)).run({"ls-files", "--stage", "-v", "-z"}));
+  };
+  return list(first) == list(second);
+} catch (const std::runtime_error&) {
+  return false;
 }
 
 Tracked parse_tracked(std::string_view listing) {
@@ -98,14 +107,14 @@ bool clear_marks(const Repository& repository, std::span<const Path> writable,
   const auto tracked = lock ? tracked_files(repository, writable) : std::nullopt;
   if (!tracked || !tracked->contains(name)) return tracked.has_value();
   sys::make_private_directories(scratch);
-  sys::replace_file(scratch / "index", read_index(repository), 0600, sys::Links::follow);
+  sys::replace_file(scratch / "index", read_index(file), 0600, sys::Links::follow);
   ConfinedGit git = git_with(repository, writable, {});
   git.let_write(sys::ResolvedPath::of(scratch).end, "/scratch")
       .set("GIT_INDEX_FILE", "/scratch/index");
   // git changes one kind of mark at a time.
   for (const char* mark : {"--no-skip-worktree", "--no-assume-unchanged"})
     output_of(git.run({"update-index", "--no-split-index", mark, "--", name}));
-  const std::string bytes = read_index({{}, scratch});
+  const std::string bytes = read_index(scratch / "index");
   sys::remove_tree(scratch);
   // git distrusts the entries that are as new as the index, and must go on doing so.
   const auto written = last_write_time(file);

@@ -20,6 +20,10 @@ using Tracked = std::map<std::string, std::string>;
 std::optional<Tracked> tracked_files(const Repository& repository,
                                      std::span<const sys::Path> writable);
 
+/// Whether two index files have the same entries, whatever they cache. False if git fails.
+bool have_same_entries(const Repository& repository, std::span<const sys::Path> writable,
+                       const sys::Path& first, const sys::Path& second);
+
 /// For the output of `git ls-files --stage -z`. In a conflict, the first stage counts.
 Tracked parse_tracked(std::string_view listing);
 

@@ -158,8 +158,8 @@ void Names::apply(Place& place, std::uint64_t patterns, std::string_view name) c
     place.secret = Secret::none;
 }
 
-bool Names::is_dependency(std::string_view name) const {
-  return is_one_of(name, lists_.at("dependencies"));
+bool Names::is_listed(const std::string& list, std::string_view name) const {
+  return is_one_of(name, lists_.at(list));
 }
 
 bool Names::is_template(std::string_view name) const {

@@ -20,7 +20,8 @@ class Names {
   /// What a git directory has matched.
   std::uint64_t git_patterns() const { return git_patterns_; }
 
-  bool is_dependency(std::string_view name) const;
+  bool is_listed(const std::string& list, std::string_view name) const;
+  bool is_dependency(std::string_view name) const { return is_listed("dependencies", name); }
   bool is_template(std::string_view name) const;
   bool is_draft(const std::string& name) const;
   bool is_public_variable(std::string_view key) const;

@@ -26,6 +26,10 @@ std::array<timespec, 2> times_of(const fuse_setattr_in& change) {
           time(FATTR_MTIME, FATTR_MTIME_NOW, change.mtime, change.mtimensec)};
 }
 
+std::uint64_t first_changed_byte(const fuse_setattr_in& change) {
+  return has(change, FATTR_SIZE) ? change.size : undo::Recorder::no_content;
+}
+
 /// A change of owner can only name the user, and does nothing.
 void apply(int file, bool is_open, const fuse_setattr_in& change) {
   const std::string path = is_open ? "" : descriptor_path(file);
@@ -99,7 +103,7 @@ fuse_attr_out Attributes::set(Node& node, const fuse_setattr_in& change) {
   if (node.open && node.open->writers > 0) {
     Handle& writer = **std::ranges::find(node.open->handles, true, &Handle::writes);
     if (has(change, FATTR_SIZE)) Files::check_size(writer, change.size);
-    apply(files_.prepare_change(writer), true, change);
+    apply(files_.prepare_change(writer, first_changed_byte(change)), true, change);
     return resolver_.attributes(node);
   }
   // git and agents would pass over hooks and settings that they cannot reach.
@@ -116,7 +120,12 @@ fuse_attr_out Attributes::set(Node& node, const fuse_setattr_in& change) {
   }
   if (has(change, FATTR_SIZE) && (git::is_index_name(node.name) || node.has_other_names))
     gate_.history().added().distrust(target.file);
-  apply(target.file, false, change);
+  const auto act = [&] { apply(target.file, false, change); };
+  if (S_ISREG(node.type) || has(change, FATTR_MODE)) {
+    files_.alter(node, target.file, first_changed_byte(change), act);
+  } else {
+    act();
+  }
   if (node.has_other_names) nodes_.expire_all(node.key);
   struct statx status{};
   if (!look(target.file, "", status)) fail(errno);

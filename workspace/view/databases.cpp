@@ -111,6 +111,11 @@ std::optional<Databases::Wanted> Databases::intercept(Node& asked, int flags, pi
     mounted_.erase(node->id);
     return std::nullopt;
   }
+  // The view sees none of the writes to come.
+  if (is_data && (flags & O_ACCMODE) == O_RDWR && !kept_.contains(entry.key)) {
+    files_.alter(*node, entry.file.get(), 0, [] {});
+    kept_.insert(entry.key);
+  }
   if (mounted_.size() > most_remembered)
     std::erase_if(mounted_, [&](const auto& each) { return nodes_.find(each.first) == nullptr; });
   mounted_[node->id] = path;

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "workspace/view/resolver.hpp"
+#include "workspace/view/files.hpp"
 
 namespace devbox::workspace::view {
 
@@ -16,8 +16,9 @@ bool is_database_name(std::string_view name);
 /// another node, which drops the mount, so the file can be removed as ever.
 class Databases {
  public:
-  /// Both must outlive it.
-  Databases(Nodes& nodes, Resolver& resolver) : nodes_(nodes), resolver_(resolver) {}
+  /// All must outlive it.
+  Databases(Nodes& nodes, Resolver& resolver, Files& files)
+      : nodes_(nodes), resolver_(resolver), files_(files) {}
 
   /// Each request shows that its thread is past any earlier open.
   void note_request(pid_t thread, bool is_lookup);
@@ -46,6 +47,8 @@ class Databases {
 
   Nodes& nodes_;
   Resolver& resolver_;
+  Files& files_;
+  std::set<std::uint64_t> kept_;  ///< The keys of the files whose old content undo has.
   std::map<pid_t, Retry> retries_;
   std::map<std::uint64_t, sys::Path> mounted_;  ///< By node, also once it has lost its name.
   std::set<sys::Path> made_;                    ///< At a lookup, and not opened since.

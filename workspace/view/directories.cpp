@@ -19,6 +19,11 @@ int rename_entry(const Entry& from, const Entry& to, unsigned flags) {
              : 0;
 }
 
+bool is_open(const Entry& entry) {
+  const Node* node = Nodes::child(*entry.parent, entry.name);
+  return node != nullptr && node->open;
+}
+
 /// Whether a file that moves from one to the other has to pass the gate.
 bool crosses_gate(const Entry& from, const Entry& to) {
   return from.needs_gate() || to.needs_gate(from.type);
@@ -59,10 +64,15 @@ Entry Directories::find_source(Node& parent, std::string_view name) {
   return entry;
 }
 
-fuse_entry_out Directories::introduce_new(const Entry& made) {
+fuse_entry_out Directories::introduce_new(const Entry& made, bool is_plain) {
   Entry entry = resolver_.find(*made.parent, made.name);
   if (!entry.exists()) fail(ESTALE);
+  if (is_plain) recorder_.note_made(entry.on_host(), false);
   return resolver_.introduce(entry);
+}
+
+void Directories::unlink(const Entry& entry) {
+  if (const int error = recorder_.remove(entry.on_host(), is_open(entry))) fail(error);
 }
 
 Directories::Created Directories::create(Node& parent, std::string_view name, int flags,
@@ -92,6 +102,7 @@ Directories::Created Directories::create(Node& parent, std::string_view name, in
   if (!file || !look(file.get(), "", entry.status)) fail(errno);
   entry.type = S_IFREG;
   entry.key = key_of(entry.status);
+  recorder_.note_made(entry.on_host(), true);
   opened = files_.adopt(resolver_.node_for(entry), std::move(file), flags);
   return {resolver_.introduce(entry), opened};
 }
@@ -117,15 +128,18 @@ fuse_entry_out Directories::make(Node& parent, std::string_view name, mode_t mod
                                  std::string_view text) {
   const Entry entry = find_target(parent, name);
   if (entry.exists()) fail(EEXIST);
+  bool is_plain = true;
   if (S_ISDIR(mode)) {
+    is_plain = !S_ISDIR(entry.status.stx_mode);
     // The host may have one that is hidden, or whose removal is held.
     if (entry.checked && entry.status.stx_mode != 0 && !S_ISDIR(entry.status.stx_mode)) fail(EPERM);
-    if (!S_ISDIR(entry.status.stx_mode)) {
+    if (is_plain) {
       if (!gate_.held().all().empty()) gate_.abandon_below(entry.path());
       must(::mkdirat(entry.base(), c_string(name), mode & ALLPERMS));
     }
     if (entry.checked) gate_.revive_directory(entry.path(), entry.place);
   } else if (entry.needs_gate(mode) && (S_ISLNK(mode) || S_ISREG(mode))) {
+    is_plain = false;
     gate_.check_writable(entry.path(), entry.place);
     gate_.change(entry.path(), entry.place,
                  {.mode = mode & (S_IFMT | ACCESSPERMS), .content = std::string(text)});
@@ -137,7 +151,7 @@ fuse_entry_out Directories::make(Node& parent, std::string_view name, mode_t mod
   } else {
     must(::mknodat(entry.base(), c_string(name), mode, 0));
   }
-  const fuse_entry_out made = introduce_new(entry);
+  const fuse_entry_out made = introduce_new(entry, is_plain);
   nodes_.at(made.nodeid).made_here = true;
   return made;
 }
@@ -160,7 +174,8 @@ fuse_entry_out Directories::link(Node& node, Node& parent, std::string_view name
   if (node.removed && node.open) {
     // It was made with O_TMPFILE.
     Handle& handle = *node.open->handles.front();
-    const std::string file = descriptor_path(files_.prepare_change(handle));
+    const std::string file =
+        descriptor_path(files_.prepare_change(handle, undo::Recorder::no_content));
     Snapshot content;
     if (to.checked) {
       content =
@@ -169,6 +184,8 @@ fuse_entry_out Directories::link(Node& node, Node& parent, std::string_view name
     } else {
       if (git::is_index_name(name)) files_.suspect_index(node);
       must(::linkat(AT_FDCWD, file.c_str(), to.base(), c_string(name), AT_SYMLINK_FOLLOW));
+      undo::Entry made = to.on_host();
+      if (look(handle.file.get(), "", made.status)) recorder_.note_made(made, true);
     }
     node.removed = false;
     nodes_.attach(node, parent, name);
@@ -186,6 +203,7 @@ fuse_entry_out Directories::link(Node& node, Node& parent, std::string_view name
   if (to.place.records && !S_ISREG(from.type)) fail(EPERM);
   note_index(from, to);
   must(::linkat(from.base(), c_string(from.name), to.base(), c_string(name), 0));
+  recorder_.note_link(from.on_host(), to.path().native());
   nodes_.expire_all(node.key);
   node.has_other_names = true;
   const fuse_entry_out made = introduce_new(to);
@@ -205,7 +223,7 @@ void Directories::remove(const Entry& entry) {
   if (entry.needs_gate()) return gate_.change(entry.path(), entry.place, {});
   if (entry.place.refs && !entry.name.starts_with("tmp"))
     gate_.history().remember_objects(entry.path());
-  must(::unlinkat(entry.base(), c_string(entry.name), 0));
+  unlink(entry);
 }
 
 void Directories::remove_file(Node& parent, std::string_view name) {
@@ -224,7 +242,7 @@ void Directories::remove_directory(Node& parent, std::string_view name) {
   if (has_unseen) {
     gate_.change(path, entry.place, {});
   } else {
-    must(::unlinkat(entry.base(), c_string(name), AT_REMOVEDIR));
+    unlink(entry);
     gate_.rules().forget_layout(path);
   }
   drop_name(entry);
@@ -262,7 +280,8 @@ void Directories::exchange(const Entry& first, const Entry& second) {
     }
     note_index(*from, *to);
   }
-  if (const int error = rename_entry(first, second, RENAME_EXCHANGE)) fail(error);
+  const auto act = [&] { return rename_entry(first, second, RENAME_EXCHANGE); };
+  if (const int error = recorder_.exchange(first.on_host(), second.on_host(), act)) fail(error);
   Node* one = Nodes::child(*first.parent, first.name);
   Node* other = Nodes::child(*second.parent, second.name);
   if (one != nullptr) nodes_.attach(*one, *second.parent, second.name);
@@ -283,7 +302,10 @@ void Directories::rename(Node& parent, std::string_view name, Node& new_parent,
   if (to.place.records && !S_ISDIR(from.type) && !S_ISREG(from.type)) fail(EPERM);
 
   note_index(from, to);
-  const auto move = [&] { return rename_entry(from, to, flags); };
+  const auto move = [&] {
+    return recorder_.rename(from.on_host(), to.on_host(), is_open(to),
+                            [&] { return rename_entry(from, to, flags); });
+  };
   if (const int error =
           S_ISDIR(from.type) ? move_directory(gate_, from.path(), to.path(), move) : move())
     fail(error);

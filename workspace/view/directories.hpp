@@ -9,8 +9,14 @@ namespace devbox::workspace::view {
 class Directories {
  public:
   /// All must outlive it.
-  Directories(Gate& gate, Nodes& nodes, Resolver& resolver, Files& files, Listings& listings)
-      : gate_(gate), nodes_(nodes), resolver_(resolver), files_(files), listings_(listings) {}
+  Directories(Gate& gate, Nodes& nodes, Resolver& resolver, Files& files, Listings& listings,
+              undo::Recorder& recorder)
+      : gate_(gate),
+        nodes_(nodes),
+        resolver_(resolver),
+        files_(files),
+        listings_(listings),
+        recorder_(recorder) {}
 
   struct Created {
     fuse_entry_out entry;
@@ -32,7 +38,9 @@ class Directories {
   /// The entry at a name that is about to be made or replaced.
   Entry find_target(Node& parent, std::string_view name, int flags = -1);
   Entry find_source(Node& parent, std::string_view name);
-  fuse_entry_out introduce_new(const Entry& made);
+  /// With `is_plain`, the gate has not made it.
+  fuse_entry_out introduce_new(const Entry& made, bool is_plain = false);
+  void unlink(const Entry& entry);
   Snapshot content_of(const Entry& entry);
   void drop_name(const Entry& entry);
   /// Call it before the file `from` gets the name `to`, which may be that of a git pack index.
@@ -46,6 +54,7 @@ class Directories {
   Resolver& resolver_;
   Files& files_;
   Listings& listings_;
+  undo::Recorder& recorder_;
 };
 
 }  // namespace devbox::workspace::view

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "sys/shortage.hpp"
+#include "workspace/undo/store.hpp"
 
 namespace devbox::workspace::view {
 namespace {
@@ -15,6 +16,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto lock_interval = 2ms;
 /// So that other requests get their turn.
 constexpr std::uint64_t most_copied_at_once = 8 << 20;
+constexpr auto copying_time = 250ms;
 
 /// Between the look at a name and the act, no other sandbox may put something else there.
 class Turn {
@@ -51,23 +53,57 @@ bool only_looks(std::uint32_t opcode) {
 
 }  // namespace
 
-FileSystem::FileSystem(Gate& gate, Mounted mounted, BindNatively bind,
+FileSystem::FileSystem(Gate& gate, Mounted mounted, BindNatively bind, Reports reports,
                        std::chrono::nanoseconds launch)
     : gate_(gate),
       connection_(std::move(mounted.device)),
       notifier_(connection_.descriptor(), std::move(mounted.root)),
+      reports_(std::move(reports)),
+      activity_(reports_.on_events),
+      scope_(gate.plan(), gate.rules(), gate.history()),
+      recorder_(undo::store_of(gate.plan().state) / gate.plan().run,
+                {undo::Author::Kind::run, gate.plan().program}, gate.plan().undo.max_bytes,
+                recorder_hooks()),
       nodes_(gate, watcher_, connection_),
       resolver_(gate, nodes_, launch),
-      host_changes_(gate, nodes_, resolver_, watcher_, notifier_),
-      files_(gate, nodes_, resolver_, connection_, [this] { host_changes_.catch_up(); }),
+      host_changes_(gate, nodes_, resolver_, watcher_, notifier_, recorder_),
+      files_(gate, nodes_, resolver_, connection_, recorder_, activity_,
+             [this] { host_changes_.catch_up(); }),
       attributes_(gate, nodes_, resolver_, files_),
       listings_(gate, nodes_, resolver_),
-      directories_(gate, nodes_, resolver_, files_, listings_),
-      databases_(nodes_, resolver_),
+      directories_(gate, nodes_, resolver_, files_, listings_, recorder_),
+      databases_(nodes_, resolver_, files_),
       bind_(std::move(bind)),
       turn_(sys::open_at(AT_FDCWD, gate.held().directory().parent_path(), O_RDONLY,
                          sys::Links::follow)) {
   sys::checked(turn_.get(), "cannot open " + gate.held().directory().native());
+  gate.observe(
+      {std::bind_front(&undo::Recorder::replace, &recorder_),
+       [this](const sys::Path& path) { activity_.note(FileEvent::Action::hold, path.native()); }});
+}
+
+undo::Recorder::Hooks FileSystem::recorder_hooks() {
+  return {std::bind_front(&undo::Scope::of, &scope_), std::bind_front(&Activity::note, &activity_),
+          [this](std::string_view path, int error) {
+            if (path.empty() || ++losses_ <= config::limits::undo_notices)
+              reports_.on_loss(path, error);
+          },
+          copying_time};
+}
+
+void FileSystem::checkpoint() {
+  files_.stamp_all();
+  recorder_.flush();
+  activity_.flush(false);
+}
+
+Summary FileSystem::finish() {
+  activity_.set_caller(0);
+  files_.close_all();
+  Summary summary = gate_.finish();
+  recorder_.finish();
+  activity_.flush(true);
+  return summary;
 }
 
 void FileSystem::serve(Request request) {
@@ -80,7 +116,10 @@ void FileSystem::serve(Request request) {
     if (!surveyed_ && !only_looks(header.opcode)) throw Postponed{Clock::time_point::max()};
     databases_.note_request(thread, header.opcode == FUSE_LOOKUP || header.opcode == FUSE_OPEN);
     if (opens(header.opcode) && files_.count() >= descriptor_shares().files) fail(ENFILE);
+    activity_.set_caller(thread);
     dispatch(request);
+  } catch (const undo::Unfinished&) {
+    throw Postponed{Clock::now() + 1ms};
   } catch (const std::system_error& error) {
     connection_.reply_error(header.unique, error.code().value());
   } catch (const sys::Shortage&) {
@@ -293,7 +332,9 @@ void FileSystem::use_handle(Request& request) {
       const auto in = request.take<fuse_fallocate_in>();
       Handle& handle = files_.at(in.fh);
       Files::check_size(handle, in.offset + in.length);
-      must(::fallocate(files_.prepare_change(handle), static_cast<int>(in.mode),
+      const bool only_reserves = (in.mode & ~FALLOC_FL_KEEP_SIZE) == 0;
+      const std::uint64_t offset = only_reserves ? undo::Recorder::no_content : in.offset;
+      must(::fallocate(files_.prepare_change(handle, offset), static_cast<int>(in.mode),
                        static_cast<off_t>(in.offset), static_cast<off_t>(in.length)));
       break;
     }
@@ -328,8 +369,9 @@ void FileSystem::copy(Request& request) {
   auto read_at = static_cast<off64_t>(in.off_in);
   auto write_at = static_cast<off64_t>(in.off_out);
   to.began_as_key = true;
-  const ssize_t size = must(::copy_file_range(from.file.get(), &read_at, files_.prepare_change(to),
-                                              &write_at, std::min(in.len, most_copied_at_once), 0));
+  const ssize_t size =
+      must(::copy_file_range(from.file.get(), &read_at, files_.prepare_change(to, in.off_out),
+                             &write_at, std::min(in.len, most_copied_at_once), 0));
   connection_.reply(request.header.unique,
                     bytes_of(fuse_write_out{static_cast<std::uint32_t>(size)}));
 }

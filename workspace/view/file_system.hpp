@@ -13,11 +13,19 @@ namespace devbox::workspace::view {
 /// is called on another thread.
 using BindNatively = std::function<void(const sys::Path&, ino_t)>;
 
+/// What the view tells devbox.
+struct Reports {
+  Activity::Send on_events;
+  /// As `undo::Recorder::Hooks::on_loss`, for the first few.
+  std::function<void(std::string_view path, int error)> on_loss;
+};
+
 /// Answers the kernel's requests, one at a time. Its threads last as long as the process.
 class FileSystem {
  public:
   /// `gate` must outlive it. It starts no thread yet.
-  FileSystem(Gate& gate, Mounted mounted, BindNatively bind, std::chrono::nanoseconds launch);
+  FileSystem(Gate& gate, Mounted mounted, BindNatively bind, Reports reports,
+             std::chrono::nanoseconds launch);
 
   Connection& connection() { return connection_; }
   Watcher& watcher() { return watcher_; }
@@ -31,8 +39,14 @@ class FileSystem {
   /// Throws `Postponed`, and any failure that is not the request's own.
   void serve(Request request);
   void tidy() { nodes_.tidy(); }
-  /// Hands what is still being written to the gate.
-  void close_all() { files_.close_all(); }
+  /// Whether `checkpoint` has anything to do.
+  bool has_news() const {
+    return files_.has_unstamped() || recorder_.has_news() || activity_.has_news();
+  }
+  /// Brings the undo record and devbox's log up to date.
+  void checkpoint();
+  /// The sandbox has ended. Hands what is still being written to the gate.
+  Summary finish();
 
  private:
   void dispatch(Request& request);
@@ -45,11 +59,17 @@ class FileSystem {
   void synchronise(const Request& request, int file, bool data_only);
   void copy(Request& request);
   void bound_cache();
+  undo::Recorder::Hooks recorder_hooks();
 
   Gate& gate_;
   Connection connection_;
   Watcher watcher_;
   Notifier notifier_;
+  Reports reports_;
+  std::size_t losses_ = 0;
+  Activity activity_;
+  undo::Scope scope_;
+  undo::Recorder recorder_;
   Nodes nodes_;
   Resolver resolver_;
   HostChanges host_changes_;

@@ -36,11 +36,13 @@ struct statx status_of(const Descriptor& file) {
 }  // namespace
 
 Files::Files(Gate& gate, Nodes& nodes, Resolver& resolver, const Connection& connection,
-             std::function<void()> catch_up)
+             undo::Recorder& recorder, Activity& activity, std::function<void()> catch_up)
     : gate_(gate),
       nodes_(nodes),
       resolver_(resolver),
       connection_(connection),
+      recorder_(recorder),
+      activity_(activity),
       catch_up_(std::move(catch_up)),
       buffer_(new char[Connection::most_data]) {}
 
@@ -79,7 +81,55 @@ fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host) {
 
 fuse_open_out Files::adopt(Node& node, Descriptor file, int flags) {
   node.made_here = true;
-  return add(node, std::move(file), flags, true);
+  const fuse_open_out opened = add(node, std::move(file), flags, true);
+  node.open->recorded_from = 0;
+  return opened;
+}
+
+/// Its path is empty if it has none any more.
+undo::Entry Files::entry_of(Node& node, int file) {
+  undo::Entry entry{file, "", {}, {}};
+  if (!look(file, "", entry.status)) fail(errno);
+  if (nodes_.is_reachable(node)) {
+    entry.path = node.is_directory() ? nodes_.locate(node).path
+                                     : nodes_.locate(*node.parent).path + '/' + node.name;
+  } else if (entry.status.stx_nlink > 0 && !node.removed) {
+    std::error_code too_long;
+    entry.path = std::filesystem::read_symlink(descriptor_path(file), too_long);
+  }
+  return entry;
+}
+
+void Files::stamp(Node& node, int file, bool closes) {
+  struct statx status{};
+  if (!look(file, "", status)) return;
+  // In this order: if that was the host's write, it has been announced by now.
+  catch_up_();
+  recorder_.note_content(status, closes);
+  if (node.open) node.open->unstamped = false;
+}
+
+void Files::stamp_all() {
+  if (!std::exchange(unstamped_, false)) return;
+  for (auto& [number, handle] : handles_) {
+    if (handle.on_host && handle.node.open->unstamped) stamp(handle.node, handle.file.get(), false);
+  }
+}
+
+void Files::alter(Node& node, int file, std::uint64_t offset, const std::function<void()>& change) {
+  recorder_.prepare_change(entry_of(node, file), offset);
+  const auto close = [&] { stamp(node, file, !node.open || !node.open->recorded_from); };
+  try {
+    change();
+  } catch (const std::system_error&) {
+    close();
+    throw;
+  }
+  close();
+}
+
+void Files::truncate(Node& node, int file) {
+  alter(node, file, 0, [&] { empty(file); });
 }
 
 /// As through /proc/self/fd, for a file that may have no name any more.
@@ -97,7 +147,7 @@ fuse_open_out Files::reopen(Node& node, int flags) {
       must(::open(descriptor_path(other.file.get()).c_str(), access_of(flags) | O_CLOEXEC)));
   Handle trial{node, std::move(file), true, writes(flags), other.on_host};
   verify(trial);
-  if ((flags & O_TRUNC) != 0) empty(trial.file.get());
+  if ((flags & O_TRUNC) != 0) truncate(node, trial.file.get());
   const fuse_open_out opened = add(node, std::move(trial.file), flags, other.on_host);
   at(opened.fh).attributes = other.attributes;
   return opened;
@@ -123,7 +173,7 @@ fuse_open_out Files::open(Node& node, Entry& entry, int flags, pid_t thread) {
   if (writes(flags) && !entry.place.writable) fail(EROFS);
   if (entry.checked) return open_checked(node, entry, flags, thread);
   if ((flags & O_TRUNC) != 0) {
-    empty(entry.file.get());
+    truncate(node, entry.file.get());
     nodes_.expire_all(node.key);
   }
   const std::uint64_t now = Resolver::digest(entry.status);
@@ -171,7 +221,10 @@ fuse_open_out Files::open_checked(Node& node, Entry& entry, int flags, pid_t thr
     node.open->draft->changed |= (flags & O_TRUNC) != 0;
     return reopen(node, flags);
   }
-  if (access_of(flags) != O_WRONLY) gate_.note_read(path, version);
+  if (access_of(flags) != O_WRONLY && version.source == Version::Source::stand_in) {
+    gate_.note_read(path, version);
+    activity_.note(FileEvent::Action::read_stand_in, path.native());
+  }
   if (!writes(flags)) {
     Descriptor file = version.text
                           ? sys::memory_file(*version.text)
@@ -187,6 +240,7 @@ fuse_open_out Files::open_checked(Node& node, Entry& entry, int flags, pid_t thr
   // One that is being made is writable whatever its mode.
   if ((version.mode & S_IWUSR) == 0 && (flags & O_CREAT) == 0) fail(EACCES);
   gate_.check_writable(path, entry.place);
+  activity_.remember_caller();
   const bool truncates = (flags & O_TRUNC) != 0;
   Draft draft = make_draft(
       path, entry.place,
@@ -246,11 +300,15 @@ std::string_view Files::read(const fuse_read_in& request) {
   return data;
 }
 
-int Files::prepare_change(Handle& handle) {
+int Files::prepare_change(Handle& handle, std::uint64_t offset) {
   if (!handle.writes) fail(EBADF);
   verify(handle);
   Node& node = handle.node;
-  if (node.open->draft) node.open->draft->changed = true;
+  OpenFile& open = *node.open;
+  if (open.draft) open.draft->changed = true;
+  if (handle.on_host && (!open.recorded_from || offset < *open.recorded_from))
+    open.recorded_from = recorder_.prepare_change(entry_of(node, handle.file.get()), offset);
+  unstamped_ = open.unstamped = true;
   if (node.has_other_names) nodes_.expire_all(node.key);
   node.content = 0;
   return handle.file.get();
@@ -262,7 +320,9 @@ void Files::check_size(const Handle& handle, std::uint64_t size) {
 
 std::size_t Files::write(const fuse_write_in& request, std::string_view data) {
   Handle& handle = at(request.fh);
-  const int file = prepare_change(handle);
+  const bool appends =
+      (request.flags & O_APPEND) != 0 && (request.write_flags & FUSE_WRITE_CACHE) == 0;
+  const int file = prepare_change(handle, appends ? undo::Recorder::no_content : request.offset);
   check_size(handle, request.offset + data.size());
   MappedPages& mapped = handle.node.open->mapped;
   if ((request.write_flags & FUSE_WRITE_CACHE) != 0) {
@@ -270,8 +330,7 @@ std::size_t Files::write(const fuse_write_in& request, std::string_view data) {
     return data.size();
   }
   // The kernel's idea of the file's end may be older than the host's last append.
-  const int how = ((request.flags & O_APPEND) != 0 ? RWF_APPEND : 0) |
-                  ((request.flags & O_DSYNC) != 0 ? RWF_DSYNC : 0);
+  const int how = (appends ? RWF_APPEND : 0) | ((request.flags & O_DSYNC) != 0 ? RWF_DSYNC : 0);
   const iovec part{const_cast<char*>(data.data()), data.size()};
   const auto written = static_cast<std::size_t>(
       must(::pwritev2(file, &part, 1, static_cast<off_t>(request.offset), how)));
@@ -341,6 +400,11 @@ void Files::release(std::uint64_t number) {
   const bool last_writer = handle.writes && --open.writers == 0;
   std::exception_ptr failure;
   try {
+    if (open.draft) activity_.set_caller(open.draft->writer);
+    if (open.writers == 0 && open.recorded_from) {
+      stamp(node, handle.file.get(), true);
+      open.recorded_from.reset();
+    }
     if (last_writer && !open.draft && open.may_be_index) note_index(handle);
     if (last_writer && !open.draft) note_own_key(handle);
     if (last_writer && open.draft && !node.removed) {
@@ -362,6 +426,7 @@ void Files::release(std::uint64_t number) {
 void Files::follow_rename(Node& node, const Snapshot& content) {
   OpenFile& open = *node.open;
   open.draft.reset();
+  open.recorded_from.reset();
   Entry entry = resolver_.find(*node.parent, node.name, O_RDWR);
   if (entry.checked) {
     open.draft = make_draft(entry.path(), entry.place, content, 0);

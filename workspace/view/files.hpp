@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "workspace/view/activity.hpp"
 #include "workspace/view/locks.hpp"
 #include "workspace/view/resolver.hpp"
 
@@ -12,7 +13,7 @@ class Files {
  public:
   /// All must outlive it. `catch_up` takes note of all that the host has done so far.
   Files(Gate& gate, Nodes& nodes, Resolver& resolver, const Connection& connection,
-        std::function<void()> catch_up);
+        undo::Recorder& recorder, Activity& activity, std::function<void()> catch_up);
 
   Handle& at(std::uint64_t number);
   Locks& locks() { return locks_; }
@@ -28,8 +29,13 @@ class Files {
   /// The result is valid until the next call.
   std::string_view read(const fuse_read_in& request);
   std::size_t write(const fuse_write_in& request, std::string_view data);
-  /// Call it before the file is changed through `handle` in any other way.
-  int prepare_change(Handle& handle);
+  /// Call it before the file is changed through `handle` in any other way, at or past `offset`.
+  int prepare_change(Handle& handle, std::uint64_t offset);
+  /// Has `change` alter the host's `file` of `node` at or past `offset`, through no handle.
+  void alter(Node& node, int file, std::uint64_t offset, const std::function<void()>& change);
+  /// Tells the recorder what has become of the files that are still being written.
+  void stamp_all();
+  bool has_unstamped() const { return unstamped_; }
   /// Refuses a handle whose file has become secret or guarded since it was opened.
   void verify(Handle& handle, std::string_view head = {});
   /// A draft holds no more than the gate takes.
@@ -55,6 +61,9 @@ class Files {
   Draft make_draft(const sys::Path& path, const Place& place, const Snapshot& content,
                    pid_t thread);
   void check_class(Handle& handle);
+  undo::Entry entry_of(Node& node, int file);
+  void stamp(Node& node, int file, bool closes);
+  void truncate(Node& node, int file);
   void put(Node& node);
   void note_own_key(const Handle& handle);
   void note_index(const Handle& handle);
@@ -63,7 +72,10 @@ class Files {
   Nodes& nodes_;
   Resolver& resolver_;
   const Connection& connection_;
+  undo::Recorder& recorder_;
+  Activity& activity_;
   std::function<void()> catch_up_;
+  bool unstamped_ = false;
   Locks locks_;
   std::unordered_map<std::uint64_t, Handle> handles_;
   std::uint64_t last_number_ = 0;

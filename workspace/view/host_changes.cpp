@@ -16,8 +16,13 @@ namespace devbox::workspace::view {
 using sys::Path;
 
 HostChanges::HostChanges(Gate& gate, Nodes& nodes, Resolver& resolver, Watcher& watcher,
-                         Notifier& notifier)
-    : gate_(gate), nodes_(nodes), resolver_(resolver), watcher_(watcher), notifier_(notifier) {
+                         Notifier& notifier, undo::Recorder& recorder)
+    : gate_(gate),
+      nodes_(nodes),
+      resolver_(resolver),
+      watcher_(watcher),
+      notifier_(notifier),
+      recorder_(recorder) {
   const sys::Descriptor held = open_listing(AT_FDCWD, gate.held().directory());
   struct stat status{};
   if (::fstat(held.get(), &status) == 0) held_watch_ = watcher.watch(held.get(), status.st_dev);
@@ -62,6 +67,8 @@ void HostChanges::on_content(Node& node, bool writes) {
   if (!writes) return;
   node.content = 0;
   node.made_here = false;
+  recorder_.disown(node.key);
+  if (node.open) node.open->recorded_from.reset();
   node.host_wrote = node.stale_pages = true;
   // A writer's cache goes by the attributes, which it asks for each time, unless it is mapped.
   if (node.open &&

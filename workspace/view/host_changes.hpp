@@ -12,7 +12,8 @@ namespace devbox::workspace::view {
 class HostChanges {
  public:
   /// All must outlive it.
-  HostChanges(Gate& gate, Nodes& nodes, Resolver& resolver, Watcher& watcher, Notifier& notifier);
+  HostChanges(Gate& gate, Nodes& nodes, Resolver& resolver, Watcher& watcher, Notifier& notifier,
+              undo::Recorder& recorder);
 
   /// Takes note of all that has happened so far.
   void catch_up();
@@ -48,6 +49,7 @@ class HostChanges {
   Resolver& resolver_;
   Watcher& watcher_;
   Notifier& notifier_;
+  undo::Recorder& recorder_;
   std::string held_watch_;
   std::deque<std::pair<sys::Path, bool>> waiting_;
   std::deque<sys::Path> arrivals_;

@@ -40,6 +40,9 @@ struct OpenFile {
   std::vector<Handle*> handles;
   std::size_t writers = 0;
   bool locked = false;
+  /// Set once the recorder expects changes. Those below this offset must go to it first.
+  std::optional<std::uint64_t> recorded_from;
+  bool unstamped = false;     ///< It has changed since the recorder last heard.
   bool may_be_index = false;  ///< Its writers may be changing the index of a git pack.
   std::optional<Draft> draft;
   MappedPages mapped;

@@ -17,18 +17,6 @@ constexpr std::size_t longest_path = 4 * PATH_MAX;
 
 }  // namespace
 
-std::uint64_t key_of(const struct statx& status) {
-  const std::array<std::uint64_t, 4> parts{
-      status.stx_ino, makedev(status.stx_dev_major, status.stx_dev_minor),
-      static_cast<std::uint64_t>(status.stx_btime.tv_sec), status.stx_btime.tv_nsec};
-  return std::hash<std::string_view>()(bytes_of(parts));
-}
-
-bool look(int directory, const char* name, struct statx& status) {
-  return ::statx(directory, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT,
-                 STATX_BASIC_STATS | STATX_BTIME, &status) == 0;
-}
-
 const DescriptorShares& descriptor_shares() {
   static const DescriptorShares shares = [] {
     constexpr std::size_t reserve = 64;
@@ -38,8 +26,6 @@ const DescriptorShares& descriptor_shares() {
   }();
   return shares;
 }
-
-std::string descriptor_path(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 
 Nodes::Nodes(Gate& gate, Watcher& watcher, const Connection& connection)
     : gate_(gate), watcher_(watcher), connection_(connection), roots_(gate.plan().roots()) {
@@ -56,7 +42,7 @@ Nodes::Nodes(Gate& gate, Watcher& watcher, const Connection& connection)
     root.directory->descriptor = std::move(opened);
     root.directory->path = roots_[i];
     root.directory->pinned = true;
-    watch(root, makedev(status.stx_dev_major, status.stx_dev_minor));
+    watch(root, device_of(status));
   }
 }
 

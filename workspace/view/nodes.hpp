@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "workspace/gate/status.hpp"
 #include "workspace/view/connection.hpp"
 #include "workspace/view/node.hpp"
 #include "workspace/view/watcher.hpp"
@@ -83,15 +84,6 @@ class Nodes {
   std::uint64_t last_id_ = 0;
   std::uint64_t moves_ = 0;
 };
-
-/// Tells one file of the host from all others, even one that got its inode number.
-std::uint64_t key_of(const struct statx& status);
-
-/// statx(2) that follows no link. With an empty `name`, of the descriptor itself.
-bool look(int directory, const char* name, struct statx& status);
-
-/// The path by which to reach an open descriptor again.
-std::string descriptor_path(int fd);
 
 /// How many descriptors each may keep. The rest are the gate's, which must never run out.
 struct DescriptorShares {

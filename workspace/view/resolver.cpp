@@ -1,7 +1,6 @@
 #include "workspace/view/resolver.hpp"
 
 #include <fcntl.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "workspace/rules/secret_text.hpp"
@@ -27,10 +26,6 @@ std::chrono::nanoseconds time_of(const statx_timestamp& time) {
 }
 
 std::uint64_t hash(std::string_view text) { return std::hash<std::string_view>()(text); }
-
-dev_t device_of(const struct statx& status) {
-  return makedev(status.stx_dev_major, status.stx_dev_minor);
-}
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "workspace/undo/recorder.hpp"
 #include "workspace/view/nodes.hpp"
 
 namespace devbox::workspace::view {
@@ -9,6 +10,9 @@ struct Entry {
   bool exists() const { return type != 0; }
   sys::Path path() const { return directory->path + '/' + std::string(name); }
   int base() const { return directory->descriptor.get(); }
+  undo::Entry on_host() const {
+    return {base(), c_string(name), (directory->path + '/').append(name), status};
+  }
   /// Whether a change to it, or to a file of `new_type` in its place, must pass the gate.
   bool needs_gate(mode_t new_type = 0) const {
     return checked || ((S_ISLNK(type) || S_ISLNK(new_type)) && place.guards_links());

@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 constexpr auto spin_time = 100us;
 /// How often a busy server attends to all else.
 constexpr auto attention_interval = 500us;
+constexpr auto checkpoint_interval = 100ms;
 /// A short run is over before directories are watched ahead.
 constexpr auto rest_before_background_work = 50ms;
 
@@ -26,7 +27,7 @@ Server::Server(Gate& gate, Mounted mounted, sys::ipc::Channel& devbox, Hooks hoo
     : gate_(gate),
       devbox_(devbox),
       hooks_(std::move(hooks)),
-      file_system_(gate, std::move(mounted), hooks_.bind, launch),
+      file_system_(gate, std::move(mounted), hooks_.bind, hooks_.reports, launch),
       walked_(sys::checked(::eventfd(0, EFD_CLOEXEC), "cannot make an eventfd")) {
   handlers_.on<calls::Ping>([this](calls::Ping) { hooks_.on_ping(); });
   handlers_.defer<calls::CatchUp>([this](calls::CatchUp) {
@@ -35,8 +36,7 @@ Server::Server(Gate& gate, Mounted mounted, sys::ipc::Channel& devbox, Hooks hoo
     file_system_.notifier().then([this] { devbox_.reply<calls::CatchUp>(); });
   });
   handlers_.defer<calls::Finish>([this](calls::Finish) {
-    file_system_.close_all();
-    const Summary summary = gate_.finish();
+    const Summary summary = file_system_.finish();
     file_system_.watcher().close();
     devbox_.reply<calls::Finish>(summary);
   });
@@ -97,7 +97,14 @@ void Server::retry(bool all) {
 void Server::attend(bool wait) {
   HostChanges& changes = file_system_.host_changes();
   changes.visit_arrivals();
-  auto until = changes.has_work() ? quiet_from_ : Clock::time_point::max();
+  if (checkpoint_at_ <= Clock::now()) {
+    file_system_.checkpoint();
+    checkpoint_at_ = Clock::time_point::max();
+  }
+  if (checkpoint_at_ == Clock::time_point::max() && file_system_.has_news())
+    checkpoint_at_ = Clock::now() + checkpoint_interval;
+  auto until =
+      std::min(checkpoint_at_, changes.has_work() ? quiet_from_ : Clock::time_point::max());
   for (const Waiting& waiting : waiting_) until = std::min(until, waiting.until);
   const timespec time =
       as_timespec(wait ? std::max<Clock::duration>(until - Clock::now(), 0s) : 0s);

@@ -32,6 +32,7 @@ class Server {
  public:
   struct Hooks {
     BindNatively bind;
+    Reports reports;
     /// The secrets that were there at launch have all been handed to `Services::on_secret`.
     std::function<void()> on_surveyed;
     std::function<void()> on_ping;
@@ -69,6 +70,7 @@ class Server {
   std::future<Tree::Findings> walk_;
   std::list<Waiting> waiting_;
   bool mounted_ = true;
+  Clock::time_point checkpoint_at_ = Clock::time_point::max();
   Clock::time_point quiet_from_;  ///< When work that can wait may begin.
 };
 

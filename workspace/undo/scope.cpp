@@ -1,0 +1,56 @@
+#include "workspace/undo/scope.hpp"
+
+#include "workspace/rules/names.hpp"
+
+namespace devbox::workspace::undo {
+namespace {
+
+constexpr std::size_t most_remembered = 10'000;
+
+std::string_view parent_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
+
+}  // namespace
+
+bool Scope::is_made_by_tools(std::string_view directory) {
+  const std::string_view name = directory.substr(directory.rfind('/') + 1);
+  const Names& names = Names::builtin();
+  const bool is_certain = names.is_dependency(name) || names.is_listed("caches", name);
+  if (!is_certain && !names.is_listed("builds", name)) return false;
+  const sys::Path path = directory;
+  if (rules_.classify(path).in_git) return false;
+  if (is_certain) return true;
+  if (const auto known = untracked_.find(path); known != untracked_.end()) return known->second;
+  if (untracked_.size() == most_remembered) return false;
+  // People also keep sources under these names.
+  return untracked_[path] = history_.tracks_none_below(path);
+}
+
+Scope::Known Scope::of_directory(std::string_view directory) {
+  if (directory.empty()) return {};
+  if (const auto known = directories_.find(directory); known != directories_.end())
+    return known->second;
+  Known known;
+  const auto grant =
+      std::ranges::find(plan_.grants, directory,
+                        [](const Grant& each) -> std::string_view { return each.path.native(); });
+  if (grant != plan_.grants.end()) {
+    known.ignored = grant->records;
+  } else {
+    known = of_directory(parent_of(directory));
+    if (known.length == 0 && !known.ignored && is_made_by_tools(directory) &&
+        plan_.grant_of(directory) != nullptr)
+      known.length = directory.size();
+  }
+  if (directories_.size() == most_remembered) directories_.clear();
+  directories_.emplace(directory, known);
+  return known;
+}
+
+Scope::Answer Scope::of(std::string_view path, bool is_directory) {
+  const Known known = of_directory(is_directory ? path : parent_of(path));
+  const bool is_memory = !is_directory && (path.ends_with("-shm") || path.ends_with("/lock.mdb") ||
+                                           path.ends_with(".mdb-lock"));
+  return {path.substr(0, known.length), known.ignored || is_memory};
+}
+
+}  // namespace devbox::workspace::undo
