@@ -249,6 +249,15 @@ def test_no_detour_loses_a_file(world, script):
     assert tree(world.project) == before
 
 
+def test_a_write_through_one_name_is_undone_under_all(world):
+    world.sh("mkdir d node_modules; echo one >a; ln a d/b; echo two >c; ln c node_modules/c")
+    before = tree(world.project, "node_modules")
+    inside(world, "echo x >a; rm a; echo x >node_modules/c")
+    undo(world)
+    assert tree(world.project, "node_modules") == before
+    assert (world.project / "a").samefile(world.project / "d/b")
+
+
 def test_no_link_leads_undo_out_of_the_project(world):
     world.write("d/a", "work")
     outside = world.write(world.home / "outside/b", "mine").parent
@@ -346,12 +355,11 @@ def test_a_killed_undo_is_finished_by_the_next(world):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_runs_are_undone_one_by_one_and_redone(world, seed):
     chance = random.Random(seed)
-    states, history = [], []
+    states = []
     for sandbox in [()] + [("devbox", "run")] * 4:
         worker = Worker(world, world.project, *sandbox)
         for _ in range(chance.choice([30, 100, 300]) if sandbox else 300):
-            operation = random_operation(chance)
-            history.append(f"{str(operation)[:60]} {str(worker.do(operation))[:30]}")
+            worker.do(random_operation(chance))
         # So that each run has a record.
         worker.do(["save", f"run {len(states)}", "w", "x"])
         worker.end()
@@ -361,7 +369,7 @@ def test_random_runs_are_undone_one_by_one_and_redone(world, seed):
         run = recorded(world, "--run", "last")[0]["run"] if number == 4 else next(
             each["run"] for each in recorded(world) if each["path"].endswith(f"run {number}"))
         undone.append(id_to_take_back(undo(world, "--run", run)))
-        assert tree(world.project) == states[number - 1], "\n".join(history)
+        assert tree(world.project) == states[number - 1]
     for number, run in enumerate(reversed(undone), 1):
         undo(world, "--run", run)
-        assert tree(world.project) == states[number], "\n".join(history)
+        assert tree(world.project) == states[number]

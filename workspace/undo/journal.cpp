@@ -174,6 +174,12 @@ void JournalWriter::leave_out(std::string_view directory) {
 
 void JournalWriter::cut() { begin(entry::cut); }
 
+void JournalWriter::retract(std::uint64_t size) {
+  if (size < written_) std::ignore = ::ftruncate(file_.get(), static_cast<off_t>(size));
+  written_ = std::min(written_, size);
+  fields_.bytes.resize(size - written_);
+}
+
 bool JournalWriter::flush() {
   if (!file_) {
     if (::mkdir(directory_.c_str(), 0700) < 0 && errno != EEXIST) return false;

@@ -42,6 +42,9 @@ class JournalWriter {
   /// Later changes are missing.
   void cut();
 
+  /// Takes back what follows the first `size` bytes, which has no `add`.
+  void retract(std::uint64_t size);
+
   /// False, with errno set, if the disk does not take it.
   bool flush();
   bool has_news() const { return news_; }

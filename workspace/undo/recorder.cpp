@@ -37,6 +37,8 @@ Recorder::Recorder(const Path& directory, const Author& author, std::uint64_t ma
       directory_(directory),
       journal_(directory, author),
       content_(journal_, max_bytes),
+      links_(hooks_.roots,
+             [this](std::string_view path) { return scope_of(path, S_IFDIR).is_covered(); }),
       stopped_(max_bytes == 0) {}
 
 Scope::Answer Recorder::scope_of(std::string_view path, mode_t mode) {
@@ -96,6 +98,7 @@ Recorder::File& Recorder::meet(const Entry& entry, bool made) {
   }
   file = {.id = journal_.add(stamp, made),
           .intact = !made && stamp.size > 0,
+          .named = made,
           .stamp = digest_of(stamp),
           .old_size = stamp.size,
           .copied = made ? 0 : file.copied};
@@ -183,17 +186,15 @@ void Recorder::plan_move(const Entry& from, const std::string& to, std::vector<M
 }
 
 int Recorder::move(const std::vector<Move>& moves, const Act& act) {
-  const auto write = [&](std::string Move::* from, std::string Move::* to) {
-    for (const Move& each : moves) {
-      if (!(each.*from).empty()) journal_.assign(each.*from, each.file, 0);
-    }
-    for (const Move& each : moves) {
-      if (!(each.*to).empty()) journal_.assign(each.*to, 0, each.file);
-    }
-  };
-  write(&Move::from, &Move::to);
+  const std::uint64_t start = journal_.bytes();
+  for (const Move& each : moves) {
+    if (!each.from.empty()) journal_.assign(each.from, each.file, 0);
+  }
+  for (const Move& each : moves) {
+    if (!each.to.empty()) journal_.assign(each.to, 0, each.file);
+  }
   const int error = act();
-  if (error != 0) write(&Move::to, &Move::from);
+  if (error != 0) journal_.retract(start);
   return error;
 }
 
@@ -290,12 +291,21 @@ std::uint64_t Recorder::prepare_change(const Entry& entry, std::uint64_t offset)
   const auto known = files_.find(key_of(entry.status));
   const bool goes_on = known != files_.end() && known->second.changing;
   std::uint64_t intact = 0;
-  // Another of its names may be covered.
-  if ((is_covered || (known != files_.end() && known->second.intact)) && is_recording()) {
+  begin_share();
+  // git renews the times of objects, and package managers set the modes of what they link.
+  const bool is_routine = offset == no_content && (!is_covered || is_git_object(entry.path));
+  const bool is_named = known != files_.end() && known->second.named &&
+                        (goes_on || known->second.stamp == digest_of(entry.stamp()));
+  const bool seeks = S_ISREG(entry.status.stx_mode) && !is_routine && !is_named && !stopped_ &&
+                     entry.status.stx_nlink > (entry.path.empty() ? 0U : 1U);
+  const std::vector<std::string> names =
+      seeks ? links_.names_of(key_of(entry.status), until_) : std::vector<std::string>();
+  if ((is_covered || !names.empty() || known != files_.end()) && is_recording()) {
     File& file = meet(entry);
+    file.named = file.named || seeks;
     if (is_covered) journal_.assign(entry.path, file.id, file.id);
+    for (const std::string& name : names) journal_.assign(name, file.id, file.id);
     if (file.intact && offset < file.old_size) {
-      begin_share();
       keep_copy(entry, file);
       write_ahead();
     }

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "workspace/gate/file_event.hpp"
-#include "workspace/undo/old_content.hpp"
+#include "workspace/undo/hard_links.hpp"
 #include "workspace/undo/scope.hpp"
 
 namespace devbox::workspace::undo {
@@ -27,6 +27,8 @@ class Recorder {
     /// The old content at `path` cannot be kept, or with an empty one nothing can any more. The
     /// change goes ahead unless this throws. `error` is `EFBIG` for a limit.
     std::function<void(std::string_view path, int error)> on_loss;
+    /// Where to look for the other names of a file that is changed in place.
+    std::vector<sys::Path> roots;
     /// How long one call may copy.
     std::optional<std::chrono::milliseconds> time_share;
   };
@@ -72,6 +74,7 @@ class Recorder {
     bool intact = false;    ///< It starts with old content that is not in the store.
     bool changing = false;  ///< So its stamp may be out of date.
     bool moved = false;
+    bool named = false;       ///< The journal has all its names.
     std::uint64_t stamp = 0;  ///< A digest. Zero if someone else has written it.
     std::uint64_t old_size = 0;
     std::uint64_t copied = 0;
@@ -99,6 +102,7 @@ class Recorder {
   sys::Path directory_;
   JournalWriter journal_;
   OldContent content_;
+  HardLinks links_;
   bool stopped_;
   OldContent::Clock::time_point until_;
   std::unordered_map<std::uint64_t, File> files_;  ///< By `key_of`.

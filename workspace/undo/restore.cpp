@@ -65,9 +65,6 @@ class Restorer {
     each(std::views::reverse(steps_), [&](const Step& step) { set_directory_mode(step); });
     for (const auto& [path, mode] : std::views::reverse(opened_up_))
       ::chmod(descriptor_path(open_directory(path).get()).c_str(), mode);
-    for (const PathChange& change : record_.touched()) {
-      if (!is_git_object(change.path)) times_.add(change.after, change.before.modified);
-    }
     recorder_.finish();
     return std::move(failures_);
   }
@@ -144,7 +141,8 @@ class Restorer {
     const PathChange& change = *step.change;
     if (step.source == nullptr) return;
     const Located source = locate(step.source->path);
-    const bool is_whole = source.entry.status.stx_size == change.before.size;
+    const bool is_whole =
+        source.entry.status.stx_size == change.before.size && source.entry.status.stx_nlink == 1;
     const bool goes =
         step.source == &change || (open_.contains(step.source) && !step.source->before.exists() &&
                                    !step.found.is_directory());
@@ -235,20 +233,16 @@ class Restorer {
     copy_extended_attributes(from.get(), file.get());
   }
 
-  /// Its other names were changed with it.
-  void rewrite(Entry& entry, const Step& step) {
-    recorder_.prepare_change(entry, 0);
-    require_call(::fchmodat(entry.directory, entry.name, S_IRUSR | S_IWUSR, AT_SYMLINK_NOFOLLOW) ==
-                 0);
-    fill(sys::open_at(entry.directory, entry.name, O_WRONLY | O_TRUNC, sys::Links::refuse),
-         *step.change);
-    set_attributes(entry, step, true);
-    recorder_.note_content(entry.status, true);
-    rewritten_.insert(key_of(entry.status));
-  }
-
   void write_draft(Entry& draft, const Step& step) {
     const Stamp& before = step.change->before;
+    const auto twin = restored_.find(step.change->old_file);
+    if (twin != restored_.end() && before.is_file()) {
+      const Descriptor place =
+          sys::open_at(AT_FDCWD, twin->second->path, O_PATH, sys::Links::refuse);
+      if (::linkat(AT_FDCWD, descriptor_path(place.get()).c_str(), draft.directory, draft.name,
+                   AT_SYMLINK_FOLLOW) == 0)
+        return require_call(look(draft.directory, draft.name, draft.status));
+    }
     if (before.is_file()) {
       fill(sys::open_at(draft.directory, draft.name, O_WRONLY | O_CREAT | O_EXCL,
                         sys::Links::refuse, 0600),
@@ -264,19 +258,15 @@ class Restorer {
   void put_back(const Step& step) {
     const PathChange& change = *step.change;
     if (!change.before.exists() || change.before.is_directory()) return;
-    if (!rewritten_.empty() && rewritten_.contains(key_of(locate(change.path).entry.status)))
-      return;
     Located target = locate(step);
     if (!change.subject.empty()) recorder_.name_subject(change.path, change.subject);
-    if (change.old_file == change.new_file && step.found.is_file() &&
-        target.entry.status.stx_nlink > 1)
-      return rewrite(target.entry, step);
     Entry draft{target.entry.directory, draft_name, parent_path_ + '/' + draft_name, {}};
     if (cleaned_.insert(parent_path_).second) ::unlinkat(draft.directory, draft.name, 0);
     try {
       write_draft(draft, step);
       recorder_.note_made(draft, false);
       rename(draft, target.entry);
+      restored_[change.old_file] = &change;
     } catch (const sys::Error&) {
       ::unlinkat(draft.directory, draft.name, 0);
       throw;
@@ -305,7 +295,7 @@ class Restorer {
   std::unordered_map<const PathChange*, const Step*> open_;
   std::unordered_map<const PathChange*, const Step*> moving_;  ///< Who takes the file of each path.
   std::map<std::string, mode_t> opened_up_;
-  std::set<std::uint64_t> rewritten_;
+  std::unordered_map<FileId, const PathChange*> restored_;
   std::set<std::string> cleaned_;
   std::shared_ptr<const Descriptor> parent_;
   std::string parent_path_;

@@ -48,12 +48,15 @@ constexpr std::array<std::string_view, 2> sqlite_endings{"-wal", "-journal"};
 
 class Finder {
  public:
-  Finder(const RunRecord& record, const RestoredTimes& times, const StepOptions& options)
+  Finder(const RunRecord& record, RestoredTimes& times, const StepOptions& options)
       : record_(record), times_(times), options_(options), steps_(record.changes().size()) {}
 
   std::vector<Step> find() {
     choose();
     note_moved_stamps();
+    for (const PathChange& change : record_.touched()) {
+      if (!is_git_object(change.path)) times_.add(change.after, change.before.modified);
+    }
     for (const PathChange& change : record_.changes()) {
       if (is_open(change)) look_at(change);
     }
@@ -162,14 +165,14 @@ class Finder {
     const Path kept = record_.kept(change.old_file);
     const bool is_kept = at(change).is_kept;
     if (found.mode == before.mode && found.size == before.size) {
-      const bool has_old_time = times_.stands_for(found, before.modified);
       // A time proves nothing if the run's own version has it too.
-      if (before.size == 0 || (has_old_time && change.after != before)) return true;
+      if (found == before && change.after != before) return true;
       const PathChange* source = source_of(change);
-      if (is_kept ? start_alike(change.path, kept, before.size)
+      if (is_kept || before.size == 0 ? start_alike(change.path, kept, before.size)
           : source != nullptr && at(*source).step.found.is_file()
               ? is_as_left(*source) && start_alike(change.path, source->path, before.size)
-              : has_old_time) {
+              : times_.stands_for(found, before.modified)) {
+        times_.add(found, before.modified);
         return true;
       }
     }
@@ -301,7 +304,7 @@ class Finder {
   }
 
   const RunRecord& record_;
-  const RestoredTimes& times_;
+  RestoredTimes& times_;
   const StepOptions& options_;
   std::vector<Pending> steps_;
   /// What the file at a path looked like before the run, if it has its old content.
@@ -316,7 +319,7 @@ Stamp stamp_at(const Path& path) {
   return place && look(place.get(), "", status) ? Stamp::of(place.get(), "", status) : Stamp();
 }
 
-std::vector<Step> find_steps(const RunRecord& record, const RestoredTimes& times,
+std::vector<Step> find_steps(const RunRecord& record, RestoredTimes& times,
                              const StepOptions& options) {
   return Finder(record, times, options).find();
 }

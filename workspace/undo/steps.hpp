@@ -39,9 +39,9 @@ struct StepOptions {
   std::vector<sys::Path> writable;
 };
 
-/// Compares a run's changes with the host's files, and changes nothing. A path that is as it was
-/// before the run has no step. They come in the record's order.
-std::vector<Step> find_steps(const RunRecord& record, const RestoredTimes& times,
+/// Compares a run's changes with the host's files. A path that is as it was before the run has no
+/// step, and `times` learns of it if only its time differs. They come in the record's order.
+std::vector<Step> find_steps(const RunRecord& record, RestoredTimes& times,
                              const StepOptions& options);
 
 /// The file at `path`, which follows no link. With errno set if that is empty.

@@ -82,19 +82,22 @@ void prune(const Path& store, const config::UndoSettings& settings, const std::s
 RestoredTimes::RestoredTimes(const Path& store) : journal_(store / "times", "devbox times 1") {}
 
 void RestoredTimes::add(const Stamp& restored, std::chrono::nanoseconds original) {
-  journal_.set(key_of(restored.size, restored.modified), std::to_string(original.count()));
+  if (const auto oldest = follow(restored, original); oldest != original)
+    journal_.set(key_of(restored.size, oldest), std::to_string(original.count()));
 }
 
-bool RestoredTimes::stands_for(const Stamp& found, std::chrono::nanoseconds time) const {
-  // With coarse times the entries may form a loop.
+/// Stops at `wanted`.
+std::chrono::nanoseconds RestoredTimes::follow(const Stamp& found,
+                                               std::chrono::nanoseconds wanted) const {
+  // Times that programs set can form a loop.
   constexpr int longest_chain = 1000;
   std::chrono::nanoseconds at = found.modified;
-  for (int i = 0; i < longest_chain && at != time; ++i) {
+  for (int i = 0; i < longest_chain && at != wanted; ++i) {
     const std::string* earlier = journal_.find(key_of(found.size, at));
     if (earlier == nullptr) break;
     at = std::chrono::nanoseconds(std::strtoll(earlier->c_str(), nullptr, 10));
   }
-  return at == time;
+  return at;
 }
 
 }  // namespace devbox::workspace::undo

@@ -32,9 +32,13 @@ class RestoredTimes {
   explicit RestoredTimes(const sys::Path& store);
 
   void add(const Stamp& restored, std::chrono::nanoseconds original);
-  bool stands_for(const Stamp& found, std::chrono::nanoseconds time) const;
+  bool stands_for(const Stamp& found, std::chrono::nanoseconds time) const {
+    return follow(found, time) == time;
+  }
 
  private:
+  std::chrono::nanoseconds follow(const Stamp& found, std::chrono::nanoseconds wanted) const;
+
   Journal journal_;
 };
 

@@ -88,7 +88,7 @@ undo::Recorder::Hooks FileSystem::recorder_hooks() {
             if (path.empty() || ++losses_ <= config::limits::undo_notices)
               reports_.on_loss(path, error);
           },
-          copying_time};
+          gate_.plan().roots(), copying_time};
 }
 
 void FileSystem::checkpoint() {

@@ -106,6 +106,7 @@ void Files::stamp(Node& node, int file, bool closes) {
   // In this order: if that was the host's write, it has been announced by now.
   catch_up_();
   recorder_.note_content(status, closes);
+  if (closes) nodes_.end_recording(key_of(status));
   if (node.open) node.open->unstamped = false;
 }
 
@@ -403,7 +404,6 @@ void Files::release(std::uint64_t number) {
     if (open.draft) activity_.set_caller(open.draft->writer);
     if (open.writers == 0 && open.recorded_from) {
       stamp(node, handle.file.get(), true);
-      open.recorded_from.reset();
     }
     if (last_writer && !open.draft && open.may_be_index) note_index(handle);
     if (last_writer && !open.draft) note_own_key(handle);

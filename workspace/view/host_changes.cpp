@@ -68,7 +68,7 @@ void HostChanges::on_content(Node& node, bool writes) {
   node.content = 0;
   node.made_here = false;
   recorder_.disown(node.key);
-  if (node.open) node.open->recorded_from.reset();
+  nodes_.end_recording(node.key);
   node.host_wrote = node.stale_pages = true;
   // A writer's cache goes by the attributes, which it asks for each time, unless it is mapped.
   if (node.open &&

@@ -258,6 +258,12 @@ void Nodes::expire(Node& node) {
   node.attributes_cached = false;
 }
 
+void Nodes::end_recording(std::uint64_t key) {
+  for (auto [at, end] = by_key_.equal_range(key); at != end; ++at) {
+    if (at->second->open) at->second->open->recorded_from.reset();
+  }
+}
+
 void Nodes::expire_all(std::uint64_t key) {
   for (auto [at, last] = by_key_.equal_range(key); at != last; ++at) expire(*at->second);
 }

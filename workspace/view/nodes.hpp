@@ -60,6 +60,9 @@ class Nodes {
   /// The same for every name of the file with this key.
   void expire_all(std::uint64_t key);
 
+  /// Has the next change to the file with this key go to the recorder, under whichever name.
+  void end_recording(std::uint64_t key);
+
   /// Changes whenever the class of an open file may have.
   std::uint64_t epoch() const;
   void close_directories();
