@@ -209,13 +209,17 @@ void RunReview::print_diff(const workspace::Differ& differ) const {
     if (after.is_directory()) after = {};
     if (!before.exists() && !after.exists()) continue;
     std::string patch = differ.text(name_of(path), with_size(before), with_size(after));
-    std::string notes;
+    if (step.obstacle != Obstacle::none) print_patch(fmt::format("# {}\n", to_text(step.obstacle)));
     if (kind == Kind::renamed) {
-      notes = fmt::format("rename from {}\nrename to {}\n", sys::printable(name_of(change.path)),
-                          sys::printable(name_of(path)));
+      const std::string from = sys::printable(name_of(change.path));
+      const std::string to = sys::printable(name_of(path));
+      if (const std::size_t at = patch.find("\n--- a/"); at != std::string::npos)
+        patch.replace(at, patch.find('\n', at + 1) - at, "\n--- a/" + from);
+      patch.replace(
+          0, patch.find('\n'),
+          fmt::format("diff --git a/{0} b/{1}\nrename from {0}\nrename to {1}", from, to));
     }
-    if (step.obstacle != Obstacle::none) notes += fmt::format("({})\n", to_text(step.obstacle));
-    print_patch(patch.insert(patch.find('\n') + 1, notes));
+    print_patch(patch);
   }
 }
 

@@ -20,7 +20,7 @@ DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connecti
            proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
            launching.launch, launching.shims]
 SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
-        files.files, files.bulk, files.tools,
+        files.files, files.undo, files.bulk, files.tools,
         clients.clients, reviewing.logs, reviewing.chain, scanning.scan]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}
 

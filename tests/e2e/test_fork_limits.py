@@ -7,7 +7,7 @@ from forks import diff, forked
 
 
 @pytest.mark.parametrize("excess, shown", [
-    (0, "-old\n+new\n"), (1, f"Large files differ: {(8 << 20) + 1} bytes on the host")])
+    (0, "-old\n+new\n"), (1, f"Large files differ: {(8 << 20) + 1} bytes before")])
 def test_a_diff_shows_content_up_to_its_limit(world, excess, shown):
     world.write("big.txt", "old\n" + (("x" * 1023 + "\n") * 8192)[4 - excess:])
     forked(world, "sed -i 1s/old/new/ big.txt")

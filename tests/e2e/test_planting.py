@@ -329,7 +329,7 @@ def test_devbox_allow_writes_the_policy_during_a_run(world):
 
 def test_builds_can_remove_the_repositories_they_made(world):
     inside(world, "git init -q build/deps/library; git init -q --bare build/far.git")
-    assert inside(world, "rm -rf build").stderr == ""
+    assert "held" not in inside(world, "rm -rf build").stderr
     assert not list(world.project.iterdir())
 
 

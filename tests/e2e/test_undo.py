@@ -206,8 +206,8 @@ def test_commits_that_the_user_built_on_stay_whole(world):
 
 def test_a_database_in_use_is_not_taken_apart(world):
     path = world.project / "shop.db"
-    program = ("import sqlite3; c = sqlite3.connect('shop.db'); c.execute('pragma journal_mode=wal')"
-               "; c.execute('%s'); c.commit(); c.close()")
+    program = ("import sqlite3; c = sqlite3.connect('shop.db'); "
+               "c.execute('pragma journal_mode=wal'); c.execute('%s'); c.commit(); c.close()")
     world.run("python3", "-c", program % "create table t as select 1 n", check=True)
     before = tree(world.project)
     world.devbox("run", "python3", "-c", program % "delete from t", check=True)

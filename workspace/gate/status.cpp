@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include <array>
+#include <csignal>
 #include <string_view>
 
 namespace devbox::workspace {
@@ -22,6 +23,13 @@ std::uint64_t key_of(const struct statx& status) {
 
 dev_t device_of(const struct statx& status) {
   return makedev(status.stx_dev_major, status.stx_dev_minor);
+}
+
+bool is_alone(int file) {
+  // The kernel grants a write lease on no other file, and signals whoever has one when the file is
+  // opened (fcntl(2)).
+  [[maybe_unused]] static const auto earlier = std::signal(SIGIO, SIG_IGN);
+  return ::fcntl(file, F_SETLEASE, F_WRLCK) == 0 && ::fcntl(file, F_SETLEASE, F_UNLCK) == 0;
 }
 
 std::string descriptor_path(int fd) { return "/proc/self/fd/" + std::to_string(fd); }

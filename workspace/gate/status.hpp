@@ -15,6 +15,9 @@ std::uint64_t key_of(const struct statx& status);
 
 dev_t device_of(const struct statx& status);
 
+/// Whether nothing but this descriptor has the file open or mapped. False if that cannot be told.
+bool is_alone(int file);
+
 /// The path by which to reach an open descriptor again.
 std::string descriptor_path(int fd);
 

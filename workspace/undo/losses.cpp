@@ -80,6 +80,10 @@ Losses find_losses(const RunRecord& record, const Plan& plan) {
                !directory.empty()) {
       if (change.after.exists() || change.now_at != nullptr || directory == lost_repository)
         continue;
+      // `git refs migrate` moves the logs there.
+      const PathChange* tables = record.find(std::string(directory) + "/reftable/tables.list");
+      if (tables != nullptr && !tables->before.exists() && within_git(change.path) != "/HEAD")
+        continue;
       if (std::string name = lost_with(change, plan.locations); !name.empty())
         losses.removed.push_back(std::move(name));
       if (within_git(change.path) == "/HEAD") lost_repository = directory;

@@ -24,6 +24,13 @@ std::uint64_t digest_of(const Stamp& stamp) {
   return ((((stamp.modified.count() * odd) ^ stamp.size) * odd ^ stamp.mode) << 1) | 1;
 }
 
+/// Any other file could still be written in the store, and would not seem removed to its users.
+bool is_last_use(const Entry& entry) {
+  constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+  return entry.status.stx_nlink == 1 &&
+         is_alone(sys::Descriptor(::openat(entry.directory, entry.name, flags)).get());
+}
+
 int unlink_entry(const Entry& entry) {
   const int flags = S_ISDIR(entry.status.stx_mode) ? AT_REMOVEDIR : 0;
   return ::unlinkat(entry.directory, entry.name, flags) < 0 ? errno : 0;
@@ -137,7 +144,7 @@ void Recorder::note_link(const Entry& from, std::string_view path) {
   if (arrives) journal_.assign(path, 0, file);
 }
 
-int Recorder::remove(const Entry& entry, bool is_open) {
+int Recorder::remove(const Entry& entry) {
   const mode_t mode = entry.status.stx_mode;
   const auto act = [&] { return unlink_entry(entry); };
   int error = 0;
@@ -148,8 +155,7 @@ int Recorder::remove(const Entry& entry, bool is_open) {
   } else {
     begin_share();
     const std::vector<Move> moves{{entry.path, {}, file.id}};
-    // What can still be written under another name, or through a descriptor, is no safe keeping.
-    const bool is_last = !is_open && entry.status.stx_nlink == 1;
+    const bool is_last = is_last_use(entry);
     const auto take = [&] { return write_ahead() ? content_.take(entry, file.id) : ENOSPC; };
     if (is_last) journal_.set_overwritten(file.id, true);
     if (!is_last || move(moves, take) != 0) {
@@ -208,7 +214,7 @@ void Recorder::keep_index(const Entry& from, const Entry& to) {
                 from.status.stx_size);
 }
 
-int Recorder::rename(const Entry& from, const Entry& to, bool target_is_open, const Act& act) {
+int Recorder::rename(const Entry& from, const Entry& to, const Act& act) {
   // Two names of one file stay as they are (rename(2)).
   if (to.exists() && key_of(from.status) == key_of(to.status)) return act();
   begin_share();
@@ -219,8 +225,8 @@ int Recorder::rename(const Entry& from, const Entry& to, bool target_is_open, co
   if (replaces && is_recording()) {
     File& old = meet(to);
     moves.push_back({to.path, {}, old.id});
-    if (old.intact && !target_is_open && to.status.stx_nlink == 1 &&
-        (journal_.directory() || write_ahead()) && content_.link(to, std::to_string(old.id)) == 0) {
+    if (old.intact && is_last_use(to) && (journal_.directory() || write_ahead()) &&
+        content_.link(to, std::to_string(old.id)) == 0) {
       linked = &old;
       journal_.set_overwritten(old.id, true);
     } else {

@@ -41,9 +41,9 @@ class Recorder {
   /// After `from` got the further name `path`.
   void note_link(const Entry& from, std::string_view path);
 
-  // These return the error number. A file that the sandbox has open must be copied, not moved.
-  int remove(const Entry& entry, bool is_open);
-  int rename(const Entry& from, const Entry& to, bool target_is_open, const Act& act);
+  // These return the error number.
+  int remove(const Entry& entry);
+  int rename(const Entry& from, const Entry& to, const Act& act);
   int exchange(const Entry& first, const Entry& second, const Act& act);
   /// For an `act` that puts anything at `path`. A `subject` says that it stores a held change.
   void replace(const sys::Path& path, const sys::Path& subject, const std::function<void()>& act);

@@ -163,7 +163,7 @@ class Restorer {
   void make_directory(const Step& step) {
     if (!step.change->before.is_directory() || step.found.is_directory()) return;
     Located place = locate(step);
-    if (place.entry.exists()) require(recorder_.remove(place.entry, false));
+    if (place.entry.exists()) require(recorder_.remove(place.entry));
     make(std::move(place), S_IRWXU);
   }
 
@@ -184,7 +184,7 @@ class Restorer {
   }
 
   void rename(const Entry& from, const Entry& to) {
-    require(recorder_.rename(from, to, false, [&] {
+    require(recorder_.rename(from, to, [&] {
       const auto move = [&](unsigned flags) {
         return ::renameat2(from.directory, from.name, to.directory, to.name, flags) == 0 ? 0
                                                                                          : errno;
@@ -220,7 +220,7 @@ class Restorer {
     const Located place = locate(step);
     if (!step.change->subject.empty())
       recorder_.name_subject(place.entry.path, step.change->subject);
-    if (place.entry.exists()) require(recorder_.remove(place.entry, false));
+    if (place.entry.exists()) require(recorder_.remove(place.entry));
   }
 
   void fill(const Descriptor& file, const PathChange& change) {

@@ -23,12 +23,6 @@ bool has_entry(const Entry& beside, const std::string& name) {
   return look(beside.base(), name.c_str(), status);
 }
 
-/// Whether nobody else has it open: the kernel grants a write lease on no other file (fcntl(2)).
-bool is_alone(const sys::Descriptor& file) {
-  return ::fcntl(file.get(), F_SETLEASE, F_WRLCK) == 0 &&
-         ::fcntl(file.get(), F_SETLEASE, F_UNLCK) == 0;
-}
-
 }  // namespace
 
 bool is_database_name(std::string_view name) {
@@ -107,7 +101,7 @@ std::optional<Databases::Wanted> Databases::intercept(Node& asked, int flags, pi
   if (const auto retry = retries_.extract(thread);
       retry && retry.mapped().path == path && retry.mapped().looked_up) {
     // The mount has not reached the caller, which has a mount namespace that is cut off.
-    if (!is_alone(entry.file)) fail(EBUSY);
+    if (!is_alone(entry.file.get())) fail(EBUSY);
     mounted_.erase(node->id);
     return std::nullopt;
   }

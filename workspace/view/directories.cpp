@@ -19,11 +19,6 @@ int rename_entry(const Entry& from, const Entry& to, unsigned flags) {
              : 0;
 }
 
-bool is_open(const Entry& entry) {
-  const Node* node = Nodes::child(*entry.parent, entry.name);
-  return node != nullptr && node->open;
-}
-
 /// Whether a file that moves from one to the other has to pass the gate.
 bool crosses_gate(const Entry& from, const Entry& to) {
   return from.needs_gate() || to.needs_gate(from.type);
@@ -72,7 +67,7 @@ fuse_entry_out Directories::introduce_new(const Entry& made, bool is_plain) {
 }
 
 void Directories::unlink(const Entry& entry) {
-  if (const int error = recorder_.remove(entry.on_host(), is_open(entry))) fail(error);
+  if (const int error = recorder_.remove(entry.on_host())) fail(error);
 }
 
 Directories::Created Directories::create(Node& parent, std::string_view name, int flags,
@@ -303,7 +298,7 @@ void Directories::rename(Node& parent, std::string_view name, Node& new_parent,
 
   note_index(from, to);
   const auto move = [&] {
-    return recorder_.rename(from.on_host(), to.on_host(), is_open(to),
+    return recorder_.rename(from.on_host(), to.on_host(),
                             [&] { return rename_entry(from, to, flags); });
   };
   if (const int error =
