@@ -26,6 +26,11 @@ bool is_renamed(const PathChange& change) {
   return change.now_at != nullptr && change.now_at != &change && !change.after.exists();
 }
 
+bool is_edited_too(const PathChange& renamed) {
+  const undo::Stamp& now = renamed.now_at->after;
+  return renamed.overwritten || now.size != renamed.before.size || now.mode != renamed.before.mode;
+}
+
 Kind kind_of(const PathChange& change) {
   if (!change.subject.empty()) return Kind::held;
   if (is_renamed(change)) return Kind::renamed;
@@ -152,7 +157,7 @@ std::vector<RunReview::Row> RunReview::rows() const {
     if (group != groups.end()) {
       Row& row = rows[group->second];
       if (!git.empty() && row.kind != kind) row.kind = Kind::changed;
-      if (!git.empty() || (row.kind == kind && (kind != Kind::renamed || !change.overwritten))) {
+      if (!git.empty() || (row.kind == kind && (kind != Kind::renamed || !is_edited_too(change)))) {
         if (is_directory) groups.emplace(std::pair(path, step.obstacle), group->second);
         row.files += is_directory ? 0 : 1;
         continue;

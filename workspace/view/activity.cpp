@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "sys/fields.hpp"
@@ -73,22 +74,30 @@ void Activity::note(FileEvent::Action action, std::string_view path, std::string
     if (event.count++ == 0) event.time = time_now();
     return;
   }
-  if (listed_.empty() || caller != last_caller_) listed_.push_back({*caller, {}});
+  if (listed_.empty() || caller != last_caller_) {
+    list_counts();
+    listed_.push_back({*caller, {}});
+  }
   last_caller_ = caller;
   std::vector<FileEvent>& events = listed_.back().events;
   if (events.empty() || events.back().action != action || events.back().path.native() != path)
     events.push_back({.time = time_now(), .action = action, .path = path, .from = from});
 }
 
-void Activity::flush(bool all) {
-  if (all || std::chrono::steady_clock::now() > counting_since_ + counting_time) {
-    for (auto& [key, event] : std::exchange(counted_, {})) {
-      const auto& [caller, action, directory] = key;
-      event.action = action;
-      event.path = directory;
-      listed_.push_back({*caller, {std::move(event)}});
-    }
+void Activity::list_counts() {
+  const auto start = std::ssize(listed_);
+  for (auto& [key, event] : std::exchange(counted_, {})) {
+    const auto& [caller, action, directory] = key;
+    event.action = action;
+    event.path = directory;
+    listed_.push_back({*caller, {std::move(event)}});
   }
+  std::ranges::sort(listed_.begin() + start, listed_.end(), {},
+                    [](const CallerEvents& row) { return row.events.front().time; });
+}
+
+void Activity::flush(bool all) {
+  if (all || std::chrono::steady_clock::now() > counting_since_ + counting_time) list_counts();
   if (!listed_.empty()) send_(std::exchange(listed_, {}));
 }
 

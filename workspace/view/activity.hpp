@@ -50,6 +50,7 @@ class Activity {
   using Counted = std::tuple<std::shared_ptr<const Caller>, FileEvent::Action, std::string>;
 
   std::shared_ptr<const Caller> identify();
+  void list_counts();
 
   Send send_;
   pid_t thread_ = 0;
