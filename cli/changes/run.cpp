@@ -6,10 +6,14 @@
 
 #include "audit/json_text.hpp"
 #include "cli/patch.hpp"
+#include "runtime/files/gate_services.hpp"
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 #include "workspace/gate/summary.hpp"
+#include "workspace/git/vetting.hpp"
+#include "workspace/rules/agent_settings.hpp"
+#include "workspace/rules/rules.hpp"
 #include "workspace/rules/secret_text.hpp"
 #include "workspace/undo/git_paths.hpp"
 
@@ -48,7 +52,12 @@ bool has_changed_any(const Path& directory, const std::vector<Path>& paths) {
   });
 }
 
-workspace::Snapshot with_size(workspace::Snapshot file) {
+/// Without the credentials that a sandbox's change has left in place.
+workspace::Snapshot as_shown(workspace::Snapshot file, const workspace::Place& place) {
+  if (file.is_file() && file.whole && place.guard == workspace::Guard::git_config)
+    file.content = workspace::git::shown_config(file.content);
+  if (file.is_file() && file.whole && place.secret == workspace::Secret::agent_settings)
+    file.content = workspace::settings_without_secrets(file.content);
   if (workspace::is_private_key(file.content)) file.content = "(a private key)\n";
   if (file.whole) file.size = file.content.size();
   return file;
@@ -194,6 +203,12 @@ void RunReview::print_json() const {
 void RunReview::print_diff(const workspace::Differ& differ) const {
   using workspace::Snapshot;
   constexpr std::size_t limit = config::limits::diff_bytes;
+  const runtime::ReviewPlan review(locations_, "default");
+  const workspace::Rules rules(review.plan);
+  const auto may_be_secret = [&](const Path& path) {
+    const workspace::Place place = rules.classify(path);
+    return place.secret != workspace::Secret::none || place.hidden;
+  };
   for (const undo::Step& step : steps_) {
     const PathChange& change = *step.change;
     const Kind kind = kind_of(change);
@@ -213,7 +228,14 @@ void RunReview::print_diff(const workspace::Differ& differ) const {
     Snapshot after = kind == Kind::removed ? Snapshot() : Snapshot::of(path, limit);
     if (after.is_directory()) after = {};
     if (!before.exists() && !after.exists()) continue;
-    std::string patch = differ.text(name_of(path), with_size(before), with_size(after));
+    const workspace::Place place = rules.classify(path);
+    // The sandbox was shown what it wrote or replaced, but not what the user has put there since.
+    const bool is_masked =
+        step.obstacle != Obstacle::none &&
+        (may_be_secret(path) || (step.source != nullptr && may_be_secret(step.source->path)));
+    std::string patch =
+        is_masked ? differ.head(name_of(path), before.mode, after.mode) + "The content is masked\n"
+                  : differ.text(name_of(path), as_shown(before, place), as_shown(after, place));
     if (step.obstacle != Obstacle::none) print_patch(fmt::format("# {}\n", to_text(step.obstacle)));
     if (kind == Kind::renamed) {
       const std::string from = sys::printable(name_of(change.path));

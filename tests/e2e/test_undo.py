@@ -204,6 +204,62 @@ def test_commits_that_the_user_built_on_stay_whole(world):
     assert world.sh("git -C used log --format=%s").stdout == "mine\n"
 
 
+@pytest.mark.parametrize("run, later", [
+    ("git gc -q", "git commit -q --allow-empty -m mine; git gc -q"),
+    ("git branch -qD topic", "git branch topic main; git pack-refs --all"),
+    ("git branch new", "git checkout -q new"),
+    ("git checkout -q topic", "git branch -qD main"),
+    ("git worktree add -q tree", "git -C tree commit -q --allow-empty -m mine")])
+def test_later_work_with_git_stays_whole(world, run, later):
+    make_repository(world)
+    world.sh("git checkout -qb topic; git commit -q --allow-empty -m topic; git checkout -q main")
+    inside(world, run)
+    # Files get their times from a coarse clock.
+    world.sh("touch ~/a; until touch ~/b; [ ~/b -nt ~/a ]; do :; done; " + later)
+    look = "git fsck; git log -1; git show-ref; git worktree list"
+    state = world.sh(look).stdout
+    assert "the repository has been used since" in undo(world, status=1).stdout
+    assert world.sh(look).stdout == state
+
+
+@pytest.mark.parametrize("setting", ["", "GIT_INDEX_VERSION=4", "GIT_DEFAULT_HASH=sha256"])
+def test_an_editors_look_with_git_during_a_run_is_no_change(world, setting):
+    world.sh(f"""export A=1 {setting}; git init -q
+                 git config user.name a; git config user.email a@b
+                 echo 1 >a; git add a; git commit -qm first; echo 2 >a; git add a; echo 3 >a""")
+    state = world.sh(GIT_STATE + "; git diff --cached").stdout
+    live = Live(world)
+    live.run("echo new >b; git add .; git commit -qm one")
+    world.sh("touch -d '1 hour ago' a; git status")
+    live.settle()
+    live.run("git rm -q b; git commit -qm two")
+    live.end()
+    undo(world)
+    assert world.sh("git status -s").stdout == "MM a\n"
+    assert world.sh(GIT_STATE + "; git diff --cached").stdout.endswith(state)
+
+
+def test_the_command_at_exit_names_its_run_if_another_began_later(world):
+    world.write("notes", "work")
+    terminal = world.terminal("devbox", "run", "sh", "-c", "rm notes; echo gone; read line")
+    terminal.expect("gone")
+    inside(world, "echo x >other")
+    terminal.sendline("")
+    terminal.expect(r"to restore: devbox undo --run ([-0-9a-f]{22})")
+    undo(world, "--run", terminal.match[1])
+    assert sorted(tree(world.project)) == ["notes", "other"]
+
+
+def test_a_diff_shows_none_of_the_users_secrets(world):
+    make_repository(world)
+    world.sh("git remote add origin https://me:real-token-1@example.com/x")
+    inside(world, "git config user.name agent; echo API_KEY= >.env; echo own >.env.local")
+    world.write(".env", "API_KEY=real-token-2\n")
+    shown = world.devbox("changes", "diff", ".", ".git/config", check=True).stdout
+    assert "name = agent" in shown and "+own" in shown and "The content is masked" in shown
+    assert "real-token" not in shown
+
+
 def test_a_database_in_use_is_not_taken_apart(world):
     path = world.project / "shop.db"
     program = ("import sqlite3; c = sqlite3.connect('shop.db'); "
@@ -224,12 +280,15 @@ def test_a_database_in_use_is_not_taken_apart(world):
 
 
 def test_dependency_and_build_directories_are_left_out(world):
-    make_repository(world, "mkdir -p tools/build; echo script >tools/build/run.sh")
-    world.sh("mkdir node_modules build; echo x | tee node_modules/x >build/a.o")
-    inside(world, "rm -r node_modules build tools")
-    assert "left out: build/, node_modules/" in undo(world).stderr
-    assert sorted(tree(world.project, ".git")) == ["file", "tools", "tools/build",
-                                                   "tools/build/run.sh"]
+    make_repository(world, """mkdir -p tools/{build,node_modules}
+                              echo source | tee tools/build/run.sh >tools/node_modules/fixture""")
+    world.sh("""printf 'build/\\r\\n/dist\\n' >.gitignore; mkdir -p new/{build,dist}
+                echo '!build' >new/.gitignore; echo work | tee new/build/a >new/dist/a""")
+    before = tree(world.project)
+    world.sh("mkdir node_modules build dist; echo x | tee node_modules/x dist/a >build/a.o")
+    inside(world, "rm -r node_modules build dist tools new/*")
+    assert "left out: build/, dist/, node_modules/" in undo(world).stderr
+    assert tree(world.project) == before
 
 
 @pytest.mark.parametrize("script", [
@@ -271,6 +330,7 @@ def test_no_link_leads_undo_out_of_the_project(world):
 
 def test_builds_notice_what_is_restored(world):
     make_repository(world, "printf 'build/out: file\\n\\tmkdir -p build; cp file $@\\n' >Makefile")
+    world.write(".gitignore", "build\n")
     world.sh("touch -d '1 hour ago' file")
     inside(world, "echo two >file; make -s; touch -d '1 minute ago' build/out")
     undo(world)

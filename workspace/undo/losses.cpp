@@ -124,8 +124,13 @@ std::vector<std::string> conclude_run(const Plan& plan) try {
   if (!losses.reverted.empty())
     parts.push_back("discarded uncommitted changes to " + short_list(losses.reverted));
   std::vector<std::string> lines;
-  if (!parts.empty())
-    lines.push_back(fmt::format("the run {}; to restore: devbox undo", fmt::join(parts, ", and ")));
+  if (!parts.empty()) {
+    // A run that began later would be taken for the last.
+    const std::vector<Path> runs = runs_in(store);
+    const bool is_last = !runs.empty() && runs.front() == directory;
+    lines.push_back(fmt::format("the run {}; to restore: devbox undo{}", fmt::join(parts, ", and "),
+                                is_last ? "" : " --run " + plan.run));
+  }
   if (losses.not_kept > config::limits::undo_notices) {
     lines.push_back(fmt::format("undo could not keep {} old files; to list them: devbox changes",
                                 losses.not_kept));

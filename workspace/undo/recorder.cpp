@@ -7,6 +7,7 @@
 #include "workspace/gate/listing.hpp"
 #include "workspace/gate/snapshot.hpp"
 #include "workspace/gate/status.hpp"
+#include "workspace/git/index_entries.hpp"
 #include "workspace/undo/git_paths.hpp"
 #include "workspace/undo/store.hpp"
 
@@ -99,6 +100,10 @@ Recorder::File& Recorder::meet(const Entry& entry, bool made) {
   const Stamp stamp = entry.stamp();
   File& file = files_[key_of(entry.status)];
   if (!made && file.id != 0 && (file.changing || file.stamp == digest_of(stamp))) return file;
+  if (const FileId own = made ? 0 : refreshed_index(entry)) {
+    journal_.restamp(own, stamp);
+    return file = {.id = own, .named = true, .stamp = digest_of(stamp)};
+  }
   if (!made && file.copied > 0 && !file.moved && entry.status.stx_nlink == 1) {
     // Its path's history starts anew.
     content_.discard(std::to_string(file.id));
@@ -166,6 +171,7 @@ int Recorder::remove(const Entry& entry) {
   }
   if (error != 0) return error;
   forget(entry);
+  indexes_.erase(entry.path);
   report(Action::remove, entry.path, mode);
   return 0;
 }
@@ -202,6 +208,18 @@ int Recorder::move(const std::vector<Move>& moves, const Act& act) {
   const int error = act();
   if (error != 0) journal_.retract(start);
   return error;
+}
+
+/// The index that the run last wrote there, if git on the host has only looked at it since.
+FileId Recorder::refreshed_index(const Entry& entry) {
+  const auto last = indexes_.find(entry.path);
+  if (last == indexes_.end()) return 0;
+  const auto read = [](const Path& path) {
+    return Snapshot::of(path, config::limits::git_answer_bytes).content;
+  };
+  const bool is_same =
+      git::is_refresh_of(read(entry.path), read(directory_ / last_index_name(last->second)));
+  return is_same ? last->second : 0;
 }
 
 /// git on the host rewrites its index at each look, and only its entries tell if that was all.

@@ -95,6 +95,7 @@ class Recorder {
   void keep_copy(const Entry& entry, File& file);
   void plan_move(const Entry& from, const std::string& to, std::vector<Move>& moves);
   int move(const std::vector<Move>& moves, const Act& act);
+  FileId refreshed_index(const Entry& entry);
   void keep_index(const Entry& from, const Entry& to);
   void begin_share();
 

@@ -1,5 +1,6 @@
 #include "workspace/undo/scope.hpp"
 
+#include "workspace/git/ignored.hpp"
 #include "workspace/rules/names.hpp"
 
 namespace devbox::workspace::undo {
@@ -18,11 +19,13 @@ bool Scope::is_made_by_tools(std::string_view directory) {
   if (!is_certain && !names.is_listed("builds", name)) return false;
   const sys::Path path = directory;
   if (rules_.classify(path).in_git) return false;
-  if (is_certain) return true;
   if (const auto known = untracked_.find(path); known != untracked_.end()) return known->second;
-  if (untracked_.size() == most_remembered) return false;
-  // People also keep sources under these names.
-  return untracked_[path] = history_.tracks_none_below(path);
+  if (untracked_.size() == most_remembered) return is_certain;
+  // People also keep sources and fixtures under these names, committed or not yet.
+  if (is_certain) return untracked_[path] = !history_.tracks_below(path);
+  const auto repository = history_.repository_of(path);
+  return untracked_[path] = repository && git::ignores_directory(*repository, path) &&
+                            history_.tracks_none_below(path);
 }
 
 Scope::Known Scope::of_directory(std::string_view directory) {

@@ -14,6 +14,7 @@
 #include "workspace/git/query.hpp"
 #include "workspace/undo/copy.hpp"
 #include "workspace/undo/git_paths.hpp"
+#include "workspace/undo/repository_use.hpp"
 
 namespace devbox::workspace::undo {
 namespace {
@@ -65,6 +66,7 @@ class Finder {
     }
     keep_databases_whole();
     keep_repositories_whole();
+    keep_pointers();
     follow_obstacles();
     return collect();
   }
@@ -250,11 +252,12 @@ class Finder {
       if (is_new) block_full_directories(below(directory));
       if (is_new) block_full_directories({own, 1});
       const bool is_used =
-          !options_.force && std::ranges::any_of(below(directory), [&](auto& change) {
-            return is_blocked(change) &&
-                   (is_new || (tells_of_use(change.path) &&
-                               at(change).step.obstacle == Obstacle::changed_since));
-          });
+          !options_.force &&
+          (block_overtaken(directory) || std::ranges::any_of(below(directory), [&](auto& change) {
+             return is_blocked(change) &&
+                    (is_new || (tells_of_use(change.path) &&
+                                at(change).step.obstacle == Obstacle::changed_since));
+           }));
       const bool stays = is_new && (is_used || is_blocked(*own));
       for (const PathChange& change : below(directory)) {
         if (!is_new && is_git_object(change.path) && !change.before.exists()) {
@@ -263,6 +266,25 @@ class Finder {
           block(change, Obstacle::repository_used);
         }
       }
+    }
+  }
+
+  /// Returns whether there were any.
+  bool block_overtaken(std::string_view directory) {
+    std::vector<const PathChange*> going;
+    for (const PathChange& change : below(directory)) {
+      if (goes_ahead(change)) going.push_back(&change);
+    }
+    const auto overtaken = find_overtaken(record_, directory, going);
+    for (const PathChange* change : overtaken) block(*change, Obstacle::repository_used);
+    return !overtaken.empty();
+  }
+
+  /// A linked work tree or a submodule whose state stays needs its `.git` file.
+  void keep_pointers() {
+    for (const PathChange& change : record_.changes()) {
+      const PathChange* head = head_behind(record_, change);
+      if (head != nullptr && is_blocked(*head)) block(change, Obstacle::repository_used);
     }
   }
 
