@@ -222,6 +222,28 @@ def test_later_work_with_git_stays_whole(world, run, later):
     assert world.sh(look).stdout == state
 
 
+def test_no_branch_comes_back_without_its_commit(world):
+    make_work(world)
+    inside(world, "git branch -qD topic")
+    world.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
+    assert "the repository has been used since" in undo(world, status=1).stdout
+    assert world.sh("git fsck; git gc -q; git branch").stdout == "* main\n"
+
+
+def test_a_removed_directory_is_named_once(world):
+    world.sh("mkdir -p data/raw; echo x | tee data/raw/{1..20} >try-shm")
+    before = tree(world.project)
+    assert "the run removed data/, try-shm; to" in inside(world, "rm -r data try-shm").stderr
+    undo(world)
+    assert tree(world.project) == before
+
+
+def test_dependencies_that_moved_along_are_named_as_left_out(world):
+    world.write("old/node_modules/x", "x")
+    inside(world, "mv old new")
+    assert "left out: old/node_modules/" in undo(world).stderr
+
+
 @pytest.mark.parametrize("setting", ["", "GIT_INDEX_VERSION=4", "GIT_DEFAULT_HASH=sha256"])
 def test_an_editors_look_with_git_during_a_run_is_no_change(world, setting):
     world.sh(f"""export A=1 {setting}; git init -q

@@ -60,6 +60,17 @@ std::string lost_with(const PathChange& change, const config::Locations& locatio
   return rest.starts_with(branches) ? "branch " + std::string(rest.substr(branches.size())) : "";
 }
 
+/// The outermost directory that went with the file, or null.
+const PathChange* removed_around(const RunRecord& record, std::string_view path) {
+  const PathChange* outermost = nullptr;
+  for (;;) {
+    path = path.substr(0, path.rfind('/'));
+    const PathChange* parent = record.find(path);
+    if (parent == nullptr || parent->after.exists() || parent->now_at != nullptr) return outermost;
+    outermost = parent;
+  }
+}
+
 struct Losses {
   std::vector<std::string> removed;
   std::vector<std::string> reverted;
@@ -88,8 +99,12 @@ Losses find_losses(const RunRecord& record, const Plan& plan) {
         losses.removed.push_back(std::move(name));
       if (within_git(change.path) == "/HEAD") lost_repository = directory;
     } else if (!change.after.is_file()) {
-      if (change.now_at == nullptr && !committed.has(kept))
-        files.push_back(short_name(change.path, plan.locations));
+      const PathChange* around = removed_around(record, change.path);
+      std::string name = around != nullptr ? short_name(around->path, plan.locations) + '/'
+                                           : short_name(change.path, plan.locations);
+      if (change.now_at == nullptr && (files.empty() || files.back() != name) &&
+          !committed.has(kept))
+        files.push_back(std::move(name));
     } else if (committed.had(change.path) && !committed.has(kept)) {
       // An edit builds on the user's work. A checkout throws it away.
       losses.reverted.push_back(short_name(change.path, plan.locations));

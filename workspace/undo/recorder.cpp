@@ -59,11 +59,15 @@ bool Recorder::report(Action action, std::string_view path, mode_t mode, std::st
   const Scope::Answer scope = scope_of(path, mode);
   if (scope.ignored) return false;
   if (hooks_.on_change) hooks_.on_change(action, path, scope.directory, from);
-  if (!scope.directory.empty() && !stopped_ && left_out_.size() < most_named &&
-      !left_out_.contains(scope.directory)) {
-    journal_.leave_out(*left_out_.emplace(scope.directory).first);
-  }
+  note_left_out(scope.directory);
   return scope.is_covered();
+}
+
+void Recorder::note_left_out(std::string_view directory) {
+  if (!directory.empty() && !stopped_ && left_out_.size() < most_named &&
+      !left_out_.contains(directory)) {
+    journal_.leave_out(*left_out_.emplace(directory).first);
+  }
 }
 
 void Recorder::stop(int error) {
@@ -179,7 +183,9 @@ int Recorder::remove(const Entry& entry) {
 /// Adds `from`, and all that is below it.
 void Recorder::plan_move(const Entry& from, const std::string& to, std::vector<Move>& moves) {
   const mode_t mode = from.status.stx_mode;
-  const bool leaves = scope_of(from.path, mode).is_covered();
+  const Scope::Answer source = scope_of(from.path, mode);
+  if (!source.ignored) note_left_out(source.directory);
+  const bool leaves = source.is_covered();
   const bool arrives = scope_of(to, mode).is_covered();
   if ((!leaves && !arrives) || !is_recording()) return;
   File& file = meet(from, !leaves && !files_.contains(key_of(from.status)));

@@ -87,6 +87,7 @@ class Recorder {
 
   Scope::Answer scope_of(std::string_view path, mode_t mode);
   bool report(Action action, std::string_view path, mode_t mode, std::string_view from = {});
+  void note_left_out(std::string_view directory);
   bool is_recording();
   bool write_ahead();
   void stop(int error);

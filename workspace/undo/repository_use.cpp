@@ -7,7 +7,7 @@
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 #include "workspace/gate/snapshot.hpp"
-#include "workspace/git/repository.hpp"
+#include "workspace/git/old_objects.hpp"
 #include "workspace/undo/git_paths.hpp"
 
 namespace devbox::workspace::undo {
@@ -48,6 +48,40 @@ std::map<std::string, std::chrono::nanoseconds> find_checkouts(const RunRecord& 
   return checkouts;
 }
 
+/// Tells the refs whose old commit `git gc` has pruned since.
+class PrunedRefs {
+ public:
+  PrunedRefs(const RunRecord& record, const Path& directory)
+      : record_(record),
+        directory_(directory),
+        objects_({{}, directory, directory}, std::chrono::nanoseconds::max(), nullptr) {
+    const std::string packs = directory / "objects/pack/";
+    const auto& changes = record.changes();
+    auto at = std::ranges::lower_bound(changes, packs, {}, &PathChange::path);
+    for (; at != changes.end() && at->path.starts_with(packs); ++at)
+      can_tell_ = can_tell_ && !at->before.exists();
+    can_tell_ = can_tell_ && !Snapshot::glance(directory / "objects/info/alternates").exists();
+  }
+
+  /// `path` is that of a loose ref, or of its log.
+  bool has(std::string_view path) const {
+    std::string_view name = path.substr(directory_.native().size() + 1);
+    if (name.starts_with("logs/")) name.remove_prefix(name.find('/') + 1);
+    const PathChange* ref = record_.find((directory_ / name).native());
+    if (!can_tell_ || !name.starts_with("refs/") || ref == nullptr) return false;
+    const std::string id(sys::trim(Snapshot::of(record_.kept(ref->old_file)).content));
+    if (id.size() <= 2 || id.find_first_not_of("0123456789abcdef") != id.npos) return false;
+    const Path object = directory_ / "objects" / id.substr(0, 2) / id.substr(2);
+    return record_.find(object.native()) == nullptr && !objects_.stores_loose(object);
+  }
+
+ private:
+  const RunRecord& record_;
+  const Path& directory_;
+  git::OldObjects objects_;
+  bool can_tell_ = true;  ///< Not if objects are borrowed, or in a pack that comes back.
+};
+
 }  // namespace
 
 std::vector<const PathChange*> find_overtaken(const RunRecord& record, const Path& directory,
@@ -62,12 +96,14 @@ std::vector<const PathChange*> find_overtaken(const RunRecord& record, const Pat
                    config::limits::git_answer_bytes);
   const std::set<std::string> listed = packed_paths(packed, directory);
   const auto checkouts = find_checkouts(record, directory);
+  const PrunedRefs pruned(record, directory);
   const auto will_exist = [&](const std::string& ref) {
     return listed.contains(ref) ||
            (is_undone(ref) ? record.find(ref)->before.exists() : Snapshot::glance(ref).exists());
   };
   const auto is_overtaken = [&](const PathChange& change) {
     const Path path = change.path;
+    if (pruned.has(change.path)) return true;
     if (path == directory / "HEAD") {
       // Its branch has been deleted, unless it had no commit yet, and so no log.
       const std::string branch = branch_of(Snapshot::of(record.kept(change.old_file)), directory);

@@ -1,5 +1,6 @@
 #include "workspace/undo/scope.hpp"
 
+#include "workspace/gate/snapshot.hpp"
 #include "workspace/git/ignored.hpp"
 #include "workspace/rules/names.hpp"
 
@@ -9,6 +10,14 @@ namespace {
 constexpr std::size_t most_remembered = 10'000;
 
 std::string_view parent_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
+
+/// A program or a script can have a name like that of SQLite's file.
+bool is_shared_memory(std::string_view path) {
+  constexpr std::string_view ending = "-shm";
+  if (!path.ends_with(ending)) return path.ends_with("/lock.mdb") || path.ends_with(".mdb-lock");
+  path.remove_suffix(ending.size());
+  return sys::Path(path).has_extension() || Snapshot::glance(path).is_file();
+}
 
 }  // namespace
 
@@ -51,9 +60,7 @@ Scope::Known Scope::of_directory(std::string_view directory) {
 
 Scope::Answer Scope::of(std::string_view path, bool is_directory) {
   const Known known = of_directory(is_directory ? path : parent_of(path));
-  const bool is_memory = !is_directory && (path.ends_with("-shm") || path.ends_with("/lock.mdb") ||
-                                           path.ends_with(".mdb-lock"));
-  return {path.substr(0, known.length), known.ignored || is_memory};
+  return {path.substr(0, known.length), known.ignored || (!is_directory && is_shared_memory(path))};
 }
 
 }  // namespace devbox::workspace::undo
