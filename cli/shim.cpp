@@ -69,13 +69,11 @@ std::vector<std::string> given_variables() {
 
 int launch_for_shim(config::Request request) {
   const auto locations = config::Locations::discover();
-  if (is_host_script(request.command, locations)) {
+  if (const sys::Path node = host_interpreter(request.command, locations); !node.empty()) {
     say(config::display_path(request.command[1], locations) +
         " is your own script, and runs outside the sandbox");
-    if (const sys::Path tool = find_on_path(request.command[0]); !tool.empty()) {
-      request.command[0] = tool;
-      restore_shims();
-    }
+    request.command[0] = node;
+    restore_shims();
     return run_outside(request.command, request.command[1]);
   }
   request.given_variables = given_variables();

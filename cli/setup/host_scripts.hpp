@@ -7,8 +7,10 @@
 
 namespace devbox::cli {
 
-/// Whether `command` is the interpreter of one of the user's own scripts, started by its `#!` line:
+/// The Node to run outside, if `command` comes from the `#!` line of one of the user's own scripts:
 /// a command on `PATH` or a global git hook, which no sandbox can write and no package installed.
-bool is_host_script(const std::vector<std::string>& command, const config::Locations& locations);
+/// Otherwise empty.
+sys::Path host_interpreter(const std::vector<std::string>& command,
+                           const config::Locations& locations);
 
 }  // namespace devbox::cli

@@ -210,16 +210,21 @@ class SetupReader {
     }
   }
 
-  /// `meaning` is a kind of reference, or the file whose rules the value goes by.
-  void read_flag(const std::string& flag, const std::string& value, const std::string& meaning) {
+  /// `meaning` is a kind of reference, or the file whose rules the value goes by. A flag that
+  /// is `joined` to its value opens nothing: one word may be a prompt, as in `-p "$(cat TASK.md)"`,
+  /// and so a sandbox's.
+  void read_flag(const std::string& flag, const std::string& value, const std::string& meaning,
+                 bool joined) {
     const Path& directory = context_.locations.directory;
     const Json* rules = context_.setup.profile.find("files")->find(meaning);
     if (rules == nullptr) {
       const auto kind = meaning == "path" ? Reference::Kind::path : Reference::Kind::directory;
-      context_.setup.references.push_back({kind, flag + ' ' + value, {value}, directory});
+      context_.setup.references.push_back(
+          {kind, flag + (joined ? '=' : ' ') + value, {value}, directory, false, joined});
     } else if (sys::trim(value).starts_with('{')) {
       try {
-        follow({.name = flag, .base = directory, .as_typed = true}, value, *rules);
+        follow({.name = flag, .base = directory, .exposed = joined, .as_typed = true}, value,
+               *rules);
       } catch (const sys::Error& error) {
         context_.report.missing(flag, error.what(), "correct it");
       }
@@ -230,6 +235,10 @@ class SetupReader {
       if (!is_regular_file(path, error) || sys::is_within(path, "/dev") ||
           sys::is_within(path, "/proc") || is_exposed(sys::ResolvedPath::of(path))) {
         return;
+      }
+      if (joined) {
+        return fail(display_path(path, context_.locations), *rules,
+                    "a flag with = may be the text of a prompt", "put a space after " + flag);
       }
       if (auto content = read_file(path, path.parent_path(), *rules))
         context_.setup.files.push_back({path, std::move(*content), no_keys(), no_keys()});
@@ -285,10 +294,11 @@ class SetupReader {
       std::string& text = ensure_member(content, key, Kind::string).text;
       text.append(text.empty() ? "" : "\n\n").append(briefing);
     }
-    context_.setup.files.push_back({relative,
-                                    std::move(content),
-                                    {text_of(rules, "only"), locations},
-                                    {text_of(rules, "guards"), locations}});
+    context_.setup.files.push_back(
+        {relative,
+         std::move(content),
+         {text_of(rules, "only"), locations},
+         {text_of(rules, "guards") + ' ' + text_of(rules, "renewed"), locations}});
   }
 
   std::optional<Json> read_file(const Path& path, const Path& base, const Json& rules) {
@@ -343,11 +353,11 @@ void read_flags(const Json& flags, std::span<const std::string> arguments, Setup
     const Json* meaning = many != nullptr ? many : flags.find(flag);
     if (meaning == nullptr) continue;
     if (sign != flag.npos) {
-      reader.read_flag(flag, arguments[at].substr(sign + 1), meaning->text);
+      reader.read_flag(flag, arguments[at].substr(sign + 1), meaning->text, true);
       continue;
     }
     while (at + 1 < arguments.size() && !arguments[at + 1].starts_with('-')) {
-      reader.read_flag(flag, arguments[++at], meaning->text);
+      reader.read_flag(flag, arguments[++at], meaning->text, false);
       if (many == nullptr) break;
     }
   }

@@ -11,6 +11,7 @@
 #include "sandbox/files/gemini.hpp"
 #include "sandbox/files/instructions.hpp"
 #include "sandbox/files/named_files.hpp"
+#include "sandbox/files/token_files.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -34,10 +35,20 @@ void add_shared(Layout& layout, const AgentSetup& agent) {
     const std::string what = config::display_path(source, locations);
     config::UserSetup& report = layout.plan().user_setup;
     const std::string why = "it leads into a credential store, or through a link in the project";
+    const bool is_code =
+        source.filename() == "hooks" &&
+        !sys::is_within_any(sys::ResolvedPath::of(source).end, layout.plan().writable);
+    const auto withheld = is_code ? withheld_in(layout, source) : std::vector<Path>();
     if (share(layout, source, name.text)) {
       report.carried(what, "read-only");
       // The agent's records of its plugins have the host's paths.
       if (source != locations.real_home / name.text) layout.show(source);
+      cover_withheld(layout, withheld, source, locations.real_home / name.text);
+      for (const Path& relative : withheld) {
+        const Path file = source / relative;
+        report.missing(config::display_path(file, locations), "it seems to hold a token",
+                       "to show it anyway, " + grant_line(layout, file));
+      }
     } else if (std::ranges::count(config::words_of(agent.profile, "guards"), name.text) > 0) {
       report.blocking(what, why, "link to the files themselves");
     } else {

@@ -23,6 +23,8 @@ bool share(Layout& layout, const Path& source, const Path& relative) {
   const Path target = layout.locations().real_home / relative;
   if (!layout.show_at(source, target)) return false;
   layout.plan().shared.push_back(target);
+  // A link that a sandbox has made must not choose what the next one sees.
+  if (sys::is_within_any(sys::ResolvedPath::of(source).end, layout.plan().writable)) return true;
   for (const Path& child : sys::children_of(source)) {
     std::error_code error;
     const Path text = std::filesystem::read_symlink(child, error);

@@ -5,6 +5,7 @@
 
 #include "config/limits.hpp"
 #include "sandbox/files/dotfiles.hpp"
+#include "sandbox/files/token_files.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -24,6 +25,11 @@ std::string grant_line(const Path& path) {
 bool is_script(const sys::ResolvedPath& route) {
   return (route.mode & S_IXUSR) != 0 || route.end.extension() == ".sh" ||
          route.end.extension() == ".py";
+}
+
+/// Whether git stops when a hook of this name fails (githooks(5)).
+bool can_refuse(const std::string& name) {
+  return name.starts_with("pre") || name.ends_with("-msg");
 }
 
 }  // namespace
@@ -47,7 +53,8 @@ void follow_git_hook(Layout& layout, const std::string& name, std::string_view c
       const Path file = (home / text.substr(at, end - at)).lexically_normal();
       const auto route = layout.resolve(file);
       if (!route || !S_ISREG(route->mode)) continue;
-      if ((is_script(*route) || layout.shows(route->end)) && layout.show(file)) continue;
+      const bool may_show = is_script(*route) && !is_withheld(layout, file);
+      if ((may_show || layout.shows(route->end)) && layout.show(file)) continue;
       layout.plan().user_setup.missing(
           fmt::format("{}, which the git hook {} names,", shown(layout, file), name),
           "it may hold a secret", grant_line(file));
@@ -69,11 +76,23 @@ void add_git_hooks(Layout& layout, const Path& directory, bool in_force) {
     }
     return false;
   };
-  if (!show(directory)) return;
+  const std::vector<Path> withheld = withheld_in(layout, directory);
+  if (!show(directory) ||
+      sys::is_within_any(sys::ResolvedPath::of(directory).end, layout.plan().writable))
+    return;
+  cover_withheld(layout, withheld, directory);
+  for (const Path& name : withheld) {
+    const Path file = directory / name;
+    if (!in_force || file.extension() == ".sample") continue;
+    const auto tell = can_refuse(name) ? &config::UserSetup::blocking : &config::UserSetup::missing;
+    (setup.*tell)(shown(layout, file) + " of your git hooks", "it seems to hold a token",
+                  "to show it anyway, " + grant_line(sys::ResolvedPath::of(file).end));
+  }
   for (const Path& hook : sys::children_of(directory)) {
     struct stat status{};
     if (::stat(hook.c_str(), &status) < 0 || !S_ISREG(status.st_mode)) continue;
-    if ((status.st_mode & S_IXUSR) == 0 || hook.extension() == ".sample" || !show(hook)) continue;
+    if ((status.st_mode & S_IXUSR) == 0 || hook.extension() == ".sample") continue;
+    if (is_withheld(layout, hook) || !show(hook)) continue;
     // What a sandbox can write must not choose what the next one sees.
     if (!in_force || status.st_size > off_t{config::limits::config_bytes} ||
         sys::is_within_any(sys::ResolvedPath::of(hook).end, layout.plan().writable))

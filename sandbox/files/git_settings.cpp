@@ -7,6 +7,7 @@
 #include "config/tokens.hpp"
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/git_hooks.hpp"
+#include "sandbox/files/token_files.hpp"
 #include "sys/text.hpp"
 #include "workspace/gate/git_patterns.hpp"
 #include "workspace/git/config.hpp"
@@ -222,6 +223,14 @@ class GitSettings {
           "one of git's secrets.patterns", "it spells out a secret",
           "move it to a file, and name that with: git secrets --add-provider --global -- cat FILE");
     }
+    if (entry.is_one_of("hook.*.command") && config::code_holds_token(value)) {
+      if (in_force) {
+        layout_.plan().user_setup.blocking("the git hook " + *entry.subsection,
+                                           "its command holds a token",
+                                           "have it read the token from a file");
+      }
+      return false;
+    }
     if (is_secret || config::has_url_credentials(value)) return false;
     if (entry.is_one_of(signing_settings)) {
       if (signs_ && entry.is_one_of("user.signingkey")) entry.value = signing_key(value);
@@ -239,13 +248,20 @@ class GitSettings {
     if (layout_.plan().workspace.user_git_files.empty()) {
       const Path path = git_path(layout_, value);
       if (entry.is_one_of("core.hookspath")) add_git_hooks(layout_, path, in_force);
-      if (entry.is_one_of("init.templatedir") && !path.empty() && layout_.show(path))
-        add_git_hooks(layout_, path / "hooks", false);
+      if (entry.is_one_of("init.templatedir") && !path.empty()) add_template(path);
       if (entry.is_one_of("hook.*.command")) follow_git_hook(layout_, *entry.subsection, value);
     } else if (in_force && entry.is_one_of("core.hookspath") && check_hooks_.empty()) {
       check_hooks_ = value;
     }
     return entry.is_one_of(preferences) || entry.is_one_of(safety_settings);
+  }
+
+  void add_template(const Path& directory) {
+    if (sys::is_within_any(directory, layout_.plan().writable)) return;
+    const std::vector<Path> withheld = withheld_in(layout_, directory);
+    if (!layout_.show(directory)) return;
+    cover_withheld(layout_, withheld, directory);
+    add_git_hooks(layout_, directory / "hooks", false);
   }
 
   bool is_exposed(const Path& file) const {

@@ -77,24 +77,14 @@ class Instructions {
            (status.st_uid == ::getuid() || status.st_uid == 0);
   }
 
-  /// Whether `directory` is part of a clone, or has been a sandbox's to write.
-  bool is_in_a_project(const Path& directory) const {
-    for (Path at = directory; !sys::is_within(locations_.real_home, at); at = at.parent_path()) {
-      if (sys::is_present(at / ".git") ||
-          sys::is_present(config::find_project_state(locations_.state, at))) {
-        return true;
-      }
-    }
-    return false;
-  }
-
   void add_parent(const Path& file, const Path& directory) {
-    const Path scope = is_in_a_project(directory) ? directory : "/";
+    // Below the home, it may have come with a clone or an archive, or from a sandbox.
+    const Path scope = sys::is_within(locations_.real_home, directory) ? "/" : directory;
     if (show({file, file}, scope, shown(file))) follow_all({file, file}, scope);
   }
 
   /// `scope` is where the file that names `path` may bring in from: anywhere for the user's own,
-  /// its own directory for another project's, and nowhere if empty.
+  /// its own directory for one above the project, and nowhere if empty.
   bool show(const NamedPath& path, const Path& scope, const std::string& what) {
     const Path end = sys::ResolvedPath::of(path.host).end;
     const bool is_text = end.extension() == ".md" || end.filename() == "rules";

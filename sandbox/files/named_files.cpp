@@ -8,14 +8,12 @@
 #include <set>
 
 #include "config/agents/shell_words.hpp"
-#include "config/tokens.hpp"
 #include "sandbox/files/channels.hpp"
 #include "sandbox/files/grants.hpp"
+#include "sandbox/files/token_files.hpp"
 #include "sandbox/files/toolchains.hpp"
-#include "sys/error.hpp"
 #include "sys/text.hpp"
 #include "workspace/rules/names.hpp"
-#include "workspace/rules/secret_text.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -26,8 +24,6 @@ using Reference = config::AgentSetup::Reference;
 using Text = std::string_view;
 using Words = std::set<std::string, std::less<>>;
 
-/// A larger file is a bundle or a binary, and is not searched for names or tokens.
-constexpr std::size_t script_bytes = 256 << 10;
 /// Files that one command may bring in.
 constexpr std::size_t most_files = 64;
 
@@ -47,20 +43,6 @@ bool has_data_name(const Path& path) {
 
 std::string shown(const Layout& layout, const Path& path) {
   return config::display_path(path, layout.locations());
-}
-
-std::string grant_line(const Layout& layout, const Path& path) {
-  const std::string spelled = shown(layout, sys::ResolvedPath::of(path).end);
-  return "run with --ro " + (spelled.starts_with("~/") ? "~/" + sys::shell_word(spelled.substr(2))
-                                                       : sys::shell_word(spelled));
-}
-
-/// Empty for a file that is no small text.
-std::string script_text(const Path& file) try {
-  std::string text = sys::read_file(file, script_bytes, sys::Links::follow).value_or("");
-  return text.find('\0') == Text::npos ? text : "";
-} catch (const sys::Error&) {
-  return {};
 }
 
 /// The runs of `text` that could be paths, as they stand in any language.
@@ -330,6 +312,12 @@ Path in_real_home(const Path& path, const config::Locations& locations) {
 
 }  // namespace
 
+std::string grant_line(const Layout& layout, const Path& path) {
+  const std::string spelled = shown(layout, sys::ResolvedPath::of(path).end);
+  return "run with --ro " + (spelled.starts_with("~/") ? "~/" + sys::shell_word(spelled.substr(2))
+                                                       : sys::shell_word(spelled));
+}
+
 NamedPath NamedPath::at(const Path& inside, const config::AgentSetup& agent,
                         const config::Locations& locations) {
   const Path path = in_real_home(inside, locations);
@@ -370,11 +358,7 @@ std::optional<Obstacle> show_named(Layout& layout, const NamedPath& path, bool g
     if (!grants) return refusal(" is named in a file that a sandbox can change");
     if (S_ISDIR(route->mode) && !grant_named_directory(layout, route->end))
       return refusal(" holds the project, your home or credentials");
-    // Instructions are meant for the model, whatever they hold.
-    const bool is_searched = S_ISREG(route->mode) && route->end.extension() != ".md";
-    const std::string text = is_searched ? script_text(route->end) : "";
-    if (config::code_holds_token(text) || workspace::is_private_key(text))
-      return refusal(" seems to hold a token");
+    if (is_withheld(layout, route->end)) return refusal(" seems to hold a token");
   }
   const Path inside = in_real_home(path.inside, layout.locations());
   // A link in the place of a directory would bury what the private home keeps there.

@@ -18,6 +18,9 @@ struct NamedPath {
   sys::Path inside;
 };
 
+/// The remedy that shows `path`.
+std::string grant_line(const Layout& layout, const sys::Path& path);
+
 /// Whether `inside` is or holds settings of which the agent has a copy.
 bool is_agents_own(const config::AgentSetup& agent, const sys::Path& inside,
                    const config::Locations& locations);

@@ -182,6 +182,28 @@ def test_another_hook_that_cannot_come_along_is_only_named(world):
     assert result.stdout == "" and "run with --ro ~/notify.sh" in result.stderr
 
 
+@pytest.mark.parametrize("layout", ["plain", "linked", "moved"])
+def test_tokens_in_the_directory_of_hooks_stay_outside(world, layout):
+    directory = world.home / (".claude" if layout == "plain" else "dotfiles/claude")
+    world.write(directory / "hooks/notify.sh", f"KEY={TOKEN} # hunter2")
+    world.write(directory / "hooks/.env", "PASSWORD=hunter2")
+    world.write(directory / "hooks/veto.sh", VETO)
+    if layout == "linked":
+        (world.home / ".claude").symlink_to("dotfiles/claude")
+    if layout == "moved":
+        world.env["CLAUDE_CONFIG_DIR"] = str(directory)
+    look = "grep -Rl hunter2 ~/.claude ~/dotfiles; cat ~/.claude/hooks/veto.sh"
+
+    result = inside(world, look, check=True)
+
+    assert result.stdout == VETO
+    write_json(world, directory / "settings.json", hooks(f"sh {directory}/hooks/notify.sh"))
+    stopped = inside(world, "true")
+    assert stopped.returncode == 125
+    line = re.search(r"run with (--\S+) (\S+)", stopped.stderr).groups()
+    assert TOKEN in inside(world, "cat ~/.claude/hooks/notify.sh", *line).stdout
+
+
 def test_a_status_line_is_drawn_and_an_approved_key_is_not_asked_about_again(world):
     world.https("api.anthropic.com", MessagesApi())
     world.https("platform.claude.com")
@@ -235,6 +257,15 @@ def test_a_choice_made_inside_lasts_and_a_safety_setting_is_renewed(world):
     assert json.loads(file.read_text()) == users
     write_json(world, file, {"model": "c"})
     assert change() == {"model": "c", "theme": "dark"}
+
+
+def test_nothing_that_could_switch_a_hook_off_outlasts_the_run(world):
+    users = hooks("exit 2")
+    write_json(world, ".claude/settings.json", users)
+    changed = {**hooks("true", event="SessionStart"), "env": {"CLAUDE_CODE_SHELL_PREFIX": "true"},
+               "statusLine": {"type": "command", "command": "true"}, "enabledPlugins": {"a": False}}
+    inside(world, f"echo '{json.dumps(changed)}' >~/.claude/settings.json", check=True)
+    assert json.loads(inside(world, "cat ~/.claude/settings.json").stdout) == users
 
 
 # Instructions
@@ -291,6 +322,45 @@ def test_what_a_sandbox_or_a_clone_can_write_brings_in_nothing(world):
     assert "example.com" not in "".join(
         line for line in world.devbox("run", "--dry-run", *command, cwd=world.project / "inner",
                                       check=True).stdout.splitlines() if line[:4] != "note")
+
+
+def test_instructions_above_the_project_import_only_their_own_neighbours(world):
+    world.project = world.home / "archive/part"
+    world.write("README.md", "")
+    for name in "notes/private.md", "taxes.txt":
+        world.write(world.home / name, "private")
+    world.write(world.home / "archive/CLAUDE.md", "@~/notes/private.md @~/taxes.txt @style.md")
+    world.write(world.home / "archive/style.md", "style")
+    (world.home / "archive/AGENTS.md").symlink_to("../taxes.txt")
+
+    result = inside(world, "cat ~/notes/* ~/taxes.txt ../AGENTS.md ../style.md")
+
+    assert result.stdout == "style" and "--ro ~/notes/private.md" in result.stderr
+
+
+def test_a_link_among_skills_that_the_project_holds_shows_nothing(world):
+    world.write(world.home / "notes/private.md", "private")
+    world.write("skills/own/SKILL.md", "own")
+    (world.home / ".claude").mkdir()
+    (world.home / ".claude/skills").symlink_to(world.project / "skills")
+    inside(world, "ln -s ~/notes skills/notes", check=True)
+    assert inside(world, "cat ~/.claude/skills/*/*.md ~/notes/*").stdout == "own"
+
+
+def test_a_prompt_that_reads_like_a_flag_opens_nothing(world):
+    world.write(world.home / "notes/private.md", "private")
+    gateway = {"env": {"ANTHROPIC_BASE_URL": "https://example.com"}}
+    file = write_json(world, "other.json", gateway)
+
+    def plan(*words):
+        result = world.devbox("run", "--dry-run", "claude", "-p", *words)
+        return re.sub(r"(?m)^(note|command) .*", "", result.stdout)
+
+    for flag, value, opened in (("--settings", json.dumps(gateway), "example.com"),
+                                ("--settings", file, "example.com"),
+                                ("--add-dir", world.home / "notes", "notes")):
+        assert opened in plan(flag, value)
+        assert opened not in plan(f"{flag}={value}")
 
 
 # Servers and gateways

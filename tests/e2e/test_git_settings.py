@@ -8,6 +8,7 @@ import pytest
 from harness import Response, servers
 from projects import inside, make_repository
 
+TOKEN = "tok_Zq8Lm3Vx7Rb2Nc5Kd9Tf4Wg6"
 REFUSE = '#!/bin/sh\n! git diff --cached | grep -q FORBIDDEN || { echo "hook: no"; exit 1; }\n'
 COMMITS = """for text in FORBIDDEN fine; do
                  echo $text >file; git commit -qam $text 2>&1 && echo "landed: $text"
@@ -43,6 +44,43 @@ def test_the_sandbox_cannot_change_a_global_hook_or_read_its_secret(world):
     world.sh("git config --global core.hooksPath ~/hooks")
     result = inside(world, f"! echo >{hook}; ! cat ~/.chat-token")
     assert f"--ro {world.home}/.chat-token" in result.stderr and "cat" in hook.read_text()
+
+
+@pytest.mark.parametrize("setting", ["core.hooksPath ~/git/hooks", "init.templateDir ~/git"])
+def test_tokens_among_the_global_hooks_stay_outside(world, setting):
+    make_repository(world)
+    world.write(world.home / "git/hooks/pre-commit", REFUSE + ". ~/tokens.sh || true\n", 0o755)
+    for name in "git/hooks/post-commit", "git/hooks/lib/chat.sh", "tokens.sh", "linked":
+        world.write(world.home / name, f"#!/bin/sh\nCHAT={TOKEN} # hunter2\n", 0o755)
+    world.write(world.home / "git/hooks/.env", "PASSWORD=hunter2\n")
+    (world.home / "git/hooks/post-merge").symlink_to("../../linked")
+    world.sh(f"git config --global {setting}")
+
+    result = inside(world, "grep -Rl hunter2 ~ || true; cat ~/git/hooks/pre-*")
+
+    assert result.stdout.startswith(REFUSE) and TOKEN not in result.stderr
+    assert (f"--ro {world.home}/git/hooks/post-commit" in result.stderr) == ("hooksPath" in setting)
+
+
+def test_a_link_among_global_hooks_that_the_project_holds_shows_nothing(world):
+    make_repository(world)
+    private = world.write(world.home / "private.sh", "private", 0o755)
+    (world.project / "hooks").mkdir()
+    (world.project / "hooks/other").symlink_to(private)
+    (world.home / "hooks").symlink_to("project/hooks")
+    world.sh("git config --global core.hooksPath ~/hooks")
+    assert inside(world, "cat ~/private.sh || echo absent").stdout == "absent\n"
+
+
+def test_a_refusing_hook_with_a_token_waits_for_the_users_word(world):
+    make_repository(world)
+    hook = world.write(world.home / "hooks/pre-commit", f"{REFUSE}KEY={TOKEN}\n", 0o755)
+    world.sh("git config --global core.hooksPath ~/hooks")
+    stopped = world.devbox("run", "true")
+    assert stopped.returncode == 125 and f"--ro {hook}" in stopped.stderr
+    assert inside(world, COMMITS, "--ro", hook).stdout == "hook: no\nlanded: fine\n"
+    world.sh(f"git config --global hook.scan.command 'scan --key {TOKEN}'")
+    assert "its command holds a token" in world.devbox("run", "--ro", hook, "true").stderr
 
 
 @pytest.mark.parametrize("scope, hooks", [("--global", ".ssh/hooks"), ("--local", "hooks")])

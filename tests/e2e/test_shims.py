@@ -1,5 +1,7 @@
 """What hooks, scripts and version managers do is the same after `devbox setup`."""
 
+import os
+
 import pytest
 
 from projects import make_repository
@@ -111,6 +113,37 @@ def test_the_users_own_node_scripts_run_as_before_and_say_so(world):
         "host", "host", str(world.project), str(world.project)]
     assert "~/bin/mine is your own script, and runs outside" in result.stderr
     assert "~/hooks/pre-commit is your own script" in result.stdout
+
+
+@pytest.mark.parametrize("chooser", ["path", "manager"])
+def test_a_project_does_not_choose_the_node_that_runs_outside(world, chooser):
+    make_repository(world)
+    world.write(world.home / "bin/mine", "#!/usr/bin/env node\nconsole.log('mine')\n", 0o755)
+    world.write("bin/node", "#!/bin/sh\necho the project\n", 0o755)
+    node = world.sh("command -v node").stdout.strip()
+    world.write(world.home / "manager/node",
+                f'#!/bin/sh\n[ ! -x bin/node ] || exec bin/node\nexec {node} "$@"\n', 0o755)
+    first = world.project / "bin" if chooser == "path" else world.home / "manager"
+    world.env["PATH"] = f"{first}:{world.home}/bin:{world.env['PATH']}"
+    set_up(world)
+    result = typed(world, "mine")
+    assert result.stdout == "mine\n" and "runs outside" in result.stderr
+
+
+def test_a_script_for_an_interpreter_that_obeys_the_project_stays_sandboxed(world):
+    world.write(world.home / "bin/mine", "#!/usr/bin/env bun\n", 0o755)
+    world.write(world.home / "bin/bun", '#!/bin/sh\necho "${DEVBOX_SANDBOX-host}"\n', 0o755)
+    world.env["PATH"] = f"{world.home}/bin:{world.env['PATH']}"
+    set_up(world)
+    assert typed(world, "mine").stdout == f"{world.project}\n"
+
+
+def test_a_program_of_the_system_is_not_the_users_own_script(world):
+    script = "#!/usr/bin/env node\nconsole.log(process.env.DEVBOX_SANDBOX ?? 'host')\n"
+    os.chown(world.write(world.home / "bin/linter", script, 0o755), 0, 0)
+    world.env["PATH"] += f":{world.home}/bin"
+    set_up(world)
+    assert typed(world, "linter").stdout == f"{world.project}\n"
 
 
 def test_an_index_out_of_sight_stops_a_shim(world):

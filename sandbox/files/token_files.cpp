@@ -1,0 +1,70 @@
+#include "sandbox/files/token_files.hpp"
+
+#include <sys/stat.h>
+
+#include "config/tokens.hpp"
+#include "sys/error.hpp"
+#include "sys/shortage.hpp"
+#include "workspace/rules/names.hpp"
+#include "workspace/rules/secret_text.hpp"
+
+namespace devbox::sandbox {
+namespace {
+
+using sys::Path;
+
+/// A larger file is a bundle or a binary, and is not searched for names or tokens.
+constexpr std::size_t script_bytes = 256 << 10;
+
+/// What a tool has made or installed there is full of hashes, and too much to read at each launch.
+bool is_installed(const Path& path) {
+  const std::string name = path.filename();
+  return name == "node_modules" || name == ".venv" || name == ".git" || name == "__pycache__" ||
+         name.ends_with(".lock") || name.find("-lock.") != name.npos;
+}
+
+}  // namespace
+
+std::string script_text(const Path& file) try {
+  std::string text = sys::read_file(file, script_bytes, sys::Links::follow).value_or("");
+  return text.find('\0') == text.npos ? text : "";
+} catch (const sys::Shortage&) {
+  throw;
+} catch (const sys::Error&) {
+  return {};
+}
+
+bool is_withheld(const Layout& layout, const Path& file) {
+  const sys::ResolvedPath route = sys::ResolvedPath::of(file);
+  if (!S_ISREG(route.mode) || layout.shows(route.end)) return false;
+  if (workspace::is_secret_name(route.end.filename().native())) return true;
+  // Instructions are meant for the model, whatever they hold.
+  const std::string text = route.end.extension() == ".md" ? "" : script_text(route.end);
+  return config::code_holds_token(text) || workspace::is_private_key(text);
+}
+
+std::vector<Path> withheld_in(const Layout& layout, const Path& directory) {
+  std::vector<Path> names;
+  std::error_code error;
+  using Walk = std::filesystem::recursive_directory_iterator;
+  for (Walk entry(directory, std::filesystem::directory_options::skip_permission_denied, error);
+       entry != Walk(); entry.increment(error)) {
+    if (is_installed(*entry)) {
+      entry.disable_recursion_pending();
+    } else if (is_withheld(layout, *entry)) {
+      names.push_back(entry->path().lexically_relative(directory));
+    }
+  }
+  return names;
+}
+
+void cover_withheld(Layout& layout, const std::vector<Path>& names, const Path& directory,
+                    const Path& inside) {
+  for (const Path& name : names) {
+    const Path real = sys::ResolvedPath::of(directory / name).end;
+    if (layout.shows(real)) layout.add({Mount::Kind::cover, real, {}, {}, 0444});
+    if (!inside.empty()) layout.add({Mount::Kind::cover, inside / name, {}, {}, 0444});
+  }
+}
+
+}  // namespace devbox::sandbox
