@@ -118,7 +118,7 @@ void HeldChanges::save(const Path& path) {
 void HeldChanges::drop(const Path& path) {
   if (!changes_.contains(path)) return;
   // `path` may be the change's own.
-  const Path subject = path;
+  const Path subject = changes_.at(path).path;
   const std::string name = name_for(subject);
   erase(subject);
   stamps_.erase(name);

@@ -113,6 +113,7 @@ Recorder::File& Recorder::meet(const Entry& entry, bool made) {
     content_.discard(std::to_string(file.id));
   }
   file = {.id = journal_.add(stamp, made),
+          .made = made,
           .intact = !made && stamp.size > 0,
           .named = made,
           .stamp = digest_of(stamp),
@@ -170,7 +171,10 @@ int Recorder::remove(const Entry& entry) {
     if (!is_last || move(moves, take) != 0) {
       if (is_last) journal_.set_overwritten(file.id, false);
       keep_copy(entry, file);
-      error = move(moves, [&] { return write_ahead(), act(); });
+      error = move(moves, [&] {
+        write_ahead();
+        return act();
+      });
     }
   }
   if (error != 0) return error;
@@ -258,7 +262,11 @@ int Recorder::rename(const Entry& from, const Entry& to, const Act& act) {
     }
   }
   // Unless it is on disk first, a kill could leave content under a name that nothing records.
-  const int error = move(moves, [&] { return moves.empty() ? act() : (write_ahead(), act()); });
+  const bool is_own = moves.size() == 1 && !replaces && files_[key_of(from.status)].made;
+  const int error = move(moves, [&] {
+    if (!moves.empty() && !is_own) write_ahead();
+    return act();
+  });
   if (error != 0 && linked != nullptr) {
     content_.discard(std::to_string(linked->id));
     journal_.set_overwritten(linked->id, false);
@@ -275,7 +283,11 @@ int Recorder::exchange(const Entry& first, const Entry& second, const Act& act) 
   std::vector<Move> moves;
   plan_move(first, second.path, moves);
   plan_move(second, first.path, moves);
-  if (const int error = move(moves, [&] { return flush(), act(); })) return error;
+  if (const int error = move(moves, [&] {
+        flush();
+        return act();
+      }))
+    return error;
   report(Action::rename, second.path, first.status.stx_mode, first.path);
   report(Action::rename, first.path, second.status.stx_mode, second.path);
   return 0;

@@ -71,6 +71,7 @@ class Recorder {
   using Action = FileEvent::Action;
   struct File {
     FileId id = 0;
+    bool made = false;
     bool intact = false;    ///< It starts with old content that is not in the store.
     bool changing = false;  ///< So its stamp may be out of date.
     bool moved = false;

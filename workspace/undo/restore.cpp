@@ -147,10 +147,7 @@ class Restorer {
         step.source == &change || (open_.contains(step.source) && !step.source->before.exists() &&
                                    !step.found.is_directory());
     if (is_whole && goes && moving_.emplace(step.source, &step).second) return;
-    const Descriptor place =
-        sys::open_at(source.entry.directory, source.entry.name, O_PATH, sys::Links::refuse);
-    const Descriptor from = open_to_read(place.get());
-    require_call(static_cast<bool>(from));
+    const Descriptor from = open_file(source.entry.directory, source.entry.name);
     sys::replace_file(
         record_.kept(change.old_file),
         [&](int to) {
@@ -167,20 +164,26 @@ class Restorer {
     make(std::move(place), S_IRWXU);
   }
 
-  /// Gives `entry` the mode and the time that the file of `step` is to have.
-  void set_attributes(Entry& entry, const Step& step, bool is_new_content) {
+  /// Gives the open `file` of `entry` the mode and the time that the file of `step` is to have.
+  void set_attributes(const Descriptor& file, Entry& entry, const Step& step, bool is_new_content) {
     const Stamp& before = step.change->before;
     std::chrono::nanoseconds time = before.modified;
     // git compares the time of its index with those of the files.
     if (is_new_content && step.change->subject.empty() && git_directory_of(entry.path).empty())
       time = time_now();
-    const Descriptor place = sys::open_at(entry.directory, entry.name, O_PATH, sys::Links::refuse);
-    const std::string file = descriptor_path(place.get());
     const std::array<timespec, 2> times{{{0, UTIME_OMIT}, as_timespec(time)}};
-    require_call(place && ::chmod(file.c_str(), before.mode & ALLPERMS) == 0 &&
-                 ::utimensat(AT_FDCWD, file.c_str(), times.data(), 0) == 0 &&
-                 look(place.get(), "", entry.status));
+    require_call(file && ::fchmod(file.get(), before.mode & ALLPERMS) == 0 &&
+                 ::futimens(file.get(), times.data()) == 0 && look(file.get(), "", entry.status));
     if (time != before.modified) times_.add(entry.stamp(), before.modified);
+  }
+
+  /// Whatever its mode.
+  static Descriptor open_file(int directory, const char* name) {
+    Descriptor file(::openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (!file && errno == EACCES)
+      file = open_to_read(sys::open_at(directory, name, O_PATH, sys::Links::refuse).get());
+    require_call(static_cast<bool>(file));
+    return file;
   }
 
   void rename(const Entry& from, const Entry& to) {
@@ -206,7 +209,8 @@ class Restorer {
     const bool replaces = step.source != step.change && target.entry.exists();
     if (replaces || source.entry.stamp() != step.change->before) {
       recorder_.prepare_change(source.entry, Recorder::no_content);
-      set_attributes(source.entry, step, replaces);
+      set_attributes(open_file(source.entry.directory, source.entry.name), source.entry, step,
+                     replaces);
       recorder_.note_content(source.entry.status, true);
     }
     if (step.source != step.change) rename(source.entry, target.entry);
@@ -226,10 +230,8 @@ class Restorer {
   void fill(const Descriptor& file, const PathChange& change) {
     require_call(static_cast<bool>(file));
     if (change.before.size == 0) return;
-    const Descriptor kept =
-        sys::open_at(AT_FDCWD, record_.kept(change.old_file), O_PATH, sys::Links::follow);
-    const Descriptor from = kept ? open_to_read(kept.get()) : Descriptor();
-    require_call(from && copy_bytes(from.get(), file.get(), 0, change.before.size));
+    const Descriptor from = open_file(kept_.get(), std::to_string(change.old_file).c_str());
+    require_call(copy_bytes(from.get(), file.get(), 0, change.before.size));
     copy_extended_attributes(from.get(), file.get());
   }
 
@@ -244,10 +246,10 @@ class Restorer {
         return require_call(look(draft.directory, draft.name, draft.status));
     }
     if (before.is_file()) {
-      fill(sys::open_at(draft.directory, draft.name, O_WRONLY | O_CREAT | O_EXCL,
-                        sys::Links::refuse, 0600),
-           *step.change);
-      return set_attributes(draft, step, step.found.is_file());
+      const Descriptor file(
+          ::openat(draft.directory, draft.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+      fill(file, *step.change);
+      return set_attributes(file, draft, step, step.found.is_file());
     }
     require_call((S_ISLNK(before.mode)
                       ? ::symlinkat(before.text.c_str(), draft.directory, draft.name)
@@ -289,6 +291,7 @@ class Restorer {
   }
 
   const RunRecord& record_;
+  const Descriptor kept_ = open_directory(record_.directory());
   RestoredTimes& times_;
   Recorder recorder_;
   std::vector<const Step*> steps_;
