@@ -15,7 +15,7 @@
 #include "workspace/rules/agent_settings.hpp"
 #include "workspace/rules/rules.hpp"
 #include "workspace/rules/secret_text.hpp"
-#include "workspace/undo/git_paths.hpp"
+#include "workspace/undo/paths.hpp"
 
 namespace devbox::cli {
 namespace {

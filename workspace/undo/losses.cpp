@@ -8,8 +8,8 @@
 #include "workspace/gate/snapshot.hpp"
 #include "workspace/gate/summary.hpp"
 #include "workspace/git/old_objects.hpp"
-#include "workspace/undo/git_paths.hpp"
 #include "workspace/undo/journal.hpp"
+#include "workspace/undo/paths.hpp"
 #include "workspace/undo/store.hpp"
 
 namespace devbox::workspace::undo {

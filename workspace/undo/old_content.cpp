@@ -10,7 +10,7 @@
 #include "config/limits.hpp"
 #include "workspace/gate/status.hpp"
 #include "workspace/undo/copy.hpp"
-#include "workspace/undo/git_paths.hpp"
+#include "workspace/undo/paths.hpp"
 
 namespace devbox::workspace::undo {
 namespace {

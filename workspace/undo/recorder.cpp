@@ -8,7 +8,7 @@
 #include "workspace/gate/snapshot.hpp"
 #include "workspace/gate/status.hpp"
 #include "workspace/git/index_entries.hpp"
-#include "workspace/undo/git_paths.hpp"
+#include "workspace/undo/paths.hpp"
 #include "workspace/undo/store.hpp"
 
 namespace devbox::workspace::undo {

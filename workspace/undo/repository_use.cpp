@@ -8,7 +8,7 @@
 #include "sys/text.hpp"
 #include "workspace/gate/snapshot.hpp"
 #include "workspace/git/old_objects.hpp"
-#include "workspace/undo/git_paths.hpp"
+#include "workspace/undo/paths.hpp"
 
 namespace devbox::workspace::undo {
 namespace {

@@ -13,7 +13,7 @@
 #include "workspace/gate/snapshot.hpp"
 #include "workspace/gate/status.hpp"
 #include "workspace/undo/copy.hpp"
-#include "workspace/undo/git_paths.hpp"
+#include "workspace/undo/paths.hpp"
 #include "workspace/undo/recorder.hpp"
 
 namespace devbox::workspace::undo {

@@ -3,13 +3,12 @@
 #include "workspace/gate/snapshot.hpp"
 #include "workspace/git/ignored.hpp"
 #include "workspace/rules/names.hpp"
+#include "workspace/undo/paths.hpp"
 
 namespace devbox::workspace::undo {
 namespace {
 
 constexpr std::size_t most_remembered = 10'000;
-
-std::string_view parent_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
 
 /// A program or a script can have a name like that of SQLite's file.
 bool is_shared_memory(std::string_view path) {

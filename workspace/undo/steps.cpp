@@ -13,15 +13,13 @@
 #include "workspace/gate/status.hpp"
 #include "workspace/git/query.hpp"
 #include "workspace/undo/copy.hpp"
-#include "workspace/undo/git_paths.hpp"
+#include "workspace/undo/paths.hpp"
 #include "workspace/undo/repository_use.hpp"
 
 namespace devbox::workspace::undo {
 namespace {
 
 using sys::Path;
-
-std::string_view parent_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
 
 bool is_within(std::string_view path, std::string_view directory) {
   return path.starts_with(directory) &&

@@ -10,7 +10,7 @@
 #include "sys/fields.hpp"
 #include "sys/text.hpp"
 #include "workspace/gate/snapshot.hpp"
-#include "workspace/undo/git_paths.hpp"
+#include "workspace/undo/paths.hpp"
 
 namespace devbox::workspace::view {
 namespace {

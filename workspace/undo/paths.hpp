@@ -2,8 +2,10 @@
 
 #include <string_view>
 
-/// What an absolute path says of a file's part in a repository (gitrepository-layout(5)).
+/// What an absolute path says of a file, and of its part in a repository (gitrepository-layout(5)).
 namespace devbox::workspace::undo {
+
+inline std::string_view parent_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
 
 /// The outermost directory whose name ends in `.git` and that `path` lies below, or nothing.
 inline std::string_view git_directory_of(std::string_view path) {
