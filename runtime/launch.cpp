@@ -14,6 +14,7 @@
 #include "runtime/log/file_records.hpp"
 #include "runtime/log/maintenance.hpp"
 #include "runtime/network.hpp"
+#include "runtime/proxy/scrub.hpp"
 #include "runtime/secrets/credentials.hpp"
 #include "runtime/time_limit.hpp"
 #include "sandbox/channels/channels.hpp"
@@ -122,8 +123,10 @@ class Launch {
   /// The last place where devbox may fork.
   void build_sandbox() {
     config::make_project_state(plan_.locations);
-    // The view's process comes first, so that it has no secret in its memory.
-    run_files_.emplace(files_, id_, options_.fork, helper_, [this] { end_sandbox(); });
+    // The view's process comes first, so that it has only the settings' secrets to erase.
+    run_files_.emplace(
+        files_, id_, options_.fork, helper_, [this] { scrub_found_secrets(plan_.settings); },
+        [this] { end_sandbox(); });
     credentials_.emplace(plan_.settings, plan_.locations, files_);
     run_files_->prepare_home();
     sandbox_ = backend_->start(plan_sandbox(plan_, files_), helper_);

@@ -1,5 +1,6 @@
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 
+# The editor channel uses Beast, which the proxy compiles once and whose settings must agree.
 devbox_folder(sandbox devbox_netfw devbox_proxy devbox_workspace PkgConfig::SECCOMP)
 
 # The init runs where only the C library is sure to be, so it takes no instrumentation either.

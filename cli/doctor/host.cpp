@@ -88,7 +88,7 @@ void try_view() {
   sandbox::Helper helper({}, {});
   const sys::Descriptor mounts = helper.mount_namespace();
   runtime::LeakGuardFeed feed(plan.locations);
-  runtime::ViewProcess view(plan, {}, mounts.get(), feed, [] {});
+  runtime::ViewProcess view(plan, {}, mounts.get(), feed, [] {}, [] {});
   view.catch_up();
   view.finish();
 }

@@ -13,6 +13,7 @@
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
+#include "sys/wiping.hpp"
 
 namespace devbox::config {
 namespace {
@@ -368,6 +369,7 @@ void read_flags(const Json& flags, std::span<const std::string> arguments, Setup
 AgentSetup read_agent_setup(const AgentSetup& agent, std::span<const std::string> arguments,
                             std::span<const Path> writable, const Locations& locations,
                             Settings& settings, const std::function<void(const Document&)>& merge) {
+  sys::wipes_freed_memory = true;
   AgentSetup result = agent;
   const Json& setup = agent.profile;
   AgentGrants grants(settings);

@@ -26,7 +26,8 @@ void append(std::vector<std::string>& lines, std::vector<std::string> more) {
 }  // namespace
 
 RunFiles::RunFiles(sandbox::FilePlan& files, const std::string& run, const ForkRequest& fork,
-                   sandbox::Helper& helper, std::function<void()> on_loss)
+                   sandbox::Helper& helper, const std::function<void()>& scrub,
+                   std::function<void()> on_loss)
     : files_(files), started_(workspace::time_now()), feed_(files.workspace.locations) {
   workspace::Plan& plan = files.workspace;
   plan.run = run;
@@ -41,7 +42,7 @@ RunFiles::RunFiles(sandbox::FilePlan& files, const std::string& run, const ForkR
     direct_.emplace(files, mount_namespace_.get(), feed_);
   } else {
     view_.emplace(plan, workspace::local_services(plan, files.writable, nullptr),
-                  mount_namespace_.get(), feed_, std::move(on_loss));
+                  mount_namespace_.get(), feed_, scrub, std::move(on_loss));
     bind_view();
   }
 }

@@ -18,8 +18,10 @@ class RunFiles {
  public:
   /// Points the plan's binds at the view. It forks, so it comes before any thread. `files`, `fork`
   /// and `helper` must outlive it. `on_loss` is called, on any thread, if the view is lost.
+  /// `scrub` is the first thing that the view's process does.
   RunFiles(sandbox::FilePlan& files, const std::string& run, const ForkRequest& fork,
-           sandbox::Helper& helper, std::function<void()> on_loss);
+           sandbox::Helper& helper, const std::function<void()>& scrub,
+           std::function<void()> on_loss);
 
   /// Once the plan has all of the home's entries. It forks too.
   void prepare_home();

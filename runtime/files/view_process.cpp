@@ -158,7 +158,8 @@ std::vector<workspace::FileEvent> with_processes(std::vector<view::CallerEvents>
 }  // namespace
 
 ViewProcess::ViewProcess(const workspace::Plan& plan, workspace::Services services,
-                         int mount_namespace, LeakGuardFeed& feed, std::function<void()> on_loss)
+                         int mount_namespace, LeakGuardFeed& feed,
+                         const std::function<void()>& scrub, std::function<void()> on_loss)
     : plan_(plan),
       services_(std::move(services)),
       mount_namespace_(mount_namespace),
@@ -178,8 +179,10 @@ ViewProcess::ViewProcess(const workspace::Plan& plan, workspace::Services servic
       .keep = {mounted.device.get(), mounted.root.get(), theirs.orders.get(), theirs.requests.get(),
                theirs.mounts.get()},
       .own_session = true};
-  process_ = sys::ForkedChild(options,
-                              [&] { serve(plan, std::move(mounted), std::move(theirs), launch); });
+  process_ = sys::ForkedChild(options, [&] {
+    scrub();
+    serve(plan, std::move(mounted), std::move(theirs), launch);
+  });
   const sys::ipc::Limits limits{.bytes = 16 * config::limits::masked_file_bytes};
   orders_.emplace(std::move(orders.first), limits, options.role);
   requests_.emplace(std::move(requests.first), limits, options.role);

@@ -22,7 +22,8 @@ class ViewProcess {
   /// `feed` must outlive it. `on_loss` is called, on any thread, if the server dies or stands
   /// still.
   ViewProcess(const workspace::Plan& plan, workspace::Services services, int mount_namespace,
-              LeakGuardFeed& feed, std::function<void()> on_loss);
+              LeakGuardFeed& feed, const std::function<void()>& scrub,
+              std::function<void()> on_loss);
   ~ViewProcess();
 
   /// Where that namespace has the view of `path`, which lies in a grant.

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "config/policy/settings.hpp"
 #include "sys/wiping.hpp"
 
 // A sanitizer brings its own. The library's `new` takes from malloc.
@@ -34,6 +35,11 @@ void scrub_environment() {
   // The loader has saved registers on the stack, with the last bytes that were copied in them.
   std::array<char, 256 << 10> earlier_frames;
   ::explicit_bzero(earlier_frames.data(), earlier_frames.size());
+}
+
+void scrub_found_secrets(const config::Settings& settings) {
+  for (const config::Secret& secret : settings.secrets)
+    ::explicit_bzero(const_cast<char*>(secret.found_value.data()), secret.found_value.size());
 }
 
 }  // namespace devbox::runtime

@@ -5,9 +5,9 @@
 #include "config/discover/registry_logins.hpp"
 #include "config/json.hpp"
 #include "config/limits.hpp"
-#include "proxy/encoding/base64.hpp"
 #include "proxy/encoding/unescape.hpp"
 #include "runtime/plan/host_command.hpp"
+#include "sys/base64.hpp"
 #include "sys/error.hpp"
 #include "sys/shortage.hpp"
 #include "sys/text.hpp"
@@ -40,9 +40,9 @@ std::string ask_helper(const RegistryLogin& login, const std::vector<sys::Path>&
 std::string user_and_password(const RegistryLogin& login) {
   const std::string& value = login.value;
   if (login.form == password) return login.user + ':' + value;
-  if (login.form == encoded_pair) return proxy::from_base64(value).value_or("");
+  if (login.form == encoded_pair) return sys::from_base64(value).value_or("");
   if (login.form == encoded_password)
-    return login.user + ':' + proxy::from_base64(value).value_or("");
+    return login.user + ':' + sys::from_base64(value).value_or("");
   const auto pair =
       proxy::unescape(proxy::Reading::of(value, {0, value.size()}), proxy::Escapes::percent).text;
   return value.find(':') == value.npos ? pair + ':' : pair;
@@ -59,7 +59,7 @@ void add_login(const RegistryLogin& login, const std::vector<sys::Path>& writabl
     secret.erase(0, secret.rfind(' ') + 1);
   } else {
     secret = user_and_password(login);
-    header = "Basic " + proxy::to_base64(secret);
+    header = "Basic " + sys::to_base64(secret);
     // A short password may be a word that packages hold too, and would be cut out of them.
     constexpr std::size_t unmistakable = 16;
     if (secret.ends_with(':')) secret.pop_back();

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "config/agents/shell_words.hpp"
-#include "proxy/encoding/base64.hpp"
+#include "sys/base64.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::sandbox {
@@ -83,9 +83,9 @@ void PasteFilter::pass_input(Text bytes, std::string& out) {
 void PasteFilter::note_copy(Text parameters) {
   const std::size_t separator = parameters.find(';');
   const Text encoded = parameters.substr(separator + 1);
-  const auto text = separator == Text::npos ? std::nullopt : proxy::from_base64(encoded);
+  const auto text = separator == Text::npos ? std::nullopt : sys::from_base64(encoded);
   // Terminals differ in what they make of any other spelling.
-  if (!copied_ || !text || proxy::to_base64(*text) != encoded || copied_->size() > copied_bytes) {
+  if (!copied_ || !text || sys::to_base64(*text) != encoded || copied_->size() > copied_bytes) {
     copied_.reset();
   } else {
     *copied_ += letters_of(*text);

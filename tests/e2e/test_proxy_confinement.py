@@ -14,7 +14,7 @@ import pytest
 from harness import linux, proxy_pid, wait_until
 from harness.machine import GID, UID
 from harness.pki import Authority
-from harness.process import TIMEOUT, children, process_status
+from harness.process import TIMEOUT, children, named_child, process_status
 from harness.sanitizers import REPORTS, take_reports
 from harness.world import BINARY, SANITIZED
 from wire import Inside
@@ -130,6 +130,31 @@ def test_the_proxy_does_not_hold_the_hosts_environment(world):
     linux.create_files_as(UID, GID)
     # A register's worth may stay behind.
     assert (b"Zq7Lm2XwRt5Y" in memory, memory.count(b"Kx9Tq4Wm" * 10)) == (True, 0)
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("projects", [1, 5000])
+def test_the_view_does_not_hold_the_tokens_of_the_users_settings(world, projects):
+    tokens = [f"tok_Zq8Lm3Vx7Rb2Nc5Kd9Tf4Wg{number}" for number in range(4)]
+    world.write(world.home / ".claude.json", json.dumps({
+        "mcpServers": {"own": {"url": f"https://{HOST}/", "headers": {"X-Key": tokens[0]}}},
+        "projects": {f"/{number}": {"lastPrompt": "x" * 100} for number in range(projects)}}))
+    world.write(world.home / ".claude/settings.json",
+                json.dumps({"env": {"ANTHROPIC_AUTH_TOKEN": tokens[1]}}))
+    world.write(world.home / ".npmrc", f"//registry.npmjs.org/:_authToken={tokens[2]}\n")
+    world.write(world.home / ".netrc", f"machine {HOST} login me password {tokens[3]}\n")
+    run = world.start("devbox", "run", "--profile", "claude", "--allow", "@npm",
+                      "sh", "-c", "echo ready; sleep 1000")
+    run.wait_for("ready")
+    os.kill(view := named_child(run.pid, "devbox-view"), signal.SIGSTOP)
+    threads = list(map(int, os.listdir(f"/proc/{view}/task")))
+    wait_until(lambda: all(process_status(thread)[0] == b"T" for thread in threads))
+    linux.create_files_as(os.getuid(), os.getgid())
+    memory = b"".join(memory_of(view))
+    linux.create_files_as(UID, GID)
+    os.kill(view, signal.SIGCONT)
+    assert str(world.project).encode() in memory
+    assert [token for token in tokens if token.encode() in memory] == []
 
 
 def test_the_proxys_death_ends_the_run(world):

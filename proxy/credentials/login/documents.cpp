@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
-#include "proxy/encoding/base64.hpp"
 #include "proxy/encoding/unescape.hpp"
+#include "sys/base64.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {
@@ -126,7 +126,7 @@ Json claims_of(std::string_view jwt) {
   std::ranges::replace(claims, '-', '+');
   std::ranges::replace(claims, '_', '/');
   claims.append((4 - claims.size() % 4) % 4, '=');
-  return parse_object(from_base64(claims).value_or(""));
+  return parse_object(sys::from_base64(claims).value_or(""));
 }
 
 /// Whether `access` is a JWT with `audience` and no other (RFC 7519, 4.1.3).

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
-#include "proxy/encoding/base64.hpp"
+#include "sys/base64.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {
@@ -34,8 +34,8 @@ Form base64_form(std::string_view piece, std::string_view substitute, std::size_
   const std::size_t first = (first_bit + 5) / 6;
   const std::size_t end = end_bit / 6;
   const std::string lead(offset, '\0');
-  const std::string real = to_base64(lead + std::string(piece));
-  const std::string other = to_base64(lead + std::string(substitute));
+  const std::string real = sys::to_base64(lead + std::string(piece));
+  const std::string other = sys::to_base64(lead + std::string(substitute));
   const auto edge = [&](std::size_t digit, unsigned mask) {
     return Form::Edge{static_cast<std::uint8_t>(mask),
                       static_cast<std::uint8_t>(base64_digits.find(other[digit]) & mask)};

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "proxy/encoding/base64.hpp"
 #include "proxy/encoding/unescape.hpp"
+#include "sys/base64.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {
@@ -40,7 +40,7 @@ struct HeaderTemplate {
 
   std::string with(std::string_view credential) const {
     const std::string text = fmt::format("{}{}{}", before, credential, after);
-    return basic ? "Basic " + to_base64(text) : text;
+    return basic ? "Basic " + sys::to_base64(text) : text;
   }
 };
 
@@ -49,7 +49,8 @@ struct HeaderTemplate {
 std::optional<HeaderTemplate> find_stand_in(std::string_view field, std::string_view mark) {
   const bool basic =
       sys::equals_ignoring_case(field.substr(0, 6), "Basic ") && field.find(mark) == npos;
-  const std::string text = basic ? from_base64(field.substr(6)).value_or("") : std::string(field);
+  const std::string text =
+      basic ? sys::from_base64(field.substr(6)).value_or("") : std::string(field);
   const std::size_t at = text.find(mark);
   if (at == npos) return std::nullopt;
   const std::size_t start = at == 0 ? 0 : text.find_last_of(basic ? ":" : " =\"", at - 1) + 1;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "config/discover/excerpt.hpp"
-#include "proxy/encoding/base64.hpp"
+#include "sys/base64.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {
@@ -41,7 +41,7 @@ void drop_registry_stand_in(Head& request) {
   const auto field = request.fields.find("Authorization");
   if (!field) return;
   const std::string_view credential = field->substr(field->find(' ') + 1);
-  const std::string text = std::string(credential) + from_base64(credential).value_or("");
+  const std::string text = std::string(credential) + sys::from_base64(credential).value_or("");
   // A project's .npmrc may name a variable that the sandbox lacks.
   if (text.find(config::registry_stand_in) != text.npos || credential.starts_with("${") ||
       sys::trim(*field) == "Bearer")

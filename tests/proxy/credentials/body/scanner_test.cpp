@@ -6,9 +6,10 @@
 #include <random>
 
 #include "proxy/credentials/body/plain.hpp"
-#include "proxy/encoding/base64.hpp"
+#include "sys/base64.hpp"
 
 using namespace devbox::proxy;
+using devbox::sys::to_base64;
 using namespace devbox::proxy::credentials;
 using namespace std::literals;
 

@@ -4,9 +4,10 @@
 
 #include <array>
 
-#include "proxy/encoding/base64.hpp"
+#include "sys/base64.hpp"
 
 using namespace devbox::proxy;
+using devbox::sys::to_base64;
 using namespace devbox::proxy::credentials;
 
 namespace {

@@ -1,8 +1,8 @@
-#include "proxy/encoding/base64.hpp"
+#include "sys/base64.hpp"
 
 #include <openssl/evp.h>
 
-namespace devbox::proxy {
+namespace devbox::sys {
 namespace {
 
 using Codec = int(unsigned char*, const unsigned char*, int);
@@ -28,4 +28,4 @@ std::optional<std::string> from_base64(std::string_view text) {
   return bytes;
 }
 
-}  // namespace devbox::proxy
+}  // namespace devbox::sys

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace devbox::proxy {
+namespace devbox::sys {
 
 std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);
 
-}  // namespace devbox::proxy
+}  // namespace devbox::sys
