@@ -89,6 +89,11 @@ def test_a_look_with_git_on_the_host_is_no_later_change(world):
     assert world.sh(GIT_STATE).stdout == state
 
 
+def test_an_emptied_file_is_named_unless_git_has_it(world):
+    make_work(world)
+    assert "the run emptied notes.txt; to" in inside(world, ": >notes.txt; : >file").stderr
+
+
 def test_everyday_work_ends_without_a_word(world):
     make_work(world)
     assert inside(world, """echo more >>src/b.c; sed -i s/1/one/ src/a.c; echo x >new; rm new

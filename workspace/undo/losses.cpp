@@ -73,6 +73,7 @@ const PathChange* removed_around(const RunRecord& record, std::string_view path)
 
 struct Losses {
   std::vector<std::string> removed;
+  std::vector<std::string> emptied;
   std::vector<std::string> reverted;
   std::size_t not_kept = 0;
 };
@@ -105,6 +106,8 @@ Losses find_losses(const RunRecord& record, const Plan& plan) {
       if (change.now_at == nullptr && (files.empty() || files.back() != name) &&
           !committed.has(kept))
         files.push_back(std::move(name));
+    } else if (change.after.size == 0) {
+      if (!committed.has(kept)) losses.emptied.push_back(short_name(change.path, plan.locations));
     } else if (committed.had(change.path) && !committed.has(kept)) {
       // An edit builds on the user's work. A checkout throws it away.
       losses.reverted.push_back(short_name(change.path, plan.locations));
@@ -136,6 +139,7 @@ std::vector<std::string> conclude_run(const Plan& plan) try {
   const Losses losses = find_losses(RunRecord(directory), plan);
   std::vector<std::string> parts;
   if (!losses.removed.empty()) parts.push_back("removed " + short_list(losses.removed));
+  if (!losses.emptied.empty()) parts.push_back("emptied " + short_list(losses.emptied));
   if (!losses.reverted.empty())
     parts.push_back("discarded uncommitted changes to " + short_list(losses.reverted));
   std::vector<std::string> lines;
