@@ -22,6 +22,9 @@ def world(request):
     form = getattr(request, "param", "files")
     with contextlib.closing(world_with_recent_git() if form == "reftable" else World()) as made:
         made.env["GIT_DEFAULT_REF_FORMAT"] = form
+        # Or a commit on the host goes on writing in the background.
+        made.env.update(GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="maintenance.autoDetach",
+                        GIT_CONFIG_VALUE_0="false")
         make_repository(made, "seq 20 >lines")
         assert (made.project / ".git/reftable").exists() == (form == "reftable")
         yield made

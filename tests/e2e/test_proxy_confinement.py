@@ -57,7 +57,8 @@ def test_every_thread_of_the_proxy_is_filtered_and_holds_no_file_but_the_log(wor
     assert len(threads) > 1
     assert {filters(thread) for thread in threads} == {
         filters(Path(f"/proc/{inside.process.pid}")) + 1}
-    own = [Path("/dev/null"), *world.home.glob(".local/state/**/*.jsonl"), *REPORTS.glob("*")]
+    own = [Path("/dev/null"), *world.home.glob(".local/state/**/*.jsonl"),
+           *REPORTS.glob(f"*.{proxy.name}")]
     assert files_held(proxy) == {file.stat().st_ino for file in own}
     assert [record["status"] for record in inside.finish()] == [200]
 
