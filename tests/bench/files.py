@@ -76,7 +76,7 @@ def files(bench: Bench) -> None:
              {"cold": search, "": search, "warm": search})
     _compare(bench, f"Unpacking and removing {count:,} files", "tar within 3x of no sandbox",
              project, {"tar x": "mkdir x; tar xf .git/src.tar --no-same-owner -C x",
-                       "rm -r": "rm -r x"})
+                       "rm -r": "rm -r x"}, "rm -rf x")
 
 
 def undo(bench: Bench) -> None:
