@@ -1,11 +1,8 @@
 """The user's global hooks, signing and remotes do inside what they do outside."""
 
-import base64
-from pathlib import Path
-
 import pytest
 
-from harness import Response, servers
+from harness import servers
 from projects import inside, make_repository
 
 TOKEN = "tok_Zq8Lm3Vx7Rb2Nc5Kd9Tf4Wg6"
@@ -125,13 +122,7 @@ def test_commits_are_signed_or_the_user_is_told(world, channel, prepare):
                                  "ssh://git@github.com/owner/repo.git"])
 def test_with_github_serves_an_ssh_remote(world, url):
     token = "ghp_" + "fake" * 9
-    basic = "Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    remote = Path("/tmp/git/owner/repo.git")
-    servers.bare_repository(world, remote)
-    serve = servers.git_http(Path("/tmp/git"))
-    challenge = Response("", 401, {"WWW-Authenticate": 'Basic realm="GitHub"'})
-    world.https("github.com", lambda seen: (
-        serve(seen) if seen.headers.get("authorization") == basic else challenge))
+    remote = servers.private_github_repository(world, token)
     world.sh(f"""git clone -q {remote} .; git remote set-url origin {url}
                  git config --global url.git@github.com:.insteadOf https://github.com/""")
 

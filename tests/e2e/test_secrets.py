@@ -5,7 +5,6 @@ import gzip
 import json
 import subprocess
 import threading
-from pathlib import Path
 
 import pytest
 from harness import Response, servers
@@ -225,13 +224,7 @@ def test_a_tunnel_does_not_get_around_a_pin(world):
 
 @pytest.mark.parametrize("kept", ["gh", "GITHUB_TOKEN"])
 def test_with_github_logs_in_git_and_gh(world, kept):
-    basic = "Basic " + base64.b64encode(f"x-access-token:{VALUE}".encode()).decode()
-    remote = Path("/tmp/git/owner/repo.git")
-    servers.bare_repository(world, remote)
-    serve = servers.git_http(Path("/tmp/git"))
-    challenge = Response("", 401, {"WWW-Authenticate": 'Basic realm="GitHub"'})
-    world.https("github.com", lambda seen: (
-        serve(seen) if seen.headers.get("authorization") == basic else challenge))
+    remote = servers.private_github_repository(world, VALUE)
     api = world.https("api.github.com", lambda seen: Response.json({"login": "someone"}))
     if kept == "gh":
         world.write(world.home / ".config/gh/hosts.yml", f"github.com:\n  oauth_token: {VALUE}\n")

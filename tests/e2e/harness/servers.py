@@ -1,5 +1,6 @@
 """Real servers as origins: git over HTTP, OpenSSH, nginx and Squid. And the user's ssh-agent."""
 
+import base64
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -93,3 +94,15 @@ def squid(world: World, directory: Path, address: str, port: int, settings: str,
         {settings}
     """)
     return world.serve(address, port, *wrapper, "/usr/sbin/squid", "-N", "-d1", "-f", config).pid
+
+
+def private_github_repository(world: World, token: str) -> Path:
+    """Serves github.com/owner/repo.git to those with the token, and returns its directory."""
+    basic = "Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    remote = Path("/tmp/git/owner/repo.git")
+    bare_repository(world, remote)
+    serve = git_http(Path("/tmp/git"))
+    challenge = Response("", 401, {"WWW-Authenticate": 'Basic realm="GitHub"'})
+    world.https("github.com", lambda seen: (
+        serve(seen) if seen.headers.get("authorization") == basic else challenge))
+    return remote
