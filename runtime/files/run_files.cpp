@@ -11,7 +11,6 @@
 #include "workspace/gate/upgrade.hpp"
 #include "workspace/git/old_objects.hpp"
 #include "workspace/undo/losses.hpp"
-#include "workspace/undo/store.hpp"
 
 namespace devbox::runtime {
 namespace {

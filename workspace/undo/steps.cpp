@@ -21,11 +21,6 @@ namespace {
 
 using sys::Path;
 
-bool is_within(std::string_view path, std::string_view directory) {
-  return path.starts_with(directory) &&
-         (path.size() == directory.size() || path[directory.size()] == '/');
-}
-
 sys::Descriptor open_place(const Path& path) {
   return sys::open_at(AT_FDCWD, path, O_PATH | O_NOFOLLOW, sys::Links::refuse);
 }
@@ -96,9 +91,7 @@ class Finder {
 
   void choose() {
     const auto is_named = [&](const PathChange& change) {
-      return options_.paths.empty() || std::ranges::any_of(options_.paths, [&](const Path& path) {
-               return is_within(change.shown(), path.native());
-             });
+      return options_.paths.empty() || sys::is_within_any(change.shown(), options_.paths);
     };
     for (const PathChange& change : record_.changes()) {
       const PathChange* moved = change.now_at;
@@ -140,8 +133,9 @@ class Finder {
 
   /// git on the host has only renewed what the index caches.
   bool is_refreshed_index(const PathChange& change) {
+    if (!is_git_index(change.path)) return false;
     const Path last = record_.directory() / last_index_name(change.new_file);
-    return is_git_index(change.path) && stamp_at(last).exists() && lists_the_same(change, last);
+    return stamp_at(last).exists() && lists_the_same(change, last);
   }
 
   bool lists_the_same(const PathChange& index, const Path& other) {
@@ -156,27 +150,33 @@ class Finder {
     return at(change).is_kept || change.overwritten ? nullptr : change.now_at;
   }
 
+  /// For a file of the old size. Only where that content is nowhere else does the time decide.
+  bool has_old_content(const PathChange& change) {
+    const Stamp& before = change.before;
+    if (at(change).is_kept || before.size == 0)
+      return start_alike(change.path, record_.kept(change.old_file), before.size);
+    const PathChange* source = source_of(change);
+    if (source != nullptr && at(*source).step.found.is_file())
+      return is_as_left(*source) && start_alike(change.path, source->path, before.size);
+    return times_.stands_for(at(change).step.found, before.modified);
+  }
+
   bool is_as_before(const PathChange& change) {
     const Stamp& found = at(change).step.found;
     const Stamp& before = change.before;
     // Someone has made the directory again, with a mode of their own.
     if (before.is_directory() && found.is_directory() && !is_as_left(change)) return true;
     if (!before.is_file() || !found.is_file()) return found == before;
-    const Path kept = record_.kept(change.old_file);
-    const bool is_kept = at(change).is_kept;
     if (found.mode == before.mode && found.size == before.size) {
       // A time proves nothing if the run's own version has it too.
       if (found == before && change.after != before) return true;
-      const PathChange* source = source_of(change);
-      if (is_kept || before.size == 0 ? start_alike(change.path, kept, before.size)
-          : source != nullptr && at(*source).step.found.is_file()
-              ? is_as_left(*source) && start_alike(change.path, source->path, before.size)
-              : times_.stands_for(found, before.modified)) {
+      if (has_old_content(change)) {
         times_.add(found, before.modified);
         return true;
       }
     }
-    return is_kept && is_git_index(change.path) && lists_the_same(change, kept);
+    return at(change).is_kept && is_git_index(change.path) &&
+           lists_the_same(change, record_.kept(change.old_file));
   }
 
   void judge(const PathChange& change) {
