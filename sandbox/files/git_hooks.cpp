@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "config/limits.hpp"
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/token_files.hpp"
@@ -32,6 +34,23 @@ bool can_refuse(const std::string& name) {
   return name.starts_with("pre") || name.ends_with("-msg");
 }
 
+/// Whether a hook in `directory` that can refuse has the name of `file` in its text.
+bool is_needed_to_refuse(Layout& layout, const Path& directory, const Path& file) {
+  if (!is_script(sys::ResolvedPath::of(file))) return false;
+  std::error_code no_file;
+  return std::ranges::any_of(sys::children_of(directory), [&](const Path& hook) {
+    return can_refuse(hook.filename()) && hook.extension() != ".sample" &&
+           std::filesystem::file_size(hook, no_file) <= config::limits::config_bytes &&
+           read_dotfile(layout, hook).find(file.filename().native()) != std::string::npos;
+  });
+}
+
+void tell(Layout& layout, bool stops, const std::string& what, const std::string& why,
+          const std::string& fix) {
+  config::UserSetup& setup = layout.plan().user_setup;
+  stops ? setup.blocking(what, why, fix) : setup.missing(what, why, fix);
+}
+
 }  // namespace
 
 Path git_path(const Layout& layout, std::string_view value) {
@@ -41,7 +60,7 @@ Path git_path(const Layout& layout, std::string_view value) {
   return config::expand_path(value, layout.locations().home, "/");
 }
 
-void follow_git_hook(Layout& layout, const std::string& name, std::string_view code) {
+void follow_git_hook(Layout& layout, const std::string& name, std::string_view code, bool refuses) {
   const Path& home = layout.locations().home;
   std::string text(code);
   std::erase_if(text, [](char c) { return c == '"' || c == '\''; });
@@ -55,9 +74,10 @@ void follow_git_hook(Layout& layout, const std::string& name, std::string_view c
       if (!route || !S_ISREG(route->mode)) continue;
       const bool may_show = is_script(*route) && !is_withheld(layout, file);
       if ((may_show || layout.shows(route->end)) && layout.show(file)) continue;
-      layout.plan().user_setup.missing(
-          fmt::format("{}, which the git hook {} names,", shown(layout, file), name),
-          "it may hold a secret", grant_line(file));
+      // The hook may pass all if its script is absent.
+      tell(layout, refuses && is_script(*route),
+           fmt::format("{}, which the git hook {} names,", shown(layout, file), name),
+           "it may hold a secret", grant_line(file));
     }
   }
 }
@@ -84,9 +104,9 @@ void add_git_hooks(Layout& layout, const Path& directory, bool in_force) {
   for (const Path& name : withheld) {
     const Path file = directory / name;
     if (!in_force || file.extension() == ".sample") continue;
-    const auto tell = can_refuse(name) ? &config::UserSetup::blocking : &config::UserSetup::missing;
-    (setup.*tell)(shown(layout, file) + " of your git hooks", "it seems to hold a token",
-                  "to show it anyway, " + grant_line(sys::ResolvedPath::of(file).end));
+    tell(layout, can_refuse(name) || is_needed_to_refuse(layout, directory, file),
+         shown(layout, file) + " of your git hooks", "it seems to hold a token",
+         "to show it anyway, " + grant_line(sys::ResolvedPath::of(file).end));
   }
   for (const Path& hook : sys::children_of(directory)) {
     struct stat status{};
@@ -97,7 +117,8 @@ void add_git_hooks(Layout& layout, const Path& directory, bool in_force) {
     if (!in_force || status.st_size > off_t{config::limits::config_bytes} ||
         sys::is_within_any(sys::ResolvedPath::of(hook).end, layout.plan().writable))
       continue;
-    follow_git_hook(layout, hook.filename(), read_dotfile(layout, hook));
+    follow_git_hook(layout, hook.filename(), read_dotfile(layout, hook),
+                    can_refuse(hook.filename()));
   }
   if (in_force) setup.carried("the git hooks in " + shown(layout, directory), "read-only");
 }

@@ -14,7 +14,8 @@ sys::Path git_path(const Layout& layout, std::string_view value);
 void add_git_hooks(Layout& layout, const sys::Path& directory, bool in_force);
 
 /// Shows the scripts in the home that the shell code of the hook `name` names.
-void follow_git_hook(Layout& layout, const std::string& name, std::string_view code);
+/// If it `refuses` anything, one that has to stay outside stops the launch.
+void follow_git_hook(Layout& layout, const std::string& name, std::string_view code, bool refuses);
 
 /// Stops the launch if the repository's own hooks are out of sight. Its settings show no host path.
 void check_repository_hooks(Layout& layout, std::string_view hooks_path);

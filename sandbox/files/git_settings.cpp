@@ -249,7 +249,9 @@ class GitSettings {
       const Path path = git_path(layout_, value);
       if (entry.is_one_of("core.hookspath")) add_git_hooks(layout_, path, in_force);
       if (entry.is_one_of("init.templatedir") && !path.empty()) add_template(path);
-      if (entry.is_one_of("hook.*.command")) follow_git_hook(layout_, *entry.subsection, value);
+      // Its event is another setting, so it may be one that refuses.
+      if (entry.is_one_of("hook.*.command"))
+        follow_git_hook(layout_, *entry.subsection, value, in_force);
     } else if (in_force && entry.is_one_of("core.hookspath") && check_hooks_.empty()) {
       check_hooks_ = value;
     }

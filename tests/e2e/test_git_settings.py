@@ -46,7 +46,8 @@ def test_the_sandbox_cannot_change_a_global_hook_or_read_its_secret(world):
 @pytest.mark.parametrize("setting", ["core.hooksPath ~/git/hooks", "init.templateDir ~/git"])
 def test_tokens_among_the_global_hooks_stay_outside(world, setting):
     make_repository(world)
-    world.write(world.home / "git/hooks/pre-commit", REFUSE + ". ~/tokens.sh || true\n", 0o755)
+    world.write(world.home / "git/hooks/pre-commit", REFUSE, 0o755)
+    world.write(world.home / "git/hooks/post-checkout", "#!/bin/sh\n. ~/tokens.sh\n", 0o755)
     for name in "git/hooks/post-commit", "git/hooks/lib/chat.sh", "tokens.sh", "linked":
         world.write(world.home / name, f"#!/bin/sh\nCHAT={TOKEN} # hunter2\n", 0o755)
     world.write(world.home / "git/hooks/.env", "PASSWORD=hunter2\n")
@@ -78,6 +79,18 @@ def test_a_refusing_hook_with_a_token_waits_for_the_users_word(world):
     assert inside(world, COMMITS, "--ro", hook).stdout == "hook: no\nlanded: fine\n"
     world.sh(f"git config --global hook.scan.command 'scan --key {TOKEN}'")
     assert "its command holds a token" in world.devbox("run", "--ro", hook, "true").stderr
+
+
+@pytest.mark.parametrize("script, named", [("lib/check", "~/lib/check"),
+                                           ("hooks/check", "${0%/*}/check")])
+def test_a_refusing_hooks_script_with_a_token_waits_too(world, script, named):
+    make_repository(world)
+    world.write(world.home / "hooks/pre-commit", f"#!/bin/sh\n[ ! -x {named} ] || {named}\n", 0o755)
+    check = world.write(world.home / script, f"{REFUSE}KEY={TOKEN}\n", 0o755)
+    world.sh("git config --global core.hooksPath ~/hooks")
+    stopped = world.devbox("run", "true")
+    assert stopped.returncode == 125 and f"--ro {check}" in stopped.stderr
+    assert inside(world, COMMITS, "--ro", check).stdout == "hook: no\nlanded: fine\n"
 
 
 @pytest.mark.parametrize("scope, hooks", [("--global", ".ssh/hooks"), ("--local", "hooks")])
