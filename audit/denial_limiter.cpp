@@ -17,7 +17,7 @@ constexpr std::array<std::size_t, 4> budgets{limits::logged_repeats, limits::den
                                              limits::denial_log_bytes};
 
 /// A key is these parts, each ended by a NUL. It is also all that a count's record needs.
-enum Part { protocol, reason, host, port, rule, method, target, command, part_count };
+enum Part { protocol, reason, host, port, rule, method, target, operation, command, part_count };
 
 void add_part(std::string& key, std::string_view part) {
   const auto start = static_cast<std::ptrdiff_t>(key.size());
@@ -55,6 +55,7 @@ void DenialLimiter::make_keys(const Attempt& denial) {
   std::string& exact = keys_[repeats] = place;
   add_part(exact, denial.method);
   add_part(exact, denial.target);
+  add_part(exact, denial.operation);
   if (denial.process != nullptr) add_part(exact, denial.process->command);
   add_part(kind, "*");
 }
@@ -87,7 +88,8 @@ void DenialLimiter::report(const std::string& key, Group& group) {
            .host = parts[host],
            .port = static_cast<std::uint16_t>(number(port)),
            .target = parts[target],
-           .process = process.command.empty() ? nullptr : &process},
+           .process = process.command.empty() ? nullptr : &process,
+           .operation = parts[operation]},
           std::exchange(group.counted, 0));
 }
 

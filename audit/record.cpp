@@ -4,8 +4,8 @@ namespace devbox::audit {
 
 void Record::clear() {
   const auto clear_all = [](auto&... texts) { (texts.clear(), ...); };
-  clear_all(rule, reason, detail, protocol, method, host, path, address, command, capture, action,
-            from);
+  clear_all(rule, reason, detail, protocol, method, host, path, operation, address, command,
+            capture, action, from);
   id = port = status = head_bytes_up = bytes_up = bytes_down = pid = 0;
   allowed = false;
   duration_us.reset();

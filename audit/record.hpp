@@ -39,6 +39,7 @@ struct Record {
   std::string host;
   std::uint64_t port = 0;
   std::string path;
+  std::string operation;  ///< What it did: words of the form `KIND:NAME`, with spaces between them.
   std::string address;
   std::uint64_t status = 0;
   std::uint64_t head_bytes_up = 0;

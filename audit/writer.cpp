@@ -113,6 +113,7 @@ struct Writer::State {
     attempt.host = censored(attempt.host, copies.host);
     attempt.target = censored(attempt.target, copies.target);
     attempt.detail = censored(attempt.detail, copies.detail);
+    attempt.operation = censored(attempt.operation, copies.operation);
     if (censor && attempt.process != nullptr) {
       censor((copies.process = *attempt.process).command);
       attempt.process = &copies.process;
@@ -138,6 +139,7 @@ struct Writer::State {
     add_text(line, "host", attempt.host);
     add_number(line, "port", attempt.port);
     add_text(line, "path", attempt.target);
+    add_text(line, "operation", attempt.operation);
     if (attempt.process != nullptr)
       add_process(line, attempt.process->pid, attempt.process->command);
   }
@@ -227,7 +229,7 @@ struct Writer::State {
   Id last_deferred = deferred_bit;
   Censor censor;
   struct {
-    std::string method, host, target, detail;
+    std::string method, host, target, detail, operation;
     Process process;
   } copies;
   bool capture_headers = false;
@@ -294,6 +296,7 @@ void Writer::end(Id id, const Outcome& outcome) {
   Outcome stored = outcome;
   stored.detail = state_->censored(outcome.detail, state_->copies.detail);
   add_decision(line, stored);
+  add_text(line, "operation", state_->censored(outcome.operation, state_->copies.operation));
   add_result(line, stored);
   if (capture) capture.mapped().append_json(line.key("capture"), state_->censor);
   line.close_line();

@@ -31,6 +31,7 @@ struct Attempt {
   std::uint16_t port = 0;
   std::string_view target;  ///< Path and query. The writer drops the query's values.
   const Process* process = nullptr;
+  std::string_view operation;
 };
 
 /// How an attempt ended.
@@ -45,6 +46,7 @@ struct Outcome {
   std::uint64_t bytes_down = 0;
   std::uint64_t duration_us = 0;
   std::uint64_t head_bytes_up = 0;  ///< Of a request's line, fields and trailers.
+  std::string_view operation;       ///< If it was not known at the attempt.
 };
 
 enum class Side { request, response };

@@ -73,6 +73,7 @@ bool take_field(std::string_view key, dom::element value, Record& record) {
       return key != "host" || take(value, record.host);
     case 'i': return key != "id" || take(value, record.id);
     case 'm': return key != "method" || take(value, record.method);
+    case 'o': return key != "operation" || take(value, record.operation);
     case 'p':
       if (key == "port") return take(value, record.port);
       if (key == "path") return take(value, record.path);

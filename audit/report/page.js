@@ -16,6 +16,7 @@
  * @property {string} rule
  * @property {string} reason
  * @property {string} detail
+ * @property {string} operation
  * @property {string} fix The command that would allow it, if one would.
  * @property {number} count
  */
@@ -147,6 +148,7 @@ function selectRows() {
     if (decisions.length && !decisions.includes(kind.decision)) return null;
     const { method, origin, status, command, address, rule, reason, detail, project } = kind;
     const text = [method, origin, status, command, address, rule, reason, detail, project];
+    text.push(kind.operation);
     return words.filter((word) => !text.join(" ").toLowerCase().includes(word));
   };
   return allRows.filter(({ time, kind, path, sent }) => {
@@ -426,6 +428,7 @@ function factsRow({ time, kind, path, sent, received, took }) {
   const size = (bytes) => `${bytesText(bytes)}${bytes < 1000 ? "" : ` (${countText(bytes)} B)`}`;
   const facts = {
     request: `${kind.method} ${kind.origin}${path}`.trim(),
+    did: kind.operation,
     time: zonedText(time),
     decision: kind.decision,
     status: status !== "-" && status,
@@ -451,7 +454,8 @@ function factsRow({ time, kind, path, sent, received, took }) {
 function requestRow(row) {
   const { kind } = row;
   const denied = kind.decision === "deny";
-  const request = make("td", "mono", `${kind.method} ${kind.origin}${row.path}`.trimStart());
+  const url = kind.origin + row.path;
+  const request = make("td", "mono", `${kind.method} ${url} ${kind.operation}`.trim());
   const moved = kind.decision === "allow" || row.sent > 0;
   const numbers = [bytesText(row.sent), bytesText(row.received), durationText(row.took)];
   const facts = factsRow(row);

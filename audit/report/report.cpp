@@ -50,6 +50,7 @@ std::string kind_of(const Record& record, std::string_view fix) {
   text("rule", record.rule);
   text("reason", record.reason);
   text("detail", record.detail);
+  text("operation", record.operation);
   text("fix", fix);
   kind.number("pid", record.pid).number("count", record.is_file() ? 1 : record.count).close();
   return json;

@@ -112,6 +112,7 @@ std::string otlp_record(const Record& record, std::string_view chain) {
       .text("server.address", record.host)
       .number("server.port", record.port)
       .text("url.path", record.path)
+      .text("devbox.operation", record.operation)
       .text("network.peer.address", record.address)
       .number("http.response.status_code", record.status)
       .number("devbox.head_bytes_up", record.head_bytes_up)

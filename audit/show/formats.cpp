@@ -50,6 +50,7 @@ void add_fields(JsonObject& line, const Record& record) {
   add_process(line, record);
   line.number("head_bytes_up", record.head_bytes_up);
   if (!record.project.empty()) line.text("project", record.project);
+  if (!record.operation.empty()) line.text("operation", record.operation);
   if (!record.detail.empty()) line.text("detail", record.detail);
   if (record.count != 1) line.number("count", record.count);
   if (!record.capture.empty()) line.key("capture") += record.capture;
@@ -98,6 +99,7 @@ void append_csv(std::string& out, const Record& record, bool with_files) {
   number(record.count, record.count != 0);
   number(record.head_bytes_up, is_request);
   text(record.project);
+  text(record.operation);
   if (with_files) {
     text(record.action);
     text(record.from);
@@ -135,7 +137,8 @@ std::string_view heading(Format format) {
       return "TIME                 DECISION  STATUS    SENT  RECEIVED  PROCESS           REQUEST\n";
     case Format::csv:
       return "time,run,decision,rule,reason,protocol,method,host,port,path,address,status,"
-             "bytes_up,bytes_down,duration_ms,pid,command,detail,count,head_bytes_up,project\r\n";
+             "bytes_up,bytes_down,duration_ms,pid,command,detail,count,head_bytes_up,project,"
+             "operation\r\n";
     case Format::csv_with_files: {
       static const std::string longer =
           fmt::format("{},action,from\r\n", sys::trim(heading(Format::csv)));
@@ -207,6 +210,7 @@ std::string file_text(const Record& record) {
 std::string request_text(const Record& record) {
   std::string text =
       (record.method.empty() ? "" : record.method + " ") + origin_of(record) + record.path;
+  if (!record.operation.empty()) text += " " + record.operation;
   if (record.count != 1) text += fmt::format("  x{}", record.count);
   const bool plain =
       record.allowed && (record.reason == "allow_rule" || record.reason == "mode_all");

@@ -24,6 +24,7 @@ RequestRecord::~RequestRecord() {
                          .duration_us = static_cast<std::uint64_t>(time.count()),
                          .head_bytes_up = traffic_.head_bytes_up};
   if (id_) {
+    if (operation_is_late_) outcome.operation = operation_;
     if (failure_) {
       outcome.refused = failure_->is_refusal();
       outcome.rule = failure_->rule;
@@ -65,12 +66,18 @@ audit::Attempt RequestRecord::attempt() const {
           .host = destination_ ? destination_->host.text() : std::string_view(),
           .port = destination_ ? destination_->port : std::uint16_t{},
           .target = target_,
-          .process = process_of(*client_.owner)};
+          .process = process_of(*client_.owner),
+          .operation = operation_};
 }
 
 void RequestRecord::set_line(std::string_view method, std::string_view target) {
   method_ = method;
   target_ = target;
+}
+
+void RequestRecord::set_operation(std::string operation) {
+  operation_ = std::move(operation);
+  operation_is_late_ = id_.has_value();
 }
 
 void RequestRecord::fail(Failure failure) {

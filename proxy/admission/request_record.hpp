@@ -29,6 +29,8 @@ class RequestRecord : public OpenRecord {
   config::Access access() const;
 
   void set_line(std::string_view method, std::string_view target);
+  /// Names what the request does, as words of the form `KIND:NAME`. At any time before the end.
+  void set_operation(std::string operation);
   Traffic& traffic() { return traffic_; }
   /// Puts this in the record, in place of the verdict's reason, unless there is a failure.
   void note(std::string_view reason, std::string detail);
@@ -51,6 +53,8 @@ class RequestRecord : public OpenRecord {
   std::optional<Destination> destination_;
   std::string method_;
   std::string target_;
+  std::string operation_;
+  bool operation_is_late_ = false;  ///< The logged attempt lacks it.
   Clock::time_point start_ = Clock::now();
   std::optional<audit::Writer::Id> id_;  ///< Set once the attempt has gone to the log.
   std::optional<ResolvedAddress> address_;

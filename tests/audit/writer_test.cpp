@@ -52,6 +52,19 @@ class SizeLimit {
 
 }  // namespace
 
+TEST_CASE("an operation is stored with the attempt or the outcome, without secrets") {
+  Log log;
+  log.writer->set_censor([](std::string& text) {
+    if (text == "push:secret") text = "push:[redacted]";
+  });
+  Attempt attempt = request(true, "example.com", "/");
+  attempt.operation = "tool:search";
+  log.writer->end(log.writer->begin(attempt), {.operation = "push:secret"});
+  REQUIRE(log.writer->flush());
+  CHECK(log.lines().at(0)["operation"] == "tool:search");
+  CHECK(log.lines().at(1)["operation"] == "push:[redacted]");
+}
+
 TEST_CASE("an attempt is on record after the flush, and its outcome follows") {
   Log log;
   const auto id = log.writer->begin(request(true, "example.com", "/a?token=secret"));

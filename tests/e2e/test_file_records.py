@@ -53,7 +53,7 @@ def test_without_the_flag_the_log_is_of_requests_alone(logged):
     for flags in [], ["-n", "5"]:
         assert brief(logged.logs(*flags)) == [("request", "/a", "curl")]
     plain = logged.devbox("logs", "--csv", check=True)
-    assert plain.stderr == "" and plain.stdout.splitlines()[0].endswith(",project")
+    assert plain.stderr == "" and plain.stdout.splitlines()[0].endswith(",project,operation")
     assert [each["requests"] for each in logged.logs("--summary")] == [1]
 
 
