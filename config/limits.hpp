@@ -113,6 +113,21 @@ inline constexpr seconds secret_command_time{60};
 inline constexpr seconds login_lock_time{25};
 inline constexpr seconds token_reply_time{60};
 
+/// A body that is read whole to sign it or to fill in a form, its reply, and one signed chunk.
+inline constexpr std::size_t signed_body_bytes = 16 << 20;
+/// The tokens that a run may get in exchange for its secrets.
+inline constexpr std::size_t exchanged_tokens = 256;
+
+/// All bodies and replies that filters hold whole at one time.
+inline constexpr std::size_t held_message_bytes = 768 << 20;
+
+/// One package's list of versions, decoded.
+inline constexpr std::size_t package_index_bytes = 256 << 20;
+inline constexpr std::size_t package_index_versions = 200'000;
+/// The dates of versions that a run remembers. Past this, it forgets them and asks again.
+inline constexpr std::size_t package_dates = 500'000;
+inline constexpr seconds package_index_time{120};
+
 inline constexpr seconds resolve_time{5};
 inline constexpr seconds connect_time{10};
 inline constexpr seconds head_time{30};

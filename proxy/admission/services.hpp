@@ -25,6 +25,7 @@ struct Services {
 
   Setup setup;
   std::vector<HeadFilter> filters;
+  std::size_t held_bytes = 0;  ///< The total of each `MemoryShare`.
   Loop loop;
   LogBatcher log{loop, *setup.log};
   Owners owners{loop, std::move(setup.owners)};

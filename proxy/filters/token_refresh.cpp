@@ -55,6 +55,7 @@ class TokenRequest {
         grant_(Grant::parse(body)),
         request_{{.method = "POST", .authority = destination.authority()}, std::move(body)} {
     client_.connection = {destination};
+    client_.internal = true;
     request_.head.target = request.target.substr(0, request.target.find('?'));
     request_.head.has_body = true;
     request_.head.fields.add("Content-Type", grant_.content_type());
@@ -100,9 +101,13 @@ class TokenRequest {
     request_.head.length = request_.body.size();
 
     const std::shared_ptr<void> unfinished = client_.services.token_requests;
-    auto result = co_await send_internal_request(client_, request_, locks);
-    auto* reply = std::get_if<Message>(&result);
-    if (reply == nullptr) co_return result;
+    // A spent refresh token is lost with its reply, so other traffic must not crowd that out.
+    const auto collected = std::make_shared<CollectedReply>(limits::token_message_bytes);
+    const std::function<void()> renew = [&locks] { locks.renew(); };
+    co_await send_internal_request(client_, request_, collected, limits::token_reply_time, renew);
+    if (!collected->whole)
+      co_return Failure{502, "origin_closed", "the token endpoint gave no whole reply"};
+    Message* reply = &collected->message;
     const auto tokens = tokens_in_reply(reply->body, before);
     if (!tokens) co_return rejection(std::move(*reply), before);
     co_await save(*tokens, wakeup);

@@ -151,8 +151,9 @@ class Forwarder {
 };
 
 /// Tells the client why its request failed, if it can still be told.
-Task<> answer_failure(RequestRecord& record, HttpStream& downstream, const Head& request,
-                      Wakeup& wakeup) {
+Task<> answer_failure(const Request& request) {
+  RequestRecord& record = request.record;
+  HttpStream& downstream = *request.downstream;
   const Client& client = record.client();
   const Failure& failure = *record.failure();
   if (failure.status == 0 || record.traffic().status != 0) co_return;
@@ -162,13 +163,14 @@ Task<> answer_failure(RequestRecord& record, HttpStream& downstream, const Head&
     co_return;
   }
   record.traffic().status = failure.status;
-  send_refusal(downstream, request, record.known_destination(), failure);
+  send_refusal(downstream, request.head, record.known_destination(), failure,
+               request.refusal_format);
   // One connection can leave hundreds of refusals unread. They must not crowd other requests out.
   if (client.http2 && client.services.open_requests > client.services.capacity / 2) {
     downstream.flush();
     co_return;
   }
-  co_await drain(downstream, wakeup);
+  co_await drain(downstream, request.wakeup);
 }
 
 }  // namespace
@@ -215,10 +217,10 @@ Task<std::optional<Destination>> exchange(Client& client, HttpStream& downstream
   if (forwards) {
     Forwarder forwarder(*permit, *filtered.downstream, request, wakeup);
     co_await forwarder.run();
-    filters.after_reply();
+    if (!filters.empty()) co_await filters.after_reply();
   }
 
-  if (record.failure()) co_await answer_failure(record, *filtered.downstream, request, wakeup);
+  if (record.failure()) co_await answer_failure(filtered);
   co_return std::nullopt;
 }
 

@@ -2,6 +2,7 @@
 
 #include "proxy/admission/permit.hpp"
 #include "proxy/http/http_stream.hpp"
+#include "proxy/http/refusal.hpp"
 
 namespace devbox::proxy {
 
@@ -16,6 +17,7 @@ struct Request {
   std::vector<RequestLine> lines = {};
   /// The whole body, if a filter has asked for it. `downstream` gives it once more.
   std::optional<std::string> body = {};
+  RefusalFormat refusal_format = RefusalFormat::text;
 };
 
 /// One filter's part in one request. Each stage goes through the filters in the order of
@@ -39,7 +41,11 @@ class Filter {
   /// or the reply puts itself in front of `Request::downstream`.
   virtual Task<Next> before_send(const Permit& permit) = 0;
 
-  /// The origin's reply has ended or failed. What the filter still passes to the client is devbox's
+  /// The origin's reply has ended or failed. A filter that has held it back passes it on now, or
+  /// fails the record.
+  virtual Task<> release_reply() { co_return; }
+
+  /// The reply is over. What the filter still passes to the client is devbox's
   /// own answer to a failure.
   virtual void after_reply() {}
 };

@@ -3,31 +3,6 @@
 #include "proxy/http/whole_body.hpp"
 
 namespace devbox::proxy {
-namespace {
-
-/// A client whose body has been read: gives that body once more, and then frees it.
-class BodyReplay final : public HttpStream {
- public:
-  BodyReplay(HttpStream& client, std::string& body)
-      : client_(client), body_(body), next_(body.empty() ? Part::end : Part::data) {}
-
-  Part receive() override {
-    if (next_ == Part::blocked) return client_.receive();
-    if (std::exchange(next_, Part::end) == Part::data) return {.kind = Part::data, .bytes = body_};
-    next_ = Part::blocked;
-    std::string().swap(body_);
-    return {.kind = Part::end};
-  }
-  void send(const Part& part) override { client_.send(part); }
-  Io flush() override { return client_.flush(); }
-
- private:
-  HttpStream& client_;
-  std::string& body_;
-  Part::Kind next_;
-};
-
-}  // namespace
 
 void FilterChain::on_head() {
   for (const HeadFilter start : request_.record.services().filters) {
@@ -63,7 +38,10 @@ Task<bool> FilterChain::before_send(const Permit& permit) {
   co_return true;
 }
 
-void FilterChain::after_reply() {
+Task<> FilterChain::after_reply() {
+  // Nearest the origin first, as a reply travels.
+  for (auto filter = filters_.rbegin(); filter != filters_.rend(); ++filter)
+    co_await (*filter)->release_reply();
   for (const auto& filter : filters_) filter->after_reply();
 }
 

@@ -18,7 +18,7 @@ class FilterChain {
   Task<> on_body(std::size_t limit);
   /// Whether the request is to go to the origin.
   Task<bool> before_send(const Permit& permit);
-  void after_reply();
+  Task<> after_reply();
 
  private:
   Request& request_;

@@ -24,6 +24,10 @@ Failure too_many_interim_replies() {
   return bad_response(fmt::format("it has over {} interim heads", config::limits::interim_replies));
 }
 
+Failure too_much_held() {
+  return {503, "too_many_requests", "too many large messages are being read at once"};
+}
+
 Failure silence(bool stopping) {
   if (stopping) return {0, "run_ended", "the run ended first"};
   return {504, "silence_timeout",

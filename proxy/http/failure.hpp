@@ -28,6 +28,7 @@ Failure bad_request(std::string detail);
 Failure bad_response(const std::string& detail);
 Failure head_too_large();
 Failure too_many_interim_replies();
+Failure too_much_held();
 /// A wait ran out: at the silence limit, or because the proxy is `stopping`.
 Failure silence(bool stopping);
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "proxy/encoding/unescape.hpp"
+#include "proxy/encoding/form.hpp"
 #include "proxy/http/route.hpp"
 #include "sys/text.hpp"
 
@@ -20,13 +20,6 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
   };
   return std::ranges::any_of(
       names, [&](std::string_view known) { return std::ranges::equal(name, known, same); });
-}
-
-std::string form_decoded(std::string_view text) {
-  std::string decoded(text);
-  std::ranges::replace(decoded, '+', ' ');
-  if (decoded.find('%') == decoded.npos) return decoded;
-  return unescape(Reading::of(decoded, {0, decoded.size()}), Escapes::percent).text;
 }
 
 /// PHP ends a name at a NUL, drops its leading spaces and turns its dots into underscores. To

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/json.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy {
@@ -22,10 +23,26 @@ std::string_view phrase(int status) {
   }
 }
 
+/// uv reads RFC 9457, npm `error`, and AWS's clients `message`.
+std::string as_json(const Failure& failure, std::string_view line) {
+  return fmt::format(R"({{"title":{0},"detail":{1},"error":{1},"message":{1}}})",
+                     config::json_string(failure.reason), config::json_string(line)) +
+         '\n';
+}
+
+std::string as_aws_xml(const Failure& failure, std::string_view line) {
+  std::string escaped;
+  for (const char c : line)
+    escaped += c == '<' || c == '>' || c == '&' ? fmt::format("&#{};", int{c}) : std::string(1, c);
+  return fmt::format("<Response><Error><Code>{}</Code><Message>{}</Message></Error></Response>\n",
+                     failure.reason, escaped);
+}
+
 }  // namespace
 
 void send_refusal(HttpStream& downstream, const Head& request,
-                  const std::optional<Destination>& destination, const Failure& failure) {
+                  const std::optional<Destination>& destination, const Failure& failure,
+                  RefusalFormat format) {
   // With a small body out of the way, the connection can serve the next request.
   for (int parts = 0; parts < 4 && downstream.receive().kind == Part::data;) ++parts;
 
@@ -37,11 +54,23 @@ void send_refusal(HttpStream& downstream, const Head& request,
   if (!failure.remedy.empty()) text += sys::printable(failure.remedy) + "\n";
 
   // Many clients show only the status line, so that names devbox too.
+  std::string status_line = fmt::format("{} (devbox: {})", phrase(failure.status), failure.reason);
+  std::string_view type = "text/plain; charset=utf-8";
+  if (format != RefusalFormat::text) {
+    const bool is_json = format == RefusalFormat::json;
+    std::string line = fmt::format("devbox: {}", sys::printable(failure.detail));
+    if (!failure.remedy.empty())
+      line += (line.ends_with('.') ? " " : ". ") + sys::printable(failure.remedy);
+    text = is_json ? as_json(failure, line) : as_aws_xml(failure, line);
+    type = is_json ? "application/problem+json" : "application/xml";
+    // pip shows nothing else.
+    status_line = fmt::format("{} ({})", phrase(failure.status), line.substr(0, 1024));
+  }
   Head reply{.status = failure.status,
-             .phrase = fmt::format("{} (devbox: {})", phrase(failure.status), failure.reason),
+             .phrase = std::move(status_line),
              .length = text.size(),
              .has_body = request.method != "HEAD"};
-  reply.fields.add("Content-Type", "text/plain; charset=utf-8");
+  reply.fields.add("Content-Type", type);
   reply.fields.add("X-Content-Type-Options", "nosniff");
   reply.fields.add("Cache-Control", "no-store");
   reply.fields.add("X-Devbox-Reason", failure.reason);

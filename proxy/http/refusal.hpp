@@ -5,9 +5,12 @@
 
 namespace devbox::proxy {
 
-/// Queues devbox's own reply to a request that failed: plain text that says what, why, and what
-/// would help. Agents and most tools show it as it is.
+/// Some clients show an error's words only if they come as their own servers send them.
+enum class RefusalFormat { text, json, aws_xml };
+
+/// Queues devbox's own answer to `request`: who refused or failed it, why, and what to do.
 void send_refusal(HttpStream& downstream, const Head& request,
-                  const std::optional<Destination>& destination, const Failure& failure);
+                  const std::optional<Destination>& destination, const Failure& failure,
+                  RefusalFormat format = RefusalFormat::text);
 
 }  // namespace devbox::proxy

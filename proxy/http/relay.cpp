@@ -19,6 +19,8 @@ std::size_t size_of(const Fields& fields) {
   return size;
 }
 
+}  // namespace
+
 std::size_t head_size(const Part& part) {
   if (part.kind != Part::head) return part.trailers != nullptr ? size_of(*part.trailers) : 0;
   constexpr std::size_t framing = std::string_view("  HTTP/1.1\r\nHost: \r\n\r\n").size();
@@ -26,8 +28,6 @@ std::size_t head_size(const Part& part) {
   return head.method.size() + head.target.size() + (head.authority ? head.authority->size() : 0) +
          size_of(head.fields) + framing;
 }
-
-}  // namespace
 
 void Relay::pass(const Part& part) {
   if (part.kind == Part::head) {

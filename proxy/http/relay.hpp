@@ -4,10 +4,13 @@
 
 namespace devbox::proxy {
 
+/// The size of a request's line and fields, or of its trailers, as HTTP/1.1 spells them.
+std::size_t head_size(const Part& part);
+
 /// Carries one message from one stream to the other, and reads no more than the other takes.
 class Relay {
  public:
-  /// `head_bytes`, if given, counts a request's line, fields and trailers as HTTP/1.1 spells them.
+  /// `head_bytes`, if given, counts each `head_size`.
   Relay(HttpStream& from, HttpStream& to, std::uint64_t& body_bytes,
         std::uint64_t* head_bytes = nullptr)
       : from_(from), to_(to), bytes_(body_bytes), head_bytes_(head_bytes) {}

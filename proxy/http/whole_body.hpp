@@ -10,4 +10,26 @@ namespace devbox::proxy {
 Task<Result<std::string>> read_whole_body(HttpStream& downstream, Head& request, std::size_t limit,
                                           Wakeup& wakeup);
 
+/// A client whose body has been read: gives that body once more, and then frees it.
+class BodyReplay final : public HttpStream {
+ public:
+  BodyReplay(HttpStream& client, std::string& body)
+      : client_(client), body_(body), next_(body.empty() ? Part::end : Part::data) {}
+
+  Part receive() override {
+    if (next_ == Part::blocked) return client_.receive();
+    if (std::exchange(next_, Part::end) == Part::data) return {.kind = Part::data, .bytes = body_};
+    next_ = Part::blocked;
+    std::string().swap(body_);
+    return {.kind = Part::end};
+  }
+  void send(const Part& part) override { client_.send(part); }
+  Io flush() override { return client_.flush(); }
+
+ private:
+  HttpStream& client_;
+  std::string& body_;
+  Part::Kind next_;
+};
+
 }  // namespace devbox::proxy

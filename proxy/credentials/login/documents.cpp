@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
+#include "proxy/encoding/form.hpp"
 #include "proxy/encoding/unescape.hpp"
 #include "sys/base64.hpp"
 #include "sys/text.hpp"
@@ -110,11 +111,7 @@ Json parse_form(std::string_view body) {
 std::string print_form(const Json& fields) {
   std::string body;
   for (const auto& [name, value] : fields.items()) {
-    body += (body.empty() ? "" : "&") + name + "=";
-    for (const unsigned char c : value.get<std::string>()) {
-      const bool plain = std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
-      body += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
-    }
+    body += (body.empty() ? "" : "&") + name + "=" + percent_encoded(value.get<std::string>());
   }
   return body;
 }
