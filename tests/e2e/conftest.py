@@ -9,7 +9,8 @@ from harness import conda, npm
 from harness.world import SANITIZED, World, leave_real_machine
 
 collect_ignore = [] if conda.is_available() else [
-    "test_otlp_receiver.py", "test_recent_git.py", "test_package_managers.py"]
+    "test_otlp_receiver.py", "test_recent_git.py", "test_package_managers.py",
+    "test_real_agents.py"]
 
 
 def pytest_configure() -> None:
@@ -23,6 +24,7 @@ def pytest_configure() -> None:
         for package, dependencies in conda.CURRENT_TOOLS.items():
             conda.install(package, dependencies)
         npm.install(npm.CURRENT_TOOLS)
+        npm.install(npm.AGENTS)
     leave_real_machine()
 
 

@@ -11,8 +11,9 @@ from .npm import CACHE
 
 OTLP_RECEIVER = "otel-tui=0.7.1"
 RECENT_GIT = "git=2.56.0"
+CURRENT_NODE = "nodejs=26.10.0"
 # Each with whether it needs its dependencies. The others run on the machine's Java and C compiler.
-CURRENT_TOOLS = {"nodejs=26.10.0": True, "pip=26.2.1": True, "uv=0.12.21": True,
+CURRENT_TOOLS = {CURRENT_NODE: True, "pip=26.2.1": True, "uv=0.12.21": True,
                  "gradle=9.3.1": False, "maven=3.9.16": False, "go=1.26.3": False}
 
 

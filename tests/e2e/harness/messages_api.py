@@ -23,6 +23,7 @@ class MessagesApi:
         self.commands = commands
         self.calls: list[Request] = []
         self._results: dict[str, str] = {}
+        self._shell = ""
 
     @property
     def results(self) -> list[str]:
@@ -39,14 +40,19 @@ class MessagesApi:
                         headers={"Content-Type": "text/event-stream"})
 
     def _next_block(self, body: Json) -> Json:
+        # A request that goes on with a conversation need not list the tools again.
+        is_main = False
+        for tool in body.get("tools", []):
+            if tool["name"].lower() == "bash":
+                self._shell, is_main = tool["name"], True
         for message in body["messages"]:
             for block in message["content"] if isinstance(message["content"], list) else []:
                 if block["type"] == "tool_result":
                     self._results[block["tool_use_id"]] = _text(block["content"])
+                    is_main = is_main or "tools" not in body
         step = len(self._results)
-        has_bash = any(tool["name"] == "Bash" for tool in body.get("tools", []))
-        if has_bash and step < len(self.commands):
-            return {"type": "tool_use", "id": f"toolu_{step}", "name": "Bash",
+        if is_main and step < len(self.commands):
+            return {"type": "tool_use", "id": f"toolu_{step}", "name": self._shell,
                     "input": {"command": self.commands[step]}}
         return {"type": "text", "text": FINAL_TEXT}
 

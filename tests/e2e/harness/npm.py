@@ -11,6 +11,7 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "devbox-dev")
 TEST_TOOLS = Path(__file__).resolve().parents[1] / "tools/package.json"
 CURRENT_TOOLS = TEST_TOOLS.parent / "current/package.json"
+AGENTS = TEST_TOOLS.parent / "agents/package.json"
 
 
 @functools.cache
