@@ -11,6 +11,7 @@
 #include "cli/trust_prompt.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/log/events.hpp"
+#include "sys/digest.hpp"
 #include "sys/text.hpp"
 
 /// `devbox shim`, which the shims start, and `devbox outside`, which gets around them.
@@ -55,14 +56,25 @@ void retry_in_empty_project(const std::vector<std::string>& command) {
   exec_command(again);
 }
 
-/// The variables that the shell did not have at its last prompt.
+/// Tells that a variable has changed, and too little to give away its value.
+std::string fingerprint(const std::string& name, const std::string& value) {
+  return sys::sha256_hex(name + '=' + value).substr(0, 8);
+}
+
+int print_baseline() {
+  for (const auto& [name, value] : sandbox::host_environment())
+    fmt::print("{}:", fingerprint(name, value));
+  return 0;
+}
+
+/// The variables that were set or changed after the shell's start-up files.
 std::vector<std::string> given_variables() {
-  const char* listed = std::getenv(prompt_variables);
-  if (listed == nullptr) return {};
-  const auto known = sys::split(listed, ' ');
+  const char* baseline = std::getenv(baseline_variable);
+  if (baseline == nullptr) return {};
+  const auto known = sys::split(baseline, ':');
   std::vector<std::string> names;
   for (const auto& [name, value] : sandbox::host_environment()) {
-    if (std::ranges::count(known, name) == 0) names.push_back(name);
+    if (std::ranges::count(known, fingerprint(name, value)) == 0) names.push_back(name);
   }
   return names;
 }
@@ -105,9 +117,13 @@ int run_shim(const config::Request& request) {
 
 void declare_shim(Command& command) {
   const auto words = std::make_shared<std::vector<std::string>>();
+  const auto baseline = std::make_shared<bool>();
+  command.flag("--baseline", *baseline, "For the shell's hook: print a digest of the variables");
   command.rest("COMMAND", *words, "The tool and its arguments");
   command.example("devbox shim npm install");
-  command.action([words] { return run_shim({.command = named(*words)}); }, runtime::launch_failure);
+  command.action(
+      [=] { return *baseline ? print_baseline() : run_shim({.command = named(*words)}); },
+      runtime::launch_failure);
 }
 
 void declare_outside(Command& command) {

@@ -18,13 +18,17 @@ bool is_alphanumeric(char c) {
 
 /// Whether a long run of letters and digits changes from one to the other so many times.
 bool has_mixed_run(Text text, int changes) {
-  std::size_t length = 0;
-  int seen = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    length = is_alphanumeric(text[at]) ? length + 1 : 0;
-    seen = length < 2 ? 0 : seen + (is_digit(text[at]) != is_digit(text[at - 1]) ? 1 : 0);
-    if (length >= shortest_token && (seen >= changes || (changes == 1 && is_digit(text[at]))))
-      return true;
+  for (std::size_t start = 0; start + shortest_token <= text.size();) {
+    // Looking back from where a run would be long enough skips most of a script.
+    std::size_t at = start + shortest_token;
+    while (at > start && is_alphanumeric(text[at - 1])) --at;
+    if (at == start) {
+      int seen = is_digit(text[at]) && changes == 1 ? 1 : 0;
+      for (++at; at < text.size() && is_alphanumeric(text[at]); ++at)
+        seen += is_digit(text[at]) != is_digit(text[at - 1]) ? 1 : 0;
+      if (seen >= changes) return true;
+    }
+    start = at;
   }
   return false;
 }

@@ -30,6 +30,10 @@ void UserSetup::blocking(std::string what, std::string why, std::string fix) {
   add({State::blocking, std::move(what), std::move(why), std::move(fix)});
 }
 
+void UserSetup::lost(bool guards, std::string what, std::string why, std::string fix) {
+  add({guards ? State::blocking : State::missing, std::move(what), std::move(why), std::move(fix)});
+}
+
 void UserSetup::add(Item item) {
   // A clone's settings can have any number of pieces, and nobody reads so many lines.
   constexpr std::size_t most = 1000;

@@ -29,6 +29,8 @@ class UserSetup {
   void missing(std::string what, std::string why, std::string fix);
   /// It is a safety setting that cannot come along, so the launch stops.
   void blocking(std::string what, std::string why, std::string fix);
+  /// `blocking` for a safety setting, and `missing` for another.
+  void lost(bool guards, std::string what, std::string why, std::string fix);
 
   /// In the order of their recording, without repeats.
   const std::vector<Item>& items() const { return items_; }

@@ -10,7 +10,7 @@ namespace devbox::cli {
 inline constexpr std::string_view posix_functions = R"sh(
 # The definitions of the user's functions that devbox's own stand in for.
 typeset -gA _devbox_own
-_devbox_adopted=
+_devbox_adopted= _devbox_noted=${_devbox_noted-}
 
 _devbox_define() { eval "function $1 { $2 $1 \"\$@\"; }"; }
 
@@ -77,22 +77,20 @@ _devbox_python() {
   fi
 }
 
-# A shim passes on the variables that a command line or a script sets after this.
+# A shim passes on the variables that are set after this: after the start-up files, and ahead of
+# the first prompt's other hooks, such as direnv's.
 _devbox_note_variables() {
-  if [ -n "${ZSH_VERSION-}" ]; then
-    eval 'export _DEVBOX_VARIABLES=${(kj: :)parameters[(R)*export*]}'
-  else
-    _DEVBOX_VARIABLES=$(compgen -e)
-    export _DEVBOX_VARIABLES=${_DEVBOX_VARIABLES//$'\n'/ }
-  fi
+  local result=$?
+  [ -n "$_devbox_noted" ] ||
+    export _DEVBOX_BASELINE="$("$_devbox_program" shim --baseline 2>/dev/null)"
+  return $result
 }
 
 _devbox_prompt() {
   local result=$?
   _devbox_first
   [ -n "$_devbox_adopted" ] || _devbox_adopt
-  _devbox_adopted=yes
-  _devbox_note_variables
+  _devbox_adopted=yes _devbox_noted=yes
   return $result
 }
 
@@ -124,7 +122,9 @@ done
 _devbox_note_variables
 if [ -n "${ZSH_VERSION-}" ]; then
   autoload -Uz add-zsh-hook && add-zsh-hook precmd _devbox_prompt
+  eval 'precmd_functions=(_devbox_note_variables ${precmd_functions:#_devbox_note_variables})'
 elif [[ ${PROMPT_COMMAND-} != *_devbox_prompt* ]]; then
+  PROMPT_COMMAND='${_devbox_program:+_devbox_note_variables}'$'\n'${PROMPT_COMMAND-}
   PROMPT_COMMAND+=$'\n''declare -F _devbox_prompt >/dev/null && _devbox_prompt'
 fi
 command -v devbox >/dev/null || function devbox { "$_devbox_program" "$@"; }
@@ -136,9 +136,14 @@ function _devbox_first --on-variable PATH --on-event fish_prompt --on-event fish
     set -gx PATH $_devbox_shims (string match -v -- $_devbox_shims $PATH)
 end
 
-# A shim passes on the variables that a command line or a script sets after this.
-function _devbox_note_variables --on-event fish_preexec
-    set -gx _DEVBOX_VARIABLES (string join ' ' (set -nx))
+# A shim passes on the variables that are set after the start-up files.
+function _devbox_note_variables
+    set -gx _DEVBOX_BASELINE ($_devbox_program shim --baseline 2>/dev/null)
+end
+
+function _devbox_first_prompt --on-event fish_prompt
+    functions -e _devbox_first_prompt
+    _devbox_note_variables
 end
 
 function _devbox_run

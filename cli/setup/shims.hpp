@@ -7,8 +7,8 @@
 
 namespace devbox::cli {
 
-/// The shell's hook keeps in it the names of the variables that were set at the last prompt.
-inline constexpr const char* prompt_variables = "_DEVBOX_VARIABLES";
+/// The shell's hook keeps in it what `devbox shim --baseline` printed after the start-up files.
+inline constexpr const char* baseline_variable = "_DEVBOX_BASELINE";
 
 /// It lies in devbox's state, which no sandbox can see or write.
 sys::Path shim_directory(const config::Locations& locations);

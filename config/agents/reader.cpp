@@ -80,10 +80,9 @@ class FileReader {
   bool settle(const std::string& what, const EntryReader::Outcome& outcome) {
     if (!outcome.obstacle) {
       if (!outcome.how.empty()) context_.report.carried(what, outcome.how);
-    } else if (guards_.covers(keys_) && (!outcome.keep || listed("gateways") == nullptr)) {
-      context_.report.blocking(what, outcome.obstacle->why, outcome.obstacle->fix);
     } else {
-      context_.report.missing(what, outcome.obstacle->why, outcome.obstacle->fix);
+      const bool guards = guards_.covers(keys_) && (!outcome.keep || listed("gateways") == nullptr);
+      context_.report.lost(guards, what, outcome.obstacle->why, outcome.obstacle->fix);
     }
     return outcome.keep;
   }
@@ -334,11 +333,9 @@ class SetupReader {
 
   /// A file that cannot be read may hold any of its safety settings.
   void fail(const std::string& name, const Json& rules, std::string why, std::string fix) {
-    if (rules.find("guards") != nullptr) {
-      context_.report.blocking("any hook or rule in " + name, std::move(why), std::move(fix));
-    } else {
-      context_.report.missing(name, std::move(why), std::move(fix));
-    }
+    const bool guards = rules.find("guards") != nullptr;
+    context_.report.lost(guards, (guards ? "any hook or rule in " : "") + name, std::move(why),
+                         std::move(fix));
   }
 
   const Context& context_;

@@ -27,6 +27,7 @@ struct AgentSetup {
   struct Reference {
     enum class Kind {
       hook,       ///< `words` are a command.
+      git_hook,   ///< The same, and it names no file just to protect it.
       server,     ///< The same, and the paths among its arguments are what it works on.
       path,       ///< Each of `words` is a file or directory that the agent reads.
       directory,  ///< Each is a directory that the agent is to work in.

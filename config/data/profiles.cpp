@@ -38,6 +38,12 @@ void add_documents(std::vector<Document>& documents, const Builtin& file,
   documents.push_back(std::move(own));
 }
 
+void add_agent_settings(const Json& setup, std::vector<std::string>& paths) {
+  for (const Json& file : setup.find("files")->items) paths.push_back(file.name);
+  for (const Json& shared : setup.find("share")->items) paths.push_back(shared.text);
+  if (const Json* instructions = setup.find("briefing")) paths.push_back(instructions->text);
+}
+
 }  // namespace
 
 std::vector<std::string_view> profile_names() {
@@ -90,6 +96,13 @@ std::map<std::string, std::vector<std::string>> file_names() {
     const Document profile = parse(file);
     for (const char* key : {"guarded", "agent_settings"})
       std::ranges::move(strings_of(profile, key), std::back_inserter(lists[key]));
+    if (const Json* setup = profile.root().find("setup"))
+      add_agent_settings(*setup, lists["user_settings"]);
+  }
+  const Document managers = parse(*find_builtin("files", "package_managers"));
+  for (const Json& source : managers.root().find("sources")->items) {
+    if (const Json* file = source.find("file"); file != nullptr && file->text.starts_with("~/"))
+      lists["user_settings"].push_back(file->text.substr(2));
   }
   return lists;
 }

@@ -79,6 +79,12 @@ bool has_token_word(Text text) {
   });
 }
 
+std::string Excerpt::Setting::flat_key() const {
+  std::string key;
+  for (const std::string& name : path) key += plain_key(name);
+  return key;
+}
+
 Excerpt Excerpt::of(Text settings, Syntax syntax, Text keys, const Variables* host) {
   const KeyPatterns patterns(keys);
   if (settings.starts_with("\xef\xbb\xbf")) settings.remove_prefix(3);

@@ -29,6 +29,9 @@ struct Excerpt {
 
   /// One value of the original, or one item of a list. It may be secret.
   struct Setting {
+    /// The same for a file's `registries.a.token` and a variable's `REGISTRIES_A_TOKEN`.
+    std::string flat_key() const;
+
     std::vector<std::string> path;
     std::string value;
     std::size_t table;  ///< The same for the members of one table.

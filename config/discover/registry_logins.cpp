@@ -24,13 +24,6 @@ Strings words_of(Text text) {
   return {std::istream_iterator<std::string>(stream), {}};
 }
 
-/// The same for a file's `registries.a.token` and a variable's `REGISTRIES_A_TOKEN`.
-std::string flat_key(const Setting& setting) {
-  std::string key;
-  for (const std::string& name : setting.path) key += plain_key(name);
-  return key;
-}
-
 /// Each tool's ways to say which credential is for which registry.
 class LoginFinder {
  public:
@@ -98,7 +91,7 @@ class LoginFinder {
     for (const PackageSource& source : sources_) {
       if (!values.empty() || source.tool != source_->tool || !source.is_users) continue;
       for (const Setting& setting : source.excerpt.settings) {
-        if (flat_key(setting) == key) values.push_back(setting.value);
+        if (setting.flat_key() == key) values.push_back(setting.value);
       }
     }
     return values;
@@ -167,7 +160,7 @@ class LoginFinder {
   }
 
   void read_uv(const Setting& setting) {
-    const std::string key = flat_key(setting);
+    const std::string key = setting.flat_key();
     if (key == "credentialpassword")
       add({sibling(setting, "service"), password, setting.value, sibling(setting, "username")});
     if (key != "indexname") return;
@@ -177,7 +170,7 @@ class LoginFinder {
   }
 
   void read_cargo(const Setting& setting) {
-    const std::string key = flat_key(setting);
+    const std::string key = setting.flat_key();
     if (!key.starts_with("registries") || !key.ends_with("index") ||
         !setting.value.starts_with("sparse+"))
       return;
@@ -220,7 +213,7 @@ class LoginFinder {
   void read_maven(const Setting& setting) {
     if (setting.path.back() != "url" || setting.fate != Fate::kept) return;
     for (const Setting& secret : source_->excerpt.settings) {
-      if (flat_key(secret) != "settingsserversserverpassword" ||
+      if (secret.flat_key() != "settingsserversserverpassword" ||
           sibling(secret, "id") != sibling(setting, "id"))
         continue;
       add({setting.value, password, secret.value, sibling(secret, "username")});

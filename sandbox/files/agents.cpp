@@ -35,10 +35,13 @@ void add_shared(Layout& layout, const AgentSetup& agent) {
     const std::string what = config::display_path(source, locations);
     config::UserSetup& report = layout.plan().user_setup;
     const std::string why = "it leads into a credential store, or through a link in the project";
-    const bool is_code =
-        source.filename() == "hooks" &&
+    const auto is_listed = [&](const char* list) {
+      return std::ranges::count(config::words_of(agent.profile, list), name.text) > 0;
+    };
+    const bool is_own =
+        !is_listed("installed") &&
         !sys::is_within_any(sys::ResolvedPath::of(source).end, layout.plan().writable);
-    const auto withheld = is_code ? withheld_in(layout, source) : std::vector<Path>();
+    const auto withheld = is_own ? withheld_in(layout, source) : std::vector<Path>();
     if (share(layout, source, name.text)) {
       report.carried(what, "read-only");
       // The agent's records of its plugins have the host's paths.
@@ -46,13 +49,11 @@ void add_shared(Layout& layout, const AgentSetup& agent) {
       cover_withheld(layout, withheld, source, locations.real_home / name.text);
       for (const Path& relative : withheld) {
         const Path file = source / relative;
-        report.missing(config::display_path(file, locations), "it seems to hold a token",
-                       "to show it anyway, " + grant_line(layout, file));
+        report.lost(is_listed("guards"), config::display_path(file, locations),
+                    "it seems to hold a token", "to show it anyway, " + grant_line(layout, file));
       }
-    } else if (std::ranges::count(config::words_of(agent.profile, "guards"), name.text) > 0) {
-      report.blocking(what, why, "link to the files themselves");
     } else {
-      report.missing(what, why, "link to the files themselves");
+      report.lost(is_listed("guards"), what, why, "link to the files themselves");
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/agents/shell_words.hpp"
 #include "config/glob.hpp"
 #include "config/limits.hpp"
 #include "config/tokens.hpp"
@@ -72,9 +73,10 @@ bool is_ssh_url(std::string_view url) {
 
 class GitSettings {
  public:
-  GitSettings(Layout& layout, const config::Settings& settings)
+  GitSettings(Layout& layout, const config::Settings& settings, const Environment& host)
       : layout_(layout),
         settings_(settings),
+        host_(host),
         repository_(workspace::git::find_repository(layout.locations().project)) {}
 
   void add(const std::vector<Path>& files, const Path& directory) {
@@ -247,11 +249,11 @@ class GitSettings {
     // A file that a sandbox can write must not choose what the next one sees.
     if (layout_.plan().workspace.user_git_files.empty()) {
       const Path path = git_path(layout_, value);
-      if (entry.is_one_of("core.hookspath")) add_git_hooks(layout_, path, in_force);
+      if (entry.is_one_of("core.hookspath")) add_git_hooks(layout_, host_, path, in_force);
       if (entry.is_one_of("init.templatedir") && !path.empty()) add_template(path);
       // Its event is another setting, so it may be one that refuses.
       if (entry.is_one_of("hook.*.command"))
-        follow_git_hook(layout_, *entry.subsection, value, in_force);
+        follow_git_hook(layout_, host_, *entry.subsection, config::shell_words(value), in_force);
     } else if (in_force && entry.is_one_of("core.hookspath") && check_hooks_.empty()) {
       check_hooks_ = value;
     }
@@ -263,7 +265,7 @@ class GitSettings {
     const std::vector<Path> withheld = withheld_in(layout_, directory);
     if (!layout_.show(directory)) return;
     cover_withheld(layout_, withheld, directory);
-    add_git_hooks(layout_, directory / "hooks", false);
+    add_git_hooks(layout_, host_, directory / "hooks", false);
   }
 
   bool is_exposed(const Path& file) const {
@@ -314,6 +316,7 @@ class GitSettings {
 
   Layout& layout_;
   const config::Settings& settings_;
+  const Environment& host_;
   const std::optional<workspace::git::Repository> repository_;
   std::vector<File> files_{1};
   /// The user's settings that apply in the project, then the repository's on signing.
@@ -329,7 +332,7 @@ void add_git_settings(Layout& layout, const config::Settings& settings, const En
   const Path directory = layout.locations().user_config.parent_path().parent_path() / "git";
   std::vector<Path> files = {directory / "config", layout.locations().home / ".gitconfig"};
   if (host.contains("GIT_CONFIG_GLOBAL")) files = {host.at("GIT_CONFIG_GLOBAL")};
-  GitSettings(layout, settings).add(files, directory);
+  GitSettings(layout, settings, host).add(files, directory);
 }
 
 }  // namespace devbox::sandbox

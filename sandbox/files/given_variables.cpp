@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "config/agents/script_words.hpp"
 #include "config/tokens.hpp"
+#include "sandbox/files/named_files.hpp"
 #include "sys/text.hpp"
 #include "workspace/rules/stand_in.hpp"
 
@@ -21,7 +23,12 @@ constexpr Text git_variables =
 /// The starts of names that are about the host's session, and not about the command.
 constexpr Text host_prefixes =
     "_ SHLVL OLDPWD TMPDIR LD_ XDG_ DBUS_ SSH_ BASH_ GIT_EXEC_PATH NVM_ MAKEFLAGS MAKELEVEL MFLAGS "
-    "MAKE_ DEVBOX_ VSCODE_ ELECTRON_ npm_ NPM_CONFIG_";
+    "MAKE_ DEVBOX_ VSCODE_ ELECTRON_ npm_ NPM_CONFIG_ DIRENV_ MISE_ CONDA_ PS1 PROMPT";
+/// What a build goes by. These count as given to every command.
+constexpr Text build_variables =
+    "NODE_ENV NODE_OPTIONS RUSTFLAGS RUSTDOCFLAGS RUST_BACKTRACE RUST_LOG CC CXX CFLAGS CXXFLAGS "
+    "CPPFLAGS LDFLAGS CMAKE_GENERATOR CMAKE_BUILD_PARALLEL_LEVEL MAVEN_OPTS MAVEN_ARGS GRADLE_OPTS "
+    "PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED PYTHONWARNINGS PYTHONSAFEPATH";
 
 bool is_masked(workspace::Secret format, const std::string& name, const std::string& value) {
   const auto stand_in = [](Text) { return std::string("x"); };
@@ -39,10 +46,49 @@ bool is_plain(const std::string& name, const std::string& value) {
   return is_readable && !is_masked(workspace::Secret::settings, name, value);
 }
 
+/// Why a build variable cannot pass, if it cannot. A tool would fail on a path that is not there.
+std::optional<config::Obstacle> objection_to(const Layout& layout, const std::string& name,
+                                             const std::string& value) {
+  std::string words = value;
+  std::ranges::replace_if(words, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  if (config::stays_outside(words) || config::setting_holds_token(value) ||
+      sys::lowercase(value).find("proxy") != Text::npos) {
+    return config::Obstacle{"it may hold a secret or a proxy", "run with --env " + name};
+  }
+  for (const Text run : config::path_like_runs(value)) {
+    const sys::Path path =
+        run.substr(run.starts_with('-') ? std::min<std::size_t>(2, run.size()) : 0);
+    if (path.is_absolute() && sys::is_present(path) &&
+        !layout.shows(sys::ResolvedPath::of(path).end)) {
+      return config::Obstacle{"it names a path outside the project", grant_line(layout, path)};
+    }
+  }
+  return std::nullopt;
+}
+
+void add_build_variables(Layout& layout, const config::Settings& settings,
+                         const Environment& host) {
+  FilePlan& plan = layout.plan();
+  for (const Text known : sys::split(build_variables, ' ')) {
+    const auto found = host.find(std::string(known));
+    if (found == host.end() || plan.environment.contains(found->first)) continue;
+    const auto& [name, value] = *found;
+    if (!settings.env.may_pass) {
+      plan.user_setup.missing('$' + name, "your organisation forbids passing variables", "");
+    } else if (const auto obstacle = objection_to(layout, name, value)) {
+      plan.user_setup.missing('$' + name, obstacle->why, obstacle->fix);
+    } else {
+      plan.environment.insert(*found);
+      plan.user_setup.carried('$' + name);
+    }
+  }
+}
+
 }  // namespace
 
 void add_given_variables(Layout& layout, const config::Settings& settings,
                          const FileRequest& request) {
+  add_build_variables(layout, settings, request.host);
   if (!request.given) return;
   FilePlan& plan = layout.plan();
   for (const Text name : sys::split(git_variables, ' ')) {
@@ -64,6 +110,7 @@ void add_given_variables(Layout& layout, const config::Settings& settings,
              std::ranges::count(secret.aliases, name) > 0;
     };
     if (plan.environment.contains(name) || std::ranges::any_of(settings.secrets, names_it) ||
+        std::ranges::count(sys::split(build_variables, ' '), name) > 0 ||
         std::ranges::any_of(sys::split(host_prefixes, ' '),
                             [&](Text prefix) { return name.starts_with(prefix); }))
       continue;

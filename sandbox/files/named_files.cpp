@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <set>
 
+#include "config/agents/script_words.hpp"
 #include "config/agents/shell_words.hpp"
+#include "config/tokens.hpp"
 #include "sandbox/files/channels.hpp"
 #include "sandbox/files/grants.hpp"
 #include "sandbox/files/token_files.hpp"
@@ -41,23 +43,15 @@ bool has_data_name(const Path& path) {
                    ".json .jsonc .yaml .yml .toml .ini .cfg .conf .txt .md .list");
 }
 
-std::string shown(const Layout& layout, const Path& path) {
-  return config::display_path(path, layout.locations());
+bool is_credential_name(const Path& path) {
+  std::string name = path.filename();
+  if (workspace::is_secret_name(name)) return true;
+  std::ranges::replace_if(name, [](char c) { return c == '.' || c == '-'; }, '_');
+  return config::stays_outside(name);
 }
 
-/// The runs of `text` that could be paths, as they stand in any language.
-std::vector<Text> path_like_runs(Text text) {
-  const auto is_part = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c >= 0x80 ||
-           Text("_-./~${}").find(static_cast<char>(c)) != Text::npos;
-  };
-  std::vector<Text> runs;
-  for (auto at = text.begin(); (at = std::find_if(at, text.end(), is_part)) != text.end();) {
-    const auto end = std::find_if_not(at, text.end(), is_part);
-    runs.emplace_back(at, end);
-    at = end;
-  }
-  return runs;
+std::string shown(const Layout& layout, const Path& path) {
+  return config::display_path(path, layout.locations());
 }
 
 class Follower {
@@ -105,9 +99,7 @@ class Follower {
   void settle(const std::optional<Obstacle>& obstacle, bool guards) {
     if (!obstacle) return;
     failed_ = true;
-    config::UserSetup& report = layout_.plan().user_setup;
-    if (guards) return report.blocking(reference_.what, obstacle->why, obstacle->fix);
-    report.missing(reference_.what, obstacle->why, obstacle->fix);
+    layout_.plan().user_setup.lost(guards, reference_.what, obstacle->why, obstacle->fix);
   }
 
   void add_work_directory(const NamedPath& path) {
@@ -164,6 +156,9 @@ class Follower {
       return add_script(path);
     } else if (has_data_name(path.host)) {
       return add_data(path);
+    } else if (reference_.kind != Reference::Kind::server) {
+      const std::string text = before + ' ' + path.host.native();
+      return add_named(path, {}, text, Text(text).substr(before.size() + 1));
     }
     // A hook names what it protects, and its logs. A server names what it works on.
     if (reference_.kind == Reference::Kind::server && !is_reachable(layout_, path)) {
@@ -215,7 +210,7 @@ class Follower {
                           !sys::is_within_any(real, layout_.plan().writable) &&
                           !sys::is_within(real, "/usr");
     if (!add_file(path, reference_.guards) || !is_users) return;
-    const std::string text = script_text(real);
+    const std::string text = config::without_inner_quotes(script_text(real));
     add_runtime(path, real, text);
     add_loaded_files(path, real, text);
   }
@@ -246,17 +241,14 @@ class Follower {
   void add_loaded_files(const NamedPath& path, const Path& real, Text text) {
     Words words;
     const Path directory = path.host.parent_path();
-    for (const Text run : path_like_runs(text)) {
+    for (const Text run : config::path_like_runs(text)) {
       for (const Text name : sys::split(run, '/')) {
         words.emplace(name);
         if (name.find('.') == Text::npos) continue;
         for (const Text part : sys::split(name, '.')) words.emplace(part);
       }
       if (!(run.starts_with('$') || run.starts_with('~') || run.starts_with('/'))) continue;
-      const bool is_source = has_source_name(run);
-      const auto other = is_source || has_data_name(run) ? named(run, false) : std::nullopt;
-      if (other && is_source) add_script(*other);
-      if (other && !is_source && is_near(other->host, directory)) add_data(*other);
+      if (const auto other = named(run, false)) add_named(*other, directory, text, run);
     }
     if (text.empty()) return;
     add_neighbours({directory, path.inside.parent_path()}, words, 0);
@@ -266,11 +258,36 @@ class Follower {
       add_neighbours({directory.parent_path(), path.inside.parent_path().parent_path()}, words, 0);
   }
 
+  /// `name` stands for `path` in the `text` of a script in `directory`.
+  void add_named(const NamedPath& path, const Path& directory, Text text, Text name) {
+    std::error_code error;
+    if (!std::filesystem::is_regular_file(path.host, error)) return;
+    const bool in_home = sys::is_within(path.host, layout_.locations().home);
+    if (has_source_name(path.host) || (in_home && ::access(path.host.c_str(), X_OK) == 0))
+      return add_script(path);
+    if (has_data_name(path.host) && is_near(path.host, directory)) return add_data(path);
+    const Path real = sys::ResolvedPath::of(path.host).end;
+    // The system's own links, such as /bin, are there too.
+    if (is_reachable(layout_, in_home ? path : NamedPath{real, real}) ||
+        is_agents_own(agent_, path.inside, layout_.locations())) {
+      return;
+    }
+    // An agent's hook also names the files that it protects, and those stay outside.
+    const config::FileUse use = config::use_of(text, name);
+    if (!use.reads && (use.writes || reference_.kind != Reference::Kind::git_hook)) return;
+    // Without its credential a hook fails. Without its list of what to refuse it may pass all.
+    const bool is_credential = layout_.in_store(real) || is_credential_name(real);
+    if (has_data_name(path.host) && !is_credential) return add_data(path);
+    settle(Obstacle{fmt::format("it reads {}, which may hold a secret", shown(layout_, path.host)),
+                    "to show it anyway, " + grant_line(layout_, path.host)},
+           reference_.guards && !is_credential);
+  }
+
   /// Whether `data` lies beside the script, or among the agent's own files.
   bool is_near(const Path& data, const Path& directory) const {
     const config::Json* moves = agent_.profile.find("moves");
-    const Path own = agent_.host_path(moves->items.front().name, layout_.locations());
-    return sys::is_within(data, own) ||
+    return (moves != nullptr && sys::is_within(data, agent_.host_path(moves->items.front().name,
+                                                                      layout_.locations()))) ||
            (sys::is_within(data, directory) && !layout_.buries_private(directory));
   }
 

@@ -6,7 +6,9 @@
 #include <set>
 
 #include "config/discover/registry_logins.hpp"
+#include "config/discover/unplaced_logins.hpp"
 #include "sandbox/files/corepack.hpp"
+#include "sandbox/files/named_files.hpp"
 #include "sandbox/files/tool_settings.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -68,7 +70,10 @@ class PackageSettings {
   /// Whether the run is for the tool, or has its registries.
   bool concerns(const PackageSource& source) const {
     const auto& active = settings_.profile.active;
-    if (std::ranges::count(active, source.tool) > 0) return true;
+    // uvx reads uv's settings.
+    for (const std::string& name : {source.tool, source.tool + 'x'}) {
+      if (std::ranges::count(active, name) > 0) return true;
+    }
     if (!active.empty() && !settings_.profile.credentials && !is_shared(source)) return false;
     return std::ranges::any_of(settings_.network.allow, [&](const config::Rule& rule) {
       return rule.text == '@' + source.family || rule.text == "@packages";
@@ -108,6 +113,8 @@ class PackageSettings {
                      "if the sandbox needs it, set it in the project's own settings of the tool");
     }
     for (const std::string& url : excerpt.urls) report_url(source, url);
+    if (settings_.network.has_egress())
+      config::report_unplaced_logins(source, sources_, layout_.locations().project, setup_);
   }
 
   /// The setting stays, so that the tool fails for want of the file and does not go on without it.
@@ -116,7 +123,7 @@ class PackageSettings {
     const Path path = config::expand_path(value, layout_.locations().home, "/");
     if (!sys::is_present(path) || layout_.shows(sys::ResolvedPath::of(path).end)) return;
     setup_.missing(fmt::format("{}, which {} names,", value, source.name),
-                   "it is outside the project", "run with --ro " + sys::shell_word(path.native()));
+                   "it is outside the project", grant_line(layout_, path));
   }
 
   void report_url(const PackageSource& source, const std::string& url) try {

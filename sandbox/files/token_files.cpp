@@ -2,9 +2,12 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "config/tokens.hpp"
 #include "sys/error.hpp"
 #include "sys/shortage.hpp"
+#include "sys/text.hpp"
 #include "workspace/rules/names.hpp"
 #include "workspace/rules/secret_text.hpp"
 
@@ -21,6 +24,15 @@ bool is_installed(const Path& path) {
   const std::string name = path.filename();
   return name == "node_modules" || name == ".venv" || name == ".git" || name == "__pycache__" ||
          name.ends_with(".lock") || name.find("-lock.") != name.npos;
+}
+
+/// Spares a launch the reading of a skill's texts, schemas and pictures.
+bool may_hold_token(const std::filesystem::directory_entry& entry) {
+  static const auto assets = sys::split(".md .xsd .html .css .svg .png .jpg .pdf .ttf .woff2", ' ');
+  std::error_code error;
+  return entry.is_regular_file(error) &&
+         (std::ranges::count(assets, entry.path().extension().native()) == 0 ||
+          workspace::is_secret_name(entry.path().filename().native()));
 }
 
 }  // namespace
@@ -51,7 +63,7 @@ std::vector<Path> withheld_in(const Layout& layout, const Path& directory) {
        entry != Walk(); entry.increment(error)) {
     if (is_installed(*entry)) {
       entry.disable_recursion_pending();
-    } else if (is_withheld(layout, *entry)) {
+    } else if (may_hold_token(*entry) && is_withheld(layout, *entry)) {
       names.push_back(entry->path().lexically_relative(directory));
     }
   }

@@ -107,6 +107,21 @@ def test_a_hook_gets_the_modules_that_it_loads_and_not_the_files_that_it_protect
     assert inside(world, "grep -rlx private ~ 2>&1; ! echo >>~/x.py", check=True).stdout == ""
 
 
+@pytest.mark.parametrize("name, script", [
+    ("a.sh", 'list="$HOME"/lists/bad.txt\ngrep -qf "$list" && exit 2; exit 0'),
+    ("a.py", "import os, sys\nbad = open(os.path.expanduser('~/lists/bad.txt')).read()\n"
+             "sys.exit(2 if bad in sys.stdin.read() else 0)")])
+def test_a_hook_gets_the_list_that_it_reads(world, name, script):
+    world.write(world.home / "lists/bad.txt", "rm -rf")
+    world.write(world.home / ".claude/hooks" / name, script)
+    runner = "sh" if name.endswith("sh") else "python3"
+    write_json(world, ".claude/settings.json", hooks(f"{runner} ~/.claude/hooks/{name}"))
+
+    outside, sandboxed, _ = claude(world, "rm -rf data", "echo fine")
+
+    assert sandboxed.results == outside.results and "hook error" in sandboxed.results[0]
+
+
 @pytest.mark.parametrize("command", ["cd ~/.claude && sh scripts/veto.sh", "own-veto",
                                      "cd ~; sh .claude/scripts/veto.sh", "cd ~/guard && ./run",
                                      "bash -c '. ~/.claude/scripts/veto.sh'"])
@@ -139,6 +154,7 @@ def test_hooks_and_rules_that_only_mention_tokens_hold(world):
 @pytest.mark.parametrize("settings, cause", [
     (hooks("sh ~/.ssh/veto.sh"), "~/.ssh/veto.sh may hold credentials"),
     (hooks("sh ~/with-token.sh"), "~/with-token.sh seems to hold a token"),
+    (hooks("sh ~/.claude/hooks/veto.sh"), "~/.claude/hooks/helper.sh seems to hold a token"),
     (hooks("sh ~/project/link.sh"), "a sandbox can change a link"),
     (hooks(f"veto --key {TOKEN}"), "its command holds a token"),
     ({"permissions": {"deny": [f"Bash(echo {TOKEN})"]}}, "write * in its place"),
@@ -148,6 +164,8 @@ def test_hooks_and_rules_that_only_mention_tokens_hold(world):
 def test_a_safety_setting_that_cannot_come_along_stops_the_launch(world, settings, cause):
     world.write(world.home / ".ssh/veto.sh", VETO)
     world.write(world.home / "with-token.sh", f"KEY={TOKEN}\n{VETO}")
+    world.write(world.home / ".claude/hooks/helper.sh", f"KEY={TOKEN}\n{VETO}")
+    world.write(world.home / ".claude/hooks/veto.sh", '. "${0%/*}/helper.sh"')
     (world.project / "link.sh").symlink_to(world.write(world.home / "veto.sh", VETO))
     write_json(world, ".claude/settings.json", settings)
 
@@ -202,6 +220,41 @@ def test_tokens_in_the_directory_of_hooks_stay_outside(world, layout):
     assert stopped.returncode == 125
     line = re.search(r"run with (--\S+) (\S+)", stopped.stderr).groups()
     assert TOKEN in inside(world, "cat ~/.claude/hooks/notify.sh", *line).stdout
+
+
+def test_tokens_in_a_skill_stay_outside(world):
+    skill = world.home / ".claude/skills/search"
+    world.write(skill / "SKILL.md", "Run search.py\n")
+    world.write(skill / ".env", "PASSWORD=hunter2")
+    world.write(skill / "scripts/search.py", f"KEY = '{TOKEN}'  # hunter2")
+
+    result = inside(world, "grep -Rl hunter2 ~; cat ~/.claude/skills/search/SKILL.md", check=True)
+
+    assert result.stdout == "Run search.py\n"
+    line = re.search(r"run with (--ro) (\S+search.py)", result.stderr).groups()
+    assert TOKEN in inside(world, f"cat {skill}/scripts/search.py", *line).stdout
+
+
+def test_a_guarding_extension_with_a_token_stops_the_launch(world):
+    world.write(world.home / ".pi/agent/extensions/guard.ts", f"const key = '{TOKEN}'")
+    stopped = inside(world, "true", agent="pi")
+    assert stopped.returncode == 125 and "--ro ~/.pi/agent/extensions/guard.ts" in stopped.stderr
+
+
+@pytest.mark.parametrize("how", ["project", "grant"])
+@pytest.mark.parametrize("name", [".claude/settings.json", ".config/pip/pip.conf", ".zshrc",
+                                  ".gradle/init.d"])
+def test_a_change_to_the_users_own_settings_is_held_wherever_they_lie(world, name, how):
+    dotfiles = world.project if how == "project" else world.home / "dotfiles"
+    file = world.write(dotfiles / "plain/file", "{}\n")
+    (world.home / name).parent.mkdir(parents=True, exist_ok=True)
+    (world.home / name).symlink_to(file.parent if name.endswith(".d") else file)
+
+    result = world.devbox("run", "--rw", dotfiles, "sh", "-c", f"echo mine >{file}", check=True)
+
+    assert file.read_text() == "{}\n" and "held in the sandbox" in result.stderr
+    world.devbox("changes", "accept", file, check=True)
+    assert file.read_text() == "mine\n"
 
 
 def test_a_status_line_is_drawn_and_an_approved_key_is_not_asked_about_again(world):

@@ -18,6 +18,11 @@ HOOKS = {
     "script": """mkdir ~/lib; mv ~/hooks/pre-commit ~/lib/check
                  printf '#!/bin/sh\n[ ! -x "$HOME"/lib/check ] || ~/lib/check' >~/hooks/pre-commit
                  chmod +x ~/hooks/pre-commit; git config --global core.hooksPath ~/hooks""",
+    "two scripts and a list": """mkdir ~/lib ~/lists; echo FORBIDDEN >~/lists/words.txt
+        echo 'words=$HOME/lists/words.txt; ! git diff --cached | grep -qf $words' >~/lib/inner.sh
+        echo 'sh "$HOME"/lib/inner.sh || { echo "hook: no"; exit 1; }' >~/outer.sh
+        printf '#!/bin/sh\n[ ! -e ~/outer.sh ] || sh ~/outer.sh' >~/hooks/pre-commit
+        git config --global core.hooksPath ~/hooks""",
     "include": """git config -f ~/work.inc core.hooksPath ~/hooks
                   git config --global 'includeIf.gitdir:~/project/.path' work.inc""",
 }
@@ -40,7 +45,7 @@ def test_the_sandbox_cannot_change_a_global_hook_or_read_its_secret(world):
     world.write(world.home / ".chat-token", "hunter2")
     world.sh("git config --global core.hooksPath ~/hooks")
     result = inside(world, f"! echo >{hook}; ! cat ~/.chat-token")
-    assert f"--ro {world.home}/.chat-token" in result.stderr and "cat" in hook.read_text()
+    assert "--ro ~/.chat-token" in result.stderr and "cat" in hook.read_text()
 
 
 @pytest.mark.parametrize("setting", ["core.hooksPath ~/git/hooks", "init.templateDir ~/git"])
@@ -57,7 +62,7 @@ def test_tokens_among_the_global_hooks_stay_outside(world, setting):
     result = inside(world, "grep -Rl hunter2 ~ || true; cat ~/git/hooks/pre-*")
 
     assert result.stdout.startswith(REFUSE) and TOKEN not in result.stderr
-    assert (f"--ro {world.home}/git/hooks/post-commit" in result.stderr) == ("hooksPath" in setting)
+    assert ("--ro ~/git/hooks/post-commit" in result.stderr) == ("hooksPath" in setting)
 
 
 def test_a_link_among_global_hooks_that_the_project_holds_shows_nothing(world):
@@ -75,7 +80,7 @@ def test_a_refusing_hook_with_a_token_waits_for_the_users_word(world):
     hook = world.write(world.home / "hooks/pre-commit", f"{REFUSE}KEY={TOKEN}\n", 0o755)
     world.sh("git config --global core.hooksPath ~/hooks")
     stopped = world.devbox("run", "true")
-    assert stopped.returncode == 125 and f"--ro {hook}" in stopped.stderr
+    assert stopped.returncode == 125 and "--ro ~/hooks/pre-commit" in stopped.stderr
     assert inside(world, COMMITS, "--ro", hook).stdout == "hook: no\nlanded: fine\n"
     world.sh(f"git config --global hook.scan.command 'scan --key {TOKEN}'")
     assert "its command holds a token" in world.devbox("run", "--ro", hook, "true").stderr
@@ -89,8 +94,21 @@ def test_a_refusing_hooks_script_with_a_token_waits_too(world, script, named):
     check = world.write(world.home / script, f"{REFUSE}KEY={TOKEN}\n", 0o755)
     world.sh("git config --global core.hooksPath ~/hooks")
     stopped = world.devbox("run", "true")
-    assert stopped.returncode == 125 and f"--ro {check}" in stopped.stderr
+    assert stopped.returncode == 125 and f"--ro ~/{script}" in stopped.stderr
     assert inside(world, COMMITS, "--ro", check).stdout == "hook: no\nlanded: fine\n"
+
+
+@pytest.mark.parametrize("name, text", [(".words", "FORBIDDEN"),
+                                        ("words.txt", f"FORBIDDEN\n{TOKEN}")])
+def test_a_refusing_hooks_list_that_may_be_secret_waits_too(world, name, text):
+    make_repository(world)
+    words = world.write(world.home / name, text)
+    hook = REFUSE.replace("FORBIDDEN", f"--file ~/{name}") + "date >>~/hook.log\n"
+    world.write(world.home / "hooks/pre-commit", hook, 0o755)
+    world.sh("touch ~/hook.log; git config --global core.hooksPath ~/hooks")
+    stopped = world.devbox("run", "true")
+    assert stopped.returncode == 125 and f"--ro ~/{name}" in stopped.stderr
+    assert inside(world, COMMITS, "--ro", words).stdout == "hook: no\nlanded: fine\n"
 
 
 @pytest.mark.parametrize("scope, hooks", [("--global", ".ssh/hooks"), ("--local", "hooks")])
@@ -99,7 +117,7 @@ def test_hooks_that_cannot_come_along_stop_the_launch(world, scope, hooks):
     directory = world.write(world.home / hooks / "pre-commit", REFUSE, 0o755).parent
     world.sh(f"git config {scope} core.hooksPath {directory}")
     stopped = world.devbox("run", "touch", "ran")
-    assert stopped.returncode == 125 and f"--ro {directory}" in stopped.stderr
+    assert stopped.returncode == 125 and f"--ro ~/{hooks}" in stopped.stderr
     assert not (world.project / "ran").exists()
     assert inside(world, COMMITS, "--ro", directory).stdout == "hook: no\nlanded: fine\n"
 

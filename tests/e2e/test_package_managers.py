@@ -385,6 +385,36 @@ def trust_in_java(world):
         "-Djavax.net.ssl.trustStore=/tmp/ca -Djavax.net.ssl.trustStorePassword=secret")
 
 
+@pytest.mark.parametrize("tool, login, file, text, placed", [
+    ("mvn", {".m2/settings.xml": "<settings><servers><server><id>corp</id>"
+             f"<password>{TOKEN}</password></server></servers></settings>"},
+     "pom.xml", "<repository><id>corp</id></repository>",
+     {".m2/settings.xml": "<settings><profiles><profile><repositories><repository><id>corp</id>"
+      f"<url>https://{MIRROR}</url></repository></repositories></profile></profiles><servers>"
+      f"<server><id>corp</id><password>{TOKEN}</password></server></servers></settings>"}),
+    ("cargo", {".cargo/credentials.toml": f"[registries.corp]\ntoken = '{TOKEN}'"},
+     ".cargo/config.toml", "[registries.corp]",
+     {".cargo/config.toml": f"[registries.corp]\nindex = 'sparse+https://{MIRROR}/'"}),
+    ("uvx", {"$UV_INDEX_CORP_PASSWORD": TOKEN}, "pyproject.toml", "[[tool.uv.index]]\nname='corp'",
+     {".config/uv/uv.toml": f"[[index]]\nname = 'corp'\nurl = 'https://{MIRROR}/simple'"}),
+    ("gradle", {".gradle/gradle.properties": f"corpUsername=me\ncorpPassword={TOKEN}"},
+     "build.gradle", "maven { name = 'corp' }",
+     {".gradle/init.gradle": f"maven {{ name = 'corp'\n url = 'https://{MIRROR}' }}"})])
+def test_a_login_for_a_registry_that_only_the_project_names_waits_for_its_url(
+        world, tool, login, file, text, placed):
+    def said():
+        return world.devbox("run", "--profile", tool, "true", check=True).stderr
+
+    write_home(world, login)
+    assert "come along" not in said()
+    world.write(file, text)
+    assert f"only the project's {file} says where" in said() and f"~/{[*placed][0]}" in said()
+    write_home(world, placed)
+    assert "come along" not in said()
+    listed = world.devbox("doctor", tool).stdout
+    assert f"the login for https://{MIRROR}" in listed and TOKEN not in listed
+
+
 def test_maven_goes_to_the_users_mirror(world):
     trust_in_java(world)
     registry = Registry(world, registries.maven_central(), BASIC)

@@ -90,6 +90,30 @@ def test_a_commands_own_variables_arrive_and_secrets_are_named(world, shell):
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_variables_of_an_earlier_prompt_arrive_too(world, shell):
+    world.env |= {"PORT": "3000", "EARLIER": "1"}
+    set_up(world, shell)
+    session = world.terminal(shell, "-i", env={"TERM": "dumb"})
+    for line in "export SHARD=2", "export PORT=3001", "export DB_LOGIN=hunter2":
+        session.sendline(line)
+    session.sendline("""node -p '"<" + ["SHARD", "PORT", "DB_LOGIN", "EARLIER"]"""
+                     """.map(n => process.env[n]) + ">"'""")
+    session.expect_exact("devbox: $DB_LOGIN does not come along")
+    session.expect_exact("<2,3001,,>")
+
+
+def test_what_a_build_goes_by_arrives_or_is_named(world):
+    preload = world.write(world.home / "preload.js", "")
+    world.env |= {"CFLAGS": "-O2 -I/usr/include", "MAVEN_OPTS": "-Drepo.password=hunter2",
+                  "NODE_OPTIONS": f"--require {preload}"}
+    show = "sh", "-c", 'echo "$CFLAGS|$MAVEN_OPTS|$NODE_OPTIONS"'
+    result = world.devbox("run", *show)
+    assert result.stdout == "-O2 -I/usr/include||\n" and "hunter2" not in result.stderr
+    assert "--env MAVEN_OPTS" in result.stderr and "--ro ~/preload.js" in result.stderr
+    assert world.devbox("run", "--ro", preload, *show).stdout.endswith(f"||--require {preload}\n")
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_pip_as_a_module_is_sandboxed_and_python_is_not(world, shell):
     set_up(world, shell)
     result = typed(world, "python3 -m pip config set a.b c; python3 -c 'open(\"../made\", \"w\")'")

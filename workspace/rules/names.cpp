@@ -191,10 +191,10 @@ std::string Names::edition() const {
   return text;
 }
 
-bool is_secret_name(std::string_view name) {
+Secret secret_of_name(std::string_view name) {
   Place place;
   Names::builtin().apply(place, 0, name);
-  return place.secret != Secret::none;
+  return place.secret;
 }
 
 }  // namespace devbox::workspace

@@ -20,6 +20,9 @@ class Names {
   /// What a git directory has matched.
   std::uint64_t git_patterns() const { return git_patterns_; }
 
+  /// The user's own settings, relative to the home.
+  const std::vector<std::string>& user_settings() const { return lists_.at("user_settings"); }
+
   bool is_listed(const std::string& list, std::string_view name) const;
   bool is_dependency(std::string_view name) const { return is_listed("dependencies", name); }
   bool is_template(std::string_view name) const;
@@ -51,7 +54,8 @@ class Names {
   std::uint64_t git_patterns_ = 0;
 };
 
-/// Whether a file of this name is a secret, wherever it lies.
-bool is_secret_name(std::string_view name);
+/// What a file of this name is, wherever it lies.
+Secret secret_of_name(std::string_view name);
+inline bool is_secret_name(std::string_view name) { return secret_of_name(name) != Secret::none; }
 
 }  // namespace devbox::workspace
