@@ -102,7 +102,7 @@ EVERY_KIND = r"""
     echo more >> edited; rm deleted; mv old new; mv tree moved; chmod 755 script; chmod 700 kept
     rm -r replaced; mkdir replaced replaced/inner; echo fresh > replaced/fresh
     rm to-directory; mkdir to-directory; touch to-directory/file; rm -r to-file; touch to-file
-    ln -sfn /etc link; rm -r to-link; ln -s /tmp to-link; ln -s nowhere dangling; ln edited hard
+    ln -sfn /etc/passwd link; rm -r to-link; ln -s . to-link; ln -s nowhere dangling; ln edited hard
     printf '\0\1\2' >> binary; mkdir -p empty read-only; touch read-only/file; chmod 555 read-only
     touch -- $'new\nline' $'\xff\xfe' '-rf' 'a,b:c\d' '~' "$(printf %0255d 0)"
     touch untouched

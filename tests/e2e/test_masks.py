@@ -93,13 +93,72 @@ def test_no_rename_unmasks_a_file_for_this_run_or_the_next(world, move):
     inside(world, SEARCH, "--profile", "npm")
 
 
-@pytest.mark.parametrize("trap", ["touch vendor/modules.txt",
-                                  "mkdir node_modules; mv vendor node_modules; ln -s node_*/* ."])
-def test_no_directory_that_passes_for_a_dependency_shows_a_later_save(world, trap):
-    world.write("vendor/file", "")
-    inside(world, trap)
-    world.sh(f"echo KEY={SECRET} >vendor/.env")
-    assert inside(world, f"{SEARCH}; cat vendor/.env").stdout.startswith(MASKED)
+STRAY_LINKS = {
+    "dependency": "ln -s node_modules/x config",
+    "absolute": "ln -s $PWD/node_modules/x config",
+    "chain": "ln -s node_modules a; ln -s a/x config",
+    "dots": "mkdir a; ln -s .. a/up; ln -s a/up/../bin config",
+    "renamed": "ln -s node_modules/x node_modules/l; mv node_modules/l config",
+    "hard link": "ln -s node_modules/x node_modules/l; ln -P node_modules/l config",
+    "unpacked": "mkdir node_modules/y; ln -s ../node_modules/x node_modules/y/l;"
+                "mv node_modules/y y; ln -s y/l config",
+    "toolchain": "ln -s ~/bin config",
+    "lifted": "mkdir -p a/b; ln -s ../../bin a/b/l; mv a/b b; ln -s b/l config",
+    "private home": "mkdir ~/x; ln -s {private}/x config",
+    "proc": "ln -s /proc/self/root$HOME/bin config",
+    "refs": "mkdir -p g/objects g/refs/x; ln -s g/refs/x config",
+    "moved": "mkdir config; mv config node_modules; ln -s node_*/config .",
+    "vendor": "mkdir vendor; touch vendor/modules.txt; ln -s vendor config",
+}
+
+
+@pytest.mark.parametrize("trap, mode", [(trap, "view") for trap in STRAY_LINKS] + [
+    (trap, mode) for trap in ("dependency", "lifted") for mode in ("--direct", "--fork-project")])
+def test_no_link_leads_a_later_save_out_of_the_masks(world, trap, mode):
+    world.write("config/file", "")
+    world.write("node_modules/x/file", "")
+    world.write(world.home / "bin/tool", "", 0o755)
+    world.env["PATH"] += f":{world.home}/bin"
+    inside(world, "true")
+    private, = world.home.glob(".local/state/devbox/projects/*/homes/default")
+    script = "rm -r config; " + STRAY_LINKS[trap].format(private=private)
+    inside(world, script, *[mode] * (mode != "view"))
+    if mode == "--fork-project":
+        world.devbox("fork", "apply")
+    world.sh(f"""[ -d config ] || {{ rm -f config; mkdir config; }}
+                 echo {SECRET} >config/tls.key; echo KEY={SECRET} >config/.env""")
+    assert inside(world, f"grep -rls {SECRET} . ~ || true").stdout == ""
+
+
+def test_a_link_with_a_secrets_name_leads_no_save_out_of_the_project(world):
+    world.write(world.home / "bin/tool", "", 0o755)
+    inside(world, "ln -s ~/bin/tool .env; ln -s ~/bin/new deploy")
+    assert not list(world.project.iterdir())
+
+
+def test_usual_links_reach_the_host_and_a_stray_one_waits_for_the_user(world):
+    make_repository(world)
+    world.sh("ln -s node_modules/x/dist assets; git add assets; git commit -qm link; rm assets")
+    result = inside(world, """mkdir -p a/b node_modules/x; echo found >node_modules/x/f
+        ln -s ../../c a/b/l; ln -s $PWD/a l; ln -s /usr/bin/env python; ln -s ~/.uv/bin/python own
+        ln -s ../.. node_modules/x/up; git checkout -q assets; ln -s node_modules/x stray
+        cat stray/f""")
+    assert result.stdout == "found\n" and "held in the sandbox: stray;" in result.stderr
+    world.sh("for l in a/b/l l python own node_modules/x/up assets; do test -L $l; done")
+    assert not (world.project / "stray").is_symlink()
+    world.devbox("changes", "accept", "stray", check=True)
+    assert (world.project / "stray/f").read_text() == "found\n"
+
+
+def test_a_branch_may_have_a_secrets_name(world):
+    make_repository(world)
+    world.sh("git branch fix/api.key; git branch load.env")
+    result = inside(world, """for b in fix/api.key load.env; do
+                                git checkout -q $b; git commit -q --allow-empty -m $b; done
+                              git branch new.pem; git branch -qD fix/api.key""")
+    assert "held" not in result.stderr and "stand-in" not in result.stderr
+    shown = world.sh("git log -1 --format=%s new.pem; git branch --list 'fix/*'").stdout
+    assert shown == "load.env\n"
 
 
 def test_a_package_with_a_dotenv_file_can_be_removed_and_installed(world):

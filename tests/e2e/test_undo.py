@@ -349,6 +349,7 @@ def test_no_link_leads_undo_out_of_the_project(world):
     outside = world.write(world.home / "outside/b", "mine").parent
     inside(world, "rm d/a; echo x >d/b")
     inside(world, f"rm -r d; ln -s {outside} d")
+    world.devbox("changes", "accept", "d", check=True)
     first = recorded(world)[-1]["run"]
     assert "a directory above it is a link" in undo(world, "--run", first, "--force",
                                                     status=1).stderr

@@ -41,8 +41,12 @@ void add_below(Gate& gate, const Path& directory, const Place& place, Inventory&
     if (own.writable && git::is_object_name(entry.name))
       inventory.object_files.push_back(directory / entry.name);
     if (gate.secrets().may_know(entry.inode)) own = gate.place_of(directory / entry.name);
+    const auto strays = [&](const Path& link) {
+      return !own.dependency && gate.is_stray_link(link, Snapshot::of(link).content);
+    };
     if (!own.is_ordinary() || entry.type == DT_SOCK ||
-        (entry.type == DT_LNK && own.guards_links()) || (own.records && entry.type != DT_REG)) {
+        (entry.type == DT_LNK && (own.guards_links() || strays(directory / entry.name))) ||
+        (own.records && entry.type != DT_REG)) {
       inventory.items.push_back({directory / entry.name, own, entry.type});
     }
   });

@@ -33,9 +33,8 @@ class Sweep {
     gate_.survey().follow_only(nullptr);
     note_objects(inventory);
     for (const Item& item : inventory.items) {
-      const bool guarded = item.type == DT_LNK || item.place.records
-                               ? item.place.guards_links()
-                               : item.place.guard != Guard::none;
+      const bool guarded =
+          item.type == DT_LNK || item.place.records || item.place.guard != Guard::none;
       if (guarded && item.type != DT_DIR && item.type != DT_SOCK && item.place.writable &&
           !ledger_.files.contains(item.path) && !predates_partial_ledger(item.path)) {
         attempt(item.path, [&] { take_back(item.path, {}); });

@@ -10,6 +10,7 @@
 #include "sys/text.hpp"
 #include "sys/tree.hpp"
 #include "workspace/git/repository.hpp"
+#include "workspace/rules/secret_text.hpp"
 
 namespace devbox::workspace::fork {
 namespace {
@@ -163,7 +164,8 @@ void pin_git_state(const Layer& layer, const Base& base, const sys::Path& projec
   const Subtree host(layer.host);
   const auto is_shown = [&](const auto& file) {
     const Place place = rules.classify(host.name(file.first));
-    return !place.hidden && (place.secret == Secret::none || place.refs);
+    return !place.hidden &&
+           (place.secret == Secret::none || (place.refs && is_git_ref(file.second)));
   };
   for (const GitDirectory& directory : git_directories(layer, base, project)) {
     std::optional<GitState> state;

@@ -106,8 +106,10 @@ void screen_change(const Comparison& comparison, Change& change, Gate& gate) {
     return;
   }
   const bool is_link = change.ours.is_link() || change.theirs.is_link();
+  const bool strays = change.ours.is_link() &&
+                      gate.is_stray_link(path, wanted_by(comparison, change, gate, place).content);
   if (change.ours.is_directory() || change.theirs.is_directory() ||
-      (place.is_ordinary() && !(is_link && place.guards_links()))) {
+      (place.is_ordinary() && !(is_link && place.guards_links()) && !strays)) {
     return;
   }
   const Snapshot wanted = wanted_by(comparison, change, gate, place);

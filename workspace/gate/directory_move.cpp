@@ -39,6 +39,20 @@ void visit_all(Gate& gate, const Path& directory) {
   }
 }
 
+bool begins_to_stray(const Gate& gate, const Path& link, const Path& to) {
+  const std::string text = Snapshot::of(link).content;
+  return gate.is_stray_link(to, text) && !gate.is_stray_link(link, text);
+}
+
+bool has_link_that_would_stray(const Gate& gate, const Path& from, const Path& to) {
+  return std::ranges::any_of(entries_of(from), [&](const auto& entry) {
+    const auto& [name, type] = entry;
+    if (type == DT_LNK) return begins_to_stray(gate, from / name, to / name);
+    return type == DT_DIR && !Names::builtin().is_dependency(name) &&
+           has_link_that_would_stray(gate, from / name, to / name);
+  });
+}
+
 /// Compares the place of each file below a directory with the one that it is to get.
 class Comparison {
  public:
@@ -53,7 +67,7 @@ class Comparison {
       if (type == DT_DIR) {
         walk(from / name, old, to / name, next);
       } else {
-        compare(from / name, type, old, next, from != to);
+        compare(from / name, type, old, next, to / name);
       }
     }
   }
@@ -75,11 +89,13 @@ class Comparison {
 
  private:
   void compare(const Path& path, unsigned char type, const Place& old, const Place& next,
-               bool moves) {
+               const Path& to) {
+    const bool moves = path != to;
     // What a package has brought is not the user's own.
     const bool unpacked = old.dependency && !next.dependency;
     const bool gains = type == DT_LNK
-                           ? next.guards_links() && (unpacked || !old.guards_links())
+                           ? (next.guards_links() && (unpacked || !old.guards_links())) ||
+                                 begins_to_stray(gate_, path, to)
                            : (next.guard != Guard::none && (unpacked || next.guard != old.guard)) ||
                                  (next.secret != Secret::none && old.secret == Secret::none);
     const bool unguarded = old.guard != Guard::none && (sheds_ || next.guard != old.guard);
@@ -115,9 +131,8 @@ bool carry_marks(Gate& gate, const Path& from, const Path& to) {
   if (gate.rules().classify(from).git_directory)
     gate.rules().mark(to, {.git_directory = true, .writable = true});
   for (const auto& [path, meaning] : marks) {
-    gate.rules().mark(
-        moved(path, from, to),
-        {.git_directory = meaning.git_directory, .writable = true, .vendored = meaning.vendored});
+    gate.rules().mark(moved(path, from, to),
+                      {.git_directory = meaning.git_directory, .writable = true});
   }
   for (const auto& [target, relative] : gate.survey().leads_from(from)) {
     if (!relative) continue;
@@ -164,9 +179,12 @@ void keep_readable(Gate& gate, const Path& directory) {
 
 bool moves_plainly(Gate& gate, const Path& from, const Path& to) {
   const Rules& rules = gate.rules();
-  return rules.classify(from) == rules.classify(to) && !rules.has_anchored_globs() &&
+  const Place place = rules.classify(from);
+  return place == rules.classify(to) && !rules.has_anchored_globs() &&
          rules.marks_within(from).empty() && rules.marks_within(to).empty() &&
-         gate.survey().leads_from(from).empty() && !serves_parent(gate, from);
+         gate.survey().leads_from(from).empty() && !serves_parent(gate, from) &&
+         (place.dependency || from.parent_path() == to.parent_path() ||
+          !has_link_that_would_stray(gate, from, to));
 }
 
 int move_directory(Gate& gate, const Path& from, const Path& to,

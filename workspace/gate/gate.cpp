@@ -11,6 +11,7 @@
 #include "sys/fields.hpp"
 #include "sys/resolved_path.hpp"
 #include "workspace/gate/listing.hpp"
+#include "workspace/gate/stray_links.hpp"
 #include "workspace/git/lock_file.hpp"
 #include "workspace/git/vetting.hpp"
 
@@ -130,6 +131,10 @@ bool Gate::is_users_secret(const Path& path, const Place& place) {
   // A link of the user's says which file is the secret.
   if (host.is_link()) return secrets_.concealed().contains(sys::ResolvedPath::of(path).end);
   return host.is_file() && secrets_.show(path, place, host).kind != Sight::Kind::open;
+}
+
+bool Gate::is_stray_link(const Path& path, std::string_view text) const {
+  return strays(plan_, rules_, path, text);
 }
 
 void Gate::note_read(const Path& path, const Version& version) {

@@ -65,6 +65,8 @@ class Gate {
   bool is_listed(const sys::Path& path, const Place& place);
   /// Whether the host has a secret here that no sandbox may replace.
   bool is_users_secret(const sys::Path& path, const Place& place);
+  /// Whether a link with this text at `path` has to pass the gate, whatever its place says.
+  bool is_stray_link(const sys::Path& path, std::string_view text) const;
   /// For a stand-in.
   void note_read(const sys::Path& path, const Version& version);
 

@@ -29,6 +29,7 @@ std::string settled_stamp(const Snapshot& file) {
 }
 
 Masked mask_file(const Place& place, const Snapshot& file, const Masking& masking) {
+  if (place.refs && !place.hidden && file.whole && is_git_ref(file.content)) return {file.content};
   if (place.secret == Secret::opaque && !place.hidden && file.whole && is_public_pem(file.content))
     return {file.content};
   const bool by_line = file.whole && file.size <= config::limits::stand_in_bytes;
@@ -89,7 +90,7 @@ Secrets::Sight Secrets::judge(const Path& path, const Place& place) {
   const bool plain =
       file.is_file() && file.whole && mask_file(place, file, {no_stand_in}).text == file.content;
   // Such files are about other things, and hold a secret only now and then.
-  if (plain && place.secret != Secret::dotenv && place.secret != Secret::strings)
+  if (plain && (place.refs || (place.secret != Secret::dotenv && place.secret != Secret::strings)))
     return sight(Kind::open, std::move(file.content));
 
   if (const std::string id = history_.tracked_id(path).value_or(""); !id.empty()) {
@@ -192,8 +193,7 @@ void Secrets::refine(Place& place, const std::string& identity) const {
   Place there = rules_.classify(path);
   if (there.revealed) return;
   // A sandbox can make a directory look like a dependency's, or no longer like a repository.
-  if (there.secret == Secret::none || there.vendored)
-    Names::builtin().apply(there, 0, path.filename().native());
+  if (there.secret == Secret::none) Names::builtin().apply(there, 0, path.filename().native());
   if ((path.filename() == "config" || path.filename() == "config.worktree") &&
       there.secret == Secret::none && there.guard == Guard::none) {
     there.guard = Guard::git_config;

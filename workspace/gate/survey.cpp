@@ -46,6 +46,13 @@ std::string_view path_in(std::string_view value) {
 Survey::Survey(const Plan& plan, Rules& rules, Secrets& secrets)
     : plan_(plan), rules_(rules), secrets_(secrets) {
   for (const Path& file : plan.user_git_files) reach({}, "/", file.native(), program);
+  const Path settings = plan.locations.user_config.parent_path().parent_path();
+  for (const std::string_view name : Names::builtin().user_settings()) {
+    constexpr std::string_view moved = ".config/";
+    const Path path = name.starts_with(moved) ? settings / name.substr(moved.size())
+                                              : plan.locations.real_home / name;
+    reach({}, "/", path.native(), programs);
+  }
   for (const std::string& hooks : plan.user_hook_paths) {
     if (path_in(hooks).find_first_of("/~") == 0) add_hooks({}, "/", hooks);
   }
@@ -92,8 +99,7 @@ std::vector<Path> Survey::absorb(const Tree::Findings& findings) {
 
 bool Survey::shapes_directory(std::string_view name) {
   return std::ranges::any_of(
-      std::array{"HEAD", "commondir", "objects", "refs", "gitdir", "modules.txt", "autoload.php",
-                 ".cargo-checksum.json"},
+      std::array{"HEAD", "commondir", "objects", "refs", "gitdir"},
       [&](std::string_view known) { return sys::equals_ignoring_case(name, known); });
 }
 
@@ -107,14 +113,7 @@ bool Survey::is_git_directory(int directory, std::string_view added) {
 
 void Survey::mark_layout(const Path& directory, const Place& place,
                          const std::set<std::string, std::less<>>& names) {
-  // People also keep their own files under the name vendor.
   const Path parent = directory.parent_path();
-  if ((directory.filename() == "vendor" &&
-       (names.contains("modules.txt") || names.contains("autoload.php"))) ||
-      (parent.filename() == "vendor" &&
-       (directory.filename() == "bundle" || names.contains(".cargo-checksum.json")))) {
-    rules_.mark(directory, {.writable = true, .vendored = true});
-  }
   if (!place.git_directory &&
       !has_git_layout([&](const char* name) { return names.contains(sys::lowercase(name)); })) {
     return;
@@ -156,8 +155,7 @@ bool Survey::visit(const Path& directory, bool deeply) try {
     if (entry.type != DT_DIR || deeply) entries.emplace_back(entry.name, entry.type);
   });
   const std::uint32_t before = rules_.version();
-  if (!shaping.empty() || place.git_directory || directory.native().ends_with("/vendor/bundle"))
-    mark_layout(directory, place, shaping);
+  if (!shaping.empty() || place.git_directory) mark_layout(directory, place, shaping);
   if (rules_.version() != before) place = rules_.classify(directory);
   bool found = false;
   for (const auto& [name, type] : entries) {
@@ -184,7 +182,7 @@ bool Survey::examine(const Path& path, const Place& place, unsigned char type) t
     if (place.is_ordinary() && place.patterns == 0) return false;
     Place meaning = place;
     meaning.writable = true;
-    meaning.vendored = meaning.store = meaning.on_way = false;
+    meaning.store = meaning.on_way = false;
     if (place.git_directory) meaning.guard = Guard::none;
     const Path end = reach(path, path.parent_path(), Snapshot::of(path).content, meaning);
     if (place.git_directory && !end.empty()) add_checkout({end, path.parent_path()});

@@ -14,7 +14,7 @@ namespace devbox::workspace {
 /// that their settings name, and the targets of links that stand for guarded or secret files.
 class Survey {
  public:
-  /// All must outlive it. It starts with the user's own git settings.
+  /// All must outlive it. It starts with the user's own settings.
   Survey(const Plan& plan, Rules& rules, Secrets& secrets);
 
   /// Walks the grants, less their dependencies, for the directories that `visit` has to see. It

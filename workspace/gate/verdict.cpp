@@ -7,6 +7,7 @@
 #include "config/trust/restrictions.hpp"
 #include "sys/digest.hpp"
 #include "sys/resolved_path.hpp"
+#include "workspace/gate/stray_links.hpp"
 #include "workspace/gate/summary.hpp"
 #include "workspace/git/vetting.hpp"
 
@@ -182,7 +183,10 @@ Verdict Vetting::judge(const Path& path, const Place& place, const Snapshot& hos
   const Verdict committed{
       !is_withheld(wanted), {}, "now has content that the repository had before"};
   if (!wanted.is_file()) {
-    if (!place.guards_links()) return {true};
+    if (!place.guards_links()) {
+      return {!wanted.is_link() || !strays(plan_, rules_, path, wanted.content) ||
+              is_committed(path, place, wanted)};
+    }
     return wanted.is_link() && may_replace && is_harmless_link(path, place, wanted) ? committed
                                                                                     : Verdict();
   }

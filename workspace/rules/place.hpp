@@ -48,9 +48,8 @@ struct Place {
   bool store = false;       ///< Nothing reveals it.
   bool revealed = false;    ///< By `fs.reveal`.
   bool dependency = false;  ///< A package manager fills it.
-  bool vendored = false;    ///< The same, to judge by its files.
   bool in_git = false;      ///< Below a git directory.
-  bool refs = false;        ///< The names are those of branches, not of files.
+  bool refs = false;        ///< The names are those of branches, and guard nothing.
   bool records = false;
 };
 

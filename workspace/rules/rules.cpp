@@ -24,8 +24,8 @@ void add(Place& place, const Place& meaning) {
   if (place.secret == Secret::none) place.secret = meaning.secret;
   place.patterns |= meaning.patterns;
   place.writable = place.writable && meaning.writable;
-  for (const auto flag : {&Place::on_way, &Place::git_directory, &Place::programs, &Place::hidden,
-                          &Place::store, &Place::vendored}) {
+  for (const auto flag :
+       {&Place::on_way, &Place::git_directory, &Place::programs, &Place::hidden, &Place::store}) {
     place.*flag = place.*flag || meaning.*flag;
   }
 }
@@ -60,11 +60,15 @@ Place Rules::step(const Place& parent, std::string_view directory, std::string_v
     place.records = mark->grant->records;
   }
 
-  if (!place.refs) names_.apply(place, parent.patterns, name);
+  if (place.refs) {
+    place.secret = secret_of_name(name);
+  } else {
+    names_.apply(place, parent.patterns, name);
+  }
   const bool dotenv = place.secret == Secret::dotenv;
-  if (place.dependency || place.vendored) place.secret = Secret::none;
+  if (place.dependency) place.secret = Secret::none;
   if (mark != nullptr) add(place, mark->meaning);
-  // A sandbox can have the user's own directory pass for a dependency, or link to it from there.
+  // A sandbox can move the user's own directory there.
   if (dotenv && place.secret == Secret::none && !is_source(name)) place.secret = Secret::settings;
   if (place.git_directory) {
     place.patterns |= names_.git_patterns();
@@ -134,9 +138,9 @@ std::map<Path, Place> Rules::marks_within(const Path& directory) const {
 
 void Rules::forget_layout(const Path& directory) {
   for (const auto& [path, meaning] : marks_within(directory)) {
-    if (!meaning.git_directory && !meaning.vendored && meaning.writable) continue;
+    if (!meaning.git_directory && meaning.writable) continue;
     Place& present = mark_at(path).meaning;
-    present.git_directory = present.vendored = false;
+    present.git_directory = false;
     present.writable = true;
     ++version_;
   }

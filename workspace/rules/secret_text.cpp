@@ -29,4 +29,10 @@ bool is_public_pem(std::string_view content) {
   return content.find(begin) != content.npos && content.find("Private-Key") == content.npos;
 }
 
+bool is_git_ref(std::string_view content) {
+  const std::size_t digits = content.find_first_not_of("0123456789abcdef");
+  return content.empty() || content.starts_with("ref: refs/") ||
+         ((digits == 40 || digits == 64) && (content[digits] == '\n' || content[digits] == ' '));
+}
+
 }  // namespace devbox::workspace

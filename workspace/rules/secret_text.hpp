@@ -17,4 +17,7 @@ bool is_private_key(std::string_view content);
 /// Whether `content` is PEM with certificates or public keys, and nothing else of worth.
 bool is_public_pem(std::string_view content);
 
+/// Whether `content` is that of a branch or of its log, which may have a secret's name.
+bool is_git_ref(std::string_view content);
+
 }  // namespace devbox::workspace

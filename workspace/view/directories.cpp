@@ -20,8 +20,10 @@ int rename_entry(const Entry& from, const Entry& to, unsigned flags) {
 }
 
 /// Whether a file that moves from one to the other has to pass the gate.
-bool crosses_gate(const Entry& from, const Entry& to) {
-  return from.needs_gate() || to.needs_gate(from.type);
+bool crosses_gate(const Gate& gate, const Entry& from, const Entry& to) {
+  return from.needs_gate() || to.needs_gate(from.type) ||
+         (S_ISLNK(from.type) && !to.place.dependency &&
+          gate.is_stray_link(to.path(), Snapshot::of(from.path()).content));
 }
 
 }  // namespace
@@ -133,7 +135,9 @@ fuse_entry_out Directories::make(Node& parent, std::string_view name, mode_t mod
       must(::mkdirat(entry.base(), c_string(name), mode & ALLPERMS));
     }
     if (entry.checked) gate_.revive_directory(entry.path(), entry.place);
-  } else if (entry.needs_gate(mode) && (S_ISLNK(mode) || S_ISREG(mode))) {
+  } else if ((entry.needs_gate(mode) && (S_ISLNK(mode) || S_ISREG(mode))) ||
+             (S_ISLNK(mode) && !entry.place.dependency &&
+              gate_.is_stray_link(entry.path(), text))) {
     is_plain = false;
     gate_.check_writable(entry.path(), entry.place);
     gate_.change(entry.path(), entry.place,
@@ -190,7 +194,7 @@ fuse_entry_out Directories::link(Node& node, Node& parent, std::string_view name
   Entry from = resolver_.current(node);
   if (!from.place.writable) fail(EXDEV);
   resolver_.screen(from);
-  if (crosses_gate(from, to)) {
+  if (crosses_gate(gate_, from, to)) {
     // Under a second name the file would be out of the gate's sight, so that gets a copy.
     gate_.change(to.path(), to.place, content_of(from));
     return introduce_new(to);
@@ -270,7 +274,7 @@ void Directories::exchange(const Entry& first, const Entry& second) {
   for (const auto& [from, to] : {std::pair(&first, &second), {&second, &first}}) {
     if (S_ISDIR(from->type) ? to->checked || !moves_plainly(gate_, from->path(), to->path()) ||
                                   !gate_.held().below(from->path()).empty()
-                            : crosses_gate(*from, *to)) {
+                            : crosses_gate(gate_, *from, *to)) {
       fail(EINVAL);
     }
     note_index(*from, *to);
@@ -293,7 +297,7 @@ void Directories::rename(Node& parent, std::string_view name, Node& new_parent,
   if (to.exists() && (flags & RENAME_NOREPLACE) != 0) fail(EEXIST);
   if (to.exists() && S_ISDIR(to.type) != S_ISDIR(from.type))
     fail(S_ISDIR(to.type) ? EISDIR : ENOTDIR);
-  if (!S_ISDIR(from.type) && crosses_gate(from, to)) return rename_through_gate(from, to);
+  if (!S_ISDIR(from.type) && crosses_gate(gate_, from, to)) return rename_through_gate(from, to);
   if (to.place.records && !S_ISDIR(from.type) && !S_ISREG(from.type)) fail(EPERM);
 
   note_index(from, to);

@@ -275,7 +275,7 @@ void Files::verify(Handle& handle, std::string_view head) {
   if (handle.reads && (node.host_wrote || !watched) && !node.made_here &&
       nodes_.is_reachable(node)) {
     const Directory& directory = nodes_.locate(*node.parent);
-    if (!directory.place.dependency && !directory.place.refs && !directory.place.revealed)
+    if (!directory.place.dependency && !directory.place.revealed)
       resolver_.holds_secret(&node, handle.file.get(), status_of(handle.file), directory.path,
                              head);
   }

@@ -249,7 +249,10 @@ bool Resolver::holds_secret(Node* node, int file, const struct statx& status,
 }
 
 void Resolver::screen(Entry& entry) {
-  if (entry.checked || !S_ISREG(entry.type) || entry.place.dependency || entry.place.refs) return;
+  if (entry.checked || !S_ISREG(entry.type) || entry.place.dependency ||
+      (entry.place.refs && git::key_of_loose(entry.name))) {
+    return;
+  }
   Node* node = Nodes::child(*entry.parent, entry.name);
   if (node != nullptr && node->key != entry.key) node = nullptr;
   if (node != nullptr && node->made_here) return;

@@ -46,7 +46,7 @@ TEST_CASE("a secret is known by its name, at any depth and in any case") {
   check_secrets(plan, Secret::opaque, "a.pem A.KEY id_rsa .netrc .a.key.swp .git/git-crypt/keys/a");
   check_secrets(plan, Secret::none,
                 "env .env.example .env.local.dist example.tfvars id_rsa.pub keys .env/bin/python "
-                "node_modules/a/test.key node_modules/a/.env.js .git/refs/heads/a.key");
+                "node_modules/a/test.key node_modules/a/.env.js");
 }
 
 TEST_CASE("a guarded file is known by its path") {
