@@ -86,6 +86,7 @@ void refuse_nested(std::string_view flag) {
 int run_nested(const runtime::OuterSandbox& outer, const config::Request& request, bool quiet,
                bool dry_run) {
   if (!request.overrides.policy.empty()) refuse_nested("--policy");
+  if (!request.overrides.image.empty()) refuse_nested("--image");
   check_confinement(outer, request.overrides);
   if (!quiet) {
     note_idle_grants(outer, request.overrides);

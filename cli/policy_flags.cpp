@@ -20,7 +20,10 @@ void declare_policy_flags(Command& command, config::Overrides& overrides) {
   command.option("--ro", "PATH", overrides.read, "Add a path, read-only");
   command.option("--rw", "PATH", overrides.write, "Add a path, writable");
   command.option("--env", "NAME[=VALUE]", overrides.env, "Pass or set a variable");
-  command.option("--with", "FEATURE", overrides.with, "Open a host channel, such as ssh-agent");
+  command.option("--with", "FEATURE", overrides.with,
+                 "Add containers, or a host channel such as ssh-agent");
+  command.option("--image", "REF", overrides.image,
+                 "Take the system's files from this image or OCI archive");
   command.flag("--ptrace", overrides.ptrace, "Let strace and gdb work");
   command.option("--policy", "FILE", overrides.policy, "Read FILE in place of every .devbox.json");
   command.option("--profile", "NAME", overrides.profile, "Use this tool's profile, or none");

@@ -95,6 +95,11 @@ inline constexpr seconds git_answer_time{20};
 
 inline constexpr seconds pasta_start_time{30};
 
+/// What the layers of one `--image` unpack to, and each of its JSON documents.
+inline constexpr std::size_t image_bytes = std::size_t{64} << 30;
+inline constexpr std::size_t image_files = 2'000'000;
+inline constexpr std::size_t image_document_bytes = 4 << 20;
+
 inline constexpr std::size_t secret_bytes = 16 << 10;
 /// A shorter value cannot be told from ordinary traffic.
 inline constexpr std::size_t shortest_secret_bytes = 8;

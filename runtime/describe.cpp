@@ -49,7 +49,7 @@ std::string describe(const RunPlan& plan, const sandbox::FilePlan& files) {
       row("files",
           files.workspace.direct ? "bound directly" : "through the view, which bwrap binds") +
       row("profile", settings.profile.name) + network_rows(settings.network) +
-      row("with", joined(settings.with, sys::shell_word)) +
+      row("with", joined(settings.with, sys::shell_word)) + row("image", settings.image) +
       row("tracing", settings.ptrace ? "allowed" : "") +
       row("variables", joined(files.environment, [](const auto& entry) { return entry.first; }));
   for (const auto& secret : describe_secrets(settings)) text += row("secret", secret);

@@ -60,6 +60,8 @@ struct Settings {
   UndoSettings undo;
   EnvSettings env;
   std::vector<std::string> with;
+  /// A registry's reference, or the absolute path of an archive. Empty for the host's own files.
+  std::string image;
   bool ptrace = false;
   bool strict_sockets = false;
   std::vector<Secret> secrets;

@@ -25,6 +25,7 @@ struct Overrides {
   std::vector<std::string> write;
   std::vector<std::string> env;
   std::vector<std::string> with;
+  std::string image;
   bool ptrace = false;
   std::string profile;
   std::string policy;  ///< A file that stands in place of the project's files.

@@ -28,6 +28,8 @@ constexpr std::array features{
     Feature{"with:docker", "with", "docker"},
     Feature{"with:github", "with", "github"},
     Feature{"with:ide", "with", "ide"},
+    Feature{"with:containers", "with", "containers"},
+    Feature{"image", "image"},
     Feature{"ptrace", "ptrace", "true"},
     Feature{"ro", "fs.read"},
     Feature{"rw", "fs.write"},

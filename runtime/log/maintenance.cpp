@@ -46,6 +46,7 @@ std::vector<std::string> grants_of(const config::Settings& settings) {
   if (network.unknown != config::Unknown::deny) {
     grants.push_back(fmt::format("unknown {}", name(network.unknown)));
   }
+  if (!settings.image.empty()) grants.push_back("image " + settings.image);
   if (settings.ptrace) grants.emplace_back("ptrace");
   return grants;
 }

@@ -38,6 +38,8 @@ RunPlan::RunPlan(config::Locations where, config::Request asked, config::Setting
       network(netfw::plan_network(*policy)) {}
 
 sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& certificates) {
+  if (!plan.settings.image.empty()) throw sys::Error("this build cannot run an image");
+  if (plan.settings.has_feature("containers")) throw sys::Error("this build has no containers");
   sandbox::FileRequest request{.command = plan.request.command,
                                .directory = plan.locations.directory,
                                .host = sandbox::host_environment(),

@@ -30,6 +30,8 @@ struct ProvidedFile {
   std::string content;
 };
 
+struct Image;
+
 struct FileRequest {
   std::vector<std::string> command;
   sys::Path directory;  ///< The current directory, without links.
@@ -42,6 +44,7 @@ struct FileRequest {
   /// For a shim: the host variables that were set for this very command.
   std::optional<std::vector<std::string>> given;
   bool shell = false;  ///< The user will type in a shell, which gets their start-up files.
+  const Image* image = nullptr;  ///< Gives the system's files in place of the host.
 };
 
 /// What devbox keeps in the private home. Whatever else the sandbox left at `path` makes way.

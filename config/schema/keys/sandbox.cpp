@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include "config/data/profiles.hpp"
+#include "config/image_reference.hpp"
 #include "config/schema/key.hpp"
 #include "config/schema/patterns.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::config {
 namespace {
@@ -52,10 +54,23 @@ sys::Path read_search_directory(const Value& value) {
 }
 
 void add_feature(Draft& draft, const Value& value) {
-  const std::vector<std::string_view> features = {"ssh-agent",     "gpg-agent", "gui",    "x11",
-                                                  "notifications", "docker",    "github", "ide"};
+  const std::vector<std::string_view> features = {"ssh-agent", "gpg-agent",     "gui",
+                                                  "x11",       "notifications", "docker",
+                                                  "github",    "ide",           "containers"};
   const std::string_view feature = features[value.choice(features)];
   if (!draft.has_feature(feature)) draft.with.emplace_back(feature);
+}
+
+std::string read_image(const Value& value) {
+  const std::string word = value.word();
+  if (sys::equals_ignoring_case(word, "none")) return {};
+  if (word.starts_with('.') || word.starts_with('/') || word.starts_with('~') ||
+      word.ends_with(".tar")) {
+    return value.real_path();
+  }
+  if (const auto reference = full_image_reference(word)) return *reference;
+  value.fail(fmt::format("\"{}\" names no image", word),
+             "write it like node:22 or ghcr.io/acme/dev:1, or an archive like ./image.tar");
 }
 
 std::string read_profile(const Value& value) {
@@ -103,9 +118,11 @@ std::vector<Key> sandbox_keys() {
        "Directories to put first on PATH."},
       {"with",
        Who::trusted,
-       {R"({"enum": ["ssh-agent", "gpg-agent", "gui", "x11", "notifications", "docker", "github", "ide"]})",
+       {R"({"enum": ["ssh-agent", "gpg-agent", "gui", "x11", "notifications", "docker", "github", "ide", "containers"]})",
         add_feature, true},
-       "Channels to the host to open."},
+       "Channels to the host to open, and \"containers\" for an engine inside."},
+      {"image", Who::trusted, replaced(DEVBOX_FIELD(image), Type{types::string_schema, read_image}),
+       "An image or OCI archive that gives the system's files. \"none\" is the host's."},
       {"ptrace",
        Who::trusted,
        replaced(DEVBOX_FIELD(ptrace), types::boolean),
