@@ -15,11 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The variables name files of devbox's own: a mount over the system's bundle falls off when the
-// host updates that file.
-constexpr const char* bundle_path = "/run/devbox/ca-bundle.pem";
-constexpr const char* authority_path = "/run/devbox/ca.pem";
-
 void cover(std::vector<TrustFile>& files, const fs::path& host_file, Store store) {
   std::error_code error;
   if (!fs::is_regular_file(host_file, error)) return;

@@ -21,6 +21,13 @@ inline constexpr std::array system_bundle_paths = {
     "/etc/ssl/cert.pem",                                  // Alpine, Arch
 };
 
+// The variables name files of devbox's own: a mount over the system's bundle falls off when the
+// host updates that file.
+inline constexpr const char* bundle_path = "/run/devbox/ca-bundle.pem";
+inline constexpr const char* authority_path = "/run/devbox/ca.pem";
+/// Only a run with containers or an image has this one, for a Java that is not the host's.
+inline constexpr const char* java_path = "/run/devbox/cacerts";
+
 enum class Store {
   bundle,     ///< The authority and the host's roots, as PEM.
   authority,  ///< The authority alone, as PEM.

@@ -12,6 +12,7 @@
 #include "cli/console.hpp"
 #include "config/guess.hpp"
 #include "runtime/control/socket.hpp"
+#include "sandbox/containers/store.hpp"
 #include "sandbox/files/caches.hpp"
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
@@ -21,11 +22,13 @@
 namespace devbox::cli {
 namespace {
 
+using sandbox::containers::Store;
+using sandbox::containers::store_name;
 using sys::Path;
 
 /// But for the first, each is a directory of a project's state.
-constexpr std::array<std::string_view, 7> kinds = {"caches", "logs", "homes",     "forks",
-                                                   "held",   "undo", "quarantine"};
+constexpr std::array<std::string_view, 8> kinds = {"caches", "logs", "homes",      "forks",
+                                                   "held",   "undo", "quarantine", "containers"};
 
 struct Options {
   std::vector<std::string> kinds;
@@ -66,6 +69,7 @@ std::vector<Path> paths_of(const Project& project, std::string_view kind) {
 }
 
 std::uint64_t bytes_of(const Project& project, std::string_view kind) {
+  if (kind == store_name) return Store::bytes(paths_of(project, kind)[0].parent_path());
   std::uint64_t bytes = 0;
   for (const Path& path : paths_of(project, kind)) bytes += sys::tree_bytes(path);
   return bytes;
@@ -82,6 +86,7 @@ std::string size_text(std::uint64_t bytes) {
 /// What is to go, and the locks that keep launches out of it meanwhile.
 struct Removals {
   std::vector<Path> paths;
+  std::vector<Path> states_with_containers;
   std::vector<sys::Descriptor> locks;
 };
 
@@ -124,11 +129,14 @@ std::uint64_t survey(const Project& project, const Options& options, Removals& r
     std::ranges::move(paths_of(project, kind), std::back_inserter(removals.paths));
   }
   const auto is_settled = [&](std::string_view kind) {
-    return named(kind) || ((kind == "held" || kind == "undo") && bytes_of(project, kind) == 0);
+    return named(kind) || kind == store_name ||
+           ((kind == "held" || kind == "undo") && bytes_of(project, kind) == 0);
   };
-  if (project.gone && !live && std::all_of(kinds.begin() + 1, kinds.end(), is_settled)) {
-    removals.paths.push_back(sys::ResolvedPath::of(project.locations.project_state).end);
-  }
+  const Path state = sys::ResolvedPath::of(project.locations.project_state).end;
+  const bool all_goes =
+      project.gone && !live && std::all_of(kinds.begin() + 1, kinds.end(), is_settled);
+  if (all_goes) removals.paths.push_back(state);
+  if (all_goes || (!live && named(store_name))) removals.states_with_containers.push_back(state);
   return freed;
 }
 
@@ -150,7 +158,8 @@ int clean(Options options) {
       (options.all || options.gone) && options.kinds != std::vector<std::string>{"caches"};
   if (!options.dry_run) {
     if (far_reaching && !confirm_unless(options.yes, "Remove these for good?")) return 1;
-    std::ranges::for_each(removals.paths, sys::remove_tree);
+    std::ranges::for_each(removals.states_with_containers, Store::remove);
+    for (const Path& path : removals.paths) sys::remove_tree(path);
   }
   fmt::print("{} {}.\n", options.dry_run ? "Would free" : "Freed", size_text(freed));
   return 0;
@@ -158,8 +167,9 @@ int clean(Options options) {
 
 void declare(Command& command) {
   const auto options = std::make_shared<Options>();
-  command.words("KIND", options->kinds, 0, kinds.size(),
-                "Any of caches (the default), logs, homes, forks, held, undo, quarantine");
+  command.words(
+      "KIND", options->kinds, 0, kinds.size(),
+      "Any of caches (the default), logs, homes, forks, held, undo, quarantine, containers");
   command.flag("-n,--dry-run", options->dry_run, "Show the sizes and remove nothing");
   command.flag("--all", options->all, "For every project");
   command.flag("--gone", options->gone, "For the projects that were deleted or replaced");

@@ -8,6 +8,7 @@
 #include "cli/command.hpp"
 #include "cli/setup/shims.hpp"
 #include "runtime/plan/outer_sandbox.hpp"
+#include "sandbox/engine/roles.hpp"
 
 namespace {
 
@@ -25,6 +26,7 @@ bool works_inside(const std::vector<std::string>& words) {
 int main(int argc, char** argv) {
   using namespace devbox::cli;
   std::vector<std::string> words(argv + 1, argv + argc);
+  if (argc > 0) devbox::sandbox::engine::take_role(argv[0], words);
   if (!works_inside(words) && ::access(devbox::runtime::OuterSandbox::path, F_OK) == 0) {
     say("this is a sandbox, and `devbox " + words[0] + "` works only outside: run it on the host");
     return 2;

@@ -18,6 +18,8 @@
 #include "runtime/secrets/credentials.hpp"
 #include "runtime/time_limit.hpp"
 #include "sandbox/channels/channels.hpp"
+#include "sandbox/containers/store.hpp"
+#include "sandbox/files/containers.hpp"
 #include "sandbox/files/login_callback.hpp"
 #include "sandbox/paste/images.hpp"
 #include "sandbox/session.hpp"
@@ -40,6 +42,11 @@ std::vector<sys::Path> writable_by_settings(const RunPlan& plan) {
     writable.push_back(plan.locations.project);
   writable.push_back(plan.locations.state);
   return writable;
+}
+
+std::optional<sandbox::containers::SubordinateIds> ids_for(const RunPlan& plan) {
+  if (!plan.settings.has_feature("containers")) return std::nullopt;
+  return sandbox::containers::SubordinateIds::find(writable_by_settings(plan));
 }
 
 /// For devbox alone, so it comes after the helper's fork.
@@ -69,7 +76,8 @@ class Launch {
   Launch(const RunPlan& plan, const LaunchOptions& options)
       : plan_(plan),
         options_(options),
-        helper_(plan.network, plan.network.pasta ? find_pasta(writable_by_settings(plan)) : "") {}
+        helper_(plan.network, plan.network.pasta ? find_pasta(writable_by_settings(plan)) : "",
+                ids_) {}
 
   ~Launch() {
     stop_loops();
@@ -123,12 +131,16 @@ class Launch {
   /// The last place where devbox may fork.
   void build_sandbox() {
     config::make_project_state(plan_.locations);
+    say_all(sandbox::containers::Store::finish_killed_runs(files_.state, files_.writable));
     // The view's process comes first, so that it has only the settings' secrets to erase.
     run_files_.emplace(
         files_, id_, options_.fork, helper_, [this] { scrub_found_secrets(plan_.settings); },
         [this] { end_sandbox(); });
     credentials_.emplace(plan_.settings, plan_.locations, files_);
     run_files_->prepare_home();
+    if (plan_.settings.has_feature("containers"))
+      sandbox::bind_store(files_,
+                          containers_.emplace(files_.state, id_, ids_, run_files_->bound_paths()));
     sandbox_ = backend_->start(plan_sandbox(plan_, files_), helper_);
     fork_proxy();
     run_files_->start();
@@ -175,6 +187,7 @@ class Launch {
     channels_.emplace(*network_loop_, plan_.settings, files_.writable, sandbox_->root());
     if (files_.editor)
       channels_->open_editor(files_, std::bind_front(&sandbox::Helper::socket, &helper_));
+    if (files_.engine_hint) channels_->open_engine_hint();
     if (is_agent())
       images_.emplace(files_, sandbox_->root(), std::bind_front(&Launch::notify, this));
     log_.emplace(plan_, id_);
@@ -217,6 +230,7 @@ class Launch {
 
   /// The sandbox is empty. Tells the user what the run leaves behind.
   void finish(sandbox::CommandResult& command) {
+    const bool had_containers = sandbox_->end_containers();
     stop_loops();
     control_.reset();
     approvals_->stop();
@@ -229,6 +243,7 @@ class Launch {
     helper_.kill();
     say_all(backend_->notices());
     if (!proxy_->loss().empty()) command = {launch_failure, proxy_->loss()};
+    if (containers_) say_all(containers_->finish(had_containers));
     const RunFiles::Outcome files = run_files_->finish();
     if (!files.loss.empty()) command = {launch_failure, files.loss};
     result_.held = files.held;
@@ -247,6 +262,7 @@ class Launch {
   const LaunchOptions& options_;
   const std::string id_ = config::new_run_id();
   const std::unique_ptr<sandbox::Backend> backend_ = choose_backend();
+  const std::optional<sandbox::containers::SubordinateIds> ids_ = ids_for(plan_);
   sandbox::Helper helper_;
   sandbox::NoticeQueue notices_;
   std::optional<certs::Authority> authority_;
@@ -254,6 +270,7 @@ class Launch {
   sandbox::FilePlan files_;
   std::optional<RunCredentials> credentials_;
   std::optional<RunFiles> run_files_;
+  std::optional<sandbox::containers::Store> containers_;
   std::unique_ptr<sandbox::Sandbox> sandbox_;
   std::optional<ProxyProcess> proxy_;
   /// What the sandbox can keep busy has a loop of its own, so it cannot delay the user's commands.

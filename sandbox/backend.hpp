@@ -25,6 +25,7 @@ struct SandboxPlan {
   bool allow_tracing = false;
   bool strict_sockets = false;
   config::ResourceLimits limits;
+  bool containers = false;  ///< It has a container engine, whose files are among the mounts.
 };
 
 /// One live sandbox with the init inside, waiting for commands. It ends with its helper.
@@ -54,6 +55,9 @@ class Sandbox {
   virtual std::set<std::uint16_t> listening_ports() = 0;
   /// The process that sends `flow`. Nothing if it has gone.
   virtual std::optional<Owner> owner_of(const config::Flow& flow) = 0;
+
+  /// Once the command has ended, ends the containers. Returns whether there may have been any.
+  virtual bool end_containers() { return false; }
 };
 
 /// Makes the one sandbox of a run. It must outlive the helper, since it may hold what can be given

@@ -7,11 +7,13 @@
 #include "netfw/sockets.hpp"
 #include "sandbox/bwrap.hpp"
 #include "sandbox/cgroup.hpp"
+#include "sandbox/engine_process.hpp"
 #include "sandbox/init/protocol.hpp"
 #include "sandbox/landlock.hpp"
 #include "sandbox/seccomp.hpp"
 #include "sandbox/step.hpp"
 #include "sys/text.hpp"
+#include "sys/unix_socket.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -33,7 +35,8 @@ class BwrapSandbox final : public Sandbox {
       : helper_(helper),
         cgroup_(cgroup),
         allow_tracing_(plan.allow_tracing),
-        strict_sockets_(plan.strict_sockets) {
+        strict_sockets_(plan.strict_sockets),
+        containers_(plan.containers) {
     auto [ours, theirs] = sys::make_socket_pair();
     init_ = std::move(ours);
     BwrapCall call = bwrap_call(plan.mounts, ::geteuid(), ::getegid());
@@ -59,17 +62,14 @@ class BwrapSandbox final : public Sandbox {
     processes_.reset(given[0]);
     owners_.emplace(processes_.get());
     const sys::Descriptor made_by_init(given[1]);
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    sys::checked(::getsockopt(made_by_init.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size),
-                 "cannot identify the sandbox's init");
-    root_ = fmt::format("/proc/{}/root", peer.pid);
-    cgroup_.add(peer.pid);
+    init_pid_ = sys::peer_process(made_by_init.get());
+    root_ = fmt::format("/proc/{}/root", init_pid_);
+    cgroup_.add(init_pid_);
   }
 
   void confine() override {
-    const sys::Descriptor filter = std::move(filter_);
-    const sys::Descriptor ruleset = landlock_ruleset(strict_sockets_, root_);
+    sys::Descriptor filter = std::move(filter_);
+    sys::Descriptor ruleset = landlock_ruleset(strict_sockets_, root_);
     const std::array given{filter.get(), ruleset.get()};
     init::Message reply{init::Kind::failed, EPIPE};
     init::send(init_.get(), {init::Kind::confine}, std::span(given).first(ruleset ? 2 : 1));
@@ -78,6 +78,8 @@ class BwrapSandbox final : public Sandbox {
       throw StepError(Step::seccomp, fmt::format("cannot apply seccomp and Landlock: {}",
                                                  ::strerror(reply.value)));
     }
+    if (containers_)
+      engine_.emplace(helper_, cgroup_, init_pid_, std::move(filter), std::move(ruleset));
   }
 
   const sys::Path& root() const override { return root_; }
@@ -97,22 +99,29 @@ class BwrapSandbox final : public Sandbox {
 
   std::optional<Owner> owner_of(const config::Flow& flow) override {
     const auto inode = sockets_.inode(flow);
-    return inode ? owners_->find(*inode) : std::nullopt;
+    if (!inode) return std::nullopt;
+    auto owner = owners_->find(*inode);
+    return owner || !engine_ ? owner : engine_->owner_of(*inode);
   }
+
+  bool end_containers() override { return engine_ && engine_->end(); }
 
  private:
   Helper& helper_;
   const Cgroup& cgroup_;
   const bool allow_tracing_;
   const bool strict_sockets_;
+  const bool containers_;
   const sys::Descriptor errors_ = sys::memory_file({});
   sys::Descriptor init_;
   sys::Descriptor bwrap_end_;
   sys::Descriptor filter_;
   sys::Descriptor processes_;  ///< The sandbox's /proc.
+  pid_t init_pid_ = 0;
   sys::Path root_;
   netfw::SocketTable sockets_{std::bind_front(&Helper::socket, &helper_)};
   std::optional<Owners> owners_;
+  std::optional<EngineProcess> engine_;
 };
 
 class BwrapBackend final : public Backend {

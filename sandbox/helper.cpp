@@ -10,6 +10,7 @@
 #include "sandbox/helper_process.hpp"
 #include "sandbox/helper_protocol.hpp"
 #include "sys/ipc/channel.hpp"
+#include "sys/message.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -30,10 +31,11 @@ sys::Descriptor unwrap(helper_calls::Result result) {
 
 }  // namespace
 
-Helper::Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta) {
+Helper::Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta,
+               const std::optional<containers::SubordinateIds>& ids) {
   require_descriptors();
   auto ends = sys::make_socket_pair();
-  const HelperSetup setup{::geteuid(), ::getegid(), netfw::ruleset(plan), pasta};
+  const HelperSetup setup{::geteuid(), ::getegid(), netfw::ruleset(plan), pasta, ids.has_value()};
   const sys::ForkOptions options{.name = "devbox-helper",
                                  .role = "the sandbox's helper process",
                                  .keep = {ends.second.get()},
@@ -43,6 +45,10 @@ Helper::Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta) {
     process_ = sys::ForkedChild(options, [&] { run_helper(setup, std::move(ends.second)); });
   } catch (const sys::Error& error) {
     throw StepError(Step::namespaces, error.what());
+  }
+  if (ids) {
+    ids->map(process_.pid());
+    if (!sys::send_message(ends.first.get(), "+")) sys::throw_errno("cannot reach the helper");
   }
   constexpr sys::ipc::Limits limits{.bytes = 1 << 20, .descriptors = 1};
   channel_ = std::make_unique<sys::ipc::Channel>(std::move(ends.first), limits, options.role);
@@ -54,6 +60,10 @@ sys::Descriptor Helper::start_bwrap(const sys::Path& program, std::vector<std::s
                                     std::vector<sys::Descriptor> descriptors) {
   return unwrap(channel_->call(
       helper_calls::StartBwrap{program, std::move(arguments), std::move(descriptors)}));
+}
+
+void Helper::start_engine(containers::EngineStart start) {
+  unwrap(channel_->call(helper_calls::StartEngine{std::move(start)}));
 }
 
 void Helper::await_network() { unwrap(channel_->call(helper_calls::AwaitNetwork{})); }

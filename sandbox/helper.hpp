@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "netfw/plan.hpp"
+#include "sandbox/containers/start.hpp"
+#include "sandbox/containers/subordinate_ids.hpp"
 #include "sys/forked_child.hpp"
 
 namespace devbox::sys::ipc {
@@ -20,13 +22,16 @@ class Helper {
  public:
   /// Forks, so it comes before any thread. The helper then sets up the network by itself, and a
   /// failure in that is thrown by the next call. `pasta` is empty if the plan has no use for it.
-  Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta);
+  /// With `ids`, its user namespace has those too.
+  Helper(const netfw::NetworkPlan& plan, const sys::Path& pasta,
+         const std::optional<containers::SubordinateIds>& ids = {});
   ~Helper();
 
   /// Starts bwrap in the network namespace, with `descriptors` as its descriptors from 2 on.
   /// The result becomes readable when bwrap ends.
   sys::Descriptor start_bwrap(const sys::Path& program, std::vector<std::string> arguments,
                               std::vector<sys::Descriptor> descriptors);
+  void start_engine(containers::EngineStart start);
   /// Returns once the ruleset is in force and pasta, if there is one, is attached.
   void await_network();
   /// The mount namespace from which bwrap takes its sources.

@@ -58,7 +58,7 @@ class HelperProcess {
   void set_up(const HelperSetup& setup) {
     failure_ = attempt(step_, [&] {
       // pasta and bwrap keep their capabilities across exec only as this namespace's root.
-      become_namespace_root(setup.user, setup.group);
+      if (!setup.is_mapped) become_namespace_root(setup.user, setup.group);
       // Both look up process numbers of this pid namespace.
       sys::checked(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
                    "cannot mount /proc in a user namespace");
@@ -79,6 +79,9 @@ class HelperProcess {
     handlers.defer<StartBwrap>([&](StartBwrap call) {
       channel.reply<StartBwrap>(perform(Step::bwrap, [&] { return spawn_bwrap(std::move(call)); }));
       load_first_ruleset();
+    });
+    handlers.on<StartEngine>([&](StartEngine call) {
+      return perform(Step::namespaces, [&] { start_engine(std::move(call.start)); });
     });
     handlers.on<OpenMountNamespace>([&](OpenMountNamespace) {
       return perform(Step::namespaces, [] {
@@ -163,6 +166,16 @@ class HelperProcess {
     return end;
   }
 
+  void start_engine(containers::EngineStart start) {
+    // Containers publish ports such as 80. devbox's own are taken before any command runs.
+    sys::try_kernel_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    engine_ = sys::ForkedChild({"devbox-engine",
+                                "the container engine",
+                                {start.errors.get(), start.progress.get(), start.sandbox_init.get(),
+                                 start.seccomp_filter.get(), start.landlock_ruleset.get()}},
+                               [&] { containers::run_engine(std::move(start)); });
+  }
+
   /// pasta goes into the background when it is ready, and its first process then exits with 0.
   void wait_for_pasta() {
     if (!pasta_) return;
@@ -185,6 +198,7 @@ class HelperProcess {
   std::optional<Result::Failure> failure_;
   std::string ruleset_;
   sys::ForkedChild holder_;
+  sys::ForkedChild engine_;
   sys::Child pasta_;
   sys::Descriptor pasta_errors_;
 };
@@ -198,6 +212,8 @@ void become_namespace_root(uid_t user, gid_t group) {
 }
 
 void run_helper(const HelperSetup& setup, sys::Descriptor socket) {
+  char mapped = 0;
+  if (setup.is_mapped && ::read(socket.get(), &mapped, 1) != 1) return;
   ipc::Channel channel(std::move(socket), ipc::unlimited);
   HelperProcess helper;
   helper.set_up(setup);

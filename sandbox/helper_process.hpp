@@ -14,6 +14,8 @@ struct HelperSetup {
   gid_t group;
   std::string ruleset;
   sys::Path pasta;
+  /// devbox maps its ids, subordinate ones too, and then sends one byte.
+  bool is_mapped = false;
 };
 
 /// Maps `user` and `group` of the host to 0 in the caller's new user namespace.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "sandbox/containers/start.hpp"
 #include "sandbox/step.hpp"
 
 /// What devbox asks of the helper. helper.hpp says what each call does.
@@ -24,6 +25,11 @@ struct StartBwrap {
   sys::Path program;
   std::vector<std::string> arguments;
   std::vector<sys::Descriptor> descriptors;
+};
+
+struct StartEngine {
+  using Reply = Result;
+  containers::EngineStart start;
 };
 
 struct AwaitNetwork {

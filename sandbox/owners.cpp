@@ -125,6 +125,11 @@ std::optional<Owner> Owners::find(std::uint32_t inode) {
   const auto holder = locate(inode);
   if (!holder) return std::nullopt;
   last_ = *holder;
+  if (describe_ != nullptr) {
+    return Owner{last_.pid, describe_(last_.pid, [this](int pid, const char* file) {
+                   return start_of(processes_, fmt::format("{}/{}", pid, file));
+                 })};
+  }
   const std::string line = start_of(processes_, fmt::format("{}/cmdline", last_.pid));
   const auto directory = link_at(processes_, fmt::format("{}/cwd", last_.pid));
   std::string command = describe_command(sys::split(line, '\0'), directory.value_or("/"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -24,8 +25,13 @@ std::string describe_command(std::span<const std::string_view> words, const sys:
 /// Finds the process that holds a socket. Any thread may call it.
 class Owners {
  public:
-  /// `processes` is the sandbox's /proc, and must outlive this.
-  explicit Owners(int processes) : processes_(processes) {}
+  /// Names a process, given a way to read the files of any in /proc.
+  using Describe = std::string (*)(int pid, const std::function<std::string(int, const char*)>&);
+
+  /// `processes` is the sandbox's /proc, and must outlive this. Without `describe`, a process is
+  /// named by its command.
+  explicit Owners(int processes, Describe describe = nullptr)
+      : processes_(processes), describe_(describe) {}
 
   /// Nothing if no process holds the socket any longer.
   std::optional<Owner> find(std::uint32_t inode);
@@ -41,6 +47,7 @@ class Owners {
   bool scan(int pid, std::uint32_t inode);
 
   int processes_;
+  Describe describe_;
   std::mutex mutex_;
   Holder last_;
   /// The sockets that scans have met, since connections come in bursts.

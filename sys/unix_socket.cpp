@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <sys/un.h>
 
+#include "sys/error.hpp"
+
 namespace devbox::sys {
 
 Descriptor unix_socket_at(const Path& path, int type, decltype(::connect) attach) {
@@ -19,6 +21,13 @@ Descriptor unix_socket_at(const Path& path, int type, decltype(::connect) attach
     socket.reset();
   }
   return socket;
+}
+
+pid_t peer_process(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  checked(::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size), "cannot identify a process");
+  return peer.pid;
 }
 
 }  // namespace devbox::sys

@@ -10,4 +10,7 @@ namespace devbox::sys {
 /// long its directory is. Empty, with errno set, on failure.
 Descriptor unix_socket_at(const Path& path, int type, decltype(::connect) attach);
 
+/// The process that made the other end of `socket`, as the caller numbers it. Throws on failure.
+pid_t peer_process(int socket);
+
 }  // namespace devbox::sys

@@ -31,6 +31,8 @@ struct Plan {
   std::string program;  ///< The name of the run's command.
   config::UndoSettings undo;
   bool direct = false;  ///< The grants are bound, and there is no view.
+  /// Containers run as further users, who act in the view as the user does.
+  bool other_users = false;
 
   std::vector<Grant> grants;
   std::vector<sys::Path> stores;    ///< Of credentials. They stay empty within a grant.

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "sys/file.hpp"
+
 namespace devbox::config {
 struct Request;
 }
@@ -24,11 +26,17 @@ struct Check {
   std::string remedy;
 };
 
+/// Where a sandbox of the current directory can write, and so no host program is taken from.
+std::vector<sys::Path> own_project();
+
 /// Takes the steps of a real launch, with a command, one row each. It forks.
 std::vector<Check> check_launch();
 
 /// The host's settings that bear on a launch, and the configuration for the current directory.
 std::vector<Check> check_host(bool namespaces_work);
+
+/// What `--with containers` needs. Only a feature depends on it, so no row fails. It forks.
+std::vector<Check> check_containers();
 
 /// Launches a sandbox with this project's settings, and tries each promise from inside, against
 /// files and listeners of its own. It forks.

@@ -69,6 +69,7 @@ std::vector<Check> check_machine(bool self_test) {
   std::vector<Check> checks = check_launch();
   const auto host = check_host(checks.front().status == Status::ok);
   checks.insert(checks.end(), host.begin(), host.end());
+  std::ranges::copy(check_containers(), std::back_inserter(checks));
   if (self_test && none_failed(checks))
     std::ranges::copy(check_promises(), std::back_inserter(checks));
   return checks;

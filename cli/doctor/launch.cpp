@@ -131,15 +131,15 @@ class Trial {
                                 untried(Step::seccomp, "seccomp"),
                                 untried(Step::tun, "tun"),
                                 untried(Step::pasta, "pasta")};
-
-  static std::vector<sys::Path> own_project() {
-    const auto locations = config::Locations::discover();
-    if (sys::is_within(locations.real_home, locations.project)) return {locations.state};
-    return {locations.state, locations.project};
-  }
 };
 
 }  // namespace
+
+std::vector<sys::Path> own_project() {
+  const auto locations = config::Locations::discover();
+  if (sys::is_within(locations.real_home, locations.project)) return {locations.state};
+  return {locations.state, locations.project};
+}
 
 std::vector<Check> check_launch() { return Trial().run(); }
 

@@ -36,6 +36,7 @@ class ForkedRun {
   /// fork's overlay: nothing reaches the host before `devbox fork apply`.
   void adapt(sandbox::FilePlan& plan);
   bool covers(const sys::Path& path) const;
+  const std::vector<workspace::fork::Layer>& layers() const { return layers_; }
 
   /// Lays the overlays over the sources of the plan's binds, in the mount namespace that the back
   /// end is to start in. `view_of` says where that has the view of a directory. Comes after the

@@ -76,6 +76,17 @@ void RunFiles::prepare_home() {
   });
 }
 
+std::vector<Path> RunFiles::bound_paths() const {
+  std::vector<Path> paths;
+  for (const Mount& mount : files_.mounts) {
+    if (mount.kind == Mount::Kind::writable && !(view_ && view_->holds(mount.source)))
+      paths.push_back(mount.source);
+  }
+  if (!fork_) return paths;
+  for (const auto& layer : fork_->layers()) paths.push_back(layer.directory);
+  return paths;
+}
+
 void RunFiles::start() {
   if (view_) view_->start();
 }

@@ -25,6 +25,8 @@ class RunFiles {
 
   /// Once the plan has all of the home's entries. It forks too.
   void prepare_home();
+  /// The host's paths that the sandbox writes without the view.
+  std::vector<sys::Path> bound_paths() const;
   /// Starts threads.
   void start();
   /// Runs a step that needs the view. If that has failed, its cause is the one that is thrown.

@@ -167,7 +167,7 @@ ViewProcess::ViewProcess(const workspace::Plan& plan, workspace::Services servic
       on_loss_(std::move(on_loss)),
       place_(plan.state / "view") {
   const auto launch = workspace::time_now();
-  view::Mounted mounted = view::mount_view(mount_namespace, place_);
+  view::Mounted mounted = view::mount_view(mount_namespace, place_, plan.other_users);
   auto orders = sys::make_socket_pair();
   auto requests = sys::make_socket_pair();
   auto mounts = sys::make_socket_pair();

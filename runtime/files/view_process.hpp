@@ -28,6 +28,7 @@ class ViewProcess {
 
   /// Where that namespace has the view of `path`, which lies in a grant.
   sys::Path source_of(const sys::Path& path) const;
+  bool holds(const sys::Path& source) const { return sys::is_within(source, place_); }
 
   /// Starts the threads that answer the server.
   void start();

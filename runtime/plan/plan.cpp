@@ -16,7 +16,10 @@ bool intercepts_all(const config::NetworkSettings& network) {
 
 void add_trust(sandbox::FileRequest& request, const RunPlan& plan,
                const RunCertificates& certificates) {
-  for (const auto& [path, store] : certs::trust_files(plan.locations.real_home)) {
+  auto files = certs::trust_files(plan.locations.real_home);
+  if (plan.settings.has_feature("containers") || !plan.settings.image.empty())
+    files.push_back({certs::java_path, certs::Store::java});
+  for (const auto& [path, store] : files) {
     // Runs share a private home, but not an authority, and NSS writes beside its database.
     if (store == certs::Store::nss) request.files.push_back({sys::Path(path).remove_filename()});
     auto& file = request.files.emplace_back(sandbox::ProvidedFile{path});
@@ -39,7 +42,6 @@ RunPlan::RunPlan(config::Locations where, config::Request asked, config::Setting
 
 sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& certificates) {
   if (!plan.settings.image.empty()) throw sys::Error("this build cannot run an image");
-  if (plan.settings.has_feature("containers")) throw sys::Error("this build has no containers");
   sandbox::FileRequest request{.command = plan.request.command,
                                .directory = plan.locations.directory,
                                .host = sandbox::host_environment(),
@@ -56,7 +58,8 @@ sandbox::SandboxPlan plan_sandbox(const RunPlan& plan, const sandbox::FilePlan& 
           .writable = files.writable,
           .allow_tracing = plan.settings.ptrace,
           .strict_sockets = plan.settings.strict_sockets,
-          .limits = plan.settings.limits};
+          .limits = plan.settings.limits,
+          .containers = plan.settings.has_feature("containers")};
 }
 
 std::unique_ptr<sandbox::Backend> choose_backend() { return sandbox::make_bwrap_backend(); }

@@ -9,10 +9,12 @@
 #include "sandbox/channels/editor.hpp"
 #include "sandbox/channels/ssh_agent.hpp"
 #include "sandbox/files/channels.hpp"
+#include "sandbox/files/containers.hpp"
 #include "sandbox/step.hpp"
 #include "sys/forked_child.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
+#include "sys/unix_socket.hpp"
 
 namespace devbox::sandbox {
 
@@ -51,6 +53,19 @@ void Channels::open_editor(const FilePlan& files, const netfw::SocketSource& ins
   proxies_.emplace_back(loop_, std::move(listener), connect, [this, &files](int agent, int editor) {
     filter_editor(agent, editor, files, root_directory_.get());
   });
+}
+
+void Channels::open_engine_hint() {
+  sys::Descriptor listener =
+      sys::unix_socket_at(directory_ / Path(no_engine_socket).filename(), SOCK_STREAM, ::bind);
+  if (!listener || ::listen(listener.get(), SOMAXCONN) != 0) return;
+  proxies_.emplace_back(
+      loop_, std::move(listener), [] { return sys::make_socket_pair().first; },
+      [](int client, int) {
+        refuse_docker(client,
+                      "devbox: this sandbox has no container engine; start it with "
+                      "`devbox run --with containers` to get one");
+      });
 }
 
 /// The agent's extra socket signs and decrypts, and exports no key. gpg also needs the public

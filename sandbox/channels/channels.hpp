@@ -19,6 +19,8 @@ class Channels {
 
   /// For `files.editor`. `files` must outlive this.
   void open_editor(const FilePlan& files, const netfw::SocketSource& inside);
+  /// Tells the clients of `no_engine_socket` how to get an engine.
+  void open_engine_hint();
 
  private:
   void open_gpg_agent();

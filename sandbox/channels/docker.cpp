@@ -87,6 +87,11 @@ DockerCall classify_docker_call(std::string_view method, std::string_view target
   return inspects ? DockerCall::inspection : DockerCall::refused;
 }
 
+void refuse_docker(int client, const std::string& message) {
+  read_head(client);
+  reply(client, "503 Service Unavailable", {{"message", sys::printable(message)}});
+}
+
 void filter_docker(int client, int daemon) {
   const std::string head = read_head(client);
   const auto words = sys::split(std::string_view(head).substr(0, head.find('\r')), ' ');

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace devbox::sandbox {
@@ -15,5 +16,8 @@ DockerCall classify_docker_call(std::string_view method, std::string_view target
 /// Serves one request of the Docker API, read-only. The daemon gets a request that devbox writes,
 /// with none of the client's fields and no body.
 void filter_docker(int client, int daemon);
+
+/// Answers one request with an error that `docker` prints.
+void refuse_docker(int client, const std::string& message);
 
 }  // namespace devbox::sandbox

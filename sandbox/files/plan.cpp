@@ -2,6 +2,7 @@
 
 #include "sandbox/files/agents.hpp"
 #include "sandbox/files/channels.hpp"
+#include "sandbox/files/containers.hpp"
 #include "sandbox/files/covers.hpp"
 #include "sandbox/files/dotfiles.hpp"
 #include "sandbox/files/downloads.hpp"
@@ -51,6 +52,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   add_git_settings(layout, settings, request.host);
   add_package_settings(layout, settings, request.host);
   add_channels(layout, settings, request.host);
+  add_containers(layout, settings, request);
   if (!settings.agents.empty()) layout.add({Mount::Kind::directory, channel_directory});
   if (request.shell) add_shell_files(layout, request.host);
   add_given_variables(layout, settings, request);

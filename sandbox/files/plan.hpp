@@ -101,6 +101,7 @@ struct FilePlan {
   /// The directory above the project is one of the sandbox's own, which has to stay writable.
   bool open_surroundings = false;
   std::optional<EditorLink> editor;
+  bool engine_hint = false;  ///< `DOCKER_HOST` names the socket that tells how to get an engine.
   /// To show before the command starts. Not yet made printable.
   std::vector<std::string> notices;
   /// That of the settings, with what planning the files adds.

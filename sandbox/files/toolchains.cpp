@@ -223,6 +223,8 @@ void add_toolchains(Layout& layout, const Environment& host) {
   for (const Path& directory : search_path(layout)) show_path_directory(layout, directory);
 }
 
+bool is_on_path(Layout& layout, const std::string& name) { return !look_up(layout, name).empty(); }
+
 Path add_program(Layout& layout, const std::string& name) {
   Path program = name.empty() ? Path() : look_up(layout, name);
   Path next = program;

@@ -14,4 +14,7 @@ void add_toolchains(Layout& layout, const Environment& host);
 /// Returns its path inside, or an empty one.
 sys::Path add_program(Layout& layout, const std::string& name);
 
+/// Whether the plan's `PATH` has the command. Shows nothing.
+bool is_on_path(Layout& layout, const std::string& name);
+
 }  // namespace devbox::sandbox

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import signal
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -11,6 +12,9 @@ from harness.world import SANITIZED, World, leave_real_machine
 collect_ignore = [] if conda.is_available() else [
     "test_otlp_receiver.py", "test_recent_git.py", "test_package_managers.py",
     "test_real_agents.py"]
+# Only root can give a world's user subordinate ids.
+if not conda.is_available() or os.getuid() != 0:
+    collect_ignore += ["test_containers.py"]
 
 
 def pytest_configure() -> None:
@@ -21,6 +25,7 @@ def pytest_configure() -> None:
     if conda.is_available():
         conda.install(conda.OTLP_RECEIVER)
         conda.install(conda.RECENT_GIT)
+        conda.install_podman()
         for package, dependencies in conda.CURRENT_TOOLS.items():
             conda.install(package, dependencies)
         npm.install(npm.CURRENT_TOOLS)

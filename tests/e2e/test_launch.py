@@ -259,7 +259,9 @@ def test_host_programs_never_come_from_the_project(world):
 
 
 def test_the_doctor_passes_a_sound_host_and_fails_a_broken_config(world):
-    assert {check["status"] for check in doctor(world).values()} == {"ok"}
+    checks = doctor(world)
+    assert checks.pop("containers")["status"] == "warning"
+    assert {check["status"] for check in checks.values()} == {"ok"}
     assert "proxy: firewall" in world.devbox("doctor", cwd=world.home, check=True).stdout
     world.write(".devbox.json", '{"network": {"alow": []}}')
     assert doctor(world)["config"]["status"] == "failed"

@@ -30,7 +30,7 @@ std::uint64_t first_changed_byte(const fuse_setattr_in& change) {
   return has(change, FATTR_SIZE) ? change.size : undo::Recorder::no_content;
 }
 
-/// A change of owner can only name the user, and does nothing.
+/// A change of owner does nothing: every file stays the user's.
 void apply(int file, bool is_open, const fuse_setattr_in& change) {
   const std::string path = is_open ? "" : descriptor_path(file);
   const auto size = static_cast<off_t>(change.size);

@@ -201,7 +201,14 @@ void FileSystem::dispatch(Request& request) {
       Entry entry = resolver_.find(node, name);
       return reply(resolver_.introduce(entry));
     }
-    case FUSE_GETATTR: return reply(resolver_.attributes(node));
+    case FUSE_GETATTR: {
+      fuse_attr_out told = resolver_.attributes(node);
+      if (node.is_directory() && node.directory->given_away) {
+        told.attr.uid = header.uid;
+        told.attr.gid = header.gid;
+      }
+      return reply(told);
+    }
     case FUSE_SETATTR: return set_attributes(request, node);
     case FUSE_ACCESS:
       return connection_.reply_error(
@@ -296,6 +303,8 @@ void FileSystem::open(Request& request, Node& node) {
 
 void FileSystem::set_attributes(Request& request, Node& node) {
   const auto change = request.take<fuse_setattr_in>();
+  if (node.is_directory() && (change.valid & FATTR_UID) != 0 && change.uid != 0)
+    node.directory->given_away = true;
   connection_.reply(request.header.unique, bytes_of(attributes_.set(node, change)));
   if (!node.is_directory() || (change.valid & FATTR_MODE) == 0 ||
       (change.mode & S_IRWXU) == S_IRWXU)

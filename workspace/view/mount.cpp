@@ -33,7 +33,7 @@ bool enter(int mount_namespace) {
 
 }  // namespace
 
-Mounted mount_view(int mount_namespace, const sys::Path& place) {
+Mounted mount_view(int mount_namespace, const sys::Path& place, bool other_users) {
   sys::make_private_directories(place);
   const auto ends = sys::make_socket_pair();
   const int channel = ends.second.get();
@@ -43,7 +43,8 @@ Mounted mount_view(int mount_namespace, const sys::Path& place) {
     const int device = ::open("/dev/fuse", O_RDWR | O_CLOEXEC);
     if (device < 0) sys::throw_errno("cannot open /dev/fuse for the view of the project", remedy);
     // Without default_permissions the host's kernel checks each access, with its ACLs and groups.
-    const std::string options = fmt::format("fd={},rootmode=40000,user_id=0,group_id=0", device);
+    const std::string options = fmt::format("fd={},rootmode=40000,user_id=0,group_id=0{}", device,
+                                            other_users ? ",allow_other" : "");
     if (::mount("devbox", place.c_str(), "fuse", MS_NOSUID | MS_NODEV, options.c_str()) < 0 ||
         ::mount("", place.c_str(), "", MS_SHARED, nullptr) < 0) {
       sys::throw_errno("cannot mount the view of the project", remedy);

@@ -14,7 +14,8 @@ struct Mounted {
 };
 
 /// Mounts a view on the empty directory `place`. Whoever looks into it waits for its server.
-Mounted mount_view(int mount_namespace, const sys::Path& place);
+/// `other_users` opens it to every user of the namespace.
+Mounted mount_view(int mount_namespace, const sys::Path& place, bool other_users);
 
 /// Where the view at `place` has `path`, which lies in `roots`.
 sys::Path path_in_view(const sys::Path& place, const std::vector<sys::Path>& roots,

@@ -62,7 +62,10 @@ struct Directory {
   bool overlaid = false;
   bool surveyed = false;
   bool has_checked = false;  ///< A guarded or secret file is in it.
-  bool pinned = false;       ///< It stays though the kernel does not know it.
+  /// A container has made it another user's. Each user now sees it as their own, as PostgreSQL
+  /// demands of its data.
+  bool given_away = false;
+  bool pinned = false;  ///< It stays though the kernel does not know it.
 };
 
 /// One name that the kernel knows. A file with two names has two nodes, since their classes may

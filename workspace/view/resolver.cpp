@@ -169,6 +169,7 @@ fuse_attr_out Resolver::tell(Node& node, fuse_attr attributes, bool cacheable) {
   node.has_other_names = S_ISREG(attributes.mode) && attributes.nlink > 1;
   // A writer that seeks to the end must find the true one, and a lock must show what came before.
   if (node.open && (node.open->writers > 0 || node.open->locked)) cacheable = false;
+  if (node.is_directory() && node.directory->given_away) cacheable = false;
   node.attributes_cached = cacheable && nodes_.is_watched(node);
   const std::uint64_t seconds =
       node.has_other_names ? cached_seconds_with_other_names : cached_seconds;

@@ -24,7 +24,7 @@ def is_available() -> bool:
 
 
 @functools.cache
-def install(package: str, dependencies: bool = True) -> Path:
+def install(package: str, dependencies: bool = True, *beside: str) -> Path:
     """The package's program. Needs the network only the first time, and is missing without it."""
     name, _, version = package.partition("=")
     prefix = CACHE / f"conda-{name}-{version}"
@@ -34,6 +34,12 @@ def install(package: str, dependencies: bool = True) -> Path:
         if not any((prefix / "conda-meta").glob(f"{name}-{version}-*.json")):
             subprocess.run(["micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
                             "--channel", "conda-forge", *([] if dependencies else ["--no-deps"]),
-                            package],
+                            package, *beside],
                            stdin=subprocess.DEVNULL, umask=0o022, check=False)
     return prefix / "bin" / name
+
+
+def install_podman() -> Path:
+    """The prefix with podman, its helpers and Docker's clients."""
+    return install("podman=5.8.2", True, "crun=1.27", "aardvark-dns=1.16.0", "docker-cli=29.5.2",
+                   "docker-compose=5.5.1", "docker-buildx=0.34.1").parents[1]
