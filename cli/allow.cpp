@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cli/command.hpp"
+#include "config/policy/operation.hpp"
 #include "runtime/approvals/rule_change.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -28,12 +29,18 @@ bool is_method_list(const std::string& word) {
          word.find(' ') == word.npos;
 }
 
-/// Methods that were typed without quotes belong to the word after them.
+/// A host may be called "tool", but its port is a number.
+bool is_operation(const std::string& word) {
+  return config::api_of(word) && !sys::parse_number(word.substr(word.find(':') + 1));
+}
+
+/// Methods that were typed without quotes belong to the word after them, and operations to the one
+/// before.
 std::vector<std::string> rules_in(const std::vector<std::string>& words) {
   std::vector<std::string> rules;
   bool continues = false;
   for (const std::string& word : words) {
-    if (continues) {
+    if (continues || (!rules.empty() && is_operation(word))) {
       rules.back() += " " + word;
     } else {
       rules.push_back(word);
@@ -62,9 +69,10 @@ void declare(Command& command) {
   command.flag("--once", options->once, "Do not save it: it lasts until the live runs end");
   command.flag("--remove", options->remove, "Take the rule back");
   command.words("RULE", options->words, 1, 1000,
-                "[METHODS ]HOST[:PORT][/PATH], a URL or a @preset");
+                "[METHODS ]HOST[:PORT][/PATH][ KIND:PATTERN], a URL or a @preset");
   command.example(fmt::format("devbox {} api.example.com", name(list)));
   command.example(fmt::format("devbox {} --once 'POST example.com/upload/**'", name(list)));
+  command.example(fmt::format("devbox {} 'mcp.example.com/mcp tool:list_*'", name(list)));
   command.example(fmt::format("devbox {} --remove api.example.com", name(list)));
   command.action([options] { return change(list, *options); });
 }

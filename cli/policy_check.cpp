@@ -69,11 +69,27 @@ std::vector<std::string> words_of(std::string_view line) {
   return words;
 }
 
+/// Takes the operations off the end of `words`, in the log's spelling.
+std::string take_operations(std::vector<std::string>& words) {
+  std::string operations;
+  for (; words.size() > 1 && config::api_of(words.back()); words.pop_back())
+    operations.insert(0, config::parse_operation(words.back()) + (operations.empty() ? "" : " "));
+  return operations;
+}
+
 int check(Options options) {
-  const auto words = options.words.size() == 1 ? words_of(options.words[0]) : options.words;
-  if (words.empty() || words.size() > 2) throw sys::Error("give a URL, or a method and a URL");
-  const Url url = parse_url(sys::trim(words.back()));
-  std::string method = words.size() == 2 ? words[0] : "GET";
+  auto words = options.words.size() == 1 ? words_of(options.words[0]) : options.words;
+  const std::string operations = take_operations(words);
+  if (words.empty() || words.size() > 2)
+    throw sys::Error("give a URL, or a method and a URL",
+                     "operations, such as tool:NAME, follow it");
+  Url url = parse_url(sys::trim(words.back()));
+  if (config::api_of(operations) == config::Api::git &&
+      !url.target.ends_with(config::push_endpoint)) {
+    if (url.target.ends_with('/')) url.target.pop_back();
+    url.target += config::push_endpoint;
+  }
+  std::string method = words.size() == 2 ? words[0] : operations.empty() ? "GET" : "POST";
   for (char& c : method) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
   if (method.empty() || method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") != method.npos) {
     throw sys::Error("the word before the URL is not an HTTP method",
@@ -85,11 +101,14 @@ int check(Options options) {
   const auto settings = config::load_settings(config::Locations::discover(), options.request);
   for (const std::string& note : settings.notes) say(note);
   const config::NetworkPolicy policy(settings.network);
-  config::Access access{url.protocol, url.host, url.port, method, url.target};
+  config::Access access{url.protocol, url.host,   url.port,
+                        method,       url.target, config::Operations::named(operations, method)};
   // Without fields there is nothing to refuse.
   const auto lines = std::get<0>(proxy::overridden_lines(method, url.target, {}));
   if (!lines.empty()) access.method = proxy::worst_line(lines, access, policy).method;
   const config::Verdict verdict = evaluate_any(policy, access);
+  if (operations.empty() && !verdict.allowed && !policy.apis_at(access).empty())
+    say("rules for this URL go by operation: name one after it, such as tool:NAME");
 
   const config::Unknown unknown =
       verdict.reason == config::Reason::no_rule && url.protocol != Protocol::udp
@@ -132,8 +151,10 @@ void declare_policy_check(Command& command) {
   command.option("--command", "COMMAND", options->command,
                  "Check for this command, such as 'npm install'");
   command.flag("--json", options->json, "Print the verdict as one JSON object");
-  command.words("REQUEST", options->words, 1, 2, "[METHOD] URL. Exits 0 for allow and 1 for deny");
+  command.words("REQUEST", options->words, 1, 1000,
+                "[METHOD] URL [KIND:NAME...]. Exits 0 for allow and 1 for deny");
   command.example("devbox policy check POST https://api.example.com/v1/upload");
+  command.example("devbox policy check https://github.com/acme/shop.git push:main");
   command.example("devbox policy check --profile claude tcp://github.com:22");
   command.action([options] { return check(*options); });
 }

@@ -23,7 +23,8 @@ class Changes {
  public:
   void add(const audit::Record& record, std::string_view why) {
     constexpr std::size_t most_lines = 10'000;
-    const std::string request = record.method + " " + origin_of(record) + record.path;
+    const std::string request =
+        record.method + " " + origin_of(record) + record.path + " " + record.operation;
     const std::string line = fmt::format("{}  ({})", sys::trim(request), why);
     auto& counts = record.allowed ? now_denied_ : now_allowed_;
     counts[counts.size() < most_lines || counts.contains(line) ? line : "(others)"] += record.count;

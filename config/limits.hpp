@@ -133,6 +133,22 @@ inline constexpr std::size_t package_index_versions = 200'000;
 inline constexpr std::size_t package_dates = 500'000;
 inline constexpr seconds package_index_time{120};
 
+/// A body that an operation rule reads, decoded. Of a push, the part ahead of the pack.
+inline constexpr std::size_t operation_body_bytes = 8 << 20;
+/// Without such a rule, the log names the operations of a body up to this size.
+inline constexpr std::size_t watched_body_bytes = 64 << 10;
+/// The different operations of one request, one's name, and all their names.
+inline constexpr std::size_t operations = 10'000;
+inline constexpr std::size_t operation_name_bytes = 300;
+inline constexpr std::size_t operation_list_bytes = 512 << 10;
+/// The values in the top levels of a request's JSON.
+inline constexpr std::size_t operation_json_values = 100'000;
+inline constexpr std::size_t graphql_depth = 128;
+/// The work for the root fields of one request, their arguments and the fragments that hold them.
+inline constexpr std::size_t graphql_steps = 20'000;
+/// A larger answer to `tools/list` keeps all its tools.
+inline constexpr std::size_t tool_list_bytes = 4 << 20;
+
 inline constexpr seconds resolve_time{5};
 inline constexpr seconds connect_time{10};
 inline constexpr seconds head_time{30};

@@ -1,6 +1,8 @@
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
+find_package(simdjson REQUIRED)
 
-devbox_folder(proxy devbox_audit devbox_certs Boost::url OpenSSL::SSL PkgConfig::nghttp2)
+devbox_folder(proxy devbox_audit devbox_certs Boost::url OpenSSL::SSL PkgConfig::nghttp2
+              simdjson::simdjson)
 target_link_libraries(devbox_proxy PUBLIC asio_settings)
 # Beast is compiled once, in http1/head_parser.cpp.
 target_compile_definitions(devbox_proxy PUBLIC BOOST_BEAST_SEPARATE_COMPILATION)

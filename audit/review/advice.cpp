@@ -14,9 +14,15 @@ using config::Protocol;
 using config::Reason;
 
 bool is_about_destination(std::string_view reason) {
-  constexpr std::array of_policy{
-      Reason::deny_rule,      Reason::telemetry,       Reason::no_rule,         Reason::mode,
-      Reason::ambiguous_path, Reason::not_inspectable, Reason::private_address, Reason::max_allow};
+  constexpr std::array of_policy{Reason::deny_rule,
+                                 Reason::telemetry,
+                                 Reason::no_rule,
+                                 Reason::mode,
+                                 Reason::ambiguous_path,
+                                 Reason::not_inspectable,
+                                 Reason::private_address,
+                                 Reason::max_allow,
+                                 Reason::unreadable_operation};
   return std::ranges::any_of(of_policy, [&](Reason known) { return name(known) == reason; }) ||
          reason == reasons::asked || reason == reasons::unanswered || reason == reasons::judged ||
          reason == reasons::judge_failed;
@@ -44,7 +50,11 @@ config::Access PastAccess::access() const {
   // A record that counts a flood has neither.
   const std::string_view method = record_->method;
   const std::string_view path = record_->path;
-  return {protocol_, host_, port, method.empty() ? "GET" : method, path.empty() ? "/" : path};
+  config::Access access{protocol_, host_, port, method.empty() ? "GET" : method,
+                        path.empty() ? "/" : path};
+  if (record_->reason != name(Reason::unreadable_operation))
+    access.operations = config::Operations::named(record_->operation, access.method);
+  return access;
 }
 
 config::Verdict PastAccess::judged_by(const config::NetworkPolicy& policy) const {

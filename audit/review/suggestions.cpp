@@ -74,10 +74,34 @@ void Suggestions::Node::list(const std::string& path,
     child.list(fmt::format("{}/{}", path, segment), paths);
 }
 
+bool Suggestions::add_operations(const config::Access& access, std::uint64_t count) {
+  const std::string place = config::api_of(access.operations.words) ? endpoint_for(access) : "";
+  if (place.empty() || access.operations.read.empty()) return false;
+  const std::string scheme = access.protocol == config::Protocol::http ? "http://" : "https://";
+  const auto with_scheme = [&](const std::string& rule) {
+    return rule.starts_with('@') || rule.starts_with("GET,") ? rule : scheme + rule;
+  };
+  Endpoint& endpoint = endpoints_[scheme + place];
+  const std::vector<std::string_view> words = access.operations.significant();
+  if (words.empty()) {
+    const bool is_push = config::api_of(access.operations.words) == config::Api::git;
+    endpoint.handshakes += count;
+    endpoint.rule = with_scheme(is_push ? hint_for(access, false) : place);
+  }
+  config::Access one = access;
+  for (const std::string_view word : words) {
+    one.operations.words = word;
+    whole_[with_scheme(hint_for(one, true))] += count;
+    endpoint.has_operations = true;
+  }
+  return true;
+}
+
 void Suggestions::add(const config::Access& access, std::uint64_t count) {
   const auto preset = std::ranges::find_if(presets_, [&](const Preset& candidate) {
     return candidate.policy->evaluate(access).allowed;
   });
+  if (preset == presets_.end() && add_operations(access, count)) return;
   const std::string host = rule_for(access, false);
   const std::string hint = preset != presets_.end() ? preset->name : hint_for(access, false);
   if (preset != presets_.end() || hint.starts_with("@github-push") || access.method.empty()) {
@@ -101,6 +125,9 @@ void Suggestions::add(const config::Access& access, std::uint64_t count) {
 
 std::map<std::string, std::uint64_t> Suggestions::rules() const {
   std::map<std::string, std::uint64_t> rules = whole_;
+  for (const auto& [place, endpoint] : endpoints_) {
+    if (!endpoint.has_operations) rules[endpoint.rule] += endpoint.handshakes;
+  }
   for (const auto& [start, tree] : trees_) tree.list(start, rules);
   return rules;
 }

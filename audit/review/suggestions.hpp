@@ -11,8 +11,8 @@
 
 namespace devbox::audit {
 
-/// Works out rules that allow the accesses it is given, and no other scheme, method or path. A `*`
-/// stands for an id, a secret, or one of many names in the same place.
+/// Works out rules that allow the accesses it is given, and no other scheme, method, path or
+/// operation. A `*` stands for an id, a secret, or one of many names in the same place.
 class Suggestions {
  public:
   struct Preset {
@@ -43,7 +43,18 @@ class Suggestions {
     bool is_general = false;
   };
 
+  /// Whether `access` has operations, and has been counted by them.
+  bool add_operations(const config::Access& access, std::uint64_t count);
+
+  /// The requests to one MCP or GraphQL endpoint, or the pushes to one repository.
+  struct Endpoint {
+    bool has_operations = false;  ///< Their rules cover its handshake too.
+    std::uint64_t handshakes = 0;
+    std::string rule;  ///< For a handshake that led to nothing.
+  };
+
   std::vector<Preset> presets_;
+  std::map<std::string, Endpoint> endpoints_;
   std::map<std::string, std::uint64_t> whole_;
   std::map<std::string, Node> trees_;  ///< By methods and origin, as a rule starts.
   std::uint64_t left_out_ = 0;

@@ -244,7 +244,7 @@ EntryReader::Outcome EntryReader::read_program(Json& entry, Role role, const std
   if (!file_.exposed) {
     for_each_string(entry, [&](std::string& text) { pass_plain_variables(text); });
     allow_registry(program, grants_);
-    if (server) grants_.allow(with_posts(*server, entry));
+    if (server) grants_.allow_server(with_posts(*server, entry));
   }
   using Reference = AgentSetup::Reference;
   setup_.references.push_back({role == Role::hook ? Reference::Kind::hook : Reference::Kind::server,
@@ -278,7 +278,7 @@ EntryReader::Outcome EntryReader::read_remote(Json& entry, std::string& url, Rol
     const bool as_openai = text_of(entry, "requires_openai_auth") == "true";
     grants_.add_model_api(*endpoint, as_openai ? "api.openai.com" : "");
   } else {
-    grants_.allow(with_posts(*endpoint, entry));
+    grants_.allow_server(with_posts(*endpoint, entry));
     if (has_login(address)) {
       return {Obstacle{"its login is the host's",
                        "give it a token in a header, or log in to it inside, where that stays"}};

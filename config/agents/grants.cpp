@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "config/agents/tree.hpp"
+#include "config/policy/operation_rules.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -59,6 +60,10 @@ void AgentGrants::allow(const Endpoint& endpoint) {
   Rule below = endpoint.rule;
   below.path += below.path.ends_with('/') ? "**" : "/**";
   allow(below.canonical());
+}
+
+void AgentGrants::allow_server(const Endpoint& endpoint) {
+  if (!is_narrowed(endpoint.rule, Api::mcp, settings_.network.allow)) allow(endpoint);
 }
 
 std::optional<Obstacle> AgentGrants::closed_port(const Endpoint& endpoint) const {

@@ -38,6 +38,8 @@ class AgentGrants {
   void allow(std::string rule);
   /// Allows the URL and all below it. One on the host's loopback needs the user's own word.
   void allow(const Endpoint& endpoint);
+  /// The same for an MCP server, unless the policy names its tools.
+  void allow_server(const Endpoint& endpoint);
   std::optional<Obstacle> closed_port(const Endpoint& endpoint) const;
   /// Makes `endpoint` an API of the agent's. If it stands in for the host `usual`, it gets the
   /// credentials that are bound there.

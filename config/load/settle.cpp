@@ -7,6 +7,7 @@
 
 #include "config/load/base_urls.hpp"
 #include "config/policy/host_ports.hpp"
+#include "config/policy/operation_rules.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -92,6 +93,17 @@ void note_loopback_rules(Draft& draft) {
   }
 }
 
+/// `--with github` opens all of GitHub's API only for a policy that names none of its operations.
+void settle_operations(Draft& draft) {
+  std::vector<Rule>& allow = draft.network.allow;
+  const auto whole_api = std::ranges::find_if(allow, [](const Rule& rule) {
+    return rule.source.starts_with("--with github") && !rule.is_from_preset();
+  });
+  if (whole_api != allow.end() && is_narrowed(*whole_api, Api::graphql, allow))
+    allow.erase(whole_api);
+  std::ranges::move(notes_on_wider_rules(allow), std::back_inserter(draft.notes));
+}
+
 template <typename Item>
 void drop_repeats(std::vector<Item>& items) {
   std::unordered_set<Item> seen;
@@ -106,6 +118,7 @@ Settings settle(Draft draft, const Locations& locations, const Overrides& flags)
   draft.env.may_pass = std::ranges::count(draft.forbidden, "env") == 0;
   note_idle_flags(draft, flags);
   note_loopback_rules(draft);
+  settle_operations(draft);
   note_closed_base_urls(draft);
   drop_repeats(draft.network.host_ports);
   drop_repeats(draft.network.publish);

@@ -1,6 +1,7 @@
 #include "config/policy/hints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -9,8 +10,10 @@
 
 #include "config/data/builtin.hpp"
 #include "config/json.hpp"
+#include "config/limits.hpp"
 #include "config/policy/network_policy.hpp"
 #include "config/policy/path_readings.hpp"
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -71,7 +74,7 @@ std::vector<Rule> fixed_rules(std::string_view name) {
   const Document document(std::string(name), std::string(find_builtin("presets", name)->text));
   const Json* network = document.root().find("network");
   const Json* allow = network != nullptr ? network->find("allow") : nullptr;
-  if (allow == nullptr) return {};
+  if (allow == nullptr || document.source().find("{repository}") != std::string::npos) return {};
   constexpr std::string_view registry = "{registry}";
   std::vector<Rule> rules;
   for (const Json& item : allow->items) {
@@ -110,6 +113,20 @@ std::string_view pushed_repository(const Access& access) {
   return {};
 }
 
+/// A rule for very many operations keeps the first of them.
+std::string shortened(std::string rule) {
+  rule.resize(std::min(rule.find(' ', limits::logged_text_bytes), rule.size()));
+  return rule;
+}
+
+/// `@github-pr`, for the query with which gh starts on a repository.
+std::string pull_request_preset(const Access& access, const std::vector<std::string_view>& words) {
+  constexpr std::string_view start = "graphql:query.repository/";
+  if (access.host.text() != "api.github.com" || words.size() != 1 || !words[0].starts_with(start))
+    return {};
+  return fmt::format("@github-pr:{}", words[0].substr(start.size()));
+}
+
 }  // namespace
 
 std::string without_ids(std::string_view path) {
@@ -123,26 +140,56 @@ std::string without_ids(std::string_view path) {
   return pattern;
 }
 
+std::string endpoint_for(const Access& access) {
+  const std::string_view repository = pushed_repository(access);
+  std::string_view path = access.target.substr(0, access.target.find('?'));
+  if (!repository.empty()) path = repository;
+  if (!path.starts_with('/')) return {};
+  try {
+    const std::string spelled = spell_path(path, Stars::literal);
+    return Rule::parse(rule_for(access, false) +
+                       (repository.empty() ? without_ids(spelled) : spelled))
+        .canonical();
+  } catch (const sys::Error&) {
+    return {};
+  }
+}
+
 std::string plain_hint_for(const Access& access, bool narrow) {
+  std::vector<std::string_view> words = access.operations.significant();
+  // A rule for the bare path would hide that it allows every tool.
+  if (words.empty() && api_of(access.operations.words) == Api::mcp) words = {"tool:*"};
+  if (narrow && !words.empty()) {
+    const std::string endpoint = endpoint_for(access);
+    return fmt::format("{} {}", endpoint.empty() ? rule_for(access, false) : endpoint,
+                       fmt::join(words, " "));
+  }
   std::string text = rule_for(access, narrow);
   const std::size_t path = text.find('/', text.find(' '));
   return path == text.npos ? text : text.substr(0, path) + without_ids(text.substr(path));
 }
 
 std::string hint_for(const Access& access, bool narrow) {
+  const std::vector<std::string_view> words = access.operations.significant();
+  if (std::string preset = pull_request_preset(access, words); !preset.empty()) return preset;
   if (const std::string_view repository = pushed_repository(access); !repository.empty()) {
     const std::string host = rule_for(access, false);
-    if (host != "github.com" || std::ranges::count(repository, '/') != 2) {
+    const bool is_github = host == "github.com" && std::ranges::count(repository, '/') == 2;
+    const bool is_one_update = words.size() == 1 && words[0].starts_with("push:");
+    if (!words.empty() && !(is_github && is_one_update))
+      return shortened(plain_hint_for(access, true));
+    if (!is_github) {
       return fmt::format("GET,POST {}://{}{}/**", name(access.protocol), host, repository);
     }
     return fmt::format(
-        "@github-push:{}",
-        repository.substr(1, repository.size() - 1 - (repository.ends_with(".git") ? 4 : 0)));
+        "@github-push:{}{}",
+        repository.substr(1, repository.size() - 1 - (repository.ends_with(".git") ? 4 : 0)),
+        words.empty() ? "" : words[0].substr(words[0].find(':')));
   }
   for (const auto& [size, preset] : presets()) {
     if (preset.policy->evaluate(access).reason == Reason::allow_rule) return preset.name;
   }
-  return plain_hint_for(access, narrow);
+  return shortened(plain_hint_for(access, narrow));
 }
 
 }  // namespace devbox::config

@@ -3,67 +3,13 @@
 #include <algorithm>
 
 #include "config/policy/network_settings.hpp"
-#include "config/policy/path_readings.hpp"
-#include "config/policy/rule_index.hpp"
+#include "config/policy/operation_rules.hpp"
+#include "config/policy/rule_search.hpp"
 
 namespace devbox::config {
 namespace {
 
 using Sense = RuleIndex::Sense;
-
-Verdict by_rule(Reason reason, const Rule& rule) {
-  return {reason == Reason::allow_rule, reason, rule.text, rule.source};
-}
-
-bool is_web(const Access& access) {
-  return access.protocol == Protocol::http || access.protocol == Protocol::https;
-}
-
-std::string_view path_of(const Access& access) {
-  const std::string_view path = access.target.substr(0, access.target.find('?'));
-  return path.empty() ? "/" : path;
-}
-
-/// The denial that `list` has for `access`. One denied reading of the path is enough.
-std::optional<Verdict> find_denial(const RuleIndex& list, const Access& access) {
-  const RuleIndex::Outlook outlook = list.look_up(access);
-  if (outlook.match != nullptr) return by_rule(Reason::deny_rule, *outlook.match);
-  if (!is_web(access) && outlook.partial != nullptr) {
-    return by_rule(Reason::not_inspectable, *outlook.partial);
-  }
-  const std::string_view path = path_of(access);
-  if (outlook.by_path == nullptr || path == "*") return std::nullopt;
-  const auto denial_of = [&](std::string_view reading) {
-    const Rule* rule = list.match_path(access, reading, true);
-    return rule != nullptr ? std::optional(by_rule(Reason::deny_rule, *rule)) : std::nullopt;
-  };
-  if (is_plain_path(path)) return denial_of(path);
-  const auto readings = path_readings(path, Stars::literal);
-  if (!readings) return by_rule(Reason::ambiguous_path, *outlook.by_path);
-  for (const std::string& reading : *readings) {
-    if (const auto denial = denial_of(reading)) return denial;
-  }
-  return std::nullopt;
-}
-
-/// What the allow rules make of `access`. Every reading of the path needs one.
-Verdict find_permission(const RuleIndex& list, const Access& access) {
-  const RuleIndex::Outlook outlook = list.look_up(access);
-  if (outlook.match != nullptr) return by_rule(Reason::allow_rule, *outlook.match);
-  const Verdict none{false, Reason::no_rule, {}, {}, outlook.partial != nullptr};
-  if (outlook.by_path == nullptr) return none;
-  const std::string_view path = path_of(access);
-  const bool plain = is_plain_path(path);
-  const Rule* rule = plain ? list.match_path(access, path, true)
-                           : list.match_path(access, spell_path(path, Stars::literal), true);
-  if (rule == nullptr) return none;
-  if (plain) return by_rule(Reason::allow_rule, *rule);
-  const auto readings = path_readings(path, Stars::literal);
-  const bool all = readings && std::ranges::all_of(*readings, [&](const std::string& reading) {
-                     return list.match_path(access, reading, false) != nullptr;
-                   });
-  return by_rule(all ? Reason::allow_rule : Reason::ambiguous_path, *rule);
-}
 
 /// The paths that presets leave out of the hosts that they allow.
 std::vector<Rule> preset_exceptions(const NetworkSettings& settings) {
@@ -93,6 +39,26 @@ std::optional<Verdict> find_telemetry(const RuleIndex& list, const Access& acces
   return denial;
 }
 
+/// One list of rules, with and without operations.
+struct RuleList {
+  RuleList(std::span<const Rule> rules, Sense sense)
+      : plain(rules, sense), operations(rules, sense) {}
+
+  std::optional<Verdict> denial(const Access& access) const {
+    const auto verdict = find_denial(plain, access);
+    return verdict || operations.empty() ? verdict : operations.find_denial(access);
+  }
+
+  Verdict permission(const Access& access) const {
+    const Verdict verdict = find_permission(plain, access);
+    if (verdict.allowed || operations.empty()) return verdict;
+    return operations.find_permission(access).value_or(verdict);
+  }
+
+  RuleIndex plain;
+  OperationRules operations;
+};
+
 }  // namespace
 
 struct NetworkPolicy::Index {
@@ -103,11 +69,14 @@ struct NetworkPolicy::Index {
   Verdict evaluate_name(const Access& access) const {
     const Verdict verdict = evaluate_rules(access);
     const bool may_pass = verdict.allowed || verdict.reason == Reason::no_rule;
-    if (!ceiling || !may_pass || access.protocol == Protocol::dns ||
-        find_permission(*ceiling, access).allowed) {
-      return verdict;
-    }
-    return {false, Reason::max_allow, {}, settings->ceiling_source};
+    if (!ceiling || !may_pass || access.protocol == Protocol::dns) return verdict;
+    const Verdict within = ceiling->permission(access);
+    if (within.allowed) return verdict;
+    if (within.reason == Reason::unreadable_operation) return within;
+    return {.allowed = false,
+            .reason = Reason::max_allow,
+            .source = settings->ceiling_source,
+            .operation = within.operation};
   }
 
   Verdict evaluate_rules(const Access& access) const {
@@ -115,13 +84,13 @@ struct NetworkPolicy::Index {
       return {mode >= Mode::allow,   Reason::mode, {},
               settings->mode_source, false,        settings->highest_mode};
     }
-    if (const auto denial = find_denial(deny, access)) return *denial;
+    if (const auto denial = deny.denial(access)) return *denial;
     if (const auto excepted =
             exception_rules.empty() ? std::nullopt : find_telemetry(exceptions, access)) {
       const Verdict lifted = find_permission(lifting, access);
       return lifted.allowed ? lifted : *excepted;
     }
-    const Verdict permission = find_permission(allow, access);
+    const Verdict permission = allow.permission(access);
     if (permission.allowed) return permission;
     if (const Rule* rule = telemetry.look_up(access).match)
       return by_rule(Reason::telemetry, *rule);
@@ -157,14 +126,14 @@ struct NetworkPolicy::Index {
 
   std::shared_ptr<const NetworkSettings> settings;
   Mode mode = settings->mode;
-  RuleIndex allow{settings->allow, Sense::allow};
-  RuleIndex deny{settings->deny, Sense::deny};
+  RuleList allow{settings->allow, Sense::allow};
+  RuleList deny{settings->deny, Sense::deny};
   RuleIndex telemetry{settings->deny, Sense::deny, true};
   std::vector<Rule> exception_rules = preset_exceptions(*settings);
   std::vector<Rule> lifting_rules = rules_lifting(exception_rules, *settings);
   RuleIndex exceptions{exception_rules, Sense::deny, true};
   RuleIndex lifting{lifting_rules, Sense::allow};
-  std::optional<RuleIndex> ceiling;
+  std::optional<RuleList> ceiling;
 };
 
 NetworkPolicy::NetworkPolicy(NetworkSettings settings)
@@ -195,8 +164,9 @@ Verdict NetworkPolicy::evaluate(const Access& access) const {
 Verdict NetworkPolicy::evaluate_address(const Access& access, const Address& address,
                                         bool own) const {
   const Host host(address);
-  const Access direct{access.protocol, host, access.port, access.method, access.target};
-  if (const auto denial = find_denial(index_->deny, direct)) return *denial;
+  const Access direct{access.protocol, host,          access.port,
+                      access.method,   access.target, access.operations};
+  if (const auto denial = index_->deny.denial(direct)) return *denial;
   Verdict named = index_->evaluate_name(access);
   if ((own || special_kind(address)) && !index_->is_granted(access, named, address, own)) {
     return {false, Reason::private_address};
@@ -206,9 +176,17 @@ Verdict NetworkPolicy::evaluate_address(const Access& access, const Address& add
   return named;
 }
 
+ApiSet NetworkPolicy::apis_at(const Access& access) const {
+  ApiSet apis;
+  index_->deny.operations.add_apis(access, apis);
+  index_->allow.operations.add_apis(access, apis);
+  if (index_->ceiling) index_->ceiling->operations.add_apis(access, apis);
+  return apis;
+}
+
 bool NetworkPolicy::admits_http(const Host& host, std::uint16_t port) const {
   const auto admits = [&](Protocol protocol) {
-    const RuleIndex::Outlook outlook = index_->allow.look_up({protocol, host, port});
+    const RuleIndex::Outlook outlook = index_->allow.plain.look_up({protocol, host, port});
     return outlook.partial != nullptr ||
            (outlook.match != nullptr && outlook.match->scheme != Rule::Scheme::tcp);
   };

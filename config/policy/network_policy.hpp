@@ -28,6 +28,10 @@ class NetworkPolicy {
   /// ranges, the grants and the denies. `own` says that the address is one of this machine's.
   Verdict evaluate_address(const Access& access, const Address& address, bool own) const;
 
+  /// The APIs of the operation rules for this method and path. Where the verdict is
+  /// `unreadable_operation`, the request has to be read as these and evaluated again.
+  ApiSet apis_at(const Access& access) const;
+
   /// Whether a rule other than a tunnel's allows some HTTP or HTTPS request to this host and port.
   bool admits_http(const Host& host, std::uint16_t port) const;
 

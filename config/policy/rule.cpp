@@ -7,6 +7,7 @@
 #include <array>
 
 #include "config/limits.hpp"
+#include "config/policy/operation.hpp"
 #include "config/policy/path_readings.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -19,7 +20,8 @@ using Scheme = Rule::Scheme;
 using sys::Error;
 
 constexpr Text grammar =
-    "write [METHODS ]HOST[:PORT][/PATH], tcp://HOST:PORT, udp://ADDRESS:PORT or @preset";
+    "write [METHODS ]HOST[:PORT][/PATH][ KIND:PATTERN], tcp://HOST:PORT, udp://ADDRESS:PORT or "
+    "@preset";
 
 /// IANA's registry, less CONNECT, which is evaluated by what it carries, and caches' PURGE.
 constexpr Text known_methods =
@@ -53,6 +55,39 @@ std::vector<std::string> parse_methods(Text text) {
   return methods;
 }
 
+bool are_methods(Text word) try {
+  parse_methods(word);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+/// Takes the words after the destination off `text`. A host may be called "tool" too, so the
+/// destination is the first word that is no method.
+std::vector<std::string> take_operations(Text& text) {
+  constexpr Text blanks = " \t";
+  std::size_t end = text.find_first_of(blanks);
+  for (std::size_t start = 0; end != Text::npos && are_methods(text.substr(start, end - start));) {
+    start = end + 1;
+    end = text.find_first_of(blanks, start);
+  }
+  if (end == Text::npos) return {};
+  const Text first = sys::trim(text.substr(end));
+  const bool has_host = text.substr(0, end).find_first_of(".:/") != Text::npos;
+  if (!api_of(first) && !(has_host && first.find(':') != Text::npos)) return {};
+  std::string words(text.substr(end));
+  std::ranges::replace(words, '\t', ' ');
+  text = text.substr(0, end);
+  std::vector<std::string> operations;
+  for (const Text word : sys::split(words, ' ')) {
+    if (word.empty()) continue;
+    operations.push_back(parse_operation(word));
+    if (api_of(word) != api_of(operations.front()))
+      throw Error("the operations are of different protocols", "write a rule for each protocol");
+  }
+  return operations;
+}
+
 Scheme take_scheme(Text& text) {
   const std::size_t end = text.find("://");
   if (end == Text::npos || text.find('/') < end) return Scheme::any;
@@ -71,6 +106,8 @@ Authority parse_authority(Text text) {
     throw Error("a rule takes no user name or password",
                 "leave out the part up to @; for git over ssh write tcp://HOST:22");
   }
+  if (api_of(text) && !Authority::parse(text))
+    throw Error("an operation needs a destination before it", "write HOST[/PATH] KIND:PATTERN");
   if (text.find('*') != Text::npos) {
     throw Error("the only wildcard in a host is a leading \"*.\"",
                 "write *.example.org, or use the mode \"all\" for every public host");
@@ -119,9 +156,20 @@ void refuse_range(Text text) {
 
 void check_parts_agree(const Rule& rule) {
   const bool tunnel = rule.scheme == Scheme::tcp || rule.scheme == Scheme::udp;
-  if (tunnel && (!rule.methods.empty() || !rule.path.empty())) {
-    throw Error("tcp:// and udp:// are not inspected, so they take no methods or path",
-                "leave those out, or leave out the scheme");
+  if (tunnel && (!rule.methods.empty() || !rule.path.empty() || !rule.operations.empty())) {
+    throw Error(
+        "tcp:// and udp:// are not inspected, so they take no methods or path, and no operation",
+        "leave those out, or leave out the scheme");
+  }
+  if (!rule.operations.empty() && api_of(rule.operations[0]) == Api::git && !rule.methods.empty() &&
+      std::ranges::count(rule.methods, "POST") == 0) {
+    throw Error("git pushes with POST", "leave out the methods");
+  }
+  // `OperationRules` makes longer patterns of it.
+  if (!rule.operations.empty() && rule.path.size() > limits::pattern_bytes / 2) {
+    throw Error(fmt::format("the path before an operation is longer than {} bytes",
+                            limits::pattern_bytes / 2),
+                "shorten it with * or **");
   }
   if (rule.scheme == Scheme::udp && !rule.host.address()) {
     throw Error("udp:// takes an address, not a name", "write udp://ADDRESS:PORT");
@@ -136,6 +184,7 @@ void check_parts_agree(const Rule& rule) {
 Rule Rule::parse(Text text) {
   text = sys::trim(text);
   if (text.empty()) throw Error("the rule is empty", std::string(grammar));
+  std::vector<std::string> operations = take_operations(text);
   const std::size_t start = std::max(text.rfind(' ') + 1, text.rfind('\t') + 1);
   std::vector<std::string> methods = parse_methods(text.substr(0, start));
   Text rest = text.substr(start);
@@ -152,8 +201,10 @@ Rule Rule::parse(Text text) {
             .port = authority.port,
             .methods = std::move(methods),
             .path = parse_path(rest.substr(path_start)),
+            .operations = std::move(operations),
             // A pasted query may hold a token, and the text goes into the log.
             .text = std::string(text.substr(0, query_start(text)))};
+  for (const std::string& operation : rule.operations) (rule.text += ' ') += operation;
   check_parts_agree(rule);
   // An empty port or query may have hidden it, and the rule is saved without those.
   if (scheme == Scheme::any && !rule.port && rule.host.address())
@@ -169,7 +220,18 @@ bool Rule::covers(const Host& other) const {
          name[name.size() - size - 1] == '.';
 }
 
+std::string Rule::example_path() const {
+  if (operations.empty() || api_of(operations[0]) != Api::git || path.ends_with(push_endpoint))
+    return path.empty() ? "/" : path;
+  return path.substr(0, path.find_last_not_of('/') + 1).append(push_endpoint);
+}
+
 std::string Rule::canonical() const {
+  return fmt::format("{}{}{}", destination(), operations.empty() ? "" : " ",
+                     fmt::join(operations, " "));
+}
+
+std::string Rule::destination() const {
   constexpr std::array schemes = {"", "http://", "https://", "tcp://", "udp://"};
   return fmt::format("{}{}{}{}{}{}{}", fmt::join(methods, ","), methods.empty() ? "" : " ",
                      schemes[static_cast<std::size_t>(scheme)], subdomains ? "*." : "",

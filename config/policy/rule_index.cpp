@@ -66,6 +66,11 @@ const RuleIndex::Ports* RuleIndex::ports_of(const Name& name) const {
 }
 
 void RuleIndex::add(Site& site, const Rule& rule) const {
+  if (!rule.operations.empty()) {
+    if (std::ranges::count(site.with_operations, rule.scheme, &Rule::scheme) == 0)
+      site.with_operations.push_back(&rule);
+    return;
+  }
   auto& list = rule.path.empty() ? site.pathless : site.with_path;
   const bool repeated = std::ranges::any_of(list, [&](const Rule* other) {
     return other->scheme == rule.scheme && (!rule.path.empty() || other->methods == rule.methods);
@@ -138,6 +143,9 @@ RuleIndex::Outlook RuleIndex::look_up(const Access& access) const {
         return true;
       }
       outlook.partial = rule;
+    }
+    for (const Rule* rule : site.with_operations) {
+      if (reaches(*rule, access)) outlook.partial = rule;
     }
     for (const Rule* rule : site.with_path) {
       if (reaches(*rule, access)) outlook.partial = outlook.by_path = rule;

@@ -31,7 +31,7 @@ class RuleIndex {
   /// What the list says of an access before its path is looked at.
   struct Outlook {
     const Rule* match = nullptr;    ///< Matches whatever the path is.
-    const Rule* partial = nullptr;  ///< Covers the host and port for some methods or paths.
+    const Rule* partial = nullptr;  ///< Covers the host and port for some requests.
     const Rule* by_path = nullptr;  ///< Covers them for some paths: `match_path` has a say.
   };
   Outlook look_up(const Access& access) const;
@@ -50,7 +50,8 @@ class RuleIndex {
   /// The rules of one host, or wildcard, and port.
   struct Site {
     std::vector<const Rule*> pathless;
-    std::vector<const Rule*> with_path;  ///< One for each scheme.
+    std::vector<const Rule*> with_path;        ///< One for each scheme.
+    std::vector<const Rule*> with_operations;  ///< The same. `OperationRules` matches these.
     /// Each pattern is filed under a word that every matching path has, if there is one.
     std::unordered_map<std::uint64_t, Patterns> by_word;
     Patterns wordless;

@@ -63,6 +63,7 @@ std::string_view name(Reason reason) {
     case Reason::mode: return "mode";
     case Reason::ambiguous_path: return "ambiguous_path";
     case Reason::not_inspectable: return "not_inspectable";
+    case Reason::unreadable_operation: return "unreadable_operation";
     case Reason::max_allow: return "max_allow";
     case Reason::private_address: return "private_address";
   }
@@ -85,7 +86,9 @@ std::string rule_for(const Access& access, bool narrow) {
 }
 
 std::string explain(const Access& access, const Verdict& verdict) {
-  const std::string host = authority(access);
+  const std::string host = verdict.operation.empty()
+                               ? authority(access)
+                               : fmt::format("{} on {}", verdict.operation, authority(access));
   const std::string where = verdict.source.empty() ? "" : fmt::format(" ({})", verdict.source);
   const std::string rule = fmt::format("the rule \"{}\"{}", verdict.rule, where);
   switch (verdict.reason) {
@@ -96,8 +99,10 @@ std::string explain(const Access& access, const Verdict& verdict) {
       return fmt::format("This is telemetry or other optional traffic to {}, denied by {}.", host,
                          rule);
     case Reason::no_rule:
-      return fmt::format("No rule allows {}{}.",
-                         verdict.partly_allowed ? "this method and path on " : "", host);
+      return fmt::format(
+          "No rule allows {}{}.",
+          verdict.partly_allowed && verdict.operation.empty() ? "this method and path on " : "",
+          host);
     case Reason::mode:
       return fmt::format("{} is {} by the network mode{}.", host,
                          verdict.allowed ? "allowed" : "denied", where);
@@ -105,9 +110,11 @@ std::string explain(const Access& access, const Verdict& verdict) {
       return fmt::format("{} could read this path in a way that gets past {}.", host, rule);
     case Reason::not_inspectable:
       return fmt::format("A tunnel to {} would hide its requests from {}.", host, rule);
+    case Reason::unreadable_operation:
+      return fmt::format("T{} must know what this request to {} does.", rule.substr(1), host);
     case Reason::max_allow:
-      return fmt::format("This request to {} lies beyond your organisation's max_allow{}.", host,
-                         where);
+      return fmt::format("{}{} lies beyond your organisation's max_allow{}.",
+                         verdict.operation.empty() ? "This request to " : "", host, where);
     case Reason::private_address:
       return fmt::format("{} is not at a public address, and no grant covers it.", host);
   }
@@ -132,6 +139,9 @@ std::string remedy(const Access& access, const Verdict& verdict) {
              "--remove RULE";
     case Reason::ambiguous_path:
       return "Send the path without dot segments, doubled slashes or escaped separators";
+    case Reason::unreadable_operation:
+      return "Send it in the protocol's plain form, or give that rule the path of the endpoint "
+             "alone";
     case Reason::max_allow: return "No flag or rule lifts that: ask its administrator";
     case Reason::private_address: return private_remedy(access);
   }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "config/policy/network_settings.hpp"
+#include "config/policy/operation.hpp"
 
 namespace devbox::config {
 
@@ -19,19 +20,21 @@ struct Access {
   std::uint16_t port;
   std::string_view method;  ///< HTTP only.
   std::string_view target;  ///< HTTP only: path and query as the client wrote them, or "*".
+  Operations operations = {};
 };
 
 enum class Reason {
   allow_rule,
   mode_all,  ///< Allowed: mode `all`, and no deny names it.
   deny_rule,
-  telemetry,        ///< Denied by a built-in rule, as expected.
-  no_rule,          ///< Denied because nothing allows it: the case that `unknown` decides.
-  mode,             ///< Denied: the mode has no egress.
-  ambiguous_path,   ///< Denied: an origin could read the path as one that is not allowed.
-  not_inspectable,  ///< Denied: a tunnel would hide the host's path or method denies.
-  max_allow,        ///< Denied: it lies beyond the organisation's ceiling.
-  private_address,  ///< Denied: the address is not public and has no grant.
+  telemetry,             ///< Denied by a built-in rule, as expected.
+  no_rule,               ///< Denied because nothing allows it: the case that `unknown` decides.
+  mode,                  ///< Denied: the mode has no egress.
+  ambiguous_path,        ///< Denied: an origin could read the path as one that is not allowed.
+  not_inspectable,       ///< Denied: a tunnel would hide the host's path or method denies.
+  unreadable_operation,  ///< Denied: a rule depends on operations that are not known.
+  max_allow,             ///< Denied: it lies beyond the organisation's ceiling.
+  private_address,       ///< Denied: the address is not public and has no grant.
 };
 
 /// The stable code that the log stores.
@@ -44,7 +47,8 @@ struct Verdict {
   std::string_view rule;        ///< The deciding rule as written (`@npm` for a preset's), or empty.
   std::string_view source;      ///< Where it is written: "FILE:LINE", "--allow", "profile claude".
   bool partly_allowed = false;  ///< Denied, but other methods or paths of the host are allowed.
-  Mode highest_mode = Mode::all;  ///< With `Reason::mode`: how far a flag could raise it.
+  Mode highest_mode = Mode::all;    ///< With `Reason::mode`: how far a flag could raise it.
+  std::string_view operation = {};  ///< The word of the access that was denied, if one was.
 };
 
 /// One sentence on why, naming the rule and its source.

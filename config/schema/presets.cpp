@@ -10,6 +10,7 @@
 #include "config/discover/registries.hpp"
 #include "config/guess.hpp"
 #include "config/limits.hpp"
+#include "config/policy/operation.hpp"
 #include "config/schema/merge.hpp"
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
@@ -19,6 +20,7 @@ namespace devbox::config {
 namespace {
 
 constexpr std::string_view repository_slot = "{repository}";
+constexpr std::string_view push_slot = "{push}";
 constexpr std::string_view registry_slot = "{registry}";
 
 std::string fill(std::string text, std::string_view slot, std::string_view content) {
@@ -30,7 +32,8 @@ std::string fill(std::string text, std::string_view slot, std::string_view conte
 }
 
 /// OWNER/REPO, with no character that could widen a rule.
-std::string read_repository(const Value& value, std::string_view name, std::string_view argument) {
+std::string read_repository(const Value& value, std::string_view name, std::string_view argument,
+                            bool takes_branches) {
   if (argument.ends_with('/')) argument.remove_suffix(1);
   if (argument.ends_with(".git")) argument.remove_suffix(4);
   const auto parts = sys::split(argument, '/');
@@ -40,10 +43,27 @@ std::string read_repository(const Value& value, std::string_view name, std::stri
                part.npos;
   };
   if (parts.size() != 2 || !std::ranges::all_of(parts, is_name)) {
-    value.fail(fmt::format("@{} needs one repository", name),
-               fmt::format("write @{}:OWNER/REPO", name));
+    value.fail(
+        fmt::format("@{} needs one repository", name),
+        fmt::format("write @{}:OWNER/REPO{}", name, takes_branches ? ", or add :BRANCHES" : ""));
   }
   return std::string(argument);
+}
+
+/// What follows OWNER/REPO and a colon in a preset's argument.
+std::optional<std::string> branches_in(std::string_view written) {
+  const std::size_t colon = written.find(':', written.find('/'));
+  return colon == written.npos ? std::nullopt
+                               : std::optional<std::string>(written.substr(colon + 1));
+}
+
+/// The end of a rule that limits it to `branches`, as it stands in a JSON string.
+std::string push_operation(const Value& value, const std::string& branches) try {
+  const std::string quoted = json_string(" " + parse_operation("push:" + branches));
+  return quoted.substr(1, quoted.size() - 2);
+} catch (const sys::Error& error) {
+  value.fail(fmt::format("bad branches in {}: {}", value.word(), error.what()),
+             "write one pattern after the repository, like OWNER/REPO:agent/*");
 }
 
 /// The organisation's directory comes first, and is the only one for its own rules.
@@ -101,8 +121,12 @@ Document open_preset(const Value& value) {
   }
   std::string text = preset->source();
   if (text.find(repository_slot) != text.npos) {
-    const std::string argument = written.substr(std::min(colon + 1, written.size()));
-    text = fill(text, repository_slot, read_repository(value, name, argument));
+    std::string argument = written.substr(std::min(colon + 1, written.size()));
+    const bool takes_branches = text.find(push_slot) != text.npos;
+    const auto branches = takes_branches ? branches_in(written) : std::nullopt;
+    if (branches) argument.resize(argument.size() - branches->size() - 1);
+    text = fill(text, push_slot, branches ? push_operation(value, *branches) : "");
+    text = fill(text, repository_slot, read_repository(value, name, argument, takes_branches));
   } else if (colon != written.size()) {
     value.fail(fmt::format("@{} takes no argument", name), fmt::format("write @{}", name));
   }
@@ -214,6 +238,7 @@ void allow_preset(Draft& draft, const Value& value) {
 
 void deny_preset(Draft& draft, const Value& value) {
   for (Rule& rule : expand(draft, value).network.allow) {
+    if (rule.operations.empty() && branches_in(value.word())) continue;
     rule.methods.clear();
     draft.network.deny.push_back(std::move(rule));
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "config/limits.hpp"
+#include "config/policy/operation.hpp"
 #include "config/schema/merge.hpp"
 #include "config/schema/untrusted.hpp"
 #include "config/trust/saved_rules.hpp"
@@ -25,6 +26,23 @@ Json nested(Json value, const std::vector<Text>& names) {
     value = Json{Json::Kind::object, {}, {std::move(value)}};
   }
   return value;
+}
+
+/// A rule that devbox adds by itself gives way to some allows with operations, and would come back
+/// without them. So such an allow restricts too, and counts as this deny. Empty for another.
+std::string implied_deny(Text allow) try {
+  constexpr const char* github_writes = "POST,PUT,PATCH,DELETE api.github.com";
+  if (sys::lowercase(sys::trim(allow)).starts_with("@github-pr:")) return github_writes;
+  if (sys::trim(allow).starts_with('@') || allow.find(':') == Text::npos) return {};
+  Rule rule = Rule::parse(allow);
+  const auto api = rule.operations.empty() ? std::nullopt : api_of(rule.operations[0]);
+  if (api == Api::graphql && rule.covers(*Host::parse("api.github.com"))) return github_writes;
+  if (api != Api::mcp) return {};
+  rule.methods.clear();
+  rule.operations = {"tool:*", "mcp:*"};
+  return rule.canonical();
+} catch (const sys::Error&) {
+  return {};
 }
 
 /// `place` leads from the root to `section`.
@@ -48,6 +66,13 @@ void collect(const Json& section, const std::vector<Text>& place, Policies& foun
   const Json* ports = network != nullptr ? network->find("publish") : nullptr;
   if (ports != nullptr && ports->kind == Json::Kind::array)
     found.push_back(nested(nested({Json::Kind::array}, {"network", "publish"}), place));
+  const Json* allows = network != nullptr ? network->find("allow") : nullptr;
+  if (allows == nullptr) return;
+  for (const Json& allow : allows->items) {
+    const Json deny{Json::Kind::string, implied_deny(allow.text)};
+    if (!deny.text.empty())
+      found.push_back(nested(nested({Json::Kind::array, {}, {deny}}, {"network", "deny"}), place));
+  }
 }
 
 Policies restrictions_of(const Json& root) {

@@ -9,7 +9,10 @@ namespace devbox::proxy {
 namespace {
 
 Failure denial(const RequestRecord& record, const config::Verdict& verdict) {
-  return {403, std::string(name(verdict.reason)), explain(record.access(), verdict),
+  std::string detail = explain(record.access(), verdict);
+  if (verdict.reason == config::Reason::unreadable_operation && !record.operation_problem().empty())
+    detail += fmt::format(" {}.", record.operation_problem());
+  return {403, std::string(name(verdict.reason)), std::move(detail),
           remedy(record.access(), verdict), std::string(verdict.rule)};
 }
 

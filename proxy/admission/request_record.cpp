@@ -56,7 +56,12 @@ void RequestRecord::log_progress() {
 }
 
 config::Access RequestRecord::access() const {
-  return {destination_->protocol, destination_->host, destination_->port, method_, target_};
+  return {destination_->protocol,
+          destination_->host,
+          destination_->port,
+          method_,
+          target_,
+          {read_apis_.empty() ? std::string_view() : operation_, read_apis_}};
 }
 
 audit::Attempt RequestRecord::attempt() const {
@@ -78,6 +83,13 @@ void RequestRecord::set_line(std::string_view method, std::string_view target) {
 void RequestRecord::set_operation(std::string operation) {
   operation_ = std::move(operation);
   operation_is_late_ = id_.has_value();
+  read_apis_ = {};
+}
+
+void RequestRecord::set_operations(config::Operations operations, std::string problem) {
+  if (!operations.words.empty()) set_operation(std::string(operations.words));
+  read_apis_ = operations.read;
+  operation_problem_ = std::move(problem);
 }
 
 void RequestRecord::fail(Failure failure) {

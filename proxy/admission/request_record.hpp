@@ -31,6 +31,9 @@ class RequestRecord : public OpenRecord {
   void set_line(std::string_view method, std::string_view target);
   /// Names what the request does, as words of the form `KIND:NAME`. At any time before the end.
   void set_operation(std::string operation);
+  /// The same for operations that the policy may rely on. `problem` says why some are missing.
+  void set_operations(config::Operations operations, std::string problem = {});
+  const std::string& operation_problem() const { return operation_problem_; }
   Traffic& traffic() { return traffic_; }
   /// Puts this in the record, in place of the verdict's reason, unless there is a failure.
   void note(std::string_view reason, std::string detail);
@@ -54,6 +57,8 @@ class RequestRecord : public OpenRecord {
   std::string method_;
   std::string target_;
   std::string operation_;
+  config::ApiSet read_apis_;
+  std::string operation_problem_;
   bool operation_is_late_ = false;  ///< The logged attempt lacks it.
   Clock::time_point start_ = Clock::now();
   std::optional<audit::Writer::Id> id_;  ///< Set once the attempt has gone to the log.

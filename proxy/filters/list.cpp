@@ -2,6 +2,7 @@
 
 #include "proxy/filters/capture.hpp"
 #include "proxy/filters/credentials.hpp"
+#include "proxy/filters/operations.hpp"
 #include "proxy/filters/token_refresh.hpp"
 
 namespace devbox::proxy {
@@ -28,6 +29,7 @@ std::vector<HeadFilter> filters_for(const Setup& setup) {
   }
   // After the credentials, which may blank a part of the target.
   filters.push_back(overrides_filter);
+  filters.push_back(operations_filter);
   return filters;
 }
 

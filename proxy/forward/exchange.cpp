@@ -151,7 +151,7 @@ class Forwarder {
 };
 
 /// Tells the client why its request failed, if it can still be told.
-Task<> answer_failure(const Request& request) {
+Task<> answer_failure(const Request& request, FilterChain& filters) {
   RequestRecord& record = request.record;
   HttpStream& downstream = *request.downstream;
   const Client& client = record.client();
@@ -162,6 +162,8 @@ Task<> answer_failure(const Request& request) {
     downstream.send({.kind = Part::failed, .failure = &failure});
     co_return;
   }
+  const bool answered = co_await filters.answer(failure);
+  if (answered) co_return;
   record.traffic().status = failure.status;
   send_refusal(downstream, request.head, record.known_destination(), failure,
                request.refusal_format);
@@ -204,6 +206,7 @@ Task<std::optional<Destination>> exchange(Client& client, HttpStream& downstream
   const bool is_path = destination != nullptr || request.target.starts_with('/');
   record.set_line(request.method, is_path ? request.target : std::string_view());
 
+  if (filters.precedes_policy()) co_await filters.before_policy();
   std::optional<Permit> permit;
   if (record.failure()) {
     co_await record.await_process(wakeup);
@@ -220,7 +223,7 @@ Task<std::optional<Destination>> exchange(Client& client, HttpStream& downstream
     if (!filters.empty()) co_await filters.after_reply();
   }
 
-  if (record.failure()) co_await answer_failure(filtered);
+  if (record.failure()) co_await answer_failure(filtered, filters);
   co_return std::nullopt;
 }
 

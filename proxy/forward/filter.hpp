@@ -29,6 +29,10 @@ class Filter {
  public:
   virtual ~Filter() = default;
 
+  /// Whether the policy has to wait for `before_policy`, which tells the record what it needs.
+  virtual bool precedes_policy() const { return false; }
+  virtual Task<> before_policy() { co_return; }
+
   /// Asked once the request is allowed by name. With a limit, the body is read whole before the
   /// request is logged, and refused if it is larger.
   virtual std::optional<std::size_t> body_limit() { return std::nullopt; }
@@ -48,6 +52,9 @@ class Filter {
   /// The reply is over. What the filter still passes to the client is devbox's
   /// own answer to a failure.
   virtual void after_reply() {}
+
+  /// Whether it has told the client of `failure`, in place of devbox's usual answer.
+  virtual Task<bool> answer(const Failure& /*failure*/) { co_return false; }
 };
 
 }  // namespace devbox::proxy

@@ -1,5 +1,7 @@
 #include "proxy/forward/filter_chain.hpp"
 
+#include <algorithm>
+
 #include "proxy/http/whole_body.hpp"
 
 namespace devbox::proxy {
@@ -8,6 +10,16 @@ void FilterChain::on_head() {
   for (const HeadFilter start : request_.record.services().filters) {
     if (auto filter = start(request_)) filters_.push_back(std::move(filter));
     if (request_.record.failure()) return;
+  }
+}
+
+bool FilterChain::precedes_policy() const {
+  return std::ranges::any_of(filters_, &Filter::precedes_policy);
+}
+
+Task<> FilterChain::before_policy() {
+  for (const auto& filter : filters_) {
+    if (filter->precedes_policy() && !request_.record.failure()) co_await filter->before_policy();
   }
 }
 
@@ -43,6 +55,14 @@ Task<> FilterChain::after_reply() {
   for (auto filter = filters_.rbegin(); filter != filters_.rend(); ++filter)
     co_await (*filter)->release_reply();
   for (const auto& filter : filters_) filter->after_reply();
+}
+
+Task<bool> FilterChain::answer(const Failure& failure) {
+  for (const auto& filter : filters_) {
+    const bool answered = co_await filter->answer(failure);
+    if (answered) co_return true;
+  }
+  co_return false;
 }
 
 }  // namespace devbox::proxy

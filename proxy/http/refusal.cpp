@@ -10,6 +10,7 @@ namespace {
 
 std::string_view phrase(int status) {
   switch (status) {
+    case 200: return "OK";
     case 400: return "Bad Request";
     case 403: return "Forbidden";
     case 408: return "Request Timeout";
@@ -21,6 +22,11 @@ std::string_view phrase(int status) {
     case 504: return "Gateway Timeout";
     default: return "Refused";
   }
+}
+
+/// Many clients show only the status line, so that names devbox too.
+std::string status_phrase(int status, const Failure& failure) {
+  return fmt::format("{} (devbox: {})", phrase(status), failure.reason);
 }
 
 /// uv reads RFC 9457, npm `error`, and AWS's clients `message`.
@@ -40,12 +46,27 @@ std::string as_aws_xml(const Failure& failure, std::string_view line) {
 
 }  // namespace
 
-void send_refusal(HttpStream& downstream, const Head& request,
-                  const std::optional<Destination>& destination, const Failure& failure,
-                  RefusalFormat format) {
+void send_own_reply(HttpStream& downstream, const Head& request, const Failure& failure,
+                    const OwnReply& own) {
   // With a small body out of the way, the connection can serve the next request.
   for (int parts = 0; parts < 4 && downstream.receive().kind == Part::data;) ++parts;
 
+  Head reply{.status = own.status,
+             .phrase = own.phrase.empty() ? status_phrase(own.status, failure) : own.phrase,
+             .length = own.body.size(),
+             .has_body = request.method != "HEAD"};
+  reply.fields.add("Content-Type", own.type);
+  reply.fields.add("X-Content-Type-Options", "nosniff");
+  reply.fields.add("Cache-Control", "no-store");
+  reply.fields.add("X-Devbox-Reason", failure.reason);
+  downstream.send({.kind = Part::head, .message = &reply});
+  if (reply.has_body) downstream.send({.kind = Part::data, .bytes = own.body});
+  downstream.send({.kind = Part::end});
+}
+
+void send_refusal(HttpStream& downstream, const Head& request,
+                  const std::optional<Destination>& destination, const Failure& failure,
+                  RefusalFormat format) {
   const std::string where = destination ? " to " + destination->authority() : "";
   std::string text = failure.is_refusal()
                          ? fmt::format("devbox blocked this request{}", where)
@@ -53,8 +74,7 @@ void send_refusal(HttpStream& downstream, const Head& request,
   text += fmt::format(": {}\n", sys::printable(failure.detail));
   if (!failure.remedy.empty()) text += sys::printable(failure.remedy) + "\n";
 
-  // Many clients show only the status line, so that names devbox too.
-  std::string status_line = fmt::format("{} (devbox: {})", phrase(failure.status), failure.reason);
+  std::string status_line;
   std::string_view type = "text/plain; charset=utf-8";
   if (format != RefusalFormat::text) {
     const bool is_json = format == RefusalFormat::json;
@@ -66,17 +86,8 @@ void send_refusal(HttpStream& downstream, const Head& request,
     // pip shows nothing else.
     status_line = fmt::format("{} ({})", phrase(failure.status), line.substr(0, 1024));
   }
-  Head reply{.status = failure.status,
-             .phrase = std::move(status_line),
-             .length = text.size(),
-             .has_body = request.method != "HEAD"};
-  reply.fields.add("Content-Type", type);
-  reply.fields.add("X-Content-Type-Options", "nosniff");
-  reply.fields.add("Cache-Control", "no-store");
-  reply.fields.add("X-Devbox-Reason", failure.reason);
-  downstream.send({.kind = Part::head, .message = &reply});
-  if (reply.has_body) downstream.send({.kind = Part::data, .bytes = text});
-  downstream.send({.kind = Part::end});
+  send_own_reply(downstream, request, failure,
+                 {failure.status, type, std::move(text), std::move(status_line)});
 }
 
 }  // namespace devbox::proxy

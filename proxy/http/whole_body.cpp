@@ -6,13 +6,18 @@
 
 namespace devbox::proxy {
 
+void answer_expectation(HttpStream& downstream, Head& request) {
+  if (!request.fields.find("Expect")) return;
+  request.fields.erase("Expect");
+  Head go_on{.status = 100, .phrase = "Continue"};
+  downstream.send({.kind = Part::head, .message = &go_on});
+}
+
+Failure body_timeout() { return {408, "body_timeout", "the body did not arrive in time"}; }
+
 Task<Result<std::string>> read_whole_body(HttpStream& downstream, Head& request, std::size_t limit,
                                           Wakeup& wakeup) {
-  if (request.fields.find("Expect")) {
-    request.fields.erase("Expect");
-    Head go_on{.status = 100, .phrase = "Continue"};
-    downstream.send({.kind = Part::head, .message = &go_on});
-  }
+  answer_expectation(downstream, request);
   const Deadline deadline = after(config::limits::head_time);
   std::string body;
   for (Part part = downstream.receive(); part.kind != Part::end; part = downstream.receive()) {
@@ -24,7 +29,7 @@ Task<Result<std::string>> read_whole_body(HttpStream& downstream, Head& request,
     if (part.kind != Part::blocked) continue;
     downstream.flush();
     const bool in_time = co_await wakeup.until(deadline);
-    if (!in_time) co_return Failure{408, "body_timeout", "the body did not arrive in time"};
+    if (!in_time) co_return body_timeout();
   }
   co_return body;
 }

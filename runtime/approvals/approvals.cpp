@@ -147,7 +147,7 @@ to_run::GetQuestion::Reply Approvals::oldest_question() const {
   const std::vector<Question> open = questions_->open();
   if (open.empty()) return {};
   const Question& oldest = open.front();
-  const std::string request = (oldest.method + " " + oldest.path).substr(0, 1000);
+  const std::string request = (oldest.method + " " + oldest.request_end()).substr(0, 1000);
   return {{oldest.id, oldest.rule, request, oldest.command, open.size()}};
 }
 

@@ -45,7 +45,7 @@ std::vector<std::string> notification_arguments(const Question& question,
           "Allow " + sys::printable(question.rule) + "?",
           fmt::format("{} in {}\n{} {}",
                       as_body(question.command.empty() ? "A process" : question.command),
-                      as_body(project), as_body(question.method), as_body(question.path))};
+                      as_body(project), as_body(question.method), as_body(question.request_end()))};
 }
 
 std::string judge_input(const Question& question, const std::string& project) {
@@ -53,7 +53,9 @@ std::string judge_input(const Question& question, const std::string& project) {
   audit::JsonObject object(line);
   object.text("project", project).text("protocol", question.protocol);
   object.text("method", question.method).text("host", question.host).number("port", question.port);
-  audit::JsonObject(object.text("path", question.path).key("process"))
+  object.text("path", question.path);
+  if (!question.operation.empty()) object.text("operation", question.operation);
+  audit::JsonObject(object.key("process"))
       .number("pid", static_cast<std::uint64_t>(question.pid))
       .text("command", question.command)
       .close();

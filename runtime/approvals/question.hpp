@@ -8,6 +8,9 @@ namespace devbox::runtime {
 
 /// A request that no rule names, and that waits for a decision. The texts are not inert.
 struct Question {
+  /// What follows the method where the request is shown.
+  std::string request_end() const { return operation.empty() ? path : path + " " + operation; }
+
   std::uint64_t id = 0;
   std::string rule;  ///< What an answer that lasts would allow.
   std::string protocol;
@@ -15,6 +18,7 @@ struct Question {
   std::string host;
   std::uint16_t port = 0;
   std::string path;  ///< Without the query's values.
+  std::string operation;
   int pid = 0;
   std::string command;
 };

@@ -22,6 +22,7 @@ Question question_on(const config::Access& access, const audit::Process* process
                     .method = std::string(access.method),
                     .host = access.host.text(),
                     .port = access.port,
+                    .operation = std::string(access.operations.words),
                     .pid = process != nullptr ? process->pid : 0,
                     .command = process != nullptr ? process->command : ""};
   audit::append_redacted_target(question.path, access.target);
@@ -37,12 +38,16 @@ Questions::Questions(const config::NetworkSettings& settings,
       changes_(sys::checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an event")),
       policy_(std::move(policy)) {}
 
-/// A host that the policy limits to some methods or paths is not opened whole by one answer.
+/// A host that the policy limits to some methods, paths or operations is not opened whole by one
+/// answer.
 std::string Questions::rule_of(const config::Access& access) const {
   if (!for_judge_) return plain_hint_for(access, policy_->evaluate(access).partly_allowed);
-  // A judge sees one method and path, and its word covers no more even if no rule can spell them.
-  return fmt::format("{} {}{}", access.method, rule_for(access, false),
-                     access.target.substr(0, access.target.find('?')));
+  // A judge sees one method, path and operation. Its word covers no more, even if no rule can spell
+  // them.
+  const std::string_view words = access.operations.words;
+  return fmt::format("{} {}{}{}{}", access.method, rule_for(access, false),
+                     access.target.substr(0, access.target.find('?')), words.empty() ? "" : " ",
+                     words);
 }
 
 std::optional<Decision> Questions::known_decision(const config::Access& access) const {
@@ -79,6 +84,7 @@ void Questions::ask(const config::Access& access, const audit::Process* process,
   }
   open->second.waiters.push_back({access.protocol, access.host, access.port,
                                   std::string(access.method), std::string(access.target),
+                                  std::string(access.operations.words), access.operations.read,
                                   std::move(reply)});
 }
 

@@ -17,7 +17,7 @@ class Questions {
   using Clock = std::chrono::steady_clock;
   using Reply = std::function<void(proxy::Decision)>;
 
-  /// The user is asked once for a host, and the judge once for each method and path.
+  /// The user is asked once for a host, and the judge once for each method, path and operation.
   Questions(const config::NetworkSettings& settings,
             std::shared_ptr<const config::NetworkPolicy> policy);
 
@@ -40,13 +40,17 @@ class Questions {
 
  private:
   struct Waiter {
-    config::Access access() const { return {protocol, host, port, method, target}; }
+    config::Access access() const {
+      return {protocol, host, port, method, target, {operations, read}};
+    }
 
     config::Protocol protocol;
     config::Host host;
     std::uint16_t port;
     std::string method;
     std::string target;
+    std::string operations;
+    config::ApiSet read;
     Reply reply;
   };
   struct Open {

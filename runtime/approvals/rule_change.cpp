@@ -9,6 +9,7 @@
 #include "config/data/builtin.hpp"
 #include "config/load/loader.hpp"
 #include "config/policy/network_policy.hpp"
+#include "config/policy/operation_rules.hpp"
 #include "runtime/approvals/rule_conflict.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/socket.hpp"
@@ -72,8 +73,11 @@ std::string conflict_in_files(const std::string& text, const config::Locations& 
   if (std::ranges::count(config::builtin_names("presets"), text) > 0) {
     return "but that is a host's name; for the preset: devbox allow @" + text;
   }
-  const auto found =
-      find_conflict(text, config::NetworkPolicy(config::load_settings(locations, {}).network));
+  const config::NetworkPolicy policy(config::load_settings(locations, {}).network);
+  for (const std::string& note : config::notes_on_wider_rules(policy.settings().allow)) {
+    if (note.find('"' + text + '"') != note.npos) return "but " + note;
+  }
+  const auto found = find_conflict(text, policy);
   return found ? "but " + found->cause + " " + found->remedy : "";
 } catch (const sys::Error&) {
   return {};  // The next launch reports a file that does not load.

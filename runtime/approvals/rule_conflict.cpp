@@ -14,14 +14,18 @@ std::optional<RuleConflict> find_conflict(const std::string& text,
   Protocol protocol = rule.scheme == Scheme::http ? Protocol::http : Protocol::https;
   if (rule.scheme == Scheme::tcp) protocol = Protocol::tcp;
   if (rule.scheme == Scheme::udp) protocol = Protocol::udp;
-  const std::string method = rule.methods.empty() ? "GET" : rule.methods.front();
-  const std::string path = rule.path.empty() ? "/" : rule.path;
+  const std::string operation = rule.operations.empty() ? "" : rule.operations.front();
+  const std::string usual = operation.empty() ? "GET" : "POST";
+  const std::string method = rule.methods.empty() ? usual : rule.methods.front();
+  const std::string path = rule.example_path();
   const config::Host& example = host ? *host : rule.host;
   const config::Access access{
-      protocol, example, rule.port.value_or(protocol == Protocol::http ? 80 : 443), method, path};
+      protocol, example, rule.port.value_or(protocol == Protocol::http ? 80 : 443),
+      method,   path,    config::Operations::named(operation, method)};
   const config::Verdict verdict = evaluate_any(policy, access);
   const bool by_mode = verdict.reason == config::Reason::mode;
   if (verdict.allowed || verdict.reason == config::Reason::no_rule ||
+      verdict.reason == config::Reason::unreadable_operation ||
       (by_mode && verdict.source.empty())) {
     return std::nullopt;
   }

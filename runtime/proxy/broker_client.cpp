@@ -57,6 +57,8 @@ void BrokerClient::provide(proxy::Setup& setup, bool rules) {
                        .port = access.port,
                        .method = std::string(access.method),
                        .target = std::string(access.target),
+                       .operations = std::string(access.operations.words),
+                       .read = access.operations.read,
                        .process = process != nullptr ? std::optional(*process) : std::nullopt});
   };
 }

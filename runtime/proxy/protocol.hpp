@@ -101,6 +101,8 @@ struct Ask {
   std::uint16_t port;
   std::string method;
   std::string target;
+  std::string operations;
+  config::ApiSet read;
   std::optional<audit::Process> process;
 };
 

@@ -91,6 +91,7 @@ class Bench:
                 listen {self.address}:443 ssl http2; listen {self.address}:{PLAIN_PORT};
                 root {FILES}; dav_methods PUT;
                 location = /small {{ return 200 {"x" * 1024}; }}
+                location = /mcp {{ return 200 {"x" * 1024}; }}
             }}""")
 
     def _forward(self, server: int, port: int, authority: Path) -> Route:

@@ -11,7 +11,7 @@ from harness.world import SANITIZED, World, leave_real_machine
 
 collect_ignore = [] if conda.is_available() else [
     "test_otlp_receiver.py", "test_recent_git.py", "test_package_managers.py",
-    "test_real_agents.py"]
+    "test_real_agents.py", "test_operations_github.py"]
 # Only root can give a world's user subordinate ids.
 if not conda.is_available() or os.getuid() != 0:
     collect_ignore += ["test_containers.py"]
@@ -22,7 +22,9 @@ def pytest_configure() -> None:
     for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+    npm.install(npm.APIS)
     if conda.is_available():
+        conda.install(conda.GH, False)
         conda.install(conda.OTLP_RECEIVER)
         conda.install(conda.RECENT_GIT)
         conda.install_podman()

@@ -77,6 +77,8 @@ void add_deny(Draft& draft, const Value& value) {
 
 Rule read_telemetry(const Value& value) {
   Rule rule = types::read_rule(value);
+  if (!rule.operations.empty())
+    value.fail("telemetry is known by its host and path alone", R"(put the rule in "deny")");
   rule.telemetry = true;
   return rule;
 }

@@ -38,7 +38,8 @@ Rule read_host(const Value& value) {
   if (rule.scheme != Rule::Scheme::any && rule.scheme != Rule::Scheme::https) {
     value.fail("a secret is sent only over HTTPS", "write the host alone");
   }
-  if (!rule.methods.empty() || (rule.path != "/" && rule.path != "/**" && !rule.path.empty())) {
+  if (!rule.methods.empty() || !rule.operations.empty() ||
+      (rule.path != "/" && rule.path != "/**" && !rule.path.empty())) {
     value.fail("a secret is bound to a whole host",
                R"(write the host alone, and limit methods and paths in "network")");
   }

@@ -110,6 +110,13 @@ void Connection::get(std::string_view path) {
                     host_));
 }
 
+void Connection::post_json(std::string_view path, std::string_view body) {
+  write(
+      fmt::format("POST {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: load\r\nAccept: */*\r\n"
+                  "Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{}",
+                  path, host_, body.size(), body));
+}
+
 void Connection::put(std::string_view path, std::uint64_t size) {
   write(
       fmt::format("PUT {} HTTP/1.1\r\nHost: {}\r\nContent-Length: {}\r\n\r\n", path, host_, size));

@@ -23,6 +23,7 @@ class Connection {
   std::string security() const;
 
   void get(std::string_view path);
+  void post_json(std::string_view path, std::string_view body);
   void put(std::string_view path, std::uint64_t size);
   /// Reads one whole response, which must be a success, and returns the size of its body.
   std::uint64_t receive();

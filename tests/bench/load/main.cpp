@@ -54,7 +54,19 @@ void report(const auto& work) {
              security);
 }
 
+void get_small(Connection& connection) { connection.get("/small"); }
+
+constexpr std::string_view tool_call =
+    R"({"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"list_issues",)"
+    R"("arguments":{"owner":"acme","repo":"shop","state":"open","labels":["bug"],"limit":30}}})";
+
+void call_tool(Connection& connection) { connection.post_json("/mcp", tool_call); }
+
+/// The same bytes, to a path that devbox does not take for MCP.
+void post_small(Connection& connection) { connection.post_json("/small", tool_call); }
+
 /// One request at a time on each of `count` connections.
+template <void (*send)(Connection&)>
 void kept_alive(std::size_t count, double seconds) {
   auto connections = open_many(count);
   report([&](double start) {
@@ -62,7 +74,7 @@ void kept_alive(std::size_t count, double seconds) {
     Times sent(count, start);
     std::vector<pollfd> waiting;
     for (auto& connection : connections) {
-      connection.get("/small");
+      send(connection);
       waiting.push_back({.fd = connection.descriptor(), .events = POLLIN});
     }
     for (std::size_t busy = count; busy > 0;) {
@@ -73,7 +85,7 @@ void kept_alive(std::size_t count, double seconds) {
         const double time = now();
         times.push_back(time - std::exchange(sent[i], time));
         if (time < start + seconds) {
-          connections[i].get("/small");
+          send(connections[i]);
         } else {
           waiting[i].fd = -1;
           --busy;
@@ -152,9 +164,14 @@ void hold(std::size_t count, double /*seconds*/) {
 int main(int count, char** arguments) try {
   using namespace devbox::bench;
   const std::map<std::string, void (*)(std::size_t, double)> modes{
-      {"kept-alive", kept_alive}, {"reconnecting", reconnecting},
-      {"new-hosts", new_hosts},   {"download", download},
-      {"upload", upload},         {"hold", hold}};
+      {"kept-alive", kept_alive<get_small>},
+      {"posts", kept_alive<post_small>},
+      {"tool-calls", kept_alive<call_tool>},
+      {"reconnecting", reconnecting},
+      {"new-hosts", new_hosts},
+      {"download", download},
+      {"upload", upload},
+      {"hold", hold}};
   if (count != 4) throw devbox::sys::Error("usage: bench-load MODE COUNT SECONDS");
   modes.at(arguments[1])(std::stoull(arguments[2]), std::stod(arguments[3]));
 } catch (const std::exception& error) {

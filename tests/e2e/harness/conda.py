@@ -10,6 +10,7 @@ from pathlib import Path
 from .npm import CACHE
 
 OTLP_RECEIVER = "otel-tui=0.7.1"
+GH = "gh=2.102.0"
 RECENT_GIT = "git=2.56.0"
 CURRENT_NODE = "nodejs=26.10.0"
 # Each with whether it needs its dependencies. The others run on the machine's Java and C compiler.

@@ -12,6 +12,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "devbox
 TEST_TOOLS = Path(__file__).resolve().parents[1] / "tools/package.json"
 CURRENT_TOOLS = TEST_TOOLS.parent / "current/package.json"
 AGENTS = TEST_TOOLS.parent / "agents/package.json"
+APIS = TEST_TOOLS.parent / "apis/package.json"
 
 
 @functools.cache

@@ -1,0 +1,63 @@
+#include "proxy/filters/read_ahead.hpp"
+
+#include <utility>
+
+#include "config/limits.hpp"
+#include "proxy/http/whole_body.hpp"
+
+namespace devbox::proxy {
+
+ReadAhead::ReadAhead(Request& request)
+    : request_(request),
+      client_(*std::exchange(request.downstream, static_cast<HttpStream*>(this))),
+      memory_(request.record.services().held_bytes) {}
+
+Task<> ReadAhead::read(std::function<bool(std::string_view)> is_enough) {
+  RequestRecord& record = request_.record;
+  answer_expectation(client_, request_.head);
+  while (!is_enough(text_)) {
+    const Part part = client_.receive();
+    if (part.kind == Part::failed) co_return record.fail(*part.failure);
+    ended_ = part.kind == Part::end;
+    if (ended_) co_return;
+    if (!memory_.resize(text_.size() + part.bytes.size())) co_return record.fail(too_much_held());
+    text_ += part.bytes;
+    if (part.kind != Part::blocked) continue;
+    client_.flush();
+    const bool in_time = co_await request_.wakeup.until(after(config::limits::head_time));
+    if (!in_time) co_return record.fail(body_timeout());
+  }
+}
+
+void ReadAhead::replace(std::string decoded) {
+  if (!memory_.resize(decoded.size())) return request_.record.fail(too_much_held());
+  text_ = std::move(decoded);
+  request_.head.fields.erase("Content-Encoding");
+  request_.head.length = text_.size();
+}
+
+Task<> ReadAhead::skip_rest() {
+  while (!ended_) {
+    const Part part = client_.receive();
+    if (part.kind == Part::failed) co_return;
+    ended_ = part.kind == Part::end;
+    if (ended_) co_return;
+    // Other tasks get a turn, however fast the client sends.
+    if (part.kind == Part::data) request_.wakeup.notify();
+    client_.flush();
+    const bool in_time = co_await request_.wakeup.until(after(config::limits::head_time));
+    if (!in_time) co_return;
+  }
+}
+
+Part ReadAhead::receive() {
+  if (next_ == Part::blocked) return client_.receive();
+  if (std::exchange(next_, Part::end) == Part::data && !text_.empty())
+    return {.kind = Part::data, .bytes = text_};
+  next_ = Part::blocked;
+  std::string().swap(text_);
+  memory_.resize(0);
+  return ended_ ? Part{.kind = Part::end} : client_.receive();
+}
+
+}  // namespace devbox::proxy
