@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "audit/read/filter.hpp"
 #include "cli/command.hpp"
 #include "cli/fork_flags.hpp"
 #include "cli/nested.hpp"
@@ -8,6 +7,7 @@
 #include "cli/trust_prompt.hpp"
 #include "runtime/describe.hpp"
 #include "runtime/launch.hpp"
+#include "sys/duration.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::cli {
@@ -25,7 +25,7 @@ struct Flags {
 /// A bare number is seconds, as for timeout(1).
 std::chrono::seconds read_timeout(const std::string& typed) {
   const std::string text = sys::lowercase(sys::trim(typed));
-  const auto time = audit::parse_duration(sys::parse_number(text) ? text + "s" : text);
+  const auto time = sys::parse_duration(sys::parse_number(text) ? text + "s" : text);
   if (!time)
     throw sys::Error("--timeout: cannot read \"" + typed + "\"", "write 90s, 15m or 1h30m");
   return *time;

@@ -11,6 +11,7 @@
 #include "audit/file_access.hpp"
 #include "audit/json_text.hpp"
 #include "config/policy/host.hpp"
+#include "sys/duration.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -35,23 +36,11 @@ bool any_or_none(const auto& choices, const auto& matches) {
   return choices.empty() || std::ranges::any_of(choices, matches);
 }
 
-/// A unit may be cut short: "m", "min", "mins", "minutes".
-std::optional<chrono::seconds> parse_unit(std::string_view word) {
-  using Unit = std::pair<std::string_view, int>;
-  constexpr std::array units{Unit{"seconds", 1},   Unit{"secs", 1},       Unit{"minutes", 60},
-                             Unit{"mins", 60},     Unit{"hours", 3600},   Unit{"hrs", 3600},
-                             Unit{"days", 86'400}, Unit{"weeks", 604'800}};
-  for (const auto& [name, seconds] : units) {
-    if (!word.empty() && name.starts_with(word)) return chrono::seconds(seconds);
-  }
-  return std::nullopt;
-}
-
 std::optional<Time> parse_age(std::string_view text, Time present) {
   if (text == "now") return present;
   if (text.ends_with(" ago")) text.remove_suffix(4);
   if (text.starts_with('-')) text.remove_prefix(1);
-  const auto age = parse_duration(text);
+  const auto age = sys::parse_duration(text);
   // No log is older than the epoch.
   return age ? std::optional(std::max(Time(), present - *age)) : std::nullopt;
 }
@@ -127,24 +116,6 @@ std::vector<std::string> runs_named(const std::string& name, const std::vector<R
 }
 
 }  // namespace
-
-std::optional<chrono::seconds> parse_duration(std::string_view text) {
-  const auto take_until = [&](std::size_t end) {
-    const std::string_view taken = text.substr(0, end);
-    text.remove_prefix(taken.size());
-    return sys::trim(taken);
-  };
-  constexpr std::string_view digits = "0123456789";
-  constexpr chrono::seconds longest = chrono::years(1000);
-  chrono::seconds total{};
-  do {
-    const auto amount = sys::parse_number(take_until(text.find_first_not_of(digits)));
-    const auto unit = parse_unit(take_until(text.find_first_of(digits)));
-    if (!amount || !unit || *amount > 1'000'000'000) return std::nullopt;
-    total = std::min(longest, total + static_cast<std::int64_t>(*amount) * *unit);
-  } while (!text.empty());
-  return total;
-}
 
 std::optional<Time> parse_moment(std::string_view text, Time present, DayEnd end) {
   std::string spelling = sys::lowercase(sys::trim(text));

@@ -68,9 +68,6 @@ class Filter {
   bool admits_files_ = false;
 };
 
-/// Reads a span of time: "90s", "1h30m", "2 days".
-std::optional<std::chrono::seconds> parse_duration(std::string_view text);
-
 /// Reads an age ("90s", "1h30m", "2 days ago"), "now", or a day ("today", "yesterday", a date), a
 /// time ("14:30") or both, with an optional offset. Without one, it is local time. A day alone
 /// stands for the given end of it.
