@@ -4,9 +4,12 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include <array>
+
+#include "sys/error.hpp"
 
 namespace devbox::sys {
 
@@ -17,6 +20,16 @@ std::string sha256_hex(std::string_view bytes) {
   SHA256_Update(&context, bytes.data(), bytes.size());
   SHA256_Final(digest.data(), &context);
   return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+           reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data(),
+           nullptr) == nullptr) {
+    throw Error("OpenSSL cannot compute an HMAC");
+  }
+  return {digest.begin(), digest.end()};
 }
 
 std::string sha1(std::string_view bytes) {

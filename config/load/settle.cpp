@@ -104,6 +104,26 @@ void settle_operations(Draft& draft) {
   std::ranges::move(notes_on_wider_rules(allow), std::back_inserter(draft.notes));
 }
 
+void check_secret(const Secret& secret) {
+  const auto fail = [&](std::string_view fault, std::string remedy) {
+    throw sys::Error(fmt::format("{}: the secret {} {}", secret.source, secret.name, fault),
+                     std::move(remedy));
+  };
+  if (secret.hosts.empty()) fail("has no hosts", R"(list where it may be sent under "hosts")");
+  if (!secret.signs_aws && !secret.aws_services.empty())
+    fail(R"(has "services", but signs nothing)", R"(add "sign": "aws")");
+  const bool has_header = secret.header != "Authorization";
+  if (has_header && secret.is_parameter())
+    fail("goes into a header or into a parameter, not both", "make an entry for each");
+  if (!secret.signs_aws) return;
+  if (has_header || secret.is_parameter())
+    fail("signs requests, and so is never sent", R"(remove "header", "query" and "form")");
+  if (!secret.name.ends_with("SECRET_ACCESS_KEY")) {
+    fail("is not named like an AWS secret key",
+         R"(name it AWS_SECRET_ACCESS_KEY, and take the value from another variable with "env")");
+  }
+}
+
 template <typename Item>
 void drop_repeats(std::vector<Item>& items) {
   std::unordered_set<Item> seen;
@@ -127,11 +147,7 @@ Settings settle(Draft draft, const Locations& locations, const Overrides& flags)
     throw sys::Error(R"("network.unknown" is "judge", but no judge is set)",
                      "set \"network.judge\" in " + display_path(locations.user_config, locations));
   }
-  for (const Secret& secret : draft.secrets) {
-    if (!secret.hosts.empty()) continue;
-    throw sys::Error(fmt::format("{}: the secret {} has no hosts", secret.source, secret.name),
-                     "list where it may be sent under \"hosts\"");
-  }
+  for (const Secret& secret : draft.secrets) check_secret(secret);
   return std::move(static_cast<Settings&>(draft));
 }
 

@@ -10,10 +10,18 @@ namespace devbox::config {
 
 /// A credential that the proxy adds. It says where the value comes from.
 struct Secret {
+  bool is_parameter() const { return !query.empty() || !form.empty(); }
+
   std::string name;  ///< The variable that holds the stand-in inside.
   std::vector<Rule> hosts;
   std::string header = "Authorization";
   bool pin = true;  ///< Refuse other credentials on `hosts`.
+  /// A query parameter and a form field that carry it too, if they have names.
+  std::string query;
+  std::string form;
+  /// The value is an AWS secret key. It never travels: the proxy signs requests with it.
+  bool signs_aws = false;
+  std::vector<std::string> aws_services;  ///< Signed for beside the usual ones. "*" is any.
 
   /// At most one is set. With none, the value is `found_value` or the host's variable `name`.
   std::string from_env;

@@ -1,8 +1,10 @@
 #include "proxy/filters/credentials.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "config/limits.hpp"
+#include "proxy/credentials/aws/signature.hpp"
 #include "proxy/credentials/body/scanner.hpp"
 #include "proxy/credentials/vault/vault.hpp"
 
@@ -100,6 +102,8 @@ class Credentials final : public Filter, HttpStream {
   std::shared_ptr<void> preview_slot_;
   std::uint64_t decoded_size_ = 0;
   bool scrubs_ = false;
+  /// It is signed for S3, and no value travels that would do harm in an echo.
+  bool reads_objects_ = false;
   bool replied_ = false;
   bool reply_failed_ = false;
   bool client_is_full_ = false;
@@ -161,13 +165,14 @@ Task<Filter::Next> Credentials::before_send(const Permit& permit) {
                                vault_.registries().authorize(permit.destination(), head_)
                          : !bindings.empty();
   if (scrubs_) {
+    const auto signs = [](const Binding& binding) { return binding.key != nullptr; };
+    if (!is_registry_ && std::ranges::all_of(bindings, signs)) {
+      const auto claim = aws::Claim::parse(head_.fields.find("Authorization").value_or(""));
+      reads_objects_ = claim && claim->service == "s3";
+    }
     drop_cookies(head_, bindings);
     ask_for_readable_reply(head_);
-    // The dialer gives an exchange with this protocol no connection but a verified one.
-    // TRACE asks for the request to be sent back (RFC 9110, 9.3.8).
-    if (permit.destination().protocol == config::Protocol::https && head_.method != "TRACE") {
-      inject(head_, bindings);
-    }
+    if (may_carry_secrets(permit.destination().protocol, head_)) inject(head_, bindings);
   }
   const bool watched = !vault_.watchlist().empty();
   if (watched || scrubs_) head_.fields.erase("Sec-WebSocket-Extensions");
@@ -223,7 +228,12 @@ std::optional<Failure> Credentials::send_head(Head head) {
   // A session would do all that the login can.
   if (is_registry_) head.fields.erase("Set-Cookie");
   if (auto failure = inspect_head(head.phrase, head.fields, down_.inspection)) return failure;
-  if (auto failure = choose_scanner(head, down_.inspection, down_.scanner)) return failure;
+  // An object's coding is part of what is stored, and its checksum covers the coded bytes.
+  const bool is_coded_object =
+      reads_objects_ && head.status / 100 == 2 && head.fields.find("Content-Encoding");
+  if (!is_coded_object) {
+    if (auto failure = choose_scanner(head, down_.inspection, down_.scanner)) return failure;
+  }
   replied_ = !head.is_interim();
   client_->send({.kind = Part::head, .message = &head});
   return std::nullopt;
@@ -245,6 +255,8 @@ void Credentials::send(const Part& part) {
     client_->send(part);
   } else if (down_.scanner) {
     down_.scanner->feed(part.bytes);
+  } else {
+    client_->send(part);
   }
   if (failure) fail_reply(std::move(*failure));
 }

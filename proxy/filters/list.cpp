@@ -1,8 +1,11 @@
 #include "proxy/filters/list.hpp"
 
+#include "proxy/credentials/vault/vault.hpp"
+#include "proxy/filters/aws_signing.hpp"
 #include "proxy/filters/capture.hpp"
 #include "proxy/filters/credentials.hpp"
 #include "proxy/filters/operations.hpp"
+#include "proxy/filters/parameter_secrets.hpp"
 #include "proxy/filters/token_refresh.hpp"
 
 namespace devbox::proxy {
@@ -30,6 +33,11 @@ std::vector<HeadFilter> filters_for(const Setup& setup) {
   // After the credentials, which may blank a part of the target.
   filters.push_back(overrides_filter);
   filters.push_back(operations_filter);
+  // After the leak guard, and after all that changes a request.
+  if (setup.vault != nullptr && setup.vault->goes_beyond_headers()) {
+    filters.push_back(parameter_secrets_filter);
+    filters.push_back(aws_signing_filter);
+  }
   return filters;
 }
 

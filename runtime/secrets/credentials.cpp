@@ -60,6 +60,14 @@ void refuse_if_readable(const LoginFile& login, const workspace::Plan& plan) {
                   login.settings().directory_variable));
 }
 
+std::string use_text(const config::Secret& secret) {
+  if (secret.signs_aws) return "signing requests";
+  if (!secret.is_parameter()) return "in " + secret.header;
+  const std::string form = "the form field " + secret.form;
+  if (secret.query.empty()) return "in " + form;
+  return "in the parameter " + secret.query + (secret.form.empty() ? "" : " or " + form);
+}
+
 std::string host_list(const std::vector<config::Rule>& hosts) {
   std::string text;
   for (const config::Rule& rule : hosts) text += " " + rule.canonical();
@@ -106,15 +114,28 @@ void RunCredentials::bind_secrets(const SecretSources& sources, sandbox::FilePla
   sandbox::Environment& environment = files.environment;
   std::map<std::string, std::string> by_value;
   sandbox::Environment stand_ins;
-  for (const config::Secret& secret : settings_.secrets) {
-    const auto value = sources.value_of(secret);
-    if (!value) continue;
-    const std::string stand_in = opened().bind(secret, *value);
-    stand_ins[secret.name] = by_value[*value] = stand_in;
-    for (const std::string& alias : secret.aliases) stand_ins.emplace(alias, stand_in);
+  const auto offer = [&](const std::string& name, const std::string& value,
+                         const std::string& stand_in) {
+    stand_ins[name] = by_value[value] = stand_in;
     // The settings may pass it under other names too.
-    if (value->size() < config::limits::shortest_secret_bytes) continue;
-    for (auto& variable : environment) replace_all(variable.second, *value, stand_in);
+    if (value.size() < config::limits::shortest_secret_bytes) return;
+    for (auto& variable : environment) replace_all(variable.second, value, stand_in);
+  };
+  for (const config::Secret& secret : settings_.secrets) {
+    if (secret.signs_aws) {
+      const auto real = sources.aws_credentials_of(secret);
+      if (!real) continue;
+      const auto inside = opened().bind_signing(secret, *real);
+      const AwsVariables names = aws_variables(secret.name);
+      stand_ins[names.key_id] = inside.key_id;
+      offer(secret.name, real->secret, inside.secret);
+      if (!real->session_token.empty())
+        offer(names.session_token, real->session_token, inside.session_token);
+    } else if (const auto value = sources.value_of(secret)) {
+      const std::string stand_in = opened().bind(secret, *value);
+      offer(secret.name, *value, stand_in);
+      for (const std::string& alias : secret.aliases) stand_ins.emplace(alias, stand_in);
+    }
   }
   for (const auto& [name, stand_in] : stand_ins) environment[name] = stand_in;
   sandbox::write_agent_settings(files, settings_, [&](std::string_view end) {
@@ -182,8 +203,8 @@ std::vector<std::string> describe_secrets(const config::Settings& settings) {
   std::vector<std::string> lines;
   lines.reserve(settings.secrets.size() + settings.logins.size());
   for (const config::Secret& secret : settings.secrets) {
-    lines.push_back(fmt::format("{} from {}, in {} to{}{}  ({})", secret.name, source_text(secret),
-                                secret.header, host_list(secret.hosts),
+    lines.push_back(fmt::format("{} from {}, {} to{}{}  ({})", secret.name, source_text(secret),
+                                use_text(secret), host_list(secret.hosts),
                                 secret.pin ? "" : ", not pinned", secret.source));
   }
   for (const config::Login& login : settings.logins) {

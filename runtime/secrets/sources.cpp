@@ -49,6 +49,18 @@ void check(const config::Secret& secret, std::string_view value) {
   }
 }
 
+/// Throws unless a secret without a value is optional.
+bool is_given(const config::Secret& secret, std::string_view value) {
+  if (!value.empty() || secret.optional) return !value.empty();
+  throw sys::Error(source_text(secret) + " gives no value",
+                   "provide one, or set \"optional\": true to run without it");
+}
+
+sys::Error about(const config::Secret& secret, const sys::Error& error) {
+  return sys::Error(fmt::format("{}: the secret {}: {}", secret.source, secret.name, error.what()),
+                    error.remedy());
+}
+
 }  // namespace
 
 std::string source_text(const config::Secret& secret) {
@@ -63,18 +75,50 @@ SecretSources::SecretSources(const config::Settings& settings, const config::Loc
                              const sandbox::FilePlan& files)
     : settings_(settings), locations_(locations), files_(files) {}
 
+AwsVariables aws_variables(std::string_view secret_variable) {
+  constexpr std::string_view ending = "SECRET_ACCESS_KEY";
+  const std::string start(secret_variable.ends_with(ending)
+                              ? secret_variable.substr(0, secret_variable.size() - ending.size())
+                              : "AWS_");
+  return {start + "ACCESS_KEY_ID", start + "SESSION_TOKEN"};
+}
+
 std::optional<std::string> SecretSources::value_of(const config::Secret& secret) const try {
   std::string value = read(secret);
-  if (value.empty() && secret.optional) return std::nullopt;
-  if (value.empty()) {
-    throw sys::Error(source_text(secret) + " gives no value",
-                     "provide one, or set \"optional\": true to run without it");
-  }
+  if (!is_given(secret, value)) return std::nullopt;
   check(secret, value);
   return value;
 } catch (const sys::Error& error) {
-  throw sys::Error(fmt::format("{}: the secret {}: {}", secret.source, secret.name, error.what()),
-                   error.remedy());
+  throw about(secret, error);
+}
+
+std::optional<SecretSources::AwsCredentials> SecretSources::aws_credentials_of(
+    const config::Secret& secret) const try {
+  const std::string value = read(secret);
+  if (!is_given(secret, value)) return std::nullopt;
+  const AwsVariables names = aws_variables(secret.from_env.empty() ? secret.name : secret.from_env);
+  // What a `credential_process` prints.
+  const auto member = [&](const char* name) { return proxy::credentials::string_at(value, name); };
+  AwsCredentials found =
+      value.starts_with('{')
+          ? AwsCredentials{member("/AccessKeyId"), member("/SecretAccessKey"),
+                           member("/SessionToken")}
+          : AwsCredentials{from_variable(names.key_id), value, from_variable(names.session_token)};
+  if (const auto set = settings_.env.set.find(names.key_id);
+      found.key_id.empty() && set != settings_.env.set.end()) {
+    found.key_id = tidy(set->second);
+  }
+  if (found.key_id.empty() || found.key_id.find_first_of("/, ") != std::string::npos ||
+      sys::printable(found.key_id) != found.key_id) {
+    throw sys::Error("it has no valid key id",
+                     fmt::format("set {}, or use the \"command\" aws configure export-credentials",
+                                 names.key_id));
+  }
+  check(secret, found.secret);
+  if (!found.session_token.empty()) check(secret, found.session_token);
+  return found;
+} catch (const sys::Error& error) {
+  throw about(secret, error);
 }
 
 std::string SecretSources::read(const config::Secret& secret) const {

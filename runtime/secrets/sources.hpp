@@ -5,6 +5,7 @@
 
 #include "config/locations.hpp"
 #include "config/policy/settings.hpp"
+#include "proxy/credentials/aws/key.hpp"
 #include "sandbox/files/plan.hpp"
 
 namespace devbox::runtime {
@@ -18,6 +19,9 @@ class SecretSources {
 
   /// Nothing if the secret is optional and has no value.
   std::optional<std::string> value_of(const config::Secret& secret) const;
+  /// The same for one that signs, with the key's id and any session token.
+  using AwsCredentials = proxy::credentials::aws::Credentials;
+  std::optional<AwsCredentials> aws_credentials_of(const config::Secret& secret) const;
 
   /// The host's directory of `login`.
   sys::Path directory_of(const config::Login& login) const;
@@ -33,6 +37,14 @@ class SecretSources {
   const config::Locations& locations_;
   const sandbox::FilePlan& files_;
 };
+
+struct AwsVariables {
+  std::string key_id;
+  std::string session_token;
+};
+
+/// The variables that go with that of an AWS secret key.
+AwsVariables aws_variables(std::string_view secret_variable);
 
 /// Where the value of `secret` comes from, for people.
 std::string source_text(const config::Secret& secret);

@@ -11,7 +11,7 @@ from harness.world import SANITIZED, World, leave_real_machine
 
 collect_ignore = [] if conda.is_available() else [
     "test_otlp_receiver.py", "test_recent_git.py", "test_package_managers.py",
-    "test_real_agents.py", "test_operations_github.py"]
+    "test_real_agents.py", "test_operations_github.py", "test_package_rules.py", "test_aws.py"]
 # Only root can give a world's user subordinate ids.
 if not conda.is_available() or os.getuid() != 0:
     collect_ignore += ["test_containers.py"]
@@ -28,6 +28,8 @@ def pytest_configure() -> None:
         conda.install(conda.OTLP_RECEIVER)
         conda.install(conda.RECENT_GIT)
         conda.install_podman()
+        conda.install(conda.AWS_CLI)
+        conda.install(conda.S3_SERVER)
         for package, dependencies in conda.CURRENT_TOOLS.items():
             conda.install(package, dependencies)
         npm.install(npm.CURRENT_TOOLS)

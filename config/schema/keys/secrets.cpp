@@ -1,6 +1,7 @@
 #include <cctype>
 
 #include "config/schema/key.hpp"
+#include "sys/text.hpp"
 
 namespace devbox::config {
 namespace {
@@ -56,6 +57,15 @@ std::string read_header(const Value& value) {
   return name;
 }
 
+bool read_signing(const Value& value) { return value.choice({"aws"}) == 0; }
+
+std::string read_service(const Value& value) {
+  std::string name = sys::lowercase(value.word());
+  if (name != "*" && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != name.npos)
+    value.fail("this is not the name of an AWS service", R"(write it like "lambda", or "*")");
+  return name;
+}
+
 constexpr Type host{types::string_schema, read_host};
 constexpr Type header{types::string_schema, read_header};
 
@@ -96,6 +106,16 @@ std::vector<Key> secret_keys() {
        "Where the real value may be sent."},
       {"secrets.*.header", Who::trusted, replaced(&field<&Secret::header>, header),
        "The header that carries it."},
+      {"secrets.*.query", Who::trusted, replaced(&field<&Secret::query>, types::word),
+       "The query parameter that carries it, in place of a header."},
+      {"secrets.*.form", Who::trusted, replaced(&field<&Secret::form>, types::word),
+       "The field of a URL-encoded form that carries it, in place of a header."},
+      {"secrets.*.sign", Who::trusted,
+       replaced(&field<&Secret::signs_aws>, Type{R"({"enum": ["aws"]})", read_signing}),
+       "Sign requests with it, as an AWS secret key, in place of sending it."},
+      {"secrets.*.services", Who::trusted,
+       added(&field<&Secret::aws_services>, Type{types::string_schema, read_service}),
+       "More AWS services to sign for. Some of their calls may hand out credentials."},
       {"secrets.*.pin", Who::trusted, replaced(&field<&Secret::pin>, types::boolean),
        "Refuse other credentials on its hosts."},
       {"secrets.*.optional", Who::trusted, replaced(&field<&Secret::optional>, types::boolean),

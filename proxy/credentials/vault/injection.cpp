@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "proxy/credentials/aws/signature.hpp"
+#include "proxy/encoding/form.hpp"
 #include "proxy/encoding/unescape.hpp"
 #include "sys/base64.hpp"
 #include "sys/text.hpp"
@@ -70,6 +72,10 @@ bool is_foreign(std::string_view field, std::span<const Binding> bindings) {
   // This is how opencode asks for its free models, with no account.
   if (field == "public" || field == "Bearer public") return false;
   return std::none_of(bindings.begin(), bindings.end(), [&](const Binding& binding) {
+    if (binding.key != nullptr) {
+      const auto claim = aws::Claim::parse(field);
+      return claim && claim->key_id == binding.mark;
+    }
     const auto found = find_stand_in(field, binding.mark);
     // Some origins take a token in place of the user name.
     const bool mail = found && found->basic && found->before.find('@') != npos;
@@ -110,29 +116,79 @@ const Binding* first_pinned(std::span<const Binding> bindings) {
   return found == bindings.end() ? nullptr : &*found;
 }
 
+Failure foreign_credential(std::string_view place, const Binding& pinned) {
+  return {403, "foreign_credential",
+          fmt::format("{} holds a credential other than {}, to which this host is pinned", place,
+                      pinned.name),
+          "to allow other credentials here, set \"pin\": false for this host's entry under "
+          "\"secrets\""};
+}
+
 }  // namespace
 
 std::optional<Failure> check_pins(const Head& request, std::span<const Binding> bindings) {
   const Binding* pinned = first_pinned(bindings);
   if (pinned == nullptr) return std::nullopt;
-  const auto refuse = [&](std::string_view place) {
-    return Failure{403, "foreign_credential",
-                   fmt::format("{} holds a credential other than {}, to which this host is pinned",
-                               place, pinned->name),
-                   "to allow other credentials here, set \"pin\": false for this host's entry "
-                   "under \"secrets\""};
-  };
   for (const Field field : request.fields) {
     const bool credential =
         has_token(credential_headers, field.name) || has_header(bindings, field.name);
     if (credential && is_foreign(field.value, bindings)) {
-      return refuse(fmt::format("the header {}", field.name));
+      return foreign_credential(fmt::format("the header {}", field.name), *pinned);
     }
   }
   if (const auto name = foreign_parameter(request.target, bindings)) {
-    return refuse("the query parameter " + *name);
+    return foreign_credential("the query parameter " + *name, *pinned);
+  }
+  // Honest services send their downloads to URLs that they have presigned themselves.
+  const bool signs = std::ranges::any_of(
+      bindings, [](const Binding& binding) { return binding.pin && binding.key != nullptr; });
+  if (signs && request.method != "GET" && request.method != "HEAD" &&
+      aws::presigning_key_id(request.target)) {
+    return foreign_credential("the presigned URL", *pinned);
+  }
+  return check_form_pins(query_of(request.target), bindings);
+}
+
+// Many origins take a parameter from the query and the form alike, and by its name in any case.
+std::optional<Failure> check_form_pins(std::string_view form, std::span<const Binding> bindings) {
+  while (!form.empty()) {
+    const Parameter parameter = take_parameter(form);
+    if (parameter.value.empty()) continue;
+    const std::string name = form_decoded(parameter.name);
+    const auto pins = [&](const Binding& binding) {
+      return binding.pin && !name.empty() &&
+             (sys::equals_ignoring_case(name, binding.query) ||
+              sys::equals_ignoring_case(name, binding.form));
+    };
+    const auto pinned = std::ranges::find_if(bindings, pins);
+    if (pinned != bindings.end() &&
+        std::ranges::count(bindings, form_decoded(parameter.value), &Binding::mark) == 0) {
+      return foreign_credential("the parameter " + name, *pinned);
+    }
   }
   return std::nullopt;
+}
+
+// The dialer gives an exchange with this protocol no connection but a verified one.
+// TRACE asks for the request to be sent back (RFC 9110, 9.3.8).
+bool may_carry_secrets(config::Protocol protocol, const Head& request) {
+  return protocol == config::Protocol::https && request.method != "TRACE";
+}
+
+const Binding* inject_parameters(std::string& text, std::span<const Binding> bindings,
+                                 std::string_view Binding::* name) {
+  const Binding* used = nullptr;
+  for (const Binding& binding : bindings) {
+    for (std::string_view rest = text; !rest.empty() && !(binding.*name).empty();) {
+      const auto [key, value] = take_parameter(rest);
+      if (form_decoded(key) != binding.*name || form_decoded(value) != binding.mark) continue;
+      text.replace(value.data() - text.data(), value.size(), percent_encoded(binding.value));
+      used = &binding;
+      // Once, so that a request cannot grow without bound.
+      break;
+    }
+  }
+  return used;
 }
 
 void inject(Head& request, std::span<const Binding> bindings) {
@@ -140,6 +196,7 @@ void inject(Head& request, std::span<const Binding> bindings) {
   for (const Field field : request.fields) {
     std::optional<std::string> swapped;
     for (const Binding& binding : bindings) {
+      if (binding.is_parameter()) continue;
       if (binding.value.empty() || !sys::equals_ignoring_case(binding.header, field.name)) continue;
       if (const auto found = find_stand_in(field.value, binding.mark)) {
         swapped = found->with(binding.value);

@@ -4,6 +4,10 @@
 
 #include <algorithm>
 
+#include "config/limits.hpp"
+#include "proxy/credentials/vault/issued_tokens.hpp"
+#include "sys/text.hpp"
+
 namespace devbox::proxy::credentials {
 namespace {
 
@@ -64,11 +68,64 @@ std::string Vault::bind(const config::Secret& secret, std::string value) {
   return stand_in;
 }
 
+aws::Credentials Vault::bind_signing(const config::Secret& secret, aws::Credentials real) {
+  aws::Credentials stand_ins{stand_ins_.for_value(real.key_id), stand_ins_.for_value(real.secret),
+                             stand_ins_.for_value(real.session_token)};
+  // The id is a name, which replies show and honest requests repeat.
+  watchlist_.add(secret.name, real.secret, stand_ins.secret);
+  watchlist_.add("the session token of " + secret.name, real.session_token,
+                 stand_ins.session_token);
+  secrets_.push_back(
+      {secret, {}, stand_ins.key_id, aws::Key{std::move(real), secret.aws_services}});
+  return stand_ins;
+}
+
 StoredLogin& Vault::add_login(const config::Login& login, LoginStore& store) {
   StoredLogin& added = logins_.emplace_back(login, store, stand_ins_, watchlist_);
   added.tokens();
   if (login.pin) append(agent_hosts_, login.hosts);
   return added;
+}
+
+std::optional<Failure> Vault::bind_issued(std::string_view stand_in, std::string& reply) {
+  namespace limits = config::limits;
+  const config::Secret& parent = std::ranges::find(secrets_, stand_in, &Bound::stand_in)->secret;
+  const auto tokens = issued_tokens(reply, limits::exchanged_tokens + 1);
+  const auto is_new = [&](const IssuedToken& token) {
+    const auto is_it = [&](const Bound& bound) { return bound.value == token.value; };
+    return std::ranges::none_of(secrets_, is_it);
+  };
+  const auto is_unfit = [](const IssuedToken& token) {
+    return token.value.size() > limits::secret_bytes || sys::printable(token.value) != token.value;
+  };
+  if (std::ranges::any_of(tokens, is_unfit))
+    return bad_response("it holds a token that is too long, or is not one line of text");
+  if (tokens.size() > limits::exchanged_tokens ||
+      issued_ + std::ranges::count_if(tokens, is_new) > limits::exchanged_tokens) {
+    return Failure{403, "too_many_tokens",
+                   fmt::format("a run may get {} tokens in exchange for its secrets",
+                               limits::exchanged_tokens),
+                   "Use each token until it expires, or start a new run"};
+  }
+  // Scrubbing keeps a text's length, and so would pad the stand-in of a token with escapes.
+  std::string edited;
+  const char* copied = reply.data();
+  for (const IssuedToken& token : tokens) {
+    edited.append(copied, token.written.begin()) += stand_ins_.for_value(token.value);
+    copied = token.written.end();
+    if (!is_new(token)) continue;
+    config::Secret secret{.name = parent.name, .hosts = parent.hosts, .pin = parent.pin};
+    if (token.refreshes) secret.form = "refresh_token";
+    bind(secret, token.value);
+    ++issued_;
+  }
+  reply = std::move(edited.append(reply, copied - reply.data()));
+  return std::nullopt;
+}
+
+bool Vault::goes_beyond_headers() const {
+  return std::ranges::any_of(
+      secrets_, [](const Bound& bound) { return bound.key || bound.secret.is_parameter(); });
 }
 
 bool Vault::idle() const {
@@ -78,9 +135,10 @@ bool Vault::idle() const {
 
 std::vector<Binding> Vault::bindings(const Destination& destination) {
   std::vector<Binding> found;
-  for (const auto& [secret, value, stand_in] : secrets_) {
+  for (const auto& [secret, value, stand_in, key] : secrets_) {
     if (!covers(secret.hosts, destination)) continue;
-    found.push_back({secret.name, secret.header, stand_in, value, secret.pin});
+    found.push_back({secret.name, secret.header, stand_in, value, secret.pin, secret.query,
+                     secret.form, key ? &*key : nullptr});
   }
   for (StoredLogin& login : logins_) {
     const config::Login& settings = login.settings();

@@ -28,6 +28,13 @@ class Vault {
 
   /// Returns the stand-in for `value`.
   std::string bind(const config::Secret& secret, std::string value);
+  /// The same for a key that signs.
+  aws::Credentials bind_signing(const config::Secret& secret, aws::Credentials real);
+  /// Binds the tokens in `reply` to the hosts of the secret with `stand_in`, for which they came,
+  /// and puts their own stand-ins in their place.
+  std::optional<Failure> bind_issued(std::string_view stand_in, std::string& reply);
+  /// Whether any secret signs, or goes into a parameter.
+  bool goes_beyond_headers() const;
   /// `store` must outlive the vault.
   StoredLogin& add_login(const config::Login& login, LoginStore& store);
 
@@ -52,6 +59,7 @@ class Vault {
     config::Secret secret;
     std::string value;
     std::string stand_in;
+    std::optional<aws::Key> key = {};
   };
 
   bool covers_model_host(const std::vector<config::Rule>& hosts) const;
@@ -65,7 +73,8 @@ class Vault {
   std::string unissued_mark_;
   Watchlist watchlist_;
   RegistryAccess registries_;
-  std::vector<Bound> secrets_;
+  std::list<Bound> secrets_;  ///< It grows while requests point into it.
+  std::size_t issued_ = 0;
   std::list<StoredLogin> logins_;
 };
 

@@ -13,6 +13,8 @@ OTLP_RECEIVER = "otel-tui=0.7.1"
 GH = "gh=2.102.0"
 RECENT_GIT = "git=2.56.0"
 CURRENT_NODE = "nodejs=26.10.0"
+AWS_CLI = "awscli=2.36.47"
+S3_SERVER = "minio-server=2025.01.20.14.49.07"
 # Each with whether it needs its dependencies. The others run on the machine's Java and C compiler.
 CURRENT_TOOLS = {CURRENT_NODE: True, "pip=26.2.1": True, "uv=0.12.21": True,
                  "gradle=9.3.1": False, "maven=3.9.16": False, "go=1.26.3": False}

@@ -1,0 +1,105 @@
+"""Secrets in a query or a form, and the tokens that come in exchange for them."""
+
+import gzip
+import json
+from urllib.parse import parse_qs, quote, urlencode
+
+import pytest
+from harness import Response
+
+VALUE = "R3al+V4lu3/x9Qm2&Lk7=Zt5Wb8Nc1"
+ACCESS, REFRESH = "Fr3sh/Acc3ss+T0ken-Hf0Jg4Ps7Yt", "1//Fr3sh-R3fr3sh-T0ken-Qw8Er5Ty2"
+HOST = "api.test"
+
+
+def bind(world, **entry):
+    world.env["KEY"] = VALUE
+    world.write(world.home / ".config/devbox/config.json", json.dumps(
+        {"network": {"allow": [HOST, "other.test"]},
+         "secrets": {"KEY": {"hosts": [HOST], **entry}}}))
+
+
+def inside(world, script):
+    return world.devbox("run", "sh", "-ec", script, check=True).stdout
+
+
+def test_the_value_goes_into_its_query_parameter_and_nowhere_else(world):
+    bind(world, query="appid")
+    own, plain, other = world.https(HOST), world.http(HOST), world.https("other.test")
+    stand_in, echo, *_ = inside(world, f"""echo $KEY
+        for url in https://{HOST} http://{HOST} https://other.test; do
+          curl -sS -H "Authorization: Bearer $KEY" -d appid=$KEY "$url/?q=$KEY&appid=$KEY&z"
+        done""").splitlines()
+    (seen,) = own.requests
+    assert seen.target == f"/?q={stand_in}&appid={quote(VALUE, safe='')}&z"
+    assert seen.headers["authorization"] == f"Bearer {stand_in}"
+    assert seen.body.decode() == f"appid={stand_in}"
+    assert f"appid={stand_in}" in echo and "V4lu3" not in echo
+    assert [each.target.count(stand_in) for each in plain.requests + other.requests] == [2, 2]
+    assert "V4lu3" not in json.dumps(world.logs())
+
+
+@pytest.mark.parametrize("flags", ["--http2", "--http1.1 -H 'Transfer-Encoding: chunked'"])
+def test_the_value_goes_into_its_form_field(world, flags):
+    bind(world, form="token")
+    origin = world.https(HOST, lambda seen: Response(seen.body))
+    stand_in, echo = inside(world, f"""echo $KEY
+        curl -sS {flags} -d "text=$KEY&token=$KEY" "https://{HOST}/?token=$KEY" """).splitlines()
+    (seen,) = origin.requests
+    assert parse_qs(seen.body.decode()) == {"text": [stand_in], "token": [VALUE]}
+    assert seen.target == f"/?token={stand_in}"
+    assert f"token={stand_in}" in echo and "V4lu3" not in echo
+
+
+@pytest.mark.parametrize("flags", ["-d token=stranger", "-d %54oken=stranger",
+                                   "-G -d token=stranger", "-d token=$KEY -d token=stranger"])
+def test_a_strangers_value_in_that_parameter_is_refused(world, flags):
+    bind(world, form="token")
+    origin = world.https(HOST)
+    assert "pinned" in inside(world, f"curl -sS {flags} https://{HOST}/")
+    origin.assert_untouched()
+
+
+TOKENS = {"access_token": ACCESS, "refresh_token": REFRESH}
+REPLIES = {
+    "json": Response(json.dumps(TOKENS).replace("/", "\\/")),
+    "gzip": Response(gzip.compress(json.dumps(TOKENS).encode()), 200, {"Content-Encoding": "gzip"}),
+    "form": Response(urlencode(TOKENS)),
+    "xml": Response("".join(f"<{name}>{value}</{name}>" for name, value in TOKENS.items())),
+}
+CLIENT = f"""
+import os, re, requests, json, urllib.parse
+def post(**fields):
+    text = requests.post("https://{HOST}/token", **{{os.environ["AS"]: fields}}).text
+    print(text)
+    if text[0] == "{{":
+        return json.loads(text)
+    return dict(re.findall("<(\\\\w+)>([^<]+)", text) or urllib.parse.parse_qsl(text))
+tokens = post(grant_type="client_credentials", client_secret=os.environ["KEY"])
+for host in "{HOST}", "other.test":
+    print(requests.get(f"https://{{host}}/me",
+                       headers={{"Authorization": "Bearer " + tokens["access_token"]}}).text)
+requests.post("https://{HOST}/token", data={{"refresh_token": tokens["refresh_token"]}})
+"""
+
+
+@pytest.mark.parametrize("reply, place", [*((name, "form") for name in REPLIES), ("json", "query")])
+def test_tokens_that_come_in_exchange_work_and_stay_outside(world, reply, place):
+    bind(world, **{place: "client_secret"})
+    origin = world.https(HOST, lambda seen: (
+        REPLIES[reply] if seen.path == "/token" else Response(seen.headers["authorization"])))
+    other = world.https("other.test")
+    world.write("client.py", CLIENT)
+    output = inside(world, f"AS={'data' if place == 'form' else 'params'} python3 client.py")
+    _, call, refresh = origin.requests
+    assert call.headers["authorization"] == f"Bearer {ACCESS}"
+    assert parse_qs(refresh.body.decode()) == {"refresh_token": [REFRESH]}
+    assert "Bearer " in output and "T0ken" not in output + repr(other.requests)
+
+
+def test_a_reply_with_more_tokens_than_a_run_may_get_is_withheld(world):
+    bind(world, form="client_secret")
+    tokens = [{"access_token": f"{ACCESS}{number}"} for number in range(257)]
+    world.https(HOST, lambda _: Response.json(tokens))
+    output = inside(world, f"curl -sS -d client_secret=$KEY https://{HOST}/")
+    assert "256 tokens" in output and "T0ken" not in output
