@@ -34,6 +34,10 @@ bool is_notice(const Record& record) { return record.reason == "published"; }
 
 std::optional<PastAccess> PastAccess::of(const Record& record) {
   if (is_notice(record) || !(record.allowed || is_about_destination(record.reason))) return {};
+  return of_any(record);
+}
+
+std::optional<PastAccess> PastAccess::of_any(const Record& record) {
   if (record.reason == "host_port") return {};  // No allow rule decides it.
   auto host = config::Host::parse(record.host);
   for (const Protocol protocol :

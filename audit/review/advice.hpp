@@ -8,6 +8,10 @@
 
 namespace devbox::audit {
 
+namespace reasons {
+inline constexpr std::string_view over_budget = "over_budget";
+}  // namespace reasons
+
 /// Whether the record tells of something that devbox did, such as publishing a port.
 bool is_notice(const Record& record);
 
@@ -17,6 +21,8 @@ class PastAccess {
   /// Nothing for a notice, and for a request that was refused for something other than its
   /// destination, such as its framing or a leak.
   static std::optional<PastAccess> of(const Record& record);
+  /// The same whatever it was refused for.
+  static std::optional<PastAccess> of_any(const Record& record);
 
   /// A lookup counts as the HTTPS request that it usually comes before.
   config::Access access() const;

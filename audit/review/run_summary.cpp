@@ -48,6 +48,8 @@ std::string RunSummary::advice_for(const Record& record) const {
     return "allowed since";
   }
   if (record.reason == "deny_rule") return fmt::format("by the rule \"{}\"", record.rule);
+  if (record.reason == reasons::over_budget)
+    return record.detail + ". To send more, raise that limit";
   if (record.reason == "mode" && !rules_can_help(policy_)) return "by the network mode";
   return shortened(record.detail.empty() ? record.reason : record.detail, 200);
 }

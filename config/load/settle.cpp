@@ -104,6 +104,17 @@ void settle_operations(Draft& draft) {
   std::ranges::move(notes_on_wider_rules(allow), std::back_inserter(draft.notes));
 }
 
+/// Datagrams pass the firewall, and not the proxy that counts.
+void note_uncounted_rules(Draft& draft) {
+  for (const SentLimit& limit : draft.sent_limits) {
+    for (const Rule& rule : draft.network.allow) {
+      if (rule.scheme != Rule::Scheme::udp || !limit.covers(rule.host, *rule.port)) continue;
+      draft.notes.push_back(fmt::format("limits.sent ({}) does not count what goes to {} ({})",
+                                        limit.source, rule.text, rule.source));
+    }
+  }
+}
+
 void check_secret(const Secret& secret) {
   const auto fail = [&](std::string_view fault, std::string remedy) {
     throw sys::Error(fmt::format("{}: the secret {} {}", secret.source, secret.name, fault),
@@ -139,6 +150,7 @@ Settings settle(Draft draft, const Locations& locations, const Overrides& flags)
   note_idle_flags(draft, flags);
   note_loopback_rules(draft);
   settle_operations(draft);
+  note_uncounted_rules(draft);
   note_closed_base_urls(draft);
   drop_repeats(draft.network.host_ports);
   drop_repeats(draft.network.publish);

@@ -11,6 +11,7 @@
 #include "config/policy/network_settings.hpp"
 #include "config/policy/profile_settings.hpp"
 #include "config/policy/secret_settings.hpp"
+#include "config/policy/sent_limit.hpp"
 #include "config/user_setup.hpp"
 #include "sys/file.hpp"
 
@@ -69,6 +70,7 @@ struct Settings {
   /// The agent's own API. A secret value on its way there is blanked, not refused.
   std::vector<Rule> model_hosts;
   ResourceLimits limits;
+  std::vector<SentLimit> sent_limits;  ///< All of them hold, whichever layer has set them.
   LogSettings log;
   std::vector<std::string> profiles;  ///< The policy's list, for `shell` and `auto`.
   ProfileSettings profile;

@@ -60,8 +60,8 @@ bool Key::restricts(const Json& value) const {
 const std::vector<Key>& all_keys() {
   static const std::vector<Key> keys = [] {
     std::vector<Key> all;
-    for (const auto table :
-         {network_keys, sandbox_keys, secret_keys, log_keys, profile_keys, organisation_keys}) {
+    for (const auto table : {network_keys, sandbox_keys, secret_keys, traffic_keys, log_keys,
+                             profile_keys, organisation_keys}) {
       for (Key& key : table()) all.push_back(std::move(key));
     }
     return all;

@@ -60,6 +60,7 @@ struct Merge {
   bool list = false;  ///< `schema` and `apply` are for each item.
   /// For a list that can be long: makes room for so many more items.
   void (*reserve)(Draft&, std::size_t) = nullptr;
+  bool strictest = false;  ///< A later layer's value does not replace a stricter one.
 };
 
 /// Everything about one key. The parser, the trust prompt, `policy show` and the JSON Schema all
@@ -130,6 +131,7 @@ inline constexpr Type command{R"({"type": "array", "items": {"type": "string"}, 
 std::vector<Key> network_keys();
 std::vector<Key> sandbox_keys();
 std::vector<Key> secret_keys();
+std::vector<Key> traffic_keys();
 std::vector<Key> log_keys();
 std::vector<Key> profile_keys();
 std::vector<Key> organisation_keys();

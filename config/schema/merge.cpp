@@ -209,7 +209,8 @@ class Walker {
     if (selection_ != nullptr && label.find('*') != Text::npos)
       label.replace(label.find('*'), 1, value.name);
     entries_->push_back({std::move(label), std::move(shown), value.source(), key.grants(json),
-                         key.merge.list || key.path == "network.publish", key.who == Who::builtin});
+                         key.merge.list || key.merge.strictest || key.path == "network.publish",
+                         key.who == Who::builtin});
   }
 
   void check_author(const Key& key, const Value& value) const {

@@ -91,7 +91,8 @@ std::vector<Key> organisation_keys() {
 bool is_shared_with_organisation(const Key& key) {
   return key.path == "network.deny" || key.path == "network.allow" ||
          key.path == "network.private" || key.path == "fs.hide" || key.path.starts_with("log.") ||
-         key.path.starts_with("network.upstream.");
+         key.path.starts_with("network.upstream.") ||
+         key.path == "limits.sent.*";
 }
 
 void check_not_forbidden(const Draft& draft, const Key& key, const Value& value) {

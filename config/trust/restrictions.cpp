@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <set>
+#include <span>
 
 #include "config/limits.hpp"
 #include "config/policy/operation.hpp"
@@ -45,22 +46,26 @@ std::string implied_deny(Text allow) try {
   return {};
 }
 
-/// `place` leads from the root to `section`.
-void collect(const Json& section, const std::vector<Text>& place, Policies& found) {
-  for (const Key& key : all_keys()) {
-    std::vector<Text> names = place;
-    const Json* value = &section;
-    for (const Text name : sys::split(key.path, '.')) {
-      names.push_back(name);
-      if (value != nullptr) value = value->find(name);
-    }
-    if (value == nullptr) continue;
-    if (value->kind != Json::Kind::array && key.restricts(*value))
-      found.push_back(nested(*value, names));
-    for (const Json& item : value->items) {
+/// `names` lead from the root to `value`, and `rest` from there to the key.
+void collect_key(const Key& key, std::span<const Text> rest, const Json& value,
+                 const std::vector<Text>& names, Policies& found) {
+  if (rest.empty() && value.kind != Json::Kind::array && key.restricts(value))
+    found.push_back(nested(value, names));
+  for (const Json& item : value.items) {
+    if (rest.empty()) {
       if (key.restricts(item)) found.push_back(nested({Json::Kind::array, {}, {item}}, names));
+    } else if (rest[0] == "*" || rest[0] == item.name) {
+      std::vector<Text> longer = names;
+      longer.emplace_back(item.name);
+      collect_key(key, rest.subspan(1), item, longer, found);
     }
   }
+}
+
+/// `place` leads from the root to `section`.
+void collect(const Json& section, const std::vector<Text>& place, Policies& found) {
+  for (const Key& key : all_keys())
+    collect_key(key, sys::split(key.path, '.'), section, place, found);
   // Beside its grants, a list keeps the mode `loopback` from publishing every port.
   const Json* network = section.find("network");
   const Json* ports = network != nullptr ? network->find("publish") : nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "proxy/admission/budgets.hpp"
 #include "proxy/admission/log_batcher.hpp"
 #include "proxy/admission/owners.hpp"
 #include "proxy/admission/refusal_limiter.hpp"
@@ -35,6 +36,7 @@ struct Services {
   Resolver resolver{loop, setup.look_up};
   Pool pool;
   RefusalLimiter refusals;
+  Budgets budgets{setup.sent_limits};
 
   /// The most client connections, and the most requests and tunnels, at one time.
   std::size_t capacity;

@@ -11,6 +11,7 @@
 #include "certs/roots.hpp"
 #include "config/policy/network_policy.hpp"
 #include "config/policy/network_settings.hpp"
+#include "config/policy/sent_limit.hpp"
 #include "config/policy/socket_address.hpp"
 #include "proxy/upstream/lookup.hpp"
 #include "sys/descriptor.hpp"
@@ -44,6 +45,7 @@ struct Setup {
   certs::Authority* authority = nullptr;
   const certs::Roots* roots = nullptr;
   config::UpstreamSettings upstream;
+  std::vector<config::SentLimit> sent_limits;
   /// Null if the run has no secrets. It censors `log`, and so must outlive that too.
   credentials::Vault* vault = nullptr;
 

@@ -2,6 +2,7 @@
 
 #include "proxy/credentials/vault/vault.hpp"
 #include "proxy/filters/aws_signing.hpp"
+#include "proxy/filters/budget.hpp"
 #include "proxy/filters/capture.hpp"
 #include "proxy/filters/credentials.hpp"
 #include "proxy/filters/operations.hpp"
@@ -38,6 +39,8 @@ std::vector<HeadFilter> filters_for(const Setup& setup) {
     filters.push_back(parameter_secrets_filter);
     filters.push_back(aws_signing_filter);
   }
+  // Last, so that it counts what leaves.
+  if (!setup.sent_limits.empty()) filters.push_back(budget_filter);
   return filters;
 }
 

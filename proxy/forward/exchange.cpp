@@ -54,7 +54,7 @@ class Forwarder {
         if (!failure) pool.put(record_.destination(), std::move(*upstream));
       }
       if (!failure) co_return;
-      if (tries > 0 || !may_retry(*failure, reused)) {
+      if (tries > 0 || !may_retry(*failure, reused) || !pay_again()) {
         record_.fail(std::move(*failure));
         co_return;
       }
@@ -88,6 +88,13 @@ class Forwarder {
   bool may_retry(const Failure& failure, bool reused) const {
     if (heard_ || request_.has_body || failure.reason != "origin_closed") return false;
     return failure.unprocessed || (reused && is_repeatable());
+  }
+
+  /// Whether `limits.sent` has room for the head once more.
+  bool pay_again() {
+    Budgets::Meter meter = record_.services().budgets.meter_for(record_.destination());
+    const std::size_t size = head_size({.kind = Part::head, .message = &request_});
+    return meter.empty() || (size <= meter.left() && meter.take(size) == size);
   }
 
   std::optional<UpstreamConnection> reuse() {

@@ -13,16 +13,29 @@ struct Direction {
   Io advance() {
     if (const Io room = to.flush(); room != Io::ok) return room;
     if (ended) return Io::closed;
-    const Io step = from.forward(to, bytes);
+    const Io step = meter.empty() ? from.forward(to, bytes) : forward_metered();
     if (step != Io::closed) return step;
     ended = true;
     to.finish(!from.closed_abruptly());
     return Io::ok;
   }
 
+  Io forward_metered() {
+    const Io read = from.input().empty() ? from.fill() : Io::ok;
+    if (read != Io::ok) return read;
+    const std::size_t taken = meter.take(from.input().size());
+    over_budget = taken == 0 && !from.input().empty();
+    to.write(from.input().substr(0, taken));
+    from.consume(taken);
+    bytes += taken;
+    return Io::ok;
+  }
+
   Stream& from;
   Stream& to;
   std::uint64_t& bytes;
+  Budgets::Meter meter = {};
+  bool over_budget = false;
   bool ended = false;
 };
 
@@ -51,7 +64,21 @@ Io check_first_bytes(Stream& downstream, RequestRecord& record) {
   return Io::failed;
 }
 
-Task<std::unique_ptr<Stream>> open(Permit& permit, Stream& downstream, Wakeup& wakeup) {
+/// What the filters would refuse of a request, as far as it holds for a tunnel.
+std::optional<Failure> refusal_for(const Permit& permit, Budgets::Meter& meter) {
+  const Destination& destination = permit.destination();
+  // The name leaves too, in its lookup.
+  const std::size_t name = destination.host.text().size();
+  if (!meter.empty() && meter.take(name) < name) return meter.refusal();
+  return std::nullopt;
+}
+
+Task<std::unique_ptr<Stream>> open(Permit& permit, Budgets::Meter& meter, Stream& downstream,
+                                   Wakeup& wakeup) {
+  if (auto refusal = refusal_for(permit, meter)) {
+    permit.record().fail(std::move(*refusal));
+    co_return nullptr;
+  }
   if (check_first_bytes(downstream, permit.record()) == Io::failed) co_return nullptr;
   std::unique_ptr<Stream> upstream = co_await dial(permit, wakeup);
   if (upstream && downstream.tls() != nullptr) {
@@ -71,13 +98,14 @@ Task<bool> tunnel(Client& client, Stream& downstream, Destination destination, T
   std::optional<Permit> permit;
   if (allowed) permit = co_await Permit::issue(std::move(*allowed), wakeup);
   std::unique_ptr<Stream> upstream;
-  if (permit) upstream = co_await open(*permit, downstream, wakeup);
+  Budgets::Meter meter = client.services.budgets.meter_for(record.destination());
+  if (permit) upstream = co_await open(*permit, meter, downstream, wakeup);
   if (record.failure()) {
     downstream.reset_on_close();
     co_return true;
   }
 
-  Direction up{downstream, *upstream, record.traffic().bytes_up};
+  Direction up{downstream, *upstream, record.traffic().bytes_up, std::move(meter)};
   Direction down{*upstream, downstream, record.traffic().bytes_down};
   Io first_bytes = Io::blocked;
   Deadline deadline = after(config::limits::silence_time);
@@ -89,6 +117,10 @@ Task<bool> tunnel(Client& client, Stream& downstream, Destination destination, T
       if (spoke_first && mode == TunnelMode::until_client_speaks) co_return false;
     }
     const Io sent = first_bytes == Io::ok ? up.advance() : Io::blocked;
+    if (up.over_budget) {
+      record.fail(up.meter.refusal());
+      break;
+    }
     const Io received = down.advance();
     if (sent == Io::closed && received == Io::closed) co_return true;
     // The other direction may still hold the peer's last words.

@@ -75,6 +75,7 @@ class ProxyChild {
                        .authority = context_.authority,
                        .roots = context_.roots,
                        .upstream = plan_.settings.network.upstream,
+                       .sent_limits = plan_.settings.sent_limits,
                        .owners = std::move(owners_)};
     broker_.provide(setup, order.asks);
     vault_ = &context_.credentials.arm(broker_.tracked_files(),

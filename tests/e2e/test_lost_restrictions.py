@@ -172,3 +172,10 @@ def test_the_first_versions_record_holds_and_a_damaged_one_stops_the_launch(worl
         record.write_text(damage)
         result = world.devbox("run", "true")
         assert result.returncode == 125 and f"remove {record}" in result.stderr
+
+
+def test_budgets_and_package_rules_stay_too(world):
+    history(world, {"limits": {"sent": {"*.example.org": "1M"}},
+                    "packages": {"min_age": "48h", "deny": ["npm:x"]}})
+    assert NOTICE in inside(world, "git checkout -q older").stderr
+    assert {"limits.sent.*.example.org", "packages.min_age", "packages.deny"} <= set(shown(world))
