@@ -163,7 +163,11 @@ std::string render(Proposal proposal) {
                         last ? "" : ",", line.reason);
   }
   if (proposal.lines.empty()) text += "      // Add to this list with: devbox allow HOST\n";
-  text += "    ]\n  },\n";
+  text +=
+      "    ]\n  },\n"
+      "  // Time for a malicious release to be found and withdrawn. \"allow_new\" lists "
+      "exceptions.\n"
+      "  \"packages\": {\"min_age\": \"48h\"},\n";
   if (!proposal.script_runners.empty()) {
     for (std::string& tool : proposal.script_runners) {
       tool = fmt::format(R"(    "{}": {{"network": {{"publish": "auto"}}}})", tool);

@@ -110,7 +110,7 @@ void Report::finish(const About& about) {
   }
   json += R"(],"findings":[)";
   for (const Finding& finding : about.findings) {
-    constexpr std::array kinds{"secret", "upload", "names", "script", "new"};
+    constexpr std::array kinds{"secret", "upload", "names", "script", "package", "new"};
     JsonObject item(json += json.back() == '[' ? "" : ",");
     item.text("kind", kinds.at(static_cast<std::size_t>(finding.kind)));
     append_shown(item.key("text"), finding.text);

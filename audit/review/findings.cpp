@@ -95,6 +95,7 @@ void Findings::add_secret(const Record& record) {
 void Findings::add(const Record& record) {
   if (is_notice(record)) return;
   if (is_about_secret(record)) add_secret(record);
+  packages_.add(record);
   if (is_install_script(record.command) && scripts_.size() < most_findings) {
     Script& script = scripts_[record.command];
     if (script.hosts.size() < most_findings) script.hosts.insert(record.host);
@@ -155,6 +156,8 @@ std::vector<Finding> Findings::list() const {
                      some_of({script.hosts.begin(), script.hosts.end()}), command),
          script.hosts.size() == 1 ? *script.hosts.begin() : ""});
   }
+  for (std::string& line : packages_.lines())
+    findings.push_back({Finding::Kind::package, std::move(line), ""});
   if (!new_hosts_.empty()) {
     findings.push_back({Finding::Kind::new_host, "new to this project: " + some_of(new_hosts_),
                         new_hosts_.size() == 1 ? new_hosts_[0] : ""});

@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "audit/record.hpp"
+#include "audit/review/package_findings.hpp"
 
 namespace devbox::audit {
 
 /// Something in the traffic that deserves a look before the rest.
 struct Finding {
   /// The most pressing first.
-  enum class Kind { secret, upload, odd_names, install_script, new_host };
+  enum class Kind { secret, upload, odd_names, install_script, package, new_host };
 
   Kind kind;
   std::string text;  ///< One line, not yet inert.
@@ -67,6 +68,7 @@ class Findings {
   std::unordered_map<std::string, Host> hosts_;
   std::map<std::string, Domain> domains_;
   std::map<std::string, Script> scripts_;  ///< By command.
+  PackageFindings packages_;
   /// Counts, by the start of the line and the host.
   std::map<std::pair<std::string, std::string>, std::uint64_t> secrets_;
 };

@@ -61,7 +61,7 @@ void RunSummary::add(const Record& record) {
   if (record.allowed || record.bytes_sent() + record.bytes_down > 0) left_ += record.count;
   if (record.allowed) {
     if (record.reason == reasons::learned) learned_ += record.count;
-  } else if (is_about_secret(record)) {
+  } else if (is_about_secret(record) || is_package_refusal(record)) {
     return;  // It leads the summary, as a finding.
   } else if (record.reason == "telemetry") {
     telemetry_ += record.count;

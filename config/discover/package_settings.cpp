@@ -8,6 +8,7 @@
 #include "config/data/builtin.hpp"
 #include "config/json.hpp"
 #include "config/limits.hpp"
+#include "config/policy/packages.hpp"
 #include "sys/process.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
@@ -147,16 +148,6 @@ std::vector<PackageSource> read_package_sources(const Locations& locations, cons
   return std::move(reader.sources);
 }
 
-std::string registry_root(std::string url) {
-  while (url.ends_with('/')) url.pop_back();
-  for (const Text index : {"/simple", "/+simple", "/index"}) {
-    if (url.ends_with(index) && !url.ends_with(":/" + std::string(index))) {
-      url.resize(url.size() - index.size());
-    }
-  }
-  return url;
-}
-
 std::vector<std::string> mirrors_in(const std::vector<PackageSource>& sources, Text family) {
   std::vector<std::string> roots;
   for (const PackageSource& source : sources) {
@@ -170,12 +161,16 @@ std::vector<std::string> mirrors_in(const std::vector<PackageSource>& sources, T
   return roots;
 }
 
-std::vector<std::string> find_mirrors(Text family, const Locations& locations) {
+std::vector<PackageSource> own_package_sources(Text family, const Locations& locations) {
   Variables host;
   for (const std::string& entry : sys::own_environment()) {
     host.emplace(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
   }
-  return mirrors_in(read_package_sources(locations, host, {&locations.project, 1}, family), family);
+  return read_package_sources(locations, host, {&locations.project, 1}, family);
+}
+
+std::vector<std::string> find_mirrors(Text family, const Locations& locations) {
+  return mirrors_in(own_package_sources(family, locations), family);
 }
 
 std::vector<std::string> public_hosts(Text family) {

@@ -32,6 +32,9 @@ std::vector<PackageSource> read_package_sources(const Locations& locations, cons
                                                 std::span<const sys::Path> writable,
                                                 std::string_view family = {});
 
+/// Those of `family` for this process's user and variables.
+std::vector<PackageSource> own_package_sources(std::string_view family, const Locations& locations);
+
 /// The URLs below which the registries that the user's own `sources` name for `family` serve their
 /// packages, without a final slash.
 std::vector<std::string> mirrors_in(const std::vector<PackageSource>& sources,
@@ -39,9 +42,6 @@ std::vector<std::string> mirrors_in(const std::vector<PackageSource>& sources,
 
 /// The same for this process's user and variables. The project has no say.
 std::vector<std::string> find_mirrors(std::string_view family, const Locations& locations);
-
-/// A registry's files lie beside its index, in most servers for Python and Rust.
-std::string registry_root(std::string url);
 
 /// The hosts of the public registries of `family`.
 std::vector<std::string> public_hosts(std::string_view family);

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "config/json.hpp"
+#include "config/policy/packages.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "config/load/base_urls.hpp"
+#include "config/load/known_registries.hpp"
 #include "config/policy/host_ports.hpp"
 #include "config/policy/operation_rules.hpp"
 #include "sys/text.hpp"
@@ -160,6 +161,7 @@ Settings settle(Draft draft, const Locations& locations, const Overrides& flags)
                      "set \"network.judge\" in " + display_path(locations.user_config, locations));
   }
   for (const Secret& secret : draft.secrets) check_secret(secret);
+  if (draft.network.has_egress()) add_known_registries(draft.packages, locations);
   return std::move(static_cast<Settings&>(draft));
 }
 

@@ -9,6 +9,7 @@
 
 #include "config/policy/log_settings.hpp"
 #include "config/policy/network_settings.hpp"
+#include "config/policy/packages.hpp"
 #include "config/policy/profile_settings.hpp"
 #include "config/policy/secret_settings.hpp"
 #include "config/policy/sent_limit.hpp"
@@ -71,6 +72,7 @@ struct Settings {
   std::vector<Rule> model_hosts;
   ResourceLimits limits;
   std::vector<SentLimit> sent_limits;  ///< All of them hold, whichever layer has set them.
+  PackagePolicy packages;
   LogSettings log;
   std::vector<std::string> profiles;  ///< The policy's list, for `shell` and `auto`.
   ProfileSettings profile;

@@ -37,6 +37,7 @@ constexpr std::array features{
     Feature{"env", "env.pass"},
     Feature{"host-port", "network.host_ports"},
     Feature{"private", "network.private"},
+    Feature{"allow-new", "packages.allow_new"},
     Feature{"learn", "network.unknown", "learn"},
     Feature{"ask", "network.unknown", "ask"},
     Feature{"judge", "network.unknown", "judge"},
@@ -91,7 +92,7 @@ std::vector<Key> organisation_keys() {
 bool is_shared_with_organisation(const Key& key) {
   return key.path == "network.deny" || key.path == "network.allow" ||
          key.path == "network.private" || key.path == "fs.hide" || key.path.starts_with("log.") ||
-         key.path.starts_with("network.upstream.") ||
+         key.path.starts_with("network.upstream.") || key.path.starts_with("packages.") ||
          key.path == "limits.sent.*";
 }
 

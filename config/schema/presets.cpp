@@ -188,6 +188,9 @@ Draft expand(Draft& outer, const Value& value) {
     const auto registries = registries_of(preset, locations, mirrors);
     for (const std::string& registry : registries) {
       merge({preset.name(), fill(preset.source(), registry_slot, registry)});
+      const bool is_npm = manager->text == "npm" || manager->text == "yarn";
+      if (auto known = is_npm ? Registry::at(Ecosystem::npm, registry) : std::nullopt)
+        outer.packages.registries.push_back(std::move(*known));
     }
     if (registries.empty() && value.layer.origin != Origin::builtin) {
       outer.notes.push_back(fmt::format("{} ({}) stands for nothing: {} names no registry here",
@@ -233,6 +236,7 @@ void allow_preset(Draft& draft, const Value& value) {
   Draft preset = expand(draft, value);
   std::ranges::move(preset.network.allow, std::back_inserter(draft.network.allow));
   std::ranges::move(preset.network.deny, std::back_inserter(draft.network.deny));
+  std::ranges::move(preset.packages.registries, std::back_inserter(draft.packages.registries));
   std::ranges::move(preset.profile.system_paths, std::back_inserter(draft.profile.system_paths));
 }
 

@@ -7,6 +7,7 @@
 #include "proxy/admission/setup.hpp"
 #include "proxy/dns/names.hpp"
 #include "proxy/http/route.hpp"
+#include "proxy/packages/date_cache.hpp"
 #include "proxy/tls/factory.hpp"
 #include "proxy/upstream/company_proxy.hpp"
 #include "proxy/upstream/pool.hpp"
@@ -37,6 +38,7 @@ struct Services {
   Pool pool;
   RefusalLimiter refusals;
   Budgets budgets{setup.sent_limits};
+  packages::DateCache package_dates;
 
   /// The most client connections, and the most requests and tunnels, at one time.
   std::size_t capacity;
@@ -55,6 +57,8 @@ struct Client {
   bool http2 = false;
   /// The request is one that devbox makes for this client, with real credentials.
   bool internal = false;
+  /// The request is devbox's own for a package's dates, with no more than this client's login.
+  bool seeks_dates = false;
   /// For HTTP/2: the dial that the other streams wait for, since they may share its connection. It
   /// stays, and holds nobody up, once the origin has turned out not to speak HTTP/2.
   std::shared_ptr<Promise<bool>> leading_dial = {};

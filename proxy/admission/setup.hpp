@@ -11,6 +11,7 @@
 #include "certs/roots.hpp"
 #include "config/policy/network_policy.hpp"
 #include "config/policy/network_settings.hpp"
+#include "config/policy/packages.hpp"
 #include "config/policy/sent_limit.hpp"
 #include "config/policy/socket_address.hpp"
 #include "proxy/upstream/lookup.hpp"
@@ -46,6 +47,7 @@ struct Setup {
   const certs::Roots* roots = nullptr;
   config::UpstreamSettings upstream;
   std::vector<config::SentLimit> sent_limits;
+  config::PackagePolicy packages;
   /// Null if the run has no secrets. It censors `log`, and so must outlive that too.
   credentials::Vault* vault = nullptr;
 

@@ -6,6 +6,7 @@
 #include "proxy/filters/capture.hpp"
 #include "proxy/filters/credentials.hpp"
 #include "proxy/filters/operations.hpp"
+#include "proxy/filters/packages.hpp"
 #include "proxy/filters/parameter_secrets.hpp"
 #include "proxy/filters/token_refresh.hpp"
 
@@ -34,6 +35,7 @@ std::vector<HeadFilter> filters_for(const Setup& setup) {
   // After the credentials, which may blank a part of the target.
   filters.push_back(overrides_filter);
   filters.push_back(operations_filter);
+  filters.push_back(packages_filter);
   // After the leak guard, and after all that changes a request.
   if (setup.vault != nullptr && setup.vault->goes_beyond_headers()) {
     filters.push_back(parameter_secrets_filter);

@@ -2,6 +2,7 @@
 
 #include "config/limits.hpp"
 #include "proxy/forward/dialer.hpp"
+#include "proxy/packages/refusals.hpp"
 #include "proxy/tls/sniff.hpp"
 
 namespace devbox::proxy {
@@ -67,6 +68,10 @@ Io check_first_bytes(Stream& downstream, RequestRecord& record) {
 /// What the filters would refuse of a request, as far as it holds for a tunnel.
 std::optional<Failure> refusal_for(const Permit& permit, Budgets::Meter& meter) {
   const Destination& destination = permit.destination();
+  if (auto refusal = packages::refusal_of_tunnel(permit.services().setup.packages, destination.host,
+                                                 destination.port)) {
+    return refusal;
+  }
   // The name leaves too, in its lookup.
   const std::size_t name = destination.host.text().size();
   if (!meter.empty() && meter.take(name) < name) return meter.refusal();

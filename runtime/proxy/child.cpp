@@ -76,6 +76,7 @@ class ProxyChild {
                        .roots = context_.roots,
                        .upstream = plan_.settings.network.upstream,
                        .sent_limits = plan_.settings.sent_limits,
+                       .packages = plan_.settings.packages,
                        .owners = std::move(owners_)};
     broker_.provide(setup, order.asks);
     vault_ = &context_.credentials.arm(broker_.tracked_files(),

@@ -13,14 +13,15 @@ from pathlib import Path
 from harness import World, machine, npm
 from harness.world import BINARY
 
-from . import clients, files, guarding, jobs, launching, operating, proxying, reviewing, scanning
+from . import (clients, files, guarding, jobs, launching, operating, packages, proxying, reviewing,
+               scanning)
 from .peers import SRT_MODULES, Bench, Options
 
 DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connections, proxying.first,
            proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
            operating.operations, launching.launch, launching.shims]
 SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
-        files.files, files.undo, files.bulk, files.tools,
+        files.files, files.undo, files.bulk, files.tools, packages.packages,
         clients.clients, reviewing.logs, reviewing.chain, scanning.scan]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}
 

@@ -35,7 +35,7 @@ def put_at_a_distance(bench: Bench, name: str, behind: str) -> None:
     world.serve(address, 443, "python3", relay, address, behind)
 
 
-def _distant_origin(bench: Bench, name: str, handler: Handler) -> None:
+def distant_origin(bench: Bench, name: str, handler: Handler) -> None:
     world = bench.world
     behind = world.https(f"behind.{name}", handler, tls=world.authority.server_context(name))
     put_at_a_distance(bench, name, behind.address)
@@ -44,7 +44,7 @@ def _distant_origin(bench: Bench, name: str, handler: Handler) -> None:
 def npm(bench: Bench) -> None:
     host, project = "npm.bench.example", bench.world.home / "npm"
     names = [f"package-{n}" for n in range(bench.options.scaled(500))]
-    _distant_origin(bench, host, registries.static(registries.npm_files(host, names)))
+    distant_origin(bench, host, registries.static(registries.npm_files(host, names)))
     manifest = {"name": "project", "dependencies": dict.fromkeys(names, "1.0.0")}
     bench.world.write(project / "package.json", json.dumps(manifest))
     _compare(bench, f"npm install of {len(names)} small packages, 20 ms away", project,
@@ -59,7 +59,7 @@ def git(bench: Bench) -> None:
         bench.world.write(root / f"repo/{n // 50}/{n}", os.urandom(100_000))
     bench.world.sh(f"git init -q; git config core.compression 0; git add .; {servers.GIT} commit "
                    "-qm First; git repack -qadb --window=0", cwd=root / "repo")
-    _distant_origin(bench, host, servers.git_http(root))
+    distant_origin(bench, host, servers.git_http(root))
     project.mkdir()
     _compare(bench, f"git clone of {megabytes} MB, 20 ms away", project, "repo",
              f"git clone -q https://{host}/repo")

@@ -17,7 +17,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Response, World, conda, machine, npm, registries
+from harness import Response, current_tools, machine, registries
+from harness.current_tools import BERRY, LIB, MODULES, link
 from harness.pki import Authority
 from projects import make_repository
 
@@ -25,31 +26,12 @@ MIRROR = "mirror.example.com"
 TOKEN = "fake-Token-0f-the-user"
 PAIR = base64.b64encode(f"me:{TOKEN}".encode()).decode()
 BASIC, BEARER = f"Basic {PAIR}", f"Bearer {TOKEN}"
-LIB = Path("/usr/local/lib")
-MODULES = LIB / "current/node_modules"
-BERRY = machine.NODE_MODULES / "yarn-berry/bin/yarn.js"
 
 
 @pytest.fixture
 def world():
-    shared = {LIB / package.partition("=")[0]: conda.install(package, dependencies).parents[1]
-              for package, dependencies in conda.CURRENT_TOOLS.items()}
-    programs = {
-        "node": "nodejs/bin/node", "python": "pip/bin/python", "uv": "uv/bin/uv", "go": "go/bin/go",
-        "mvn": "maven/bin/mvn", "gradle": "gradle/bin/gradle", "pnpm": MODULES / "pnpm/pnpm",
-        "yarn": BERRY, **{name: MODULES / ".bin" / name for name in ("npm", "npx", "corepack")}}
-    with contextlib.closing(World({**shared, MODULES: npm.install(npm.CURRENT_TOOLS)})) as made:
-        for name, program in programs.items():
-            link(name, LIB / program)
-        # The builds of conda-forge and npm do not look for the machine's roots.
-        made.env |= dict.fromkeys(["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"], str(machine.BUNDLE))
-        made.env["OPENSSL_CONF"] = "/dev/null"
+    with contextlib.closing(current_tools.world()) as made:
         yield made
-
-
-def link(name, program):
-    (machine.PROGRAMS / name).unlink(missing_ok=True)
-    (machine.PROGRAMS / name).symlink_to(program)
 
 
 class Registry:

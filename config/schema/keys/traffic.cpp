@@ -1,4 +1,8 @@
+#include <fmt/core.h>
+
 #include "config/schema/key.hpp"
+#include "sys/duration.hpp"
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
@@ -27,6 +31,43 @@ void add_sent_limit(Draft& draft, const Value& value) {
       {std::move(hosts), value.size(), std::string(sys::trim(value.name)), value.source()});
 }
 
+/// Only the user's own config may lower it, for one project or tool.
+void set_min_age(Draft& draft, const Value& value) {
+  const std::string text =
+      value.json.kind == Json::Kind::number ? value.json.text : sys::lowercase(value.word());
+  const auto age = text == "0" ? std::chrono::seconds(0) : sys::parse_duration(text);
+  if (!age) {
+    value.fail(fmt::format("\"{}\" is not a length of time", text),
+               R"(give it a unit, as in "48h" or "7d")");
+  }
+  if (value.layer.origin != Origin::user && *age <= draft.packages.min_age) return;
+  draft.packages.min_age = *age;
+  draft.packages.min_age_text = fmt::format("{} ({})", text, value.source());
+}
+
+template <typename Parsed>
+Parsed read_entry(const Value& value) {
+  const std::string text = value.word();
+  try {
+    return Parsed::parse(text);
+  } catch (const sys::Error& error) {
+    value.fail(fmt::format("bad entry in \"{}\": {}", value.key, error.what()), error.remedy());
+  }
+}
+
+PackagePattern read_pattern(const Value& value) {
+  auto pattern = read_entry<PackagePattern>(value);
+  pattern.source = value.source();
+  return pattern;
+}
+
+/// A version has more spellings than devbox could compare.
+PackagePattern read_denied(const Value& value) {
+  PackagePattern pattern = read_pattern(value);
+  if (pattern.version) value.fail("a package is denied by its name", "leave out the version");
+  return pattern;
+}
+
 }  // namespace
 
 std::vector<Key> traffic_keys() {
@@ -35,6 +76,24 @@ std::vector<Key> traffic_keys() {
        Who::anyone,
        {.schema = types::size.schema, .apply = add_sent_limit, .strictest = true},
        "The most that a run may send to these hosts together, such as \"10M\"."},
+      {"packages.min_age",
+       Who::anyone,
+       {.schema = R"({"oneOf": [{"type": "string"}, {"const": 0}]})",
+        .apply = set_min_age,
+        .strictest = true},
+       "Keep out versions of packages that are younger than this, such as \"48h\"."},
+      {"packages.allow_new", Who::trusted,
+       added(DEVBOX_FIELD(packages.allow_new), Type{types::string_schema, read_pattern}),
+       "Packages that may be of any age, such as \"npm:@acme/*\"."},
+      {"packages.deny", Who::anyone,
+       added(DEVBOX_FIELD(packages.deny), Type{types::string_schema, read_denied}),
+       "Packages that may not be fetched, such as \"pypi:reqests\"."},
+      {"packages.registries",
+       Who::trusted,
+       added(DEVBOX_FIELD(packages.registries), Type{types::string_schema, read_entry<Registry>}),
+       "Registries that your own settings do not name, such as \"npm:https://npm.example.com\".",
+       {},
+       "*"},
   };
 }
 

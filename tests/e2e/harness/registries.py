@@ -30,11 +30,11 @@ def tarball(files: Mapping[str, str]) -> bytes:
     return archive.getvalue()
 
 
-def _zip(files: Mapping[str, str]) -> bytes:
+def zipped(files: Mapping[str, str]) -> bytes:
     archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as zipped:
+    with zipfile.ZipFile(archive, "w") as bundle:
         for name, text in files.items():
-            zipped.writestr(name, text)
+            bundle.writestr(name, text)
     return archive.getvalue()
 
 
@@ -60,7 +60,7 @@ def npm_files(host: str, names: Iterable[str]) -> dict[str, Response]:
 def pypi() -> Handler:
     """The package `greeting`, for pypi.org and files.pythonhosted.org."""
     path = "/packages/ab/cd/greeting-1.0-py3-none-any.whl"
-    wheel = _zip({
+    wheel = zipped({
         "greeting.py": f"print('{GREETING}')",
         "greeting-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n",
         "greeting-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "config/locations.hpp"
+#include "config/policy/packages.hpp"
+
+namespace devbox::config {
+
+/// Puts the public registries and the user's mirrors before those that `packages` has.
+void add_known_registries(PackagePolicy& packages, const Locations& locations);
+
+}  // namespace devbox::config

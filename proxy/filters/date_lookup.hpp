@@ -1,0 +1,35 @@
+#pragma once
+
+#include "proxy/filters/collected_reply.hpp"
+#include "proxy/forward/filter.hpp"
+#include "proxy/packages/age_rule.hpp"
+#include "proxy/packages/url.hpp"
+
+namespace devbox::proxy {
+
+/// Asks a registry for a package's dates, on behalf of one request and with its login.
+class DateLookup {
+ public:
+  /// `request` must still have the client's own head. The arguments must outlive this.
+  DateLookup(const Request& request, const packages::PackageUrl& url,
+             const packages::AgeRule& rule);
+
+  /// Tries the places that may have the dates, the cheapest first, until one has any. `skipped` of
+  /// them are known to have none.
+  Task<Result<std::shared_ptr<const packages::Dates>>> run(std::size_t skipped = 0);
+
+ private:
+  Task<Result<packages::Dates>> ask(std::string target, std::string_view accept);
+
+  const Request& request_;
+  const packages::PackageUrl& url_;
+  const packages::AgeRule& rule_;
+  std::string authorization_;
+};
+
+/// The index in `reply`, dated as far as the reply itself allows. Nothing if it holds none.
+Result<std::optional<packages::Index>> read_index(const Message& reply,
+                                                  const config::Package& package,
+                                                  packages::Date cutoff);
+
+}  // namespace devbox::proxy

@@ -1,0 +1,188 @@
+"""packages.min_age and packages.deny, with the current npm, pnpm, pip and uv, and with cargo."""
+
+import contextlib
+import json
+
+import pytest
+from harness import Response, current_tools, releases
+from wire import Inside, ask, request
+
+NPM, MIRROR = "registry.npmjs.org", "mirror.example.com"
+AGES = {"1.0.0": 9000, "1.1.0": 49, "1.2.0": 47}
+NAME = "left-pad"
+ONE = {NAME: AGES}
+AGE = {"min_age": "48h"}
+
+
+@pytest.fixture
+def world():
+    with contextlib.closing(current_tools.world()) as made:
+        made.env["NO_COLOR"] = "1"
+        yield made
+
+
+class Tool:
+    """One package manager, and the public registry that has left-pad for it."""
+
+    def __init__(self, world, name):
+        self.world, self.name = world, name
+        self.ecosystem = {"pip": "pypi", "uv": "pypi", "cargo": "crates"}.get(name, "npm")
+        hosts = {"npm": [NPM], "pypi": ["pypi.org", "files.pythonhosted.org"],
+                 "crates": ["index.crates.io", "static.crates.io"]}[self.ecosystem]
+        handler = getattr(releases, self.ecosystem)(f"https://{hosts[-1]}", ONE)
+        self.origins = [world.https(host, handler) for host in hosts]
+
+    def command(self, version=None):
+        if self.ecosystem == "npm":
+            self.world.write("package.json", json.dumps({"dependencies": {NAME: version or "^1"}}))
+            own = {"npm": "--no-audit", "pnpm": "--config.minimum-release-age=0"}[self.name]
+            return [self.name, "install", own]
+        if self.ecosystem == "crates":
+            self.world.write("src/main.rs", "fn main() {}")
+            self.world.write("Cargo.toml", '[package]\nname = "p"\nversion = "0.1.0"\n'
+                             f'[dependencies]\n{NAME} = "{"=" + version if version else "1"}"\n')
+            return ["cargo", "fetch"]
+        start = ["python", "-m", "pip"] if self.name == "pip" else ["uv", "pip"]
+        own = ["--python", "python"] * (self.name == "uv")
+        return [*start, "install", *own, "--target", "lib", f"Left_Pad=={version or '1.*'}"]
+
+    def install(self, version=None):
+        return self.world.devbox("run", *self.command(version))
+
+    def served(self):
+        return {version for origin in self.origins for seen in origin.requests
+                for version in AGES if version in seen.path}
+
+
+@pytest.fixture(params=["npm", "pnpm", "pip", "uv", "cargo"])
+def tool(world, request):
+    return Tool(world, request.param)
+
+
+def test_a_range_resolves_to_what_is_old_enough(world, tool):
+    world.policy({"packages": AGE}, trust=False)
+    result = tool.install()
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert tool.served() == {"1.1.0"}
+    assert f"{tool.ecosystem}:{NAME}@1.1.0" in [each.get("operation") for each in world.logs()]
+
+
+def test_a_young_pin_is_explained_and_the_remedy_works_in_spite_of_caches(world, tool):
+    world.policy({"packages": AGE})
+    result = tool.install("1.2.0")
+    young = f"{tool.ecosystem}:{NAME}@1.2.0"
+    assert result.returncode != 0 and not tool.served()
+    assert f"{young} (47 h old)" in result.stderr and "packages.allow_new" in result.stderr
+    world.policy({"packages": {**AGE, "allow_new": [young]}})
+    result = tool.install("1.2.0")
+    assert result.returncode == 0 and tool.served() == {"1.2.0"}, result.stdout + result.stderr
+
+
+def test_a_denied_package_is_never_asked_for(world, tool):
+    spelling = "Left-Pad" if tool.ecosystem == "npm" else "Left_Pad"
+    world.policy({"packages": {"deny": [f"{tool.ecosystem}:{spelling}"]}}, trust=False)
+    result = tool.install()
+    assert result.returncode != 0 and "in packages.deny (.devbox.json" in result.stderr
+    assert not [seen for origin in tool.origins for seen in origin.requests if "pad" in seen.path]
+
+
+@pytest.mark.parametrize("name", ["npm", "pnpm", "cargo"])
+def test_a_lockfile_gets_a_young_version_only_without_the_age(world, name):
+    tool = Tool(world, name)
+    assert tool.install().returncode == 0 and tool.served() == {"1.2.0"}
+    assert f"{tool.ecosystem}:{NAME}@1.2.0" in [each.get("operation") for each in world.logs()]
+    assert not world.logs("--reason", "package_dates")
+    world.sh("rm -rf node_modules .pnpm-store; devbox clean --yes")
+    for origin in tool.origins:
+        origin.requests.clear()
+    world.policy({"packages": AGE})
+    result = tool.install()
+    assert result.returncode != 0 and not tool.served(), result.stdout + result.stderr
+    assert "1.2.0 (47 h old)" in result.stderr
+
+
+@pytest.mark.parametrize("kinds, works", [("html json", True), ("html api", True), ("html", False)])
+def test_the_users_mirror_is_held_to_the_age_with_its_login(world, kinds, works):
+    inner = releases.pypi(f"https://{MIRROR}/py", ONE, kinds)
+
+    def mirror(seen):
+        if seen.headers.get("authorization") != "Basic bWU6ZmFrZS1wYXNzd29yZA==":
+            return Response("", 401)
+        seen.target = seen.target.removeprefix("/py")
+        return inner(seen)
+    origin = world.https(MIRROR, mirror)
+    world.write(world.home / ".config/pip/pip.conf",
+                f"[global]\nindex-url = https://me:fake-password@{MIRROR}/py/simple\n")
+    world.policy({"packages": AGE})
+    result = world.devbox("run", "python", "-m", "pip", "install", "--target", "lib", NAME)
+    wheels = [seen.path for seen in origin.requests if seen.path.endswith(".whl")]
+    assert wheels == ["/packages/left_pad-1.1.0-py3-none-any.whl"] * works, result.stderr
+    assert works or ("gives no dates" in result.stderr and "pypi:*" in result.stderr)
+
+
+def test_scopes_tags_and_a_registry_that_the_policy_names(world):
+    handler = releases.npm(f"http://{MIRROR}:4873", {"@acme/ui": AGES, "@other/ui": AGES})
+    world.http(MIRROR, handler, port=4873)
+    world.write(".npmrc", f"registry=http://{MIRROR}:4873/\n")
+    world.write("package.json", "{}")
+    world.policy({"network": {"allow": [f"{MIRROR}:4873"]}, "packages": {
+        **AGE, "allow_new": ["npm:@acme/*"], "registries": [f"npm:http://{MIRROR}:4873/"]}})
+    world.devbox("run", "npm", "add", "--no-audit", "@acme/ui@latest", "@other/ui", check=True)
+    assert json.loads((world.project / "package.json").read_text())["dependencies"] == {
+        "@acme/ui": "^1.2.0", "@other/ui": "^1.1.0"}
+    reply = Inside(world).tcp(MIRROR, 4873)
+    moved = ask(reply, request(f"{MIRROR}:4873", "/@other%2fui/latest"))
+    assert moved.headers["Location"] == "/@other%2Fui/1.1.0"
+
+
+def test_no_spelling_of_a_url_gets_past(world):
+    origin = world.https(NPM, releases.npm(f"https://{NPM}", {**ONE, "@bad/x": AGES}))
+    world.policy({"network": {"allow": [NPM]}, "packages": {**AGE, "deny": ["npm:@bad/*"]}})
+    run, young = Inside(world), f"/{NAME}/-/{NAME}-1.2.0.tgz"
+    for target in ["/@bad/x", "/@bad%2Fx", "/%40BAD%252fx/1.0.0", "//@bad/x/", "/y/../@bad/x",
+                   young, young + "?x", young + "/", young.replace("1.2", "%31.2"), young.upper(),
+                   young.replace("1.2", "v1.2"), f"/{NAME}/-/{NAME}-1.0.0.tgz/../{NAME}-1.2.0.tgz"]:
+        assert run.get(NPM, target).status == 403, target
+    with run.tls(NPM) as connection:
+        override = request(NPM, "/y", fields=f"X-Original-URL: {young}\r\n")
+        assert ask(connection, override).status == 403
+    assert {seen.path.lower() for seen in origin.requests} == {f"/{NAME}"}
+    assert run.get(NPM, young.replace("1.2", "1.1")).status == 200
+
+
+def test_a_tunnel_to_a_registry_is_refused(world):
+    origin = world.https(NPM)
+    world.policy({"network": {"allow": [f"tcp://{NPM}:443"]}, "packages": AGE})
+    assert world.devbox("run", "curl", "-k", f"https://{NPM}/x").returncode != 0
+    origin.assert_untouched()
+    assert world.logs()[0]["reason"] == "package_unknown"
+
+
+def test_only_an_index_without_young_versions_is_revalidated(world):
+    origin = world.https(NPM, releases.npm(f"https://{NPM}", {**ONE, "old": {"1.0.0": 99}}))
+    world.policy({"network": {"allow": [NPM]}, "packages": AGE})
+    run = Inside(world)
+    assert run.get(NPM, f"/{NAME}").headers["ETag"] is None
+    tag = run.get(NPM, "/old").headers["ETag"]
+
+    def status(known):
+        return ask(run.tls(NPM), request(NPM, "/old", fields=f"If-None-Match: {known}\r\n")).status
+    assert status(tag) == 304
+    assert status(origin.requests[-1].headers["if-none-match"]) == 200
+
+
+def test_a_registry_in_trouble_lets_no_download_pass(world):
+    origin = world.https(NPM, lambda seen: Response("", 200 if "tgz" in seen.path else 500))
+    world.policy({"network": {"allow": [NPM]}, "packages": AGE})
+    assert Inside(world).get(NPM, "/x/-/x-1.0.0.tgz").status == 502
+    assert [seen.path for seen in origin.requests] == ["/x"]
+
+
+@pytest.mark.parametrize("packages, cause", [
+    ({"min_age": 48}, "give it a unit"), ({"deny": ["left-pad"]}, "must start with npm:"),
+    ({"deny": ["npm:x@1.0.0"]}, "leave out the version"),
+    ({"allow_new": ["npm:*"]}, "devbox trust")])
+def test_a_bad_or_untrusted_entry_stops_the_launch(world, packages, cause):
+    world.policy({"packages": packages}, trust=False)
+    result = world.devbox("run", "true")
+    assert result.returncode == 125 and cause in result.stderr
