@@ -7,6 +7,7 @@
 #include "cli/console.hpp"
 #include "cli/policy.hpp"
 #include "cli/policy_flags.hpp"
+#include "cli/policy_limits.hpp"
 #include "config/policy/host_ports.hpp"
 #include "config/policy/network_policy.hpp"
 #include "proxy/http/overrides.hpp"
@@ -114,7 +115,11 @@ int check(Options options) {
       verdict.reason == config::Reason::no_rule && url.protocol != Protocol::udp
           ? settings.network.unknown
           : config::Unknown::deny;
-  const bool allowed = verdict.allowed || unknown == config::Unknown::learn;
+  // The proxy too looks at the package first.
+  const auto refusal = package_refusal(settings.packages, access);
+  const bool allowed = !refusal && (verdict.allowed || unknown == config::Unknown::learn);
+  const std::string detail = refusal ? refusal->detail : explain(access, verdict);
+  const std::string advice = refusal ? refusal->remedy : remedy(access, verdict);
   if (options.json) {
     std::string line;
     audit::JsonObject object(line);
@@ -122,12 +127,12 @@ int check(Options options) {
       value.empty() ? object.null(key) : object.text(key, value);
     };
     text("decision", allowed ? "allow" : "deny");
-    text("reason", name(verdict.reason));
-    text("rule", verdict.rule);
-    text("source", verdict.source);
+    text("reason", refusal ? refusal->reason : name(verdict.reason));
+    text("rule", refusal ? refusal->rule : verdict.rule);
+    text("source", refusal ? "" : verdict.source);
     text("unknown", unknown == config::Unknown::deny ? "" : name(unknown));
-    text("detail", explain(access, verdict));
-    text("remedy", allowed ? "" : remedy(access, verdict));
+    text("detail", detail);
+    text("remedy", allowed ? "" : advice);
     object.close_line();
     fmt::print("{}", line);
     return allowed ? 0 : 1;
@@ -135,11 +140,13 @@ int check(Options options) {
   fmt::print(
       "{}: {}\n",
       paint(STDOUT_FILENO, allowed ? Colour::green : Colour::red, allowed ? "allow" : "deny"),
-      sys::printable(explain(access, verdict)));
-  if (unknown != config::Unknown::deny) {
+      sys::printable(detail));
+  if (unknown != config::Unknown::deny && !refusal) {
     fmt::print("A run decides it by \"unknown\": \"{}\".\n", name(unknown));
   }
-  if (!allowed) fmt::print("{}\n", sys::printable(remedy(access, verdict)));
+  for (const std::string& line :
+       allowed ? checks_left_to_a_run(settings, access) : std::vector{advice})
+    fmt::print("{}\n", sys::printable(line));
   return allowed ? 0 : 1;
 }
 

@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
 #include "audit/review/advice.hpp"
+#include "audit/review/package_findings.hpp"
 #include "audit/show/formats.hpp"
 #include "audit/show/units.hpp"
 #include "cli/console.hpp"
 #include "cli/log_selection.hpp"
 #include "cli/policy.hpp"
+#include "cli/policy_limits.hpp"
 #include "runtime/log/run_policies.hpp"
 #include "sys/text.hpp"
 
@@ -68,10 +70,14 @@ int replay(const Options& options) {
   runtime::RunPolicies drafts(locations, selection.directories, file);
   drafts.of("");  // A mistake in the draft is reported even if nothing is logged.
   Changes changes;
+  LimitReplay limits;
   std::uint64_t judged = 0;
   std::uint64_t changed = 0;
   selection.read([&](const audit::Record& record) {
-    const auto past = audit::PastAccess::of(record);
+    const bool was_limited =
+        is_package_refusal(record) || record.reason == audit::reasons::over_budget;
+    const auto past =
+        was_limited ? audit::PastAccess::of_any(record) : audit::PastAccess::of(record);
     // Without the address, a refusal for that address cannot be judged again.
     if (!past || (record.reason == "private_address" && record.address.empty())) return;
     const runtime::RunPolicies::Policy& draft = drafts.of(record.run);
@@ -79,11 +85,15 @@ int replay(const Options& options) {
     const bool learned =
         verdict.reason == config::Reason::no_rule && draft.unknown == config::Unknown::learn;
     judged += record.count;
-    if ((verdict.allowed || learned) == record.allowed) return;
+    const bool passes = verdict.allowed || learned;
+    const auto refusal = passes ? limits.refusal(record, past->access(), draft) : std::nullopt;
+    if ((passes && !refusal) == record.allowed) return;
     changed += record.count;
-    const std::string_view reason = learned ? audit::reasons::learned : name(verdict.reason);
-    if (options.json) return print_json(record, reason, verdict.rule);
-    changes.add(record, sys::trim(fmt::format("{} {}", reason, verdict.rule)));
+    std::string_view reason = learned ? audit::reasons::learned : name(verdict.reason);
+    if (refusal) reason = refusal->reason;
+    const std::string_view rule = refusal ? refusal->rule : verdict.rule;
+    if (options.json) return print_json(record, reason, rule);
+    changes.add(record, sys::trim(fmt::format("{} {}", reason, rule)));
   });
   changes.print();
   say(fmt::format("{} of {} would be decided differently", changed,

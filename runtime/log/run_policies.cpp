@@ -32,7 +32,7 @@ const RunPolicies::Policy& RunPolicies::of(const std::string& run) {
     request.overrides.profile = info.profile.empty() ? "none" : info.profile;
     if (!info.command.empty()) request.command = {info.command};
     policy = std::make_shared<const Policy>(
-        config::load_settings(locations_of(start.project, locations_), request).network);
+        config::load_settings(locations_of(start.project, locations_), request));
   }
   return *(of_run = policy);
 }
@@ -40,7 +40,7 @@ const RunPolicies::Policy& RunPolicies::of(const std::string& run) {
 const config::NetworkPolicy& RunPolicies::lenient(const std::string& run) try {
   return of(run).rules;
 } catch (const sys::Error&) {
-  return (by_run_[run] = std::make_shared<const Policy>(config::NetworkSettings{}))->rules;
+  return (by_run_[run] = std::make_shared<const Policy>(config::Settings{}))->rules;
 }
 
 }  // namespace devbox::runtime

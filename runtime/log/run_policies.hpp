@@ -14,11 +14,16 @@ namespace devbox::runtime {
 class RunPolicies {
  public:
   struct Policy {
-    explicit Policy(const config::NetworkSettings& settings)
-        : rules(settings), unknown(settings.unknown) {}
+    explicit Policy(const config::Settings& settings)
+        : rules(settings.network),
+          unknown(settings.network.unknown),
+          packages(settings.packages),
+          sent_limits(settings.sent_limits) {}
 
     config::NetworkPolicy rules;
     config::Unknown unknown;
+    config::PackagePolicy packages;
+    std::vector<config::SentLimit> sent_limits;
   };
 
   /// For the runs in `directories`. `draft` stands in for their project's file.

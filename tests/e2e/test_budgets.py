@@ -181,6 +181,7 @@ def test_a_project_needs_no_trust_for_a_budget_and_cannot_raise_the_users(world)
     world.policy({"limits": {"sent": {"*": "1G", " UP.example.org ": "10M"}}}, trust=False)
     assert statuses(world, f"up -d {'x' * 2000} https://{HOST}/") == ["403"]
     origin.assert_untouched()
+    assert "limits.sent" in world.devbox("policy", "check", HOST, check=True).stdout
 
 
 @pytest.mark.parametrize("entry, cause", [
@@ -189,3 +190,20 @@ def test_a_bad_budget_stops_the_launch(world, entry, cause):
     world.policy({"limits": {"sent": entry}}, trust=False)
     result = world.devbox("run", "true")
     assert result.returncode == 125 and cause in result.stderr
+
+
+def test_replay_spends_a_drafts_budget(world):
+    limit(world)
+    world.https(HOST)
+    world.write("body", bytes(40_000))
+    assert statuses(world, f"for n in 1 2 3; do up -T body https://{HOST}/$n; done") == [
+        "200", "200", "403"]
+
+    def changes(limits):
+        world.write("draft.json", json.dumps({"network": {"allow": [HOST]}, "limits": limits}))
+        output = world.devbox("policy", "replay", "draft.json", "--json", check=True).stdout
+        return [(each["path"], each["draft"]["reason"])
+                for each in map(json.loads, output.splitlines())]
+    assert changes({"sent": {HOST: BUDGET}}) == []
+    assert changes({"sent": {HOST: 50_000}}) == [("/2", "over_budget")]
+    assert [path for path, _ in changes({})] == ["/3"]

@@ -178,6 +178,28 @@ def test_a_registry_in_trouble_lets_no_download_pass(world):
     assert [seen.path for seen in origin.requests] == ["/x"]
 
 
+def test_init_check_replay_and_the_report_know_packages(world):
+    world.https(NPM, releases.npm(f"https://{NPM}", ONE))
+    world.write("package.json", "{}")
+    world.devbox("init", "--yes", check=True)
+    old, young = (f"https://{NPM}/{NAME}/-/{NAME}-{version}.tgz" for version in ("1.0.0", "1.2.0"))
+    world.devbox("run", "curl", "-so", "/dev/null", old, young, check=True)
+    assert "packages.min_age" in world.devbox("policy", "check", young, check=True).stdout
+    world.devbox("report", "--output", "report.html", check=True)
+    assert "1.2.0 (47 h old)" in (world.project / "report.html").read_text()
+
+    def changes(packages):
+        world.policy({"network": {"allow": ["@npm"]}, "packages": packages})
+        output = world.devbox("policy", "replay", ".devbox.json", "--json", check=True).stdout
+        return [(each["operation"], each["draft"]["decision"])
+                for each in map(json.loads, output.splitlines())]
+    assert changes(AGE) == []
+    assert changes({**AGE, "allow_new": [f"npm:{NAME}"]}) == [(f"npm:{NAME}@1.2.0", "allow")]
+    assert (f"npm:{NAME}@1.0.0", "deny") in changes({"deny": ["npm:left-*"]})
+    verdict = world.devbox("policy", "check", "--json", old)
+    assert (verdict.returncode, json.loads(verdict.stdout)["reason"]) == (1, "package_denied")
+
+
 @pytest.mark.parametrize("packages, cause", [
     ({"min_age": 48}, "give it a unit"), ({"deny": ["left-pad"]}, "must start with npm:"),
     ({"deny": ["npm:x@1.0.0"]}, "leave out the version"),
