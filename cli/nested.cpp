@@ -36,6 +36,7 @@ void check_confinement(const runtime::OuterSandbox& outer, const config::Overrid
     refuse_nested("--network " + flags.network);
   if (!flags.deny.empty() && outer.mode >= Mode::allow) refuse_nested("--deny");
   if (flags.ask) refuse_nested("--ask");
+  if (sys::equals_ignoring_case(sys::trim(flags.backend), "vm")) refuse_nested("--backend vm");
   if (flags.read_only && is_writable(config::Locations::discover().project))
     refuse_nested("--read-only");
   if (std::ranges::any_of(flags.read, is_writable)) refuse_nested("--ro");

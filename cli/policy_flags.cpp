@@ -25,6 +25,7 @@ void declare_policy_flags(Command& command, config::Overrides& overrides) {
   command.option("--image", "REF", overrides.image,
                  "Take the system's files from this image or OCI archive");
   command.flag("--ptrace", overrides.ptrace, "Let strace and gdb work");
+  command.option("--backend", "NAME", overrides.backend, "bwrap, or vm for a kernel of its own");
   command.option("--policy", "FILE", overrides.policy, "Read FILE in place of every .devbox.json");
   command.option("--profile", "NAME", overrides.profile, "Use this tool's profile, or none");
 }

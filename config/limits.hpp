@@ -100,6 +100,22 @@ inline constexpr std::size_t image_bytes = std::size_t{64} << 30;
 inline constexpr std::size_t image_files = 2'000'000;
 inline constexpr std::size_t image_document_bytes = 4 << 20;
 
+inline constexpr std::size_t vm_least_memory_bytes = 256 << 20;
+inline constexpr std::size_t vm_most_memory_bytes = std::size_t{512} << 30;
+inline constexpr std::size_t vm_cpus = 64;
+/// A kernel or one of its modules, unpacked.
+inline constexpr std::size_t vm_kernel_bytes = 256 << 20;
+inline constexpr seconds vm_boot_time{120};
+/// One message from the guest, and how long devbox waits for the answer to a question.
+inline constexpr std::size_t vm_message_bytes = 256 << 10;
+inline constexpr seconds vm_answer_time{5};
+/// What the guest may have sent of one stream that its reader has not taken.
+inline constexpr std::size_t vm_stream_bytes = 256 << 10;
+inline constexpr std::size_t vm_streams = 1024;
+/// The host's memory for each directory, such as /run, that the guest shares with devbox.
+inline constexpr std::size_t vm_shared_bytes = 256 << 20;
+inline constexpr std::size_t vm_shared_files = 16 << 10;
+
 inline constexpr std::size_t secret_bytes = 16 << 10;
 /// A shorter value cannot be told from ordinary traffic.
 inline constexpr std::size_t shortest_secret_bytes = 8;

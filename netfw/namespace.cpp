@@ -8,6 +8,7 @@
 #include <nftables/libnftables.h>
 #include <sys/ioctl.h>
 
+#include "netfw/guest.hpp"
 #include "netfw/netlink.hpp"
 #include "netfw/plan.hpp"
 #include "netfw/sockets.hpp"
@@ -38,10 +39,22 @@ SocketAddress listener_at(std::uint16_t port) {
   return {*config::Address::parse(listener_address), port};
 }
 
-ifreq pasta_device_request() {
+ifreq request_for(std::string_view device) {
   ifreq request{};
-  std::string_view(pasta_device).copy(request.ifr_name, IFNAMSIZ - 1);
+  device.copy(request.ifr_name, IFNAMSIZ - 1);
   return request;
+}
+
+/// Empty, with errno set, on failure.
+sys::Descriptor make_lasting_tap(std::string_view name) {
+  sys::Descriptor tun(::open("/dev/net/tun", O_RDWR | O_CLOEXEC));
+  ifreq device = request_for(name);
+  device.ifr_flags = IFF_TAP | IFF_NO_PI;
+  if (tun &&
+      (::ioctl(tun.get(), TUNSETIFF, &device) != 0 || ::ioctl(tun.get(), TUNSETPERSIST, 1) != 0)) {
+    tun.reset();
+  }
+  return tun;
 }
 
 }  // namespace
@@ -69,16 +82,34 @@ bool make_pasta_device() {
   // Checked for duplicates, its link-local address would appear a second or two into the run.
   // Chromium takes that for a change of network, and fails the requests that are under way.
   sys::try_kernel_setting("/proc/sys/net/ipv6/conf/default/accept_dad", "0");
-  const sys::Descriptor tun(::open("/dev/net/tun", O_RDWR | O_CLOEXEC));
-  ifreq device = pasta_device_request();
-  device.ifr_flags = IFF_TAP | IFF_NO_PI;
-  return tun && ::ioctl(tun.get(), TUNSETIFF, &device) == 0 &&
-         ::ioctl(tun.get(), TUNSETPERSIST, 1) == 0;
+  return static_cast<bool>(make_lasting_tap(pasta_device));
+}
+
+sys::Descriptor open_guest_device() {
+  sys::Descriptor tap = make_lasting_tap(guest::device);
+  if (!tap) sys::throw_errno("cannot use /dev/net/tun");
+  const sys::Path name = guest::device;
+  sys::try_kernel_setting("/proc/sys/net/ipv6/conf" / name / "disable_ipv6", "1");
+  // The ruleset redirects the guest to the listener on loopback, and forwards declared UDP.
+  sys::set_kernel_setting("/proc/sys/net/ipv4/conf" / name / "route_localnet", "1");
+  sys::set_kernel_setting("/proc/sys/net/ipv4/ip_forward", "1");
+  const sys::Descriptor socket(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
+  const unsigned index = ::if_nametoindex(guest::device);
+  const ifinfomsg up{
+      .ifi_index = static_cast<int>(index), .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+  const ifaddrmsg address{.ifa_family = AF_INET, .ifa_prefixlen = 24, .ifa_index = index};
+  if (!NetlinkRequest(RTM_NEWLINK, 0, up).with(IFLA_MTU, guest::frame_bytes).send(socket.get()) ||
+      !NetlinkRequest(RTM_NEWADDR, NLM_F_CREATE, address)
+           .with(IFA_LOCAL, ::inet_addr(guest::router))
+           .send(socket.get())) {
+    sys::throw_errno("cannot configure the VM's network");
+  }
+  return tap;
 }
 
 bool is_pasta_device_up() {
   const sys::Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  ifreq device = pasta_device_request();
+  ifreq device = request_for(pasta_device);
   return ::ioctl(socket.get(), SIOCGIFFLAGS, &device) == 0 && (device.ifr_flags & IFF_UP) != 0;
 }
 

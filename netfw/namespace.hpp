@@ -18,6 +18,9 @@ void configure_namespace();
 bool make_pasta_device();
 bool is_pasta_device_up();
 
+/// Makes the device that a VM is wired to, and the caller's network namespace its router.
+sys::Descriptor open_guest_device();
+
 /// Loads a script in one transaction, in the caller's network namespace.
 void load_ruleset(const std::string& script);
 

@@ -6,6 +6,7 @@
 #include "config/policy/capture.hpp"
 #include "config/policy/network_policy.hpp"
 #include "config/policy/network_settings.hpp"
+#include "netfw/guest.hpp"
 
 namespace devbox::netfw {
 namespace {
@@ -21,22 +22,15 @@ table inet devbox {{
     type nat hook output priority -100; policy accept;
     ip daddr 127.0.0.0/8 accept
     ip daddr {own} accept
-{udp_accept}    meta nfproto ipv4 udp dport 53 dnat ip to {listener}:{stub_port}
-{tcp_capture}  }}
+{capture}  }}
   chain outgoing {{
     type filter hook output priority 0; policy drop;
     tcp flags == rst | ack tcp sequence 0 ip saddr 127.0.0.0/8 {limit} {log} "{closed}"
     ip daddr 127.0.0.0/8 accept
     ip daddr {own} accept
     ip6 daddr ::1 accept
-{udp_granted}    ip6 daddr fe80::/10 meta l4proto tcp reject with tcp reset
-    tcp flags syn {limit} {log} "{held}" drop
-    tcp flags syn counter name unlogged_tcp
-    meta l4proto tcp reject with tcp reset
-    meta l4proto udp {limit} {log} "{refused}" reject
-    meta l4proto udp counter name unlogged_udp
-    reject
-  }}
+{to_guest}{udp_granted}    ip6 daddr fe80::/10 meta l4proto tcp reject with tcp reset
+{refusals}  }}
   chain granted {{
     ct status confirmed accept
     {limit} {log} "{passed}" accept
@@ -45,13 +39,44 @@ table inet devbox {{
   chain leaving {{
     type filter hook postrouting priority 0; policy drop;
     meta oiftype loopback accept
-{udp_accept}  }}
+{to_guest}{udp_accept}  }}
   chain arriving {{
     type filter hook input priority 0; policy drop;
     meta iiftype loopback accept
     meta l4proto udp ct state established accept
+{from_guest}  }}
+{guest_chains}}}
+)";
+
+constexpr std::string_view refusals =
+    R"(    tcp flags syn {limit} {log} "{held}" drop
+    tcp flags syn counter name unlogged_tcp
+    meta l4proto tcp reject with tcp reset
+    meta l4proto udp {limit} {log} "{refused}" reject
+    meta l4proto udp counter name unlogged_udp
+    reject
+)";
+
+// A VM's packets meet the same rules on their way through as a command's do on their way out. Its
+// kernel can send anything, so only its own IPv4 address gets that far, and to no address of ours.
+constexpr std::string_view guest_chains = R"(  chain guest_sending {{
+    type filter hook prerouting priority -300; policy drop;
+    iifname != "{device}" accept
+    ip saddr {guest} ip daddr != {{ 127.0.0.0/8, {own}, {router} }} accept
   }}
-}}
+  chain guest_capture {{
+    type nat hook prerouting priority -100; policy accept;
+    iifname != "{device}" accept
+{capture}  }}
+  chain guest_forwarding {{
+    type filter hook forward priority 0; policy drop;
+    oifname "{device}" meta l4proto udp ct state established accept
+    iifname != "{device}" drop
+{udp_granted}{refusals}  }}
+  chain guest_source {{
+    type nat hook postrouting priority 100; policy accept;
+    ip saddr {guest} snat ip to {own}
+  }}
 )";
 
 std::string udp_rules(const NetworkPlan& plan, std::string_view verdict) {
@@ -77,19 +102,36 @@ NetworkPlan plan_network(const config::NetworkPolicy& policy) {
 
 std::string ruleset(const NetworkPlan& plan) {
   using fmt::arg;
-  const std::string tcp_capture = fmt::format(
-      "    meta nfproto ipv4 meta l4proto tcp dnat ip to {}:{}\n", listener_address, listener_port);
+  std::string capture = udp_rules(plan, "accept") +
+                        fmt::format("    meta nfproto ipv4 udp dport 53 dnat ip to {}:{}\n",
+                                    listener_address, stub_port);
+  if (plan.egress) {
+    capture += fmt::format("    meta nfproto ipv4 meta l4proto tcp dnat ip to {}:{}\n",
+                           listener_address, listener_port);
+  }
   const std::string limit =
       fmt::format("limit rate {}/second burst {} packets", config::limits::logged_flows_per_second,
                   config::limits::logged_flows_burst);
-  return fmt::format(script, arg("own", own_address), arg("listener", listener_address),
-                     arg("stub_port", stub_port), arg("limit", limit),
-                     arg("tcp_capture", plan.egress ? tcp_capture : ""),
-                     arg("udp_accept", udp_rules(plan, "accept")),
-                     arg("udp_granted", udp_rules(plan, "goto granted")),
-                     arg("log", fmt::format("log group {} prefix", log_group)),
-                     arg("held", logged_held), arg("refused", logged_refused),
-                     arg("passed", logged_passed), arg("closed", logged_closed));
+  const std::string log = fmt::format("log group {} prefix", log_group);
+  const std::string refusing =
+      fmt::format(refusals, arg("limit", limit), arg("log", log), arg("held", logged_held),
+                  arg("refused", logged_refused));
+  const std::string granted = udp_rules(plan, "goto granted");
+  const auto for_guest = [&](std::string_view text) {
+    if (!plan.guest) return std::string();
+    return fmt::format(fmt::runtime(text), arg("device", guest::device), arg("own", own_address),
+                       arg("guest", guest::address), arg("router", guest::router),
+                       arg("capture", capture), arg("udp_granted", granted),
+                       arg("refusals", refusing));
+  };
+  return fmt::format(
+      script, arg("own", own_address), arg("limit", limit), arg("log", log),
+      arg("capture", capture), arg("refusals", refusing),
+      arg("udp_accept", udp_rules(plan, "accept")), arg("udp_granted", granted),
+      arg("passed", logged_passed), arg("closed", logged_closed),
+      arg("to_guest", for_guest("    oifname \"{device}\" accept\n")),
+      arg("from_guest", for_guest("    iifname \"{device}\" ct status dnat accept\n")),
+      arg("guest_chains", for_guest(guest_chains)));
 }
 
 std::vector<std::string> pasta_arguments(const std::string& target) {

@@ -41,6 +41,7 @@ struct NetworkPlan {
   bool pasta = false;
   bool egress = false;
   std::vector<UdpDestination> udp;  ///< The only packets that leave the namespace.
+  bool guest = false;               ///< The command is in a VM, behind `guest::device`.
 };
 
 /// Keeps the `udp://` rules that `policy` upholds.

@@ -50,6 +50,7 @@ std::string describe(const RunPlan& plan, const sandbox::FilePlan& files) {
           files.workspace.direct ? "bound directly" : "through the view, which bwrap binds") +
       row("profile", settings.profile.name) + network_rows(settings.network) +
       row("with", joined(settings.with, sys::shell_word)) + row("image", settings.image) +
+      row("backend", std::string(name(settings.backend))) +
       row("tracing", settings.ptrace ? "allowed" : "") +
       row("variables", joined(files.environment, [](const auto& entry) { return entry.first; }));
   for (const auto& secret : describe_secrets(settings)) text += row("secret", secret);
@@ -61,7 +62,7 @@ std::string describe(const RunPlan& plan, const sandbox::FilePlan& files) {
   if (plan.network.pasta) {
     text += joined(netfw::pasta_arguments("NAMESPACE"), sys::shell_word) + "\n\n";
   }
-  return text + choose_backend()->describe(plan_sandbox(plan, files));
+  return text + choose_backend(plan)->describe(plan_sandbox(plan, files));
 }
 
 }  // namespace devbox::runtime

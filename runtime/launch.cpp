@@ -261,7 +261,7 @@ class Launch {
   const RunPlan& plan_;
   const LaunchOptions& options_;
   const std::string id_ = config::new_run_id();
-  const std::unique_ptr<sandbox::Backend> backend_ = choose_backend();
+  const std::unique_ptr<sandbox::Backend> backend_ = choose_backend(plan_);
   const std::optional<sandbox::containers::SubordinateIds> ids_ = ids_for(plan_);
   sandbox::Helper helper_;
   sandbox::NoticeQueue notices_;

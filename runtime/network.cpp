@@ -3,6 +3,17 @@
 #include <functional>
 
 namespace devbox::runtime {
+namespace {
+
+netfw::PortEvents exposing(sandbox::Sandbox& sandbox, netfw::PortEvents events) {
+  events.published = [&sandbox, record = events.published](std::uint16_t port, std::uint16_t at) {
+    sandbox.expose(port);
+    return record(port, at);
+  };
+  return events;
+}
+
+}  // namespace
 
 RunNetwork::RunNetwork(sys::EventLoop& loop, const RunPlan& plan, sandbox::Helper& helper,
                        sandbox::Sandbox& sandbox, ProxyProcess& proxy, BrokerServices services,
@@ -18,8 +29,9 @@ RunNetwork::RunNetwork(sys::EventLoop& loop, const RunPlan& plan, sandbox::Helpe
       closed_(plan.settings.network),
       ports_(loop, plan.settings.network, std::bind_front(&sandbox::Sandbox::socket, &sandbox),
              std::bind_front(&sandbox::Sandbox::listening_ports, &sandbox),
-             logged_port_events(proxy, closed_, std::bind_front(&RunNetwork::owner_of, this),
-                                std::move(notify))) {}
+             exposing(sandbox, logged_port_events(proxy, closed_,
+                                                  std::bind_front(&RunNetwork::owner_of, this),
+                                                  std::move(notify)))) {}
 
 void RunNetwork::reload(const config::NetworkPolicy& policy) {
   netfw::NetworkPlan network = plan_.network;

@@ -25,7 +25,10 @@ struct SandboxPlan {
   bool allow_tracing = false;
   bool strict_sockets = false;
   config::ResourceLimits limits;
-  bool containers = false;  ///< It has a container engine, whose files are among the mounts.
+  bool containers = false;        ///< It has a container engine, whose files are among the mounts.
+  std::vector<sys::Path> grants;  ///< What the host changes there must show at once.
+  std::span<const Mount> special_files;   ///< The host's sockets, pipes and devices that it gets.
+  std::vector<std::uint16_t> host_ports;  ///< Where devbox listens, through `Sandbox::socket`.
 };
 
 /// One live sandbox with the init inside, waiting for commands. It ends with its helper.
@@ -51,6 +54,8 @@ class Sandbox {
 
   /// socket(2) where the command's loopback is, for host ports and published ports.
   virtual sys::Descriptor socket(int domain, int type, int protocol) = 0;
+  /// Makes sure that such a socket can reach the command's `port`.
+  virtual void expose(std::uint16_t /*port*/) {}
   /// The TCP ports on which something listens there.
   virtual std::set<std::uint16_t> listening_ports() = 0;
   /// The process that sends `flow`. Nothing if it has gone.
@@ -68,6 +73,9 @@ class Backend {
 
   /// The host program that it would start. Throws a `StepError` if there is none.
   virtual sys::Path find_program(std::span<const sys::Path> writable) const = 0;
+  /// Throws if the host lacks something for the settings in `plan`, and starts nothing. `root` is a
+  /// directory that stands for the sandbox's root.
+  virtual void check(const SandboxPlan& plan, const sys::Path& root) const = 0;
   /// What `start` would do, as printable lines. Changes nothing.
   virtual std::string describe(const SandboxPlan& plan) const = 0;
   /// Begins to build the sandbox, and returns while that goes on. It starts no thread, so devbox

@@ -130,6 +130,11 @@ class BwrapBackend final : public Backend {
     return find_step_program("bwrap", Step::bwrap, writable);
   }
 
+  void check(const SandboxPlan& plan, const sys::Path& root) const override {
+    const Cgroup cgroup(plan.limits);
+    landlock_ruleset(plan.strict_sockets, root);
+  }
+
   std::string describe(const SandboxPlan& plan) const override {
     return bwrap_lines(bwrap_call(plan.mounts, ::geteuid(), ::getegid()).arguments);
   }

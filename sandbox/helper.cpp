@@ -80,6 +80,10 @@ sys::Descriptor Helper::socket(int domain, int type, int protocol) {
   return unwrap(channel_->call(helper_calls::OpenSocket{domain, type, protocol}));
 }
 
+sys::Descriptor Helper::open_guest_device() {
+  return unwrap(channel_->call(helper_calls::OpenGuestDevice{}));
+}
+
 void Helper::kill() const { process_.signal(SIGKILL); }
 
 }  // namespace devbox::sandbox

@@ -40,6 +40,8 @@ class Helper {
   void apply(const netfw::NetworkPlan& plan);
   /// socket(2) in the network namespace.
   sys::Descriptor socket(int domain, int type, int protocol);
+  /// Makes the device that a VM is wired to.
+  sys::Descriptor open_guest_device();
   /// Ends the helper and all that is left in its namespaces. Only the destructor waits for that.
   void kill() const;
 

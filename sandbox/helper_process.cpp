@@ -105,6 +105,10 @@ class HelperProcess {
                          "cannot open a socket in the sandbox's network"));
       });
     });
+    handlers.on<OpenGuestDevice>([&](OpenGuestDevice) {
+      load_first_ruleset();
+      return perform(Step::tun, netfw::open_guest_device);
+    });
     handlers.serve(channel);
   }
 

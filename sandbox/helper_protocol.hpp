@@ -48,6 +48,10 @@ struct OpenSocket {
   int protocol;
 };
 
+struct OpenGuestDevice {
+  using Reply = Result;
+};
+
 struct OpenMountNamespace {
   using Reply = Result;
 };

@@ -176,8 +176,12 @@ class Session {
     if (::read(signals_.get(), &received, sizeof received) <= 0) return;
     const auto signal = static_cast<int>(received.ssi_signo);
     if (signal == SIGPIPE || signal == SIGXFSZ) return;
-    if (signal == SIGWINCH && terminal_) return terminal_->copy_size();
-    if (signal == SIGCONT && terminal_) terminal_->release();
+    if ((signal == SIGWINCH || signal == SIGCONT) && terminal_) {
+      terminal_->copy_size();
+      init::send(socket_, {Kind::resized});
+      if (signal == SIGWINCH) return;
+      terminal_->release();
+    }
     if (signal == SIGTSTP) asked_to_stop_ = true;
     const bool personal =
         signal == SIGTERM || signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGALRM;

@@ -37,8 +37,9 @@ std::string remedy_for(Step step) {
              "); --dry-run shows what it is asked to do";
     case Step::seccomp: return "devbox needs a kernel built with CONFIG_SECCOMP_FILTER";
     case Step::tun:
-      return "pasta needs /dev/net/tun open to all users: sudo modprobe tun; in a container, pass "
-             "--device /dev/net/tun. Mode deny works without it";
+      return "pasta and a VM need /dev/net/tun open to all users: sudo modprobe tun; in a "
+             "container, pass "
+             "--device /dev/net/tun. Mode deny on bwrap works without it";
     case Step::pasta:
       return "devbox needs pasta (" + install_command("passt") + "). Mode deny works without it";
   }

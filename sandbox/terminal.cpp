@@ -54,7 +54,9 @@ Terminal::Terminal(const std::array<int, 3>& streams, sys::Descriptor master, Im
   }
   // In the background, the terminal has the modes of the shell's line editor.
   first_modes_ = modes_of(in_foreground() ? user_.get() : master_.get());
-  if (!exclusive_) first_modes_.c_lflag |= EXTPROC;
+  // A pty that starts with EXTPROC is relayed to one in a VM, and stays so.
+  if (!exclusive_ || (modes_of(master_.get()).c_lflag & EXTPROC) != 0)
+    first_modes_.c_lflag |= EXTPROC;
   sys::checked(::tcsetattr(master_.get(), TCSANOW, &first_modes_), "cannot set up the pty");
   const int on = 1;
   sys::checked(::ioctl(master_.get(), TIOCPKT, &on), "cannot set up the pty");

@@ -33,6 +33,7 @@ struct Plan {
   bool direct = false;  ///< The grants are bound, and there is no view.
   /// Containers run as further users, who act in the view as the user does.
   bool other_users = false;
+  bool for_vm = false;  ///< The view's one client is a file server, which passes it on.
 
   std::vector<Grant> grants;
   std::vector<sys::Path> stores;    ///< Of credentials. They stay empty within a grant.

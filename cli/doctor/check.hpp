@@ -6,8 +6,9 @@
 #include "sys/file.hpp"
 
 namespace devbox::config {
+struct Overrides;
 struct Request;
-}
+}  // namespace devbox::config
 
 namespace devbox::cli {
 
@@ -32,6 +33,9 @@ std::vector<sys::Path> own_project();
 /// Takes the steps of a real launch, with a command, one row each. It forks.
 std::vector<Check> check_launch();
 
+/// Runs a command in a VM, if `flags` or the settings choose that back end. It forks.
+std::vector<Check> check_vm(const config::Overrides& flags);
+
 /// The host's settings that bear on a launch, and the configuration for the current directory.
 std::vector<Check> check_host(bool namespaces_work);
 
@@ -40,7 +44,7 @@ std::vector<Check> check_containers();
 
 /// Launches a sandbox with this project's settings, and tries each promise from inside, against
 /// files and listeners of its own. It forks.
-std::vector<Check> check_promises();
+std::vector<Check> check_promises(const config::Overrides& flags);
 
 /// Plans a run of the command, and lists what becomes of each piece of the user's set-up for it.
 std::vector<Check> check_user_setup(const config::Request& request);

@@ -65,13 +65,14 @@ bool none_failed(const std::vector<Check>& checks) {
   return std::ranges::count(checks, Status::failed, &Check::status) == 0;
 }
 
-std::vector<Check> check_machine(bool self_test) {
+std::vector<Check> check_machine(bool self_test, const config::Overrides& flags) {
   std::vector<Check> checks = check_launch();
   const auto host = check_host(checks.front().status == Status::ok);
   checks.insert(checks.end(), host.begin(), host.end());
   std::ranges::copy(check_containers(), std::back_inserter(checks));
+  std::ranges::copy(check_vm(flags), std::back_inserter(checks));
   if (self_test && none_failed(checks))
-    std::ranges::copy(check_promises(), std::back_inserter(checks));
+    std::ranges::copy(check_promises(flags), std::back_inserter(checks));
   return checks;
 }
 
@@ -79,9 +80,12 @@ int doctor(const Flags& flags) {
   const bool of_machine = flags.request.command.empty();
   if (flags.self_test && !of_machine)
     throw sys::Error("--self-test takes no command", "run the two one after the other");
-  if (of_machine && !config::flag_documents(flags.request.overrides).empty())
+  const config::Overrides& overrides = flags.request.overrides;
+  if (of_machine &&
+      config::flag_documents(overrides).size() > (overrides.backend.empty() ? 0U : 1U))
     throw sys::Error("these flags need a command", "name one after them: devbox doctor claude");
-  const auto checks = of_machine ? check_machine(flags.self_test) : check_user_setup(flags.request);
+  const auto checks =
+      of_machine ? check_machine(flags.self_test, overrides) : check_user_setup(flags.request);
   const bool ok = none_failed(checks);
   fmt::print("{}", flags.json ? as_json(checks, ok) : as_table(checks));
   return ok ? 0 : 1;
@@ -97,6 +101,7 @@ void declare(Command& command) {
                "List what of your set-up for this command comes along, instead");
   command.example("devbox doctor");
   command.example("devbox doctor claude");
+  command.example("devbox doctor --backend vm");
   command.example("devbox doctor --self-test");
   command.action([flags] { return doctor(*flags); });
 }

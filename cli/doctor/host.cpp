@@ -15,13 +15,11 @@
 #include "runtime/files/view_process.hpp"
 #include "runtime/plan/plan.hpp"
 #include "runtime/secrets/credentials.hpp"
-#include "sandbox/cgroup.hpp"
 #include "sandbox/channels/channels.hpp"
 #include "sandbox/files/channels.hpp"
 #include "sandbox/files/home.hpp"
 #include "sandbox/helper.hpp"
 #include "sandbox/helper_process.hpp"
-#include "sandbox/landlock.hpp"
 #include "sandbox/step.hpp"
 #include "sys/forked_child.hpp"
 #include "sys/kernel_setting.hpp"
@@ -128,14 +126,13 @@ void try_settings(const runtime::RunPlan& plan) {
   const certs::Roots roots(plan.settings.network.upstream.ca_files);
   sandbox::FilePlan files = runtime::plan_run_files(plan, {});
   config::make_project_state(plan.locations);
-  const sandbox::Cgroup cgroup(plan.settings.limits);
   const runtime::RunCredentials credentials(plan.settings, plan.locations, files);
   try_state(plan.locations, files);
 
   const sys::Path root = plan.locations.project_state / "doctor";
   std::filesystem::remove_all(root);
   sys::make_private_directories(root / sys::Path(sandbox::channel_directory).relative_path());
-  sandbox::landlock_ruleset(plan.settings.strict_sockets, root);
+  runtime::choose_backend(plan)->check(runtime::plan_sandbox(plan, files), root);
   sys::EventLoop loop;
   const sandbox::Channels channels(loop, plan.settings, files.writable, root);
   std::filesystem::remove_all(root);

@@ -9,6 +9,7 @@
 #include "netfw/packet_log.hpp"
 #include "netfw/sockets.hpp"
 #include "runtime/plan/plan.hpp"
+#include "sandbox/bwrap_backend.hpp"
 #include "sandbox/session.hpp"
 #include "sandbox/step.hpp"
 
@@ -34,6 +35,19 @@ bool is_captured(const netfw::SocketSource& inside, int type, const sys::Descrip
 std::vector<sandbox::Mount> trial_mounts() {
   using enum sandbox::Mount::Kind;
   return {{read_only, "/", "/"}, {scratch, "/run"}, {processes, "/proc"}, {devices, "/dev"}};
+}
+
+void run_command(const sandbox::Sandbox& box, const std::vector<sys::Path>& writable) {
+  const sys::Path program = sys::find_host_program("sh", writable).value_or("/bin/sh");
+  const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  sandbox::NoticeQueue notices;
+  const auto result = sandbox::run_session(
+      box.first_session(),
+      {"/", program, {"sh", "-c", ":"}, {}, {null.get(), null.get(), null.get()}}, notices);
+  if (result.status != 0) {
+    throw sys::Error(
+        fmt::format("a command ends with status {} {}", result.status, result.failure));
+  }
 }
 
 class Trial {
@@ -63,7 +77,7 @@ class Trial {
 
   void launch_without_pasta() {
     step_ = Step::namespaces;
-    const auto backend = runtime::choose_backend();
+    const auto backend = sandbox::make_bwrap_backend();
     sandbox::Helper helper({.egress = true}, {});
     const netfw::SocketSource inside = std::bind_front(&sandbox::Helper::socket, &helper);
     inside(AF_INET, SOCK_DGRAM, 0);
@@ -82,22 +96,13 @@ class Trial {
     pass(Step::firewall, "nf_tables, NAT, conntrack and nflog; TCP and DNS are captured");
 
     step_ = Step::bwrap;
-    const sys::Path program = sys::find_host_program("sh", writable_).value_or("/bin/sh");
     const auto box = backend->start({trial_mounts(), writable_}, helper);
     box->await_mounts();
     pass(Step::bwrap, backend->find_program(writable_));
 
     step_ = Step::seccomp;
     box->confine();
-    const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
-    sandbox::NoticeQueue notices;
-    const auto result = sandbox::run_session(
-        box->first_session(),
-        {"/", program, {"sh", "-c", ":"}, {}, {null.get(), null.get(), null.get()}}, notices);
-    if (result.status != 0) {
-      throw sys::Error(
-          fmt::format("a command ends with status {} {}", result.status, result.failure));
-    }
+    run_command(*box, writable_);
     pass(Step::seccomp, "a command runs under the filter");
   }
 
@@ -142,5 +147,29 @@ std::vector<sys::Path> own_project() {
 }
 
 std::vector<Check> check_launch() { return Trial().run(); }
+
+std::vector<Check> check_vm(const config::Overrides& flags) {
+  std::optional<runtime::RunPlan> plan;
+  try {
+    const auto locations = config::Locations::discover();
+    const config::Request request{.overrides = flags, .command = {"true"}};
+    plan.emplace(locations, request, config::load_settings(locations, request));
+    if (plan->settings.backend != config::Backend::vm) return {};
+    const std::vector<sys::Path> writable = own_project();
+    const auto backend = runtime::choose_backend(*plan);
+    sandbox::Helper helper({.egress = true, .guest = true}, {});
+    const auto box = backend->start({trial_mounts(), writable}, helper);
+    box->await_mounts();
+    box->confine();
+    run_command(*box, writable);
+    return {{"vm", Status::ok,
+             fmt::format("{} runs a command {}", backend->find_program(writable).native(),
+                         plan->settings.vm.emulate ? "under emulation" : "with KVM")}};
+  } catch (const sys::Error& error) {
+    // Settings that do not load have a row of their own.
+    if (!plan && flags.backend.empty()) return {};
+    return {{"vm", Status::failed, error.what(), error.remedy()}};
+  }
+}
 
 }  // namespace devbox::cli

@@ -9,6 +9,7 @@
 #include "cli/doctor/check.hpp"
 #include "netfw/sockets.hpp"
 #include "runtime/launch.hpp"
+#include "sys/kernel_setting.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
@@ -82,8 +83,10 @@ class Listener {
 
 std::string differs(const char* kind) {
   const Path link = Path("/proc/self/ns") / kind;
-  return fmt::format("[[ -e {0} && $(readlink {0}) != '{1}' ]]", link.native(),
-                     read_symlink(link).native());
+  // Another kernel numbers its namespaces for itself.
+  constexpr const char* boot = "/proc/sys/kernel/random/boot_id";
+  return fmt::format("[[ -e {0} && $(readlink {0})$(<{1}) != '{2}{3}' ]]", link.native(), boot,
+                     read_symlink(link).native(), sys::kernel_setting(boot));
 }
 
 bool is_logged(const config::Locations& locations, std::string_view text) {
@@ -99,12 +102,13 @@ bool is_logged(const config::Locations& locations, std::string_view text) {
 }
 
 /// Returns what the sandbox printed: the name of each promise that held.
-std::string run_proofs(const config::Locations& locations, const std::vector<Promise>& promises) {
+std::string run_proofs(const config::Locations& locations, const config::Overrides& flags,
+                       const std::vector<Promise>& promises) {
   std::string script;
   for (const Promise& promise : promises) {
     script += fmt::format("({}) >/dev/null 2>&1 && echo '<{}>'\n", promise.proof, promise.name);
   }
-  config::Request request{.command = {"bash", "--norc", "-c", script + "true"}};
+  config::Request request{.overrides = flags, .command = {"bash", "--norc", "-c", script + "true"}};
   request.overrides.deny = {fmt::format("*.{}", denied_host)};
   const runtime::RunPlan plan(locations, request, config::load_settings(locations, request));
   const sys::Descriptor null(::open("/dev/null", O_RDONLY | O_CLOEXEC));
@@ -117,7 +121,7 @@ std::string run_proofs(const config::Locations& locations, const std::vector<Pro
   return sys::read_all(output.get(), 1 << 20).value_or("");
 }
 
-std::vector<Check> prove() {
+std::vector<Check> prove(const config::Overrides& flags) {
   const auto locations = config::Locations::discover();
   const bool writable = config::load_settings(locations, {.command = {"bash"}}).fs.project_writable;
   config::make_project_state(locations);
@@ -162,7 +166,7 @@ std::vector<Check> prove() {
            host),
        [&] { return is_logged(locations, host); }},
   };
-  const std::string output = run_proofs(locations, promises);
+  const std::string output = run_proofs(locations, flags, promises);
   std::vector<Check> checks;
   for (const Promise& promise : promises) {
     const bool holds = output.find(fmt::format("<{}>", promise.name)) != std::string::npos &&
@@ -175,7 +179,9 @@ std::vector<Check> prove() {
 
 }  // namespace
 
-std::vector<Check> check_promises() try { return prove(); } catch (const sys::Error& error) {
+std::vector<Check> check_promises(const config::Overrides& flags) try {
+  return prove(flags);
+} catch (const sys::Error& error) {
   return {{"self-test", Status::failed, error.what(), error.remedy()}};
 }
 

@@ -51,6 +51,17 @@ struct ResourceLimits {
   std::uint64_t processes = 0;
 };
 
+enum class Backend { bwrap, vm };
+
+constexpr std::string_view name(Backend backend) { return backend == Backend::vm ? "vm" : "bwrap"; }
+
+struct VmSettings {
+  sys::Path kernel;  ///< Empty for one of the host's.
+  std::uint64_t memory_bytes = std::uint64_t{4} << 30;
+  std::uint64_t cpus = 2;
+  bool emulate = false;  ///< Does without KVM.
+};
+
 /// What the layers of configuration come to, as plain checked values. `schema.cpp` has the keys.
 struct Settings {
   bool has_feature(std::string_view feature) const {
@@ -73,6 +84,8 @@ struct Settings {
   ResourceLimits limits;
   std::vector<SentLimit> sent_limits;  ///< All of them hold, whichever layer has set them.
   PackagePolicy packages;
+  Backend backend = Backend::bwrap;
+  VmSettings vm;
   LogSettings log;
   std::vector<std::string> profiles;  ///< The policy's list, for `shell` and `auto`.
   ProfileSettings profile;

@@ -92,6 +92,7 @@ std::vector<Document> flag_documents(const Overrides& flags) {
   layer.add("--with", {"with"}, flags.with);
   if (!flags.image.empty()) layer.set("--image", {"image"}, text(flags.image));
   if (flags.ptrace) layer.set("--ptrace", {"ptrace"}, {Json::Kind::boolean, "true"});
+  if (!flags.backend.empty()) layer.set("--backend", {"backend"}, text(flags.backend));
   return std::move(layer.documents);
 }
 

@@ -27,6 +27,7 @@ struct Overrides {
   std::vector<std::string> with;
   std::string image;
   bool ptrace = false;
+  std::string backend;
   std::string profile;
   std::string policy;  ///< A file that stands in place of the project's files.
 };

@@ -70,7 +70,7 @@ audit::RunInfo run_info(const RunPlan& plan) {
           plan.settings.profile.active.empty() ? "" : plan.settings.profile.name,
           {rules.begin(), rules.end()},
           std::string(name(plan.settings.network.mode)),
-          "bwrap",
+          std::string(name(plan.settings.backend)),
           grants_of(plan.settings)};
 }
 

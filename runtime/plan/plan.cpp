@@ -5,6 +5,7 @@
 #include "runtime/plan/outer_sandbox.hpp"
 #include "sandbox/bwrap_backend.hpp"
 #include "sandbox/step.hpp"
+#include "sandbox/vm/backend.hpp"
 
 namespace devbox::runtime {
 namespace {
@@ -38,7 +39,9 @@ RunPlan::RunPlan(config::Locations where, config::Request asked, config::Setting
       shared_settings(std::make_shared<config::Settings>(std::move(loaded))),
       policy(std::make_shared<config::NetworkPolicy>(
           std::shared_ptr<const config::NetworkSettings>(shared_settings, &settings.network))),
-      network(netfw::plan_network(*policy)) {}
+      network(netfw::plan_network(*policy)) {
+  network.guest = settings.backend == config::Backend::vm;
+}
 
 sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& certificates) {
   if (!plan.settings.image.empty()) throw sys::Error("this build cannot run an image");
@@ -54,15 +57,24 @@ sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& cer
 }
 
 sandbox::SandboxPlan plan_sandbox(const RunPlan& plan, const sandbox::FilePlan& files) {
+  std::vector<std::uint16_t> host_ports = plan.settings.network.host_ports;
+  if (files.editor) host_ports.push_back(sandbox::EditorLink::inside_port);
   return {.mounts = files.mounts,
           .writable = files.writable,
           .allow_tracing = plan.settings.ptrace,
           .strict_sockets = plan.settings.strict_sockets,
           .limits = plan.settings.limits,
-          .containers = plan.settings.has_feature("containers")};
+          .containers = plan.settings.has_feature("containers"),
+          .grants = files.workspace.roots(),
+          .special_files = files.special_files,
+          .host_ports = std::move(host_ports)};
 }
 
-std::unique_ptr<sandbox::Backend> choose_backend() { return sandbox::make_bwrap_backend(); }
+std::unique_ptr<sandbox::Backend> choose_backend(const RunPlan& plan) {
+  if (plan.settings.backend == config::Backend::vm)
+    return sandbox::vm::make_backend(plan.settings, plan.locations.state / "vm");
+  return sandbox::make_bwrap_backend();
+}
 
 sys::Path find_pasta(const std::vector<sys::Path>& writable) {
   return sandbox::find_step_program("pasta", sandbox::Step::pasta, writable);

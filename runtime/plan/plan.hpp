@@ -40,7 +40,7 @@ sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& cer
 sandbox::SandboxPlan plan_sandbox(const RunPlan& plan, const sandbox::FilePlan& files);
 
 /// The one place that names a back end.
-std::unique_ptr<sandbox::Backend> choose_backend();
+std::unique_ptr<sandbox::Backend> choose_backend(const RunPlan& plan);
 
 /// From outside `writable`. Throws a `StepError` if there is none.
 sys::Path find_pasta(const std::vector<sys::Path>& writable);

@@ -36,6 +36,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
                     .program = request.command.empty() ? "" : Path(request.command[0]).filename(),
                     .undo = settings.undo,
                     .direct = !settings.fs.race_free,
+                    .for_vm = settings.backend == config::Backend::vm,
                     .hide = settings.fs.hide,
                     .reveal = settings.fs.reveal};
   for (const Path& login : logins_in_project(locations, request.host))

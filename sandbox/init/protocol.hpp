@@ -32,6 +32,7 @@ enum class Kind : std::int32_t {
   signal_command,
   signal_job,  ///< To the terminal's foreground job, or else the command's process group.
   join,        ///< With a socket on which to serve another session, from `terminal` on.
+  resized,     ///< The pty has a new size. Only one that is relayed to a VM needs telling.
 };
 
 struct Message {

@@ -10,7 +10,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from harness import World, machine, npm
+from harness import World, machine, npm, vm
 from harness.world import BINARY
 
 from . import (clients, files, guarding, jobs, launching, operating, packages, proxying, reviewing,
@@ -21,7 +21,7 @@ DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connecti
            proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
            operating.operations, launching.launch, launching.shims]
 SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
-        files.files, files.undo, files.bulk, files.tools, packages.packages,
+        files.files, files.undo, files.bulk, files.tools, packages.packages, launching.vm,
         clients.clients, reviewing.logs, reviewing.chain, scanning.scan]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}
 
@@ -63,7 +63,8 @@ def main() -> int:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 16384), most))
     shared = {SRT_MODULES: npm.install(Path(__file__).with_name("package.json")),
-              machine.PROGRAMS / "bench-load": BINARY.with_name("bench-load")}
+              machine.PROGRAMS / "bench-load": BINARY.with_name("bench-load"),
+              **({vm.KERNEL: vm.install()} if "vm" in rows else {})}
     status = 0
     # Logs and projects lie on a real disk, as a user's do.
     with (tempfile.TemporaryDirectory(prefix="devbox-bench-", dir="/var/tmp") as home,

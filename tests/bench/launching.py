@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from harness import vm as guest
 from harness.world import Argument
 
 from .peers import DEVBOX, HOSTS, Bench
@@ -63,6 +64,14 @@ def launch(bench: Bench) -> None:
         "bare bwrap, three mounts": [*_BWRAP, "--unshare-net", "true"],
         "bare bwrap, devbox's mounts": [*bwrap, "--unshare-net", "true"],
         "bare unshare, nft and bwrap": ["unshare", "-Urn", "sh", "-c", bare]}))
+
+
+def vm(bench: Bench) -> None:
+    config = guest.configure(bench.world, "bwrap")
+    show("Launch in a VM, under emulation", "1,150 ms", _time_each(bench, {
+        "devbox run --backend vm true": ["devbox", "run", "--backend", "vm", "true"]}),
+         compare=False)
+    config.unlink()
 
 
 def shims(bench: Bench) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from harness import conda, npm
+from harness import conda, npm, vm
 from harness.world import SANITIZED, World, leave_real_machine
 
 collect_ignore = [] if conda.is_available() else [
@@ -34,6 +34,7 @@ def pytest_configure() -> None:
             conda.install(package, dependencies)
         npm.install(npm.CURRENT_TOOLS)
         npm.install(npm.AGENTS)
+    vm.install()
     leave_real_machine()
 
 
@@ -52,7 +53,21 @@ def pytest_runtest_makereport() -> Generator[None, Any, None]:
         report.outcome = "failed"
 
 
+def pytest_generate_tests(metafunc: Any) -> None:
+    if metafunc.definition.get_closest_marker("both_backends"):
+        in_vm = pytest.param("vm", marks=pytest.mark.release_only)
+        metafunc.parametrize("backend", ["bwrap", in_vm])
+
+
 @pytest.fixture
-def world() -> Iterator[World]:
-    with contextlib.closing(World()) as made:
+def backend() -> str:
+    return os.environ.get("DEVBOX_TEST_BACKEND", "bwrap")
+
+
+@pytest.fixture
+def world(backend: str) -> Iterator[World]:
+    in_vm = backend == "vm"
+    with contextlib.closing(World({vm.KERNEL: vm.install()} if in_vm else {})) as made:
+        config = vm.configure(made, memory="1G") if in_vm else None
         yield made
+        assert not config or '"emulate"' in config.read_text(), "the test left the VM"

@@ -99,8 +99,8 @@ std::optional<Databases::Wanted> Databases::intercept(Node& asked, int flags, pi
   resolver_.screen(entry);
   if (entry.checked) return std::nullopt;
   if (const auto retry = retries_.extract(thread);
-      retry && retry.mapped().path == path && retry.mapped().looked_up) {
-    // The mount has not reached the caller, which has a mount namespace that is cut off.
+      for_vm_ || (retry && retry.mapped().path == path && retry.mapped().looked_up)) {
+    // No mount reaches the caller, which is in a VM or has a mount namespace that is cut off.
     if (!is_alone(entry.file.get())) fail(EBUSY);
     mounted_.erase(node->id);
     return std::nullopt;

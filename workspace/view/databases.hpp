@@ -17,8 +17,8 @@ bool is_database_name(std::string_view name);
 class Databases {
  public:
   /// All must outlive it.
-  Databases(Nodes& nodes, Resolver& resolver, Files& files)
-      : nodes_(nodes), resolver_(resolver), files_(files) {}
+  Databases(Nodes& nodes, Resolver& resolver, Files& files, bool for_vm)
+      : nodes_(nodes), resolver_(resolver), files_(files), for_vm_(for_vm) {}
 
   /// Each request shows that its thread is past any earlier open.
   void note_request(pid_t thread, bool is_lookup);
@@ -48,6 +48,7 @@ class Databases {
   Nodes& nodes_;
   Resolver& resolver_;
   Files& files_;
+  const bool for_vm_;
   std::set<std::uint64_t> kept_;  ///< The keys of the files whose old content undo has.
   std::map<pid_t, Retry> retries_;
   std::map<std::uint64_t, sys::Path> mounted_;  ///< By node, also once it has lost its name.

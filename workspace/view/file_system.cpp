@@ -72,7 +72,7 @@ FileSystem::FileSystem(Gate& gate, Mounted mounted, BindNatively bind, Reports r
       attributes_(gate, nodes_, resolver_, files_),
       listings_(gate, nodes_, resolver_),
       directories_(gate, nodes_, resolver_, files_, listings_, recorder_),
-      databases_(nodes_, resolver_, files_),
+      databases_(nodes_, resolver_, files_, gate.plan().for_vm),
       bind_(std::move(bind)),
       turn_(sys::open_at(AT_FDCWD, gate.held().directory().parent_path(), O_RDONLY,
                          sys::Links::follow)) {

@@ -2,9 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/nsfs.h>
-#include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +12,7 @@
 #include "sys/error.hpp"
 #include "sys/forked_child.hpp"
 #include "sys/message.hpp"
+#include "sys/namespaces.hpp"
 #include "sys/process.hpp"
 
 namespace devbox::workspace::view {
@@ -26,11 +24,6 @@ constexpr const char* remedy =
     "let users open /dev/fuse (sudo modprobe fuse; in a container, pass --device /dev/fuse), or "
     "bind the project without the view: devbox run --direct";
 
-bool enter(int mount_namespace) {
-  return ::setns(::ioctl(mount_namespace, NS_GET_USERNS), CLONE_NEWUSER) == 0 &&
-         ::setns(mount_namespace, CLONE_NEWNS) == 0;
-}
-
 }  // namespace
 
 Mounted mount_view(int mount_namespace, const sys::Path& place, bool other_users) {
@@ -38,7 +31,8 @@ Mounted mount_view(int mount_namespace, const sys::Path& place, bool other_users
   const auto ends = sys::make_socket_pair();
   const int channel = ends.second.get();
   sys::ForkedChild({"devbox-mount", "the mount of the view", {mount_namespace, channel}}, [&] {
-    if (!enter(mount_namespace)) sys::throw_errno("cannot enter the run's mount namespace");
+    if (!sys::enter_mount_namespace(mount_namespace))
+      sys::throw_errno("cannot enter the run's mount namespace");
     // The kernel wants it opened in the user namespace of the mount.
     const int device = ::open("/dev/fuse", O_RDWR | O_CLOEXEC);
     if (device < 0) sys::throw_errno("cannot open /dev/fuse for the view of the project", remedy);
@@ -73,7 +67,7 @@ sys::Path path_in_view(const sys::Path& place, const std::vector<sys::Path>& roo
 
 void bind_natively(int mount_namespace, const sys::Path& file, ino_t inode, const sys::Path& name) {
   sys::ForkedChild({"devbox-mount", "the mount of a database's file", {mount_namespace}}, [&] {
-    if (!enter(mount_namespace)) ::_exit(1);
+    if (!sys::enter_mount_namespace(mount_namespace)) ::_exit(1);
     const Descriptor source = sys::open_at(AT_FDCWD, file, O_PATH, sys::Links::refuse);
     const Descriptor target = sys::open_at(AT_FDCWD, name, O_PATH, sys::Links::refuse);
     struct stat status{};

@@ -166,6 +166,9 @@ fuse_attr Resolver::convert(const struct statx& status) const {
 }
 
 fuse_attr_out Resolver::tell(Node& node, fuse_attr attributes, bool cacheable) {
+  // virtiofsd takes two files with one number for the same, and the host gives a number out again
+  // once its file is gone. The lower half stays the host's, since git keeps that in its index.
+  if (gate_.plan().for_vm) attributes.ino = node.id << 32 | (attributes.ino & UINT32_MAX);
   node.has_other_names = S_ISREG(attributes.mode) && attributes.nlink > 1;
   // A writer that seeks to the end must find the true one, and a lock must show what came before.
   if (node.open && (node.open->writers > 0 || node.open->locked)) cacheable = false;

@@ -2,6 +2,7 @@
 
 #include "config/data/profiles.hpp"
 #include "config/image_reference.hpp"
+#include "config/limits.hpp"
 #include "config/schema/key.hpp"
 #include "config/schema/patterns.hpp"
 #include "sys/text.hpp"
@@ -72,6 +73,22 @@ std::string read_image(const Value& value) {
   value.fail(fmt::format("\"{}\" names no image", word),
              "write it like node:22 or ghcr.io/acme/dev:1, or an archive like ./image.tar");
 }
+
+Backend read_backend(const Value& value) {
+  return static_cast<Backend>(value.choice({name(Backend::bwrap), name(Backend::vm)}));
+}
+
+std::uint64_t read_vm_memory(const Value& value) {
+  const std::uint64_t bytes = value.size();
+  if (bytes < limits::vm_least_memory_bytes || bytes > limits::vm_most_memory_bytes) {
+    value.fail(fmt::format("a VM takes from {}M to {}G of memory",
+                           limits::vm_least_memory_bytes >> 20, limits::vm_most_memory_bytes >> 30),
+               R"(write a size such as "4G")");
+  }
+  return bytes;
+}
+
+std::uint64_t read_vm_cpus(const Value& value) { return value.number(1, limits::vm_cpus); }
 
 std::string read_profile(const Value& value) {
   const auto names = profile_names();
@@ -147,6 +164,22 @@ std::vector<Key> sandbox_keys() {
        "The most processes and threads. 0 is no limit.",
        {},
        "*"},
+      {"backend",
+       Who::trusted,
+       replaced(DEVBOX_FIELD(backend), Type{R"({"enum": ["bwrap", "vm"]})", read_backend}),
+       "What isolates the command. vm gives it a kernel of its own.",
+       {},
+       "vm"},
+      {"vm.kernel", Who::user, replaced(DEVBOX_FIELD(vm.kernel), types::real_path),
+       "The VM's kernel, a vmlinuz of a distribution. By default one of the host's."},
+      {"vm.memory", Who::user,
+       replaced(DEVBOX_FIELD(vm.memory_bytes), Type{types::size.schema, read_vm_memory}),
+       "The VM's memory."},
+      {"vm.cpus", Who::user,
+       replaced(DEVBOX_FIELD(vm.cpus), Type{R"({"type": "integer", "minimum": 1})", read_vm_cpus}),
+       "The VM's processors."},
+      {"vm.emulate", Who::user, replaced(DEVBOX_FIELD(vm.emulate), types::boolean),
+       "Emulate the VM's processors, which is slow but needs no KVM."},
       {"profiles", Who::trusted,
        added(DEVBOX_FIELD(profiles), Type{types::string_schema, read_profile}),
        "Profiles whose grants `devbox shell` and `devbox auto` take."},

@@ -1,0 +1,147 @@
+"""What only a VM has. The tests marked `both_backends` show that it keeps the usual promises."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import sqlite3
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import World, machine, vm, wait_until
+from projects import SECRET, Live, held, make_repository
+
+
+@pytest.fixture
+def backend():
+    return "vm"
+
+
+def pids_of(world, name):
+    return [pid for pid, words in world.processes().items() if Path(words[0]).name == name]
+
+
+def test_the_guest_has_its_own_kernel_and_its_host_side_is_confined(world):
+    vm.configure(world, "bwrap", memory="400M", cpus=1)
+    world.policy({"limits": {"processes": 20}})
+    live = Live(world, "--backend", " VM ")
+
+    assert live.run("uname -r") == next(vm.KERNEL.glob("lib/modules/*")).name + "\n"
+    assert live.run("nproc") == "1\n"
+    assert 300 << 10 < int(live.run("grep MemTotal /proc/meminfo").split()[1]) < 400 << 10
+    assert live.run("stat -fc '%b %c' /run") == "65536 16384\n"
+
+    (qemu,), (relay,) = pids_of(world, "qemu-system-x86_64"), pids_of(world, "relay")
+    servers = pids_of(world, "virtiofsd")
+    assert len(servers) >= 2
+    for pid in qemu, relay, *servers:
+        status = Path(f"/proc/{pid}/status").read_text()
+        assert "NoNewPrivs:\t1" in status and "Seccomp:\t2" in status
+        for kind in "user", "mnt", "pid", "net", "ipc":
+            assert os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(f"/proc/self/ns/{kind}")
+    assert not Path(f"/proc/{qemu}/root/home").exists()
+    shared = Path(f"/proc/{relay}/root/guest")
+    assert (shared / "run/devbox").exists()
+    assert not [*shared.glob("proc/*"), *shared.glob("dev/*")]
+
+    assert live.run("tail /dev/zero; echo $?").endswith("137\n")
+    assert "Resource temporarily" in live.run(
+        "perl -e 'for (1..30) { defined($p = fork) or die $!; $p or sleep 1000 }'")
+    said = live.end()
+    assert "vm.memory" in said and "limits.processes" in said
+    wait_until(lambda: not world.processes())
+    log, = world.home.glob(".local/state/devbox/projects/*/logs/*.jsonl")
+    assert json.loads(log.read_text().splitlines()[0])["backend"] == "vm"
+
+
+def test_the_hosts_edits_show_at_once_on_a_disk_that_reuses_inode_numbers():
+    with (tempfile.TemporaryDirectory(dir="/var/tmp") as home,
+          contextlib.closing(World({vm.KERNEL: vm.install(), machine.HOME: Path(home)})) as world):
+        vm.configure(world, memory="512M")
+        make_repository(world)
+        world.write(".env", f"TOKEN={SECRET}\n")
+        live = Live(world)
+        for turn in range(5):
+            world.sh(f"echo file {turn} >new; mv new file; echo other {turn} >other{turn}\n"
+                     f"rm -rf sub; mkdir sub; echo deep {turn} >sub/file")
+            live.settle()
+            assert live.run(f"cat file other{turn} sub/file") == (
+                f"file {turn}\nother {turn}\ndeep {turn}\n")
+        assert live.run("ls late; echo one >>log").startswith("ls: cannot")
+        world.sh(f"echo two >>log; echo KEY={SECRET} >.env.local; touch late")
+        live.settle()
+        assert live.run("ls late; echo three >>log; cat log") == "late\none\ntwo\nthree\n"
+        assert SECRET not in live.run("cat .env .env.local")
+        assert live.run("echo a >.envrc; echo b >>.envrc; cat .envrc") == "a\nb\n"
+        live.end()
+        assert list(held(world)) == [".envrc"]
+
+
+@pytest.mark.release_only
+def test_a_database_works_inside_unless_the_host_has_it_open(world):
+    world.sh("sqlite3 db 'pragma journal_mode=wal; create table t(n)'")
+    live = Live(world)
+    insert = "sqlite3 db 'insert into t values (1); select count(*) from t'"
+    assert live.run(insert) == "1\n"
+    with contextlib.closing(sqlite3.connect(world.project / "db")) as host:
+        assert host.execute("select count(*) from t").fetchall() == [(1,)]
+        assert "Error" in live.run(insert)
+    assert live.run(insert) == "2\n"
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("part", ["qemu-system-x86_64", "virtiofsd"])
+def test_the_run_ends_with_any_part_of_the_vm(world, part):
+    live = Live(world)
+    os.kill(pids_of(world, part)[0], signal.SIGKILL)
+    assert live.process.popen.wait(60) == 125
+    live.process.wait_for("has stopped")
+    wait_until(lambda: not world.processes())
+
+
+def test_what_a_vm_cannot_keep_stops_the_launch_and_the_doctor_says_so(world):
+    def refusal(*flags):
+        result = world.devbox("run", *flags, "touch", "ran")
+        assert result.returncode == 125 and not (world.project / "ran").exists()
+        return result.stderr
+
+    assert "does not work in a VM" in refusal("--with", "x11")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("/tmp/service")
+        assert "cannot use the host's socket" in refusal("--rw", "/tmp/service")
+    world.policy({"limits": {"memory": "100M"}})
+    assert "limits.memory" in refusal()
+    world.policy({"vm": {"emulate": True}}, trust=False)
+    assert "cannot be set in this file" in refusal()
+    (world.project / ".devbox.json").unlink()
+
+    kernel, = vm.KERNEL.glob("boot/vmlinuz-*")
+    for path, cause in ((world.write("vmlinuz", kernel.read_bytes()), "a sandbox can change"),
+                        (world.write("/tmp/alone/boot/vmlinuz", kernel.read_bytes()), "no modules"),
+                        ("/etc/passwd", "not a Linux kernel"), ("/nowhere", "cannot read")):
+        vm.configure(world, kernel=str(path))
+        assert cause in refusal()
+    if Path("/dev/kvm").exists():
+        machine.bind(world.write("/tmp/closed", "", 0), Path("/dev/kvm"))
+    vm.configure(world, emulate=False)
+    assert '"emulate": true' in refusal()
+    checks = json.loads(world.devbox("doctor", "--json").stdout)["checks"]
+    assert {check["name"] for check in checks if "/dev/kvm" in check["detail"]} == {"config", "vm"}
+
+
+def test_a_dry_run_shows_the_machine_and_builds_nothing(world):
+    plan = world.devbox("run", "--dry-run", "true", check=True).stdout
+    for part in "backend    vm", "-m 1024M", "virtiofsd", "chain guest_capture":
+        assert part in plan
+    assert not (world.home / ".local/state/devbox/vm").exists()
+
+
+@pytest.mark.release_only
+def test_the_doctor_proves_the_promises_in_a_vm(world):
+    vm.configure(world, "bwrap", memory="512M")
+    report = world.devbox("doctor", "--backend", "vm", "--self-test", check=True).stdout
+    assert "runs a command under emulation" in report and "a denied host is refused" in report
+    assert len(list(world.home.glob(".local/state/devbox/vm/*"))) == 2
