@@ -13,6 +13,7 @@ def changes(world, *words, **options):
     return world.devbox("changes", *words, **{"check": True, **options})
 
 
+@pytest.mark.both_backends
 def test_changes_are_listed_shown_accepted_and_dropped(world):
     world.write(".envrc", "one\n")
     world.write(SETTINGS, "{}\n")

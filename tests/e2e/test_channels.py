@@ -24,6 +24,7 @@ def test_a_channel_that_the_host_lacks_stops_the_launch(world, feature):
     assert not (world.project / "ran").exists()
 
 
+@pytest.mark.both_backends
 def test_the_ssh_agent_signs_and_does_nothing_else(world):
     servers.ssh_agent(world)
     world.sh("ssh-keygen -qt ed25519 -N '' -f ~/key; ssh-add -q ~/key; cp ~/key.pub .")

@@ -7,6 +7,8 @@ import signal
 
 import pexpect
 
+import pytest
+
 from harness import wait_until
 from harness.messages_api import FAKE_KEY, FINAL_TEXT, MessagesApi
 
@@ -20,6 +22,7 @@ def ask(world, command, prompt, *flags, **options):
     return json.loads(result.stdout)
 
 
+@pytest.mark.both_backends
 def test_a_tool_using_exchange_is_confined_explained_and_logged(world):
     api = MessagesApi("curl -sS https://example.com/allowed",
                       "curl -sS https://example.org/other",

@@ -23,6 +23,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.both_backends
 def test_the_kernels_risky_corners_are_closed(world):
     calls = "python3", "-c", CALL, *REFUSED, "socket,16,3,0"
     inside = world.devbox("run", *calls, check=True).stdout.split()

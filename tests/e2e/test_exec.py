@@ -42,6 +42,7 @@ def test_exec_finds_a_run_whose_paths_are_too_long_for_a_socket(world):
     assert world.devbox("exec", "cat", "/tmp/x", cwd=far, check=True).stdout == "ready\n"
 
 
+@pytest.mark.both_backends
 def test_exec_keeps_streams_directory_and_status(world):
     assert world.devbox("exec", "true").returncode == 125
     world.sh("git init -q; mkdir sub")

@@ -13,6 +13,7 @@ from projects import SECRET, Live, inside
 CLAUDE = "--profile", "claude", "--network", "deny"
 
 
+@pytest.mark.both_backends
 def test_only_the_project_is_in_reach(world):
     project = world.write(world.home / "code/app/file", "").parent
     world.write(world.home / "code/other/file", SECRET)

@@ -59,6 +59,7 @@ def test_flags_end_at_the_command(world):
     assert result.stdout == "[--net][--][][a b][--help]"
 
 
+@pytest.mark.both_backends
 def test_the_command_is_the_user_without_capabilities(world):
     status = world.devbox("run", "cat", "/proc/self/status", check=True).stdout
     fields = {name: value.split() for name, _, value in
@@ -85,6 +86,7 @@ def test_closed_streams_stay_harmless(world):
     assert world.sh("devbox run readlink /proc/self/fd/0 <&-").stdout == "/dev/null\n"
 
 
+@pytest.mark.both_backends
 def test_a_closed_pipe_ends_the_writer(world):
     result = world.sh("devbox run yes | head -1; echo ${PIPESTATUS[0]}")
     assert result.stdout == "y\n141\n"
@@ -105,6 +107,7 @@ def test_variables_stay_off_command_lines(world):
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "QUIT", "USR1"])
+@pytest.mark.both_backends
 def test_signals_reach_the_command(world, name):
     run = world.start("devbox", "run", "python3", "-uc", f"""
 import signal, sys
@@ -142,6 +145,7 @@ def test_kill_zero_stays_inside(world):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.both_backends
 def test_nothing_outlives_devbox(world, mode, killed):
     run = world.start("devbox", "run", "--network", mode, "sh", "-c",
                       "setsid sleep 1000 & echo ready; read x")

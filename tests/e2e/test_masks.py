@@ -31,6 +31,7 @@ def hidden_from(live):
     return live.run(f"grep -rls {SECRET} .") == ""
 
 
+@pytest.mark.both_backends
 def test_secrets_are_masked_at_any_depth(world):
     for name in (".env", "a/b/c/.env.local", "tls.pem", "a/x.key", "x.p12", "X.PFX", "id_rsa",
                  "id_ed25519_sk", ".git-credentials", ".netrc", "x.kdb", "odd name\n.kdbx"):

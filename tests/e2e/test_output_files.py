@@ -1,5 +1,7 @@
 """A file on stdout or stderr gets the command's output, and is otherwise out of its reach."""
 
+import pytest
+
 from faults import Disk
 from harness import wait_until
 
@@ -14,6 +16,7 @@ def test_a_log_that_is_appended_to_cannot_be_read_truncated_or_made_executable(w
     assert log.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.both_backends
 def test_output_arrives_whole_and_in_order(world):
     script = "for n in $(seq 500); do echo $n; echo $n >&2; done; seq 300000; exit 3"
     result = world.sh(f"{{ echo first; devbox run sh -c '{script}' || echo $?; }} >~/out 2>&1")

@@ -69,6 +69,7 @@ attempt(TCP, '{v6}', 80)""") == ["EPERM", "EPERM", "EPERM", "ECONNREFUSED"]
 
 
 @pytest.mark.parametrize("mode", ["deny", "loopback"])
+@pytest.mark.both_backends
 def test_without_egress_connections_and_lookups_fail_and_are_logged(world, mode):
     origin = world.http("example.com")
     address = world.address_of("example.com")
@@ -137,7 +138,8 @@ for port in range(1, 5001):
 
 
 @pytest.mark.parametrize("port", [53, 5000])
-def test_a_udp_rule_opens_one_destination(world, port):
+@pytest.mark.both_backends
+def test_a_udp_rule_opens_one_destination(world, port, backend):
     address = world.network.new_address()
     with world.network.far_side():
         server, other = udp_server(address, port), udp_server(address, 5001)
@@ -154,7 +156,8 @@ print(s.recv(100).decode())""")
             stranger.sendto(b"stranger", sender)
         server.sendto(data.upper(), sender)
     assert run.wait() == 0
-    assert run.stdout.split() == ["EPERM", "sent", "SECRET"]
+    # A VM's packet is refused on the way, after its sender has returned.
+    assert run.stdout.split() == ["sent" if backend == "vm" else "EPERM", "sent", "SECRET"]
     assert_silent(other)
     assert [(r["decision"], r["port"]) for r in world.logs()] == [("deny", 5001), ("allow", port)]
 
@@ -184,6 +187,7 @@ except PermissionError:
     run.wait_for("cut 200")
 
 
+@pytest.mark.both_backends
 def test_requests_name_their_program_and_never_its_arguments(world):
     world.https("example.com")
     world.write("node_modules/x/install.js", "fetch('https://example.com/node')")

@@ -8,6 +8,7 @@ LIST = "sh -c 'ls /proc/$$/fd; true' sh"
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
+@pytest.mark.both_backends
 def test_process_substitution_works_both_ways(world, shell):
     result = world.run(shell, "-c", """
         devbox run diff <(echo a) <(echo b)

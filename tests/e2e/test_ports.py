@@ -51,6 +51,7 @@ def echoes(port, data=b"hello", address="127.0.0.1"):
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "0.0.0.0", "::1"])
+@pytest.mark.both_backends
 def test_mode_loopback_publishes_a_listener_while_it_lasts(world, address):
     run = serve(world, "--network", "loopback", address=address)
     run.wait_for("port 3000 is published at 127.0.0.1:3000")
@@ -64,6 +65,7 @@ def test_mode_loopback_publishes_a_listener_while_it_lasts(world, address):
         ("allow", "published", 3000)]
 
 
+@pytest.mark.both_backends
 def test_a_published_port_carries_large_and_parallel_streams(world):
     serve(world, "--proxy", "--publish", 3000)
     data = random.Random(1).randbytes(8 << 20)
@@ -114,6 +116,7 @@ def test_a_profiles_login_callback_is_published(world):
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+@pytest.mark.both_backends
 def test_a_host_port_opens_that_port_alone(world, address):
     granted = world.http("a.example.com", port=80, address=address)
     other = world.http("b.example.com", port=8080, address=address)
@@ -159,6 +162,7 @@ def test_a_live_deny_cuts_a_host_port_and_no_other(world):
         assert [r["port"] for r in run.finish() if r["reason"] == "deny_rule"] == [5432]
 
 
+@pytest.mark.both_backends
 def test_what_is_sent_to_a_host_port_just_before_the_end_arrives(world):
     size = 4 << 20
     with socket.create_server(("127.0.0.1", 5432)) as server:

@@ -18,6 +18,7 @@ def result_of(world):
 @pytest.mark.parametrize("script, output", [
     ("trap 'echo tidied; exit 0' TERM; echo ready; sleep 999 & wait", "ready\ntidied\n"),
     ("trap '' TERM; sleep 999 | cat", "")])
+@pytest.mark.both_backends
 def test_a_timeout_asks_the_command_to_end_and_then_kills_it(world, script, output):
     result = inside(world, script, "--timeout", "3", "--result", "result.json", check=False)
     assert (result.returncode, result_of(world)["exit"], result.stdout) == (124, 124, output)

@@ -20,13 +20,15 @@ BEARER = 'curl -sS -H "Authorization: Bearer $TOKEN"'
 
 def bind(world, allow=(HOST, "other.test"), **entry):
     world.write(world.home / ".config/devbox/config.json", json.dumps(
-        {"network": {"allow": allow}, "secrets": {"TOKEN": {"hosts": [HOST], **entry}}}))
+        {"network": {"allow": allow}, "secrets": {"TOKEN": {"hosts": [HOST], **entry}},
+         **world.backend_settings}))
 
 
 def inside(world, script, *flags, env=ENV):
     return world.devbox("run", *flags, "sh", "-c", script, env=env, check=True).stdout
 
 
+@pytest.mark.both_backends
 def test_the_value_goes_to_its_host_in_its_header_over_tls_and_nowhere_else(world):
     bind(world)
     own, plain, other = world.https(HOST), world.http(HOST), world.https("other.test")
@@ -117,6 +119,7 @@ def test_an_event_stream_is_not_delayed(world):
     heard.set()
 
 
+@pytest.mark.both_backends
 def test_the_value_is_nowhere_in_the_sandbox_the_state_or_a_command_line(world):
     bind(world)
     env = {**ENV, "COPY": f"x{VALUE}"}

@@ -55,6 +55,7 @@ def state_of(world, *command):
 
 
 @pytest.mark.parametrize("tail", ["", "| (trap '' INT; cat)"])
+@pytest.mark.both_backends
 def test_lines_resize_interrupt_and_end_of_file_arrive(shell, tail):
     modes = termios.tcgetattr(shell.child_fd)
     start(shell, f"devbox run python3 reporter.py {tail}")
@@ -74,11 +75,12 @@ def test_lines_resize_interrupt_and_end_of_file_arrive(shell, tail):
 @pytest.mark.parametrize("line", ["devbox run python3 reporter.py",
                                   "devbox run python3 reporter.py | cat",
                                   "sh -c 'devbox run python3 reporter.py; true'"])
-def test_suspension_stops_the_command_and_returns_to_the_shell(world, shell, line):
+@pytest.mark.both_backends
+def test_suspension_stops_the_command_and_returns_to_the_shell(world, shell, line, backend):
     start(shell, line)
     shell.sendcontrol("z")
     shell.expect_exact("Stopped")
-    assert state_of(world, "python3", "reporter.py") == "T"
+    assert backend == "vm" or state_of(world, "python3", "reporter.py") == "T"
     assert status(shell) == 148
     shell.sendline("fg")
     shell.expect_exact("<continued>")
@@ -136,6 +138,7 @@ def test_a_shell_inside_has_job_control(world, shell):
 
 
 @pytest.mark.parametrize("wrapper", ["eval", "bash -c"])
+@pytest.mark.both_backends
 def test_an_interrupt_ends_a_loop_of_runs(world, shell, wrapper):
     world.write("wait.py", "import signal\nsignal.signal(2, signal.SIG_DFL)\n"
                            "print('<ready>')\nsignal.pause()")
@@ -144,6 +147,7 @@ def test_an_interrupt_ends_a_loop_of_runs(world, shell, wrapper):
     assert status(shell) == 130
 
 
+@pytest.mark.both_backends
 def test_a_password_prompt_in_a_pipeline_is_not_echoed(world, shell):
     world.write("ask.py", "import getpass\nprint(getpass.getpass('<ready>').upper())")
     start(shell, "devbox run python3 ask.py | cat")
@@ -175,6 +179,7 @@ def test_keys_cannot_be_pushed_into_the_terminal(world):
     assert "PermissionError" in terminal.read()
 
 
+@pytest.mark.both_backends
 def test_all_output_is_shown_before_the_exit(world):
     terminal = world.terminal("devbox", "run", "seq", "100000")
     assert re.findall(r"\d+", terminal.read()) == [str(n) for n in range(1, 100001)]

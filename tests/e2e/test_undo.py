@@ -57,6 +57,7 @@ def make_work(world):
 GIT_STATE = "git fsck; git status -s --ignored; git stash list; git log --all --format='%H %d'"
 
 
+@pytest.mark.both_backends
 def test_uncommitted_work_a_stash_and_a_branch_come_back(world):
     make_work(world)
     state, before = world.sh(GIT_STATE).stdout, tree(world.project)

@@ -40,5 +40,6 @@ def configure(world: World, backend: str = "vm", **settings: Any) -> Path:
     """Writes the user's config, in a world that has `install()` at `KERNEL`."""
     kernel, = KERNEL.glob("boot/vmlinuz-*")
     vm = {"kernel": str(kernel), "emulate": True, **settings}
+    world.backend_settings = {"backend": backend, "vm": vm}
     return world.write(world.home / ".config/devbox/config.json",
-                       json.dumps({"backend": backend, "vm": vm}))
+                       json.dumps(world.backend_settings))

@@ -75,6 +75,8 @@ class World:
         self.home = machine.HOME
         self.project = self.home / "project"
         self.project.mkdir(exist_ok=True)
+        # What a test that writes the user's config must keep, to stay on its back end.
+        self.backend_settings: dict[str, Any] = {}
         self.env = {
             "HOME": str(self.home), "USER": machine.USER, "LOGNAME": machine.USER,
             "PATH": "/usr/local/bin:/usr/bin:/bin", "SHELL": "/bin/bash", "LANG": "C.UTF-8",
