@@ -15,12 +15,17 @@ constexpr std::string_view kernel_options =
     "pci=off audit=0 nowatchdog no_timer_check noreplace-smp cryptomgr.notests swiotlb=noforce "
     "thash_entries=2048 uhash_entries=256 dhash_entries=65536 ihash_entries=32768";
 
-/// An emulated processor does not speculate, and on a busy host the kernel cannot measure it.
+/// An emulated processor does not speculate, and on a busy host the kernel cannot measure it. The
+/// guest starts the other processors last, since each change to the kernel's code waits for all.
+/// What is left out is self-tests, keys, tracing and drivers, of which a sandbox uses none.
 constexpr std::string_view emulation_options =
-    " tsc_early_khz={0} lpj={0} tsc=reliable mitigations=off init_on_alloc=0 rodata=off "
-    "lsm=capability,landlock initcall_blacklist=load_system_certificate_list,crypto_kdf108_init,"
-    "cubictcp_register,init_encrypted,blake2s_mod_init,slab_sysfs_init,nvme_core_init,init_ima,"
-    "init_evm,tracer_init_tracefs,trace_eval_init,ftrace_check_for_weak_functions";
+    " tsc_early_khz={0} lpj={0} tsc=reliable mitigations=off init_on_alloc=0 rodata=off maxcpus=1 "
+    "rcupdate.rcu_expedited=1 lsm=capability,landlock initcall_blacklist="
+    "load_system_certificate_list,crypto_kdf108_init,crypto_algapi_init,blake2s_mod_init,"
+    "crc_t10dif_mod_init,crc64_rocksoft_mod_init,init_encrypted,init_ima,init_evm,"
+    "cubictcp_register,slab_sysfs_init,sched_init_debug,nvme_core_init,tracer_init_tracefs,"
+    "trace_eval_init,ftrace_check_for_weak_functions,bpf_rstat_kfunc_init,bpf_prog_test_run_init,"
+    "bpf_tcp_ca_kfunc_init,kfunc_init,bpf_key_sig_kfuncs_init";
 
 void add(std::vector<std::string>& command, std::string_view words) {
   for (const std::string_view word : sys::split(words, ' ')) command.emplace_back(word);

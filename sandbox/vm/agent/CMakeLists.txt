@@ -8,9 +8,16 @@ add_library(vm_agent_shared OBJECT ${shared})
 set_target_properties(vm_agent_shared PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(vm_agent_shared PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(vm_agent_shared PUBLIC -Os -fno-sanitize=all -ffunction-sections)
-target_link_libraries(vm_agent_shared PUBLIC fmt::fmt)
+target_link_libraries(vm_agent_shared PUBLIC fmt::fmt-header-only)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(vm_agent ${sources})
 target_link_libraries(vm_agent PRIVATE vm_agent_shared)
 target_link_options(vm_agent PRIVATE -s -fno-sanitize=all LINKER:--gc-sections)
+
+# Under emulation, unpacking and loading the whole library slows the boot.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ DEVBOX_HAS_STATIC_LIBSTDCXX)
+if(DEVBOX_HAS_STATIC_LIBSTDCXX)
+  target_link_options(vm_agent PRIVATE -static-libstdc++ -static-libgcc)
+endif()

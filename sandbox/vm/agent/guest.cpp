@@ -71,6 +71,7 @@ class Guest {
     const rlimit files{4096, 4096};
     ::setrlimit(RLIMIT_NOFILE, &files);
     start_network();
+    start_processors();
     enter_tree(boot_);
     init_ = start_init(boot_);
     // A busy command must not hold up the terminal, or the answers that devbox waits for.

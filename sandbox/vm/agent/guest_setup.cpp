@@ -93,9 +93,7 @@ void add_mount(const GuestMount& mount) {
       return std::filesystem::create_symlink(mount.text, target);
     case Kind::scratch: return mount_new("tmpfs", target, plain, "mode=1777");
     case Kind::devices: return make_devices(target);
-    case Kind::processors:
-      mount_new("sysfs", "/sys", plain | MS_RDONLY);
-      return bind_mount(path, target);
+    case Kind::processors: return bind_mount(path, target);
     case Kind::processes: return;  // Only the init can mount its own.
   }
 }
@@ -176,6 +174,14 @@ void start_network() {
                          .rt_gateway = address(netfw::guest::router),
                          .rt_genmask = address("0.0.0.0"),
                          .rt_flags = RTF_UP | RTF_GATEWAY});
+}
+
+void start_processors() {
+  mount_new("sysfs", "/sys", plain);
+  for (int number = 1; sys::try_kernel_setting(
+           "/sys/devices/system/cpu/cpu" + std::to_string(number) + "/online", "1");)
+    ++number;
+  ::mount("", "/sys", "", MS_REMOUNT | MS_BIND | MS_RDONLY | plain, "");
 }
 
 void enter_tree(const Boot& boot) {

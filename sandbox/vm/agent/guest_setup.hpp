@@ -10,6 +10,9 @@ sys::Descriptor start_devices();
 
 void start_network();
 
+/// Those that the kernel was told to leave off.
+void start_processors();
+
 /// Makes the plan's tree the root.
 void enter_tree(const Boot& boot);
 
