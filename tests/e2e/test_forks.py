@@ -46,6 +46,7 @@ def test_claudes_transcript_stays_in_the_fork_until_it_is_applied(world):
     assert (world.project / "file").read_text() == "edited\n"
 
 
+@pytest.mark.both_backends
 def test_a_fork_that_holds_the_project_goes_on_holding_it(world):
     forked(world, "echo one > file; git config --global alias.mine status")
     resumed = forked(world, "echo two >> file; cat file; git config alias.mine", project=False)

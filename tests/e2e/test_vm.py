@@ -1,11 +1,14 @@
 """What only a VM has. The tests marked `both_backends` show that it keeps the usual promises."""
 
 import contextlib
+import ctypes
+import fcntl
 import json
 import os
 import signal
 import socket
 import sqlite3
+import struct
 import tempfile
 from pathlib import Path
 
@@ -25,12 +28,12 @@ def pids_of(world, name):
 
 
 def test_the_guest_has_its_own_kernel_and_its_host_side_is_confined(world):
-    vm.configure(world, "bwrap", memory="400M", cpus=1)
+    vm.configure(world, "bwrap", memory="400M", cpus=3)
     world.policy({"limits": {"processes": 20}})
     live = Live(world, "--backend", " VM ")
 
     assert live.run("uname -r") == next(vm.KERNEL.glob("lib/modules/*")).name + "\n"
-    assert live.run("nproc") == "1\n"
+    assert live.run("nproc") == "3\n"
     assert 300 << 10 < int(live.run("grep MemTotal /proc/meminfo").split()[1]) < 400 << 10
     assert live.run("stat -fc '%b %c' /run") == "65536 16384\n"
 
@@ -78,6 +81,42 @@ def test_the_hosts_edits_show_at_once_on_a_disk_that_reuses_inode_numbers():
         assert live.run("echo a >.envrc; echo b >>.envrc; cat .envrc") == "a\nb\n"
         live.end()
         assert list(held(world)) == [".envrc"]
+
+
+def udp_frame(receiver, source, destination, port, text):
+    header = struct.pack("!BxHxxxxBBxx4s4s", 0x45, 28 + len(text), 64, socket.IPPROTO_UDP,
+                         socket.inet_aton(source), socket.inet_aton(destination))
+    checksum = -int.from_bytes(header, "big") % 0xffff
+    return (receiver + b"\2\0\0\0\0\1\x08\0" + header[:10] + checksum.to_bytes(2, "big")
+            + header[12:] + struct.pack("!HHHxx", 4000, port, 8 + len(text)) + text)
+
+
+@pytest.mark.release_only
+def test_frames_that_only_a_hostile_kernel_sends_get_nowhere(world):
+    pidfd_getfd, get_hardware_address, guest = 438, 0x8927, "198.19.1.2"
+    address = world.network.new_address()
+    with world.network.far_side():
+        granted, other = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
+    local = socket.socket(type=socket.SOCK_DGRAM)
+    granted.bind((address, 5000))
+    other.bind((address, 5001))
+    local.bind(("127.0.0.1", 5000))
+    Live(world, "--allow", f"udp://{address}:5000")
+    qemu = os.pidfd_open(pids_of(world, "qemu-system-x86_64")[0])
+    tap = open(ctypes.CDLL(None).syscall(pidfd_getfd, qemu, 6, 0), "wb", 0)
+    os.close(qemu)
+    with tap, granted, other, local:
+        router = fcntl.ioctl(tap, get_hardware_address, bytes(40))[18:24]
+        for source, destination, port in (("198.19.1.3", address, 5000), (guest, address, 5001),
+                                          ("127.0.0.1", address, 5000), (guest, "127.0.0.1", 5000)):
+            tap.write(udp_frame(router, source, destination, port, b"forged"))
+        tap.write(udp_frame(router, guest, address, 5000, b"honest"))
+        granted.settimeout(60)
+        assert granted.recv(100) == b"honest"
+        for silent in granted, other, local:
+            silent.setblocking(False)
+            with pytest.raises(BlockingIOError):
+                silent.recv(100)
 
 
 @pytest.mark.release_only
