@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
+#include "config/policy/path_readings.hpp"
 #include "proxy/credentials/vault/vault.hpp"
 #include "proxy/encoding/form.hpp"
 #include "proxy/filters/held_body.hpp"
@@ -23,14 +24,23 @@ bool has_form(const Head& head) {
              .starts_with("application/x-www-form-urlencoded");
 }
 
-/// A key in a query goes with each call of its API, downloads and streams too, so not every reply
-/// to one can wait.
-bool asks_for_token(std::string_view query) {
-  while (!query.empty()) {
-    const std::string name = form_decoded(take_parameter(query).name);
-    if (has_token("grant_type,client_secret,refresh_token", name)) return true;
+bool has_parameter(std::string_view form, std::string_view names) {
+  while (!form.empty()) {
+    if (has_token(names, form_decoded(take_parameter(form).name))) return true;
   }
   return false;
+}
+
+/// As in /oauth/token, /gettoken and /v1/auth/login/.
+bool is_path_of_login(std::string_view target) {
+  const auto readings = config::path_readings(path_of(target), config::Stars::literal);
+  return !readings || std::ranges::any_of(*readings, [](const std::string& reading) {
+    std::string path = sys::lowercase(reading);
+    if (path.ends_with(".json")) path.resize(path.rfind('.'));
+    path.resize(path.find_last_not_of('/') + 1);
+    return std::ranges::any_of(sys::split("token login auth authenticate", ' '),
+                               [&](std::string_view word) { return path.ends_with(word); });
+  });
 }
 
 class ParameterSecrets final : public Filter {
@@ -58,7 +68,7 @@ class ParameterSecrets final : public Filter {
   Task<> release_reply() override {
     Message* reply = reply_ ? reply_->take() : nullptr;
     if (reply == nullptr) co_return;
-    if (auto failure = vault_.bind_issued(exchanged_, reply->body))
+    if (auto failure = vault_.bind_issued(exchanged_, names_, reply->body))
       co_return request_.record.fail(std::move(*failure));
     co_await reply_->pass_on();
   }
@@ -67,8 +77,14 @@ class ParameterSecrets final : public Filter {
   void fill_in(std::span<const Binding> bindings) {
     std::string& target = request_.head.target;
     std::string query(query_of(target));
+    const auto has = [&](std::string_view names) {
+      return has_parameter(query, names) || has_parameter(body_.text(), names);
+    };
+    if (has("grant_type") || is_path_of_login(target)) names_ = TokenNames::any;
     if (const Binding* used = inject_parameters(query, bindings, &Binding::query)) {
-      if (asks_for_token(query) || asks_for_token(body_.text())) exchanged_ = used->mark;
+      // A key in a query goes with each call of its API, downloads and streams too, so not every
+      // reply to one can wait.
+      if (names_ == TokenNames::any || has("client_secret,refresh_token")) exchanged_ = used->mark;
       target = fmt::format("{}?{}", path_of(target), query);
     }
     if (const Binding* used = inject_parameters(body_.text(), bindings, &Binding::form))
@@ -82,6 +98,7 @@ class ParameterSecrets final : public Filter {
   Vault& vault_;
   HeldBody body_;
   std::string exchanged_;  ///< The stand-in of the secret that may get tokens in return.
+  TokenNames names_ = TokenNames::standard;
   std::optional<HeldReply> reply_;
 };
 

@@ -97,6 +97,26 @@ def test_tokens_that_come_in_exchange_work_and_stay_outside(world, reply, place)
     assert "Bearer " in output and "T0ken" not in output + repr(other.requests)
 
 
+@pytest.mark.parametrize("place, flags", [("form", "-d grant_type=x"), ("query", "-G")])
+@pytest.mark.parametrize("name", ["access_token", "client_token", "ticket"])
+def test_a_token_stays_outside_whatever_its_name(world, place, flags, name):
+    bind(world, **{place: "appsecret"})
+    token, path = "x7Kq2Lm9Zt5Wb8Nc1Hf0Jg4P", {"form": "x", "query": "gettoken"}[place]
+    origin = world.https(HOST, lambda _: Response.json({name: token}))
+    output = inside(world, f"""
+        got=$(curl -sS {flags} -d appsecret=$KEY https://{HOST}/{path} | cut -d'"' -f4)
+        echo $got; curl -sS -H "Authorization: Bearer $got" https://{HOST}/me""")
+    assert origin.requests[1].headers["authorization"] == f"Bearer {token}"
+    assert token not in output
+
+
+def test_the_keys_in_an_ordinary_reply_stay_as_they_are(world):
+    bind(world, form="client_secret")
+    page = {"next_page_token": "x7Kq2Lm9Zt5Wb8Nc1Hf0Jg4P"}
+    world.https(HOST, lambda _: Response.json(page))
+    assert json.loads(inside(world, f"curl -sS -d client_secret=$KEY https://{HOST}/list")) == page
+
+
 def test_a_reply_with_more_tokens_than_a_run_may_get_is_withheld(world):
     bind(world, form="client_secret")
     tokens = [{"access_token": f"{ACCESS}{number}"} for number in range(257)]

@@ -26,7 +26,10 @@ std::optional<std::string> sign_chunks(const aws::Signer& signer, std::string_vi
 }  // namespace
 
 void examine(std::string_view input) {
-  require(issued_tokens(input, 2).size() <= 2);
+  const auto tokens = issued_tokens(input, TokenNames::any, 4);
+  require(tokens.size() <= 4);
+  for (std::size_t at = 1; at < tokens.size(); ++at)
+    require(tokens[at - 1].written.end() <= tokens[at].written.begin());
   const auto claim = aws::Claim::parse(take_line(input));
   if (!claim || claim->region.empty()) return;
   proxy::Head head{

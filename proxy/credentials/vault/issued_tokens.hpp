@@ -13,8 +13,13 @@ struct IssuedToken {
   bool refreshes = false;    ///< It goes back in a form, where the others go in a header.
 };
 
-/// The access, refresh and ID tokens in `reply`, at any depth of JSON, XML or a form: the client
-/// may choose among those. It stops after `most`.
-std::vector<IssuedToken> issued_tokens(std::string_view reply, std::size_t most);
+enum class TokenNames {
+  standard,  ///< Access, refresh and ID tokens. Other replies than a login's are full of keys.
+  any,       ///< Also each value that is secret by its name or its look.
+};
+
+/// The tokens in `reply`, in their order, at any depth of JSON, XML or a form: the client may
+/// choose among those. It stops after `most`.
+std::vector<IssuedToken> issued_tokens(std::string_view reply, TokenNames names, std::size_t most);
 
 }  // namespace devbox::proxy::credentials

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
-#include "proxy/credentials/vault/issued_tokens.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {
@@ -87,10 +86,11 @@ StoredLogin& Vault::add_login(const config::Login& login, LoginStore& store) {
   return added;
 }
 
-std::optional<Failure> Vault::bind_issued(std::string_view stand_in, std::string& reply) {
+std::optional<Failure> Vault::bind_issued(std::string_view stand_in, TokenNames names,
+                                          std::string& reply) {
   namespace limits = config::limits;
   const config::Secret& parent = std::ranges::find(secrets_, stand_in, &Bound::stand_in)->secret;
-  const auto tokens = issued_tokens(reply, limits::exchanged_tokens + 1);
+  const auto tokens = issued_tokens(reply, names, limits::exchanged_tokens + 1);
   const auto is_new = [&](const IssuedToken& token) {
     const auto is_it = [&](const Bound& bound) { return bound.value == token.value; };
     return std::ranges::none_of(secrets_, is_it);

@@ -10,6 +10,7 @@
 #include "proxy/credentials/scan/watchlist.hpp"
 #include "proxy/credentials/stand_in.hpp"
 #include "proxy/credentials/vault/injection.hpp"
+#include "proxy/credentials/vault/issued_tokens.hpp"
 #include "proxy/credentials/vault/registry_access.hpp"
 #include "proxy/http/route.hpp"
 
@@ -32,7 +33,8 @@ class Vault {
   aws::Credentials bind_signing(const config::Secret& secret, aws::Credentials real);
   /// Binds the tokens in `reply` to the hosts of the secret with `stand_in`, for which they came,
   /// and puts their own stand-ins in their place.
-  std::optional<Failure> bind_issued(std::string_view stand_in, std::string& reply);
+  std::optional<Failure> bind_issued(std::string_view stand_in, TokenNames names,
+                                     std::string& reply);
   /// Whether any secret signs, or goes into a parameter.
   bool goes_beyond_headers() const;
   /// `store` must outlive the vault.
