@@ -41,6 +41,8 @@ RequestRecord::~RequestRecord() {
     refused.rule = failure_->rule;
     refused.reason = failure_->reason;
     refused.detail = failure_->detail;
+    // A note would take the place of the cause.
+    outcome.reason = outcome.detail = {};
     services().log.write().whole(refused, outcome);
   }
 }
