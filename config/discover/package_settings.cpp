@@ -9,6 +9,7 @@
 #include "config/json.hpp"
 #include "config/limits.hpp"
 #include "config/policy/packages.hpp"
+#include "sys/error.hpp"
 #include "sys/process.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
@@ -171,6 +172,26 @@ std::vector<PackageSource> own_package_sources(Text family, const Locations& loc
 
 std::vector<std::string> find_mirrors(Text family, const Locations& locations) {
   return mirrors_in(own_package_sources(family, locations), family);
+}
+
+std::vector<std::string> project_registries(Text family, const Locations& locations) {
+  std::vector<std::string> urls;
+  for (const Json& entry : table("in_project").items) {
+    if (text_of(entry, "family") != family) continue;
+    bool is_users = false;
+    std::string content;
+    try {
+      content = read_users_file(locations.project / text_of(entry, "file"), {&locations.project, 1},
+                                is_users);
+    } catch (const sys::Error&) {
+      // Such as one that is too large. The run's summary names what was then not checked.
+      continue;
+    }
+    if (content.empty()) continue;
+    std::ranges::move(Excerpt::of(content, syntax_of(entry), text_of(entry, "keys")).urls,
+                      std::back_inserter(urls));
+  }
+  return urls;
 }
 
 std::vector<std::string> public_hosts(Text family) {

@@ -43,6 +43,10 @@ std::vector<std::string> mirrors_in(const std::vector<PackageSource>& sources,
 /// The same for this process's user and variables. The project has no say.
 std::vector<std::string> find_mirrors(std::string_view family, const Locations& locations);
 
+/// The registries of `family` that the files at the project's root name. A sandbox may have written
+/// those, so they must open nothing.
+std::vector<std::string> project_registries(std::string_view family, const Locations& locations);
+
 /// The hosts of the public registries of `family`.
 std::vector<std::string> public_hosts(std::string_view family);
 

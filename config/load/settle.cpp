@@ -155,13 +155,15 @@ Settings settle(Draft draft, const Locations& locations, const Overrides& flags)
   note_closed_base_urls(draft);
   drop_repeats(draft.network.host_ports);
   drop_repeats(draft.network.publish);
+  if (draft.network.has_egress())
+    std::ranges::move(add_known_registries(draft.packages, locations),
+                      std::back_inserter(draft.notes));
   drop_repeats(draft.notes);
   if (draft.network.unknown == Unknown::judge && draft.network.judge_command.empty()) {
     throw sys::Error(R"("network.unknown" is "judge", but no judge is set)",
                      "set \"network.judge\" in " + display_path(locations.user_config, locations));
   }
   for (const Secret& secret : draft.secrets) check_secret(secret);
-  if (draft.network.has_egress()) add_known_registries(draft.packages, locations);
   return std::move(static_cast<Settings&>(draft));
 }
 

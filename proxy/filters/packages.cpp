@@ -97,6 +97,11 @@ std::unique_ptr<Filter> packages_filter(Request& request) {
   const config::PackagePolicy& policy = record.services().setup.packages;
   Identity identity = identity_of(request, policy);
   if (identity.url) record.set_operation(identity.url->package.text());
+  if (!identity.url && identity.named && policy.restricts()) {
+    record.set_operation(identity.named->text());
+    if (policy.must_age(*identity.named))
+      record.note(audit::reasons::age_unchecked, "it is in no registry that devbox knows");
+  }
   if (record.client().seeks_dates) {
     record.note(audit::reasons::package_dates, "devbox asked for the dates of its versions");
     return nullptr;

@@ -17,13 +17,17 @@ std::optional<Failure> refusal_by_name(const config::PackagePolicy& policy,
                    "the registry could take this request for one of several packages",
                    "Send the path without dot segments, doubled slashes or overrides"};
   }
-  const config::PackagePattern* denial =
-      identity.url ? policy.denial_of(identity.url->package) : nullptr;
-  if (denial == nullptr) return std::nullopt;
-  return Failure{403, std::string(reasons::package_denied),
-                 fmt::format("{} is denied by {} in packages.deny ({})",
-                             identity.url->package.text(), denial->text, denial->source),
-                 "To permit it, remove that entry", denial->text};
+  for (const auto* package : {identity.url ? &identity.url->package : nullptr,
+                              identity.named ? &*identity.named : nullptr}) {
+    const config::PackagePattern* denial =
+        package != nullptr ? policy.denial_of(*package) : nullptr;
+    if (denial == nullptr) continue;
+    return Failure{403, std::string(reasons::package_denied),
+                   fmt::format("{} is denied by {} in packages.deny ({})", package->text(),
+                               denial->text, denial->source),
+                   "To permit it, remove that entry", denial->text};
+  }
+  return std::nullopt;
 }
 
 std::optional<Failure> refusal_of_tunnel(const config::PackagePolicy& policy,

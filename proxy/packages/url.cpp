@@ -141,7 +141,7 @@ Found read_crate_index(const Registry& registry, Segments path) {
 }
 
 /// NAME/VERSION/download, NAME/NAME-VERSION.crate, or NAME-VERSION.crate in any directory.
-Found read_crate_file(const Registry& registry, Segments path) {
+std::optional<Package> crate_of(Segments path) {
   if (path.empty()) return std::nullopt;
   Text name;
   Text version = path.back();
@@ -156,7 +156,12 @@ Found read_crate_file(const Registry& registry, Segments path) {
     version.remove_prefix(hyphen + 1);
   }
   if (!is_word(name, "-_") || !is_version(version)) return std::nullopt;
-  return file_of(registry, sys::lowercase(name), std::string(version));
+  return Package{Ecosystem::crates, sys::lowercase(name), std::string(version)};
+}
+
+Found read_crate_file(const Registry& registry, Segments path) {
+  const auto crate = crate_of(path);
+  return crate ? file_of(registry, crate->name, crate->version) : std::nullopt;
 }
 
 using Reader = Found (*)(const Registry&, Segments);
@@ -195,6 +200,34 @@ Found read_path(std::span<const Registry> registries, const config::Host& host, 
   return best;
 }
 
+/// Only the forms that nothing but a package has. A source archive could be anything.
+std::optional<Package> package_named_by(Text target) {
+  const std::string decoded = percent_decoded(path_of(target));
+  const auto ends_in = [&](Text ending) {
+    Text rest = decoded;
+    return take_suffix(rest, ending);
+  };
+  if (std::ranges::none_of(std::array{".whl", ".tgz", ".crate", "/download"}, ends_in))
+    return std::nullopt;
+  const std::vector<Text> segments = segments_of(decoded);
+  const Segments path = segments;
+  if (ends_in(".whl")) return python_package_of(path.back());
+  if (ends_in(".tgz")) {
+    // The last, since GitLab has another before the name.
+    std::size_t at = path.size() - 1;
+    while (at > 0 && path[at] != "-") --at;
+    if (at == 0 || !is_npm_word(path.back())) return std::nullopt;
+    at -= at > 1 && path[at - 2].starts_with('@') ? 2 : 1;
+    Segments rest = path.subspan(at);
+    const auto name = take_npm_name(rest);
+    if (!name) return std::nullopt;
+    return Package{Ecosystem::npm, *name, npm_version_of(*name, path.back())};
+  }
+  if (!ends_in(".crate") && (path.size() < 4 || path[path.size() - 4] != "crates"))
+    return std::nullopt;
+  return crate_of(path);
+}
+
 }  // namespace
 
 Identity identify(std::span<const Registry> registries, const config::Host& host,
@@ -202,10 +235,11 @@ Identity identify(std::span<const Registry> registries, const config::Host& host
   const auto is_here = [&](const Registry& registry) {
     return registry.files.is_at(host, port) || registry.index.is_at(host, port);
   };
-  if (!target.starts_with('/') || std::ranges::none_of(registries, is_here)) return {};
+  if (!target.starts_with('/')) return {};
+  Identity identity{.named = package_named_by(target)};
+  if (std::ranges::none_of(registries, is_here)) return identity;
   const auto readings = config::path_readings(path_of(target), config::Stars::literal);
   if (!readings) return {.ambiguous = true};
-  Identity identity;
   for (const std::string& reading : *readings) {
     Found found = read_path(registries, host, port, reading);
     if (found && identity.url && *found != *identity.url) return {.ambiguous = true};

@@ -28,6 +28,8 @@ struct Identity {
   std::optional<PackageUrl> url;
   /// Servers may take the path for different packages, or for any.
   bool ambiguous = false;
+  /// What the name of the file alone says, on any host.
+  std::optional<config::Package> named = {};
 };
 
 /// Looks at every way in which a server may read `target`. The result points into `registries`.

@@ -117,7 +117,63 @@ def test_the_users_mirror_is_held_to_the_age_with_its_login(world, kinds, works)
     result = world.devbox("run", "python", "-m", "pip", "install", "--target", "lib", NAME)
     wheels = [seen.path for seen in origin.requests if seen.path.endswith(".whl")]
     assert wheels == ["/packages/left_pad-1.1.0-py3-none-any.whl"] * works, result.stderr
-    assert works or ("gives no dates" in result.stderr and "pypi:*" in result.stderr)
+    if works:
+        return
+    assert "gives no dates" in result.stderr and '"allow_new": ["pypi:*"]' in result.stderr
+    world.policy({"packages": {**AGE, "allow_new": ["pypi:*"]}})
+    world.devbox("run", "python", "-m", "pip", "install", "--target", "lib", NAME, check=True)
+
+
+@pytest.mark.parametrize("file, text, path", [
+    (".npmrc", "@acme:registry={}/r/", f"{NAME}/-/{NAME}-1.2.0.tgz"),
+    ("requirements.txt", "--index-url {}/r/simple\nx", "packages/left_pad-1.2.0-py3-none-any.whl"),
+    ("pyproject.toml", '[[tool.uv.index]]\nurl = "{}/r/simple"',
+     "packages/left_pad-1.2.0-py3-none-any.whl"),
+    (".cargo/config.toml", '[registries.a]\nindex = "sparse+{}/r/"',
+     f"crates/{NAME}/1.2.0/download")])
+def test_a_registry_that_only_the_project_names_is_held_to_the_age(world, file, text, path):
+    kind = {".npmrc": releases.npm, ".cargo/config.toml": releases.crates}.get(file, releases.pypi)
+    inner = kind(f"https://{MIRROR}/r", ONE)
+
+    def mirror(seen):
+        seen.target = seen.target.removeprefix("/r")
+        return inner(seen)
+    origin = world.https(MIRROR, mirror)
+    world.write(file, text.format(f"https://{MIRROR}") + "\n")
+    world.policy({"network": {"allow": [MIRROR]}, "packages": AGE})
+    run = Inside(world)
+    assert run.get(MIRROR, f"/r/{path}").status == 403
+    assert not [seen for seen in origin.requests if "1.2.0" in seen.path]
+    assert run.get(MIRROR, f"/r/{path}".replace("1.2.0", "1.1.0")).status == 200
+
+
+def test_the_project_cannot_rename_the_packages_of_a_known_registry(world):
+    origin = world.https(NPM)
+    world.write(".npmrc", f"registry=https://{NPM}/@bad\n")
+    world.policy({"network": {"allow": [NPM]}, "packages": {"deny": ["npm:@bad/*"]}})
+    result = world.devbox("run", "curl", "-sS", f"https://{NPM}/@bad/x")
+    assert "packages.deny" in result.stdout and "packages.registries" in result.stderr
+    origin.assert_untouched()
+
+
+def test_a_download_from_an_unknown_host_is_denied_by_name_or_else_reported(world):
+    origin = world.https(MIRROR)
+    world.write(world.home / ".npmrc", f"init-author-url=https://{MIRROR}\n")
+    world.policy({"network": {"allow": [MIRROR]},
+                  "packages": {**AGE, "deny": ["npm:@a/bad", "pypi:bad", "crates:bad"]}})
+    paths = ["/x/@a/bad/-/bad-1.0.0.tgz", "/x/Bad-1.0-py3-none-any.whl", "/x/bad-1.0.0.crate",
+             "/crates/bad/1.0.0/download", "/x/bad-1.0.tgz", "/x/good-1.0-py3-none-any.whl"]
+    result = world.devbox("run", "curl", "-sS", *(f"https://{MIRROR}{path}" for path in paths))
+    assert [seen.path for seen in origin.requests] == paths[-2:]
+    assert f"did not check downloads from {MIRROR}, such as pypi:good@1.0" in result.stderr
+
+
+def test_a_request_for_dates_that_the_policy_refuses_is_logged_with_that_cause(world):
+    origin = world.https(NPM)
+    world.policy({"network": {"allow": [f"https://{NPM}/x/-/**"]}, "packages": AGE})
+    world.devbox("run", "curl", "-sS", f"https://{NPM}/x/-/x-1.0.0.tgz", check=True)
+    assert {each["reason"] for each in world.logs()} == {"no_rule", "package_undated"}
+    origin.assert_untouched()
 
 
 def test_scopes_tags_and_a_registry_that_the_policy_names(world):
