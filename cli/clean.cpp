@@ -14,6 +14,7 @@
 #include "runtime/control/socket.hpp"
 #include "sandbox/containers/store.hpp"
 #include "sandbox/files/caches.hpp"
+#include "sandbox/image/cache.hpp"
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
@@ -141,23 +142,36 @@ std::uint64_t survey(const Project& project, const Options& options, Removals& r
 }
 
 int clean(Options options) {
+  const bool only_images = options.kinds == std::vector<std::string>{"images"};
+  const bool images = std::erase(options.kinds, "images") > 0;
   for (const std::string& kind : options.kinds) {
     if (std::ranges::count(kinds, kind) > 0) continue;
     throw sys::Error(fmt::format("cannot clean \"{}\"{}", kind,
                                  config::did_you_mean(kind, {kinds.begin(), kinds.end()})),
-                     fmt::format("name any of: {}", fmt::join(kinds, ", ")));
+                     fmt::format("name any of: {}, images", fmt::join(kinds, ", ")));
   }
-  if (options.kinds.empty()) options.kinds = {"caches"};
+  if (options.kinds.empty() && !only_images) options.kinds = {"caches"};
   Removals removals;
   std::uint64_t freed = 0;
   for (const Project& project : find_projects(config::Locations::discover(), options)) {
     freed += survey(project, options, removals);
   }
+  const sandbox::image::Cache cache(config::Locations::discover().state);
+  const std::uint64_t image_bytes = sys::tree_bytes(cache.directory());
+  if (image_bytes > 0) {
+    fmt::print("all projects\n  {:<10} {:>10}  {}\n", "images", size_text(image_bytes),
+               images ? "remove" : "keep");
+  }
+  if (images) freed += image_bytes;
   std::fflush(stdout);
   const bool far_reaching =
       (options.all || options.gone) && options.kinds != std::vector<std::string>{"caches"};
   if (!options.dry_run) {
     if (far_reaching && !confirm_unless(options.yes, "Remove these for good?")) return 1;
+    if (images && image_bytes > 0) {
+      cache.clean();
+      freed -= std::min(freed, sys::tree_bytes(cache.directory()));
+    }
     std::ranges::for_each(removals.states_with_containers, Store::remove);
     for (const Path& path : removals.paths) sys::remove_tree(path);
   }
@@ -167,9 +181,9 @@ int clean(Options options) {
 
 void declare(Command& command) {
   const auto options = std::make_shared<Options>();
-  command.words(
-      "KIND", options->kinds, 0, kinds.size(),
-      "Any of caches (the default), logs, homes, forks, held, undo, quarantine, containers");
+  command.words("KIND", options->kinds, 0, kinds.size() + 1,
+                "Any of caches (the default), logs, homes, forks, held, undo, quarantine, "
+                "containers, images");
   command.flag("-n,--dry-run", options->dry_run, "Show the sizes and remove nothing");
   command.flag("--all", options->all, "For every project");
   command.flag("--gone", options->gone, "For the projects that were deleted or replaced");

@@ -8,6 +8,8 @@
 #include "cli/console.hpp"
 #include "cli/setup/shims.hpp"
 #include "config/data/profiles.hpp"
+#include "config/image_reference.hpp"
+#include "config/limits.hpp"
 #include "config/load/loader.hpp"
 #include "config/trust/trust.hpp"
 #include "runtime/log/events.hpp"
@@ -59,6 +61,7 @@ struct Proposal {
   std::set<std::string> rules;
   std::vector<std::string> profiles;
   std::vector<std::string> script_runners;
+  std::string image;
 };
 
 void add_agents(Proposal& proposal, const config::Locations& locations) {
@@ -90,6 +93,20 @@ void add_ecosystems(Proposal& proposal, const sys::Path& project) {
     if (!ecosystem.profile.empty()) proposal.profiles.emplace_back(ecosystem.profile);
     if (ecosystem.preset == "@npm") proposal.script_runners.emplace_back(ecosystem.profile);
   }
+}
+
+/// A file that cannot be read offers none.
+std::string devcontainer_image(const sys::Path& project) try {
+  for (const char* name : {".devcontainer/devcontainer.json", ".devcontainer.json"}) {
+    auto text = sys::read_file(project / name, config::limits::config_bytes, sys::Links::refuse);
+    if (!text) continue;
+    const config::Document document(name, *std::move(text));
+    const config::Json* image = document.root().find("image");
+    if (image != nullptr) return config::full_image_reference(sys::trim(image->text)).value_or("");
+  }
+  return {};
+} catch (const sys::Error&) {
+  return {};
 }
 
 /// A remote's URL without its user, password and ".git".
@@ -168,6 +185,10 @@ std::string render(Proposal proposal) {
       "  // Time for a malicious release to be found and withdrawn. \"allow_new\" lists "
       "exceptions.\n"
       "  \"packages\": {\"min_age\": \"48h\"},\n";
+  if (!proposal.image.empty()) {
+    text += fmt::format("  // \"image\": {},  // the system's files from devcontainer.json\n",
+                        config::json_string(proposal.image));
+  }
   if (!proposal.script_runners.empty()) {
     for (std::string& tool : proposal.script_runners) {
       tool = fmt::format(R"(    "{}": {{"network": {{"publish": "auto"}}}})", tool);
@@ -200,6 +221,7 @@ int init(bool yes) {
   add_agents(proposal, locations);
   add_ecosystems(proposal, locations.project);
   add_remotes(proposal, locations.project);
+  proposal.image = devcontainer_image(locations.project);
   const std::string text = render(std::move(proposal));
   config::ProjectFile checked(locations, file, text);
   fmt::print("{}", text);

@@ -29,6 +29,9 @@ bool is_digest(std::string_view text) {
 
 std::optional<std::string> full_image_reference(std::string_view text) {
   if (text.size() > longest_reference) return std::nullopt;
+  for (const std::string_view scheme : {"docker://", "https://"}) {
+    if (text.starts_with(scheme)) text.remove_prefix(scheme.size());
+  }
   std::string registry = sys::lowercase(text.substr(0, text.find('/')));
   if (registry.size() < text.size() &&
       (registry == "localhost" || registry.find_first_of(".:") != std::string::npos)) {

@@ -28,8 +28,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What dpkg-shlibdeps cannot see: programs, and libraries that are loaded on first use.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "bubblewrap (>= 0.6), passt, libnftables1, ca-certificates, libhyperscan5 | libvectorscan5, zlib1g, libbrotli1, libzstd1, libcurl4")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, lz4, qemu-system-x86, virtiofsd, xdg-dbus-proxy")
+    "bubblewrap (>= 0.6), passt, libnftables1, ca-certificates, libhyperscan5 | libvectorscan5, zlib1g, libbrotli1, libzstd1, libcurl4, libarchive13")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, lz4, podman (>= 5), qemu-system-x86, skopeo, uidmap, virtiofsd, xdg-dbus-proxy")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/debian/postinst
                                        ${CMAKE_CURRENT_SOURCE_DIR}/debian/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

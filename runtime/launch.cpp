@@ -21,6 +21,8 @@
 #include "sandbox/containers/store.hpp"
 #include "sandbox/files/containers.hpp"
 #include "sandbox/files/login_callback.hpp"
+#include "sandbox/image/cache.hpp"
+#include "sandbox/image/root.hpp"
 #include "sandbox/paste/images.hpp"
 #include "sandbox/session.hpp"
 #include "sys/say.hpp"
@@ -120,6 +122,10 @@ class Launch {
 
   /// Makes what goes into the sandbox's files and variables.
   void provide() {
+    if (!plan_.settings.image.empty()) {
+      image_ = sandbox::image::Cache(plan_.locations.state)
+                   .get(plan_.settings.image, writable_by_settings(plan_));
+    }
     RunCertificates certificates;
     if (plan_.network.egress) {
       certificates.authority = &authority_.emplace();
@@ -132,6 +138,10 @@ class Launch {
   void build_sandbox() {
     config::make_project_state(plan_.locations);
     say_all(sandbox::containers::Store::finish_killed_runs(files_.state, files_.writable));
+    if (image_) {
+      sandbox::image::mount_root(image_->path, files_.state / "image",
+                                 helper_.mount_namespace().get(), files_.mounts);
+    }
     // The view's process comes first, so that it has only the settings' secrets to erase.
     run_files_.emplace(
         files_, id_, options_.fork, helper_, [this] { scrub_found_secrets(plan_.settings); },
@@ -263,6 +273,7 @@ class Launch {
   const std::string id_ = config::new_run_id();
   const std::unique_ptr<sandbox::Backend> backend_ = choose_backend(plan_);
   const std::optional<sandbox::containers::SubordinateIds> ids_ = ids_for(plan_);
+  std::optional<sandbox::Image> image_;
   sandbox::Helper helper_;
   sandbox::NoticeQueue notices_;
   std::optional<certs::Authority> authority_;

@@ -3,12 +3,13 @@ pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 # The editor channel uses Beast, which the proxy compiles once and whose settings must agree.
 devbox_folder(sandbox devbox_netfw devbox_proxy devbox_workspace PkgConfig::SECCOMP)
 
-# The init runs where only the C library is sure to be, so it takes no instrumentation either.
+# The init starts before it is confined, so it loads nothing from the sandbox's files, which may be
+# those of a hostile image. It takes no instrumentation either.
 add_executable(sandbox_init init/main.cpp init/run.cpp)
 target_include_directories(sandbox_init PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(sandbox_init PRIVATE -Os -fno-exceptions -fno-sanitize=all
                                             -U_GLIBCXX_ASSERTIONS)
-target_link_options(sandbox_init PRIVATE -s -fno-sanitize=all)
+target_link_options(sandbox_init PRIVATE -s -static -Wl,--gc-sections -fno-sanitize=all)
 
 add_subdirectory(vm/agent)
 get_target_property(sources devbox_sandbox SOURCES)

@@ -110,7 +110,10 @@ std::string run_proofs(const config::Locations& locations, const config::Overrid
   }
   config::Request request{.overrides = flags, .command = {"bash", "--norc", "-c", script + "true"}};
   request.overrides.deny = {fmt::format("*.{}", denied_host)};
-  const runtime::RunPlan plan(locations, request, config::load_settings(locations, request));
+  config::Settings settings = config::load_settings(locations, request);
+  // The proofs use the host's tools.
+  settings.image.clear();
+  const runtime::RunPlan plan(locations, request, std::move(settings));
   const sys::Descriptor null(::open("/dev/null", O_RDONLY | O_CLOEXEC));
   const sys::Descriptor output = sys::memory_file({});
   const int status =

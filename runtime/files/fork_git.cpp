@@ -65,6 +65,8 @@ void let_git_move_directories(sandbox::FilePlan& plan) {
   // Some agents run each command in a login shell, and Debian's sets the variable anew.
   const sys::ResolvedPath profile = sys::ResolvedPath::of("/etc/profile");
   if (!S_ISREG(profile.mode) || !profile.links.empty()) return;
+  // An image has a file of its own.
+  if (std::ranges::count(plan.mounts, sys::Path("/etc"), &Mount::source) == 0) return;
   const auto text = sys::read_file(profile.end, config::limits::config_bytes, sys::Links::refuse);
   add({Mount::Kind::cover,
        profile.end,

@@ -179,7 +179,8 @@ void add_containers(Layout& layout, const config::Settings& settings, const File
     return granted.target.filename() == "docker.sock";
   };
   FilePlan& plan = layout.plan();
-  if (std::ranges::any_of(plan.special_files, is_engine) || !is_on_path(layout, "docker")) return;
+  if (std::ranges::any_of(plan.special_files, is_engine) || find_on_path(layout, "docker").empty())
+    return;
   plan.engine_hint =
       plan.environment.emplace("DOCKER_HOST", fmt::format("unix://{}", no_engine_socket)).second;
 }

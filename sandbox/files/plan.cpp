@@ -10,6 +10,7 @@
 #include "sandbox/files/git_settings.hpp"
 #include "sandbox/files/given_variables.hpp"
 #include "sandbox/files/grants.hpp"
+#include "sandbox/files/image.hpp"
 #include "sandbox/files/login_callback.hpp"
 #include "sandbox/files/package_settings.hpp"
 #include "sandbox/files/shell.hpp"
@@ -45,7 +46,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   Layout layout(locations, find_stores(locations, request.host), plan);
   add_system(layout);
   add_grants(layout, settings.fs);
-  add_toolchains(layout, request.host);
+  if (request.image == nullptr) add_toolchains(layout, request.host);
   for (const std::string& path : settings.profile.system_paths) layout.show(path);
   if (!request.command.empty()) plan.program = add_program(layout, request.command.front());
   add_agents(layout, settings, request.host);
@@ -63,6 +64,7 @@ FilePlan plan_files(const config::Settings& settings, const config::Locations& l
   cover_outside_grants(layout);
   add_downloads(layout, settings.profile);
   layout.finish();
+  if (request.image != nullptr) adapt_to_image(layout, settings, request);
   return plan;
 }
 

@@ -25,7 +25,7 @@ void adapt_name_services(Layout& layout) {
   const std::string services = read_etc("/etc/nsswitch.conf");
   for (const std::string_view line : sys::split(services, '\n')) {
     if (!line.starts_with("hosts:") || sys::trim(line.substr(6)) == "files dns") continue;
-    layout.provide("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+    layout.provide("/etc/nsswitch.conf", plain_name_services);
   }
   layout.provide("/etc/resolv.conf", fmt::format("nameserver {}\n", config::capture::gateway));
 }
@@ -46,16 +46,9 @@ void adapt_account(Layout& layout) {
   const Path& home = layout.locations().home;
   const std::string users = read_etc("/etc/passwd");
   const auto user = find_account(users, ::getuid());
-  if (user.size() < 6 || user[5] != home.native()) {
-    const passwd* account = ::getpwuid(::getuid());
-    layout.provide("/etc/passwd",
-                   fmt::format("{}:x:{}:{}::{}:/bin/sh\n{}", account ? account->pw_name : "user",
-                               ::getuid(), ::getgid(), home.native(), users));
-  }
-  if (!user.empty()) return;
-  const group* primary = ::getgrgid(::getgid());
-  layout.provide("/etc/group", fmt::format("{}:x:{}:\n{}", primary ? primary->gr_name : "user",
-                                           ::getgid(), read_etc("/etc/group")));
+  if (user.size() < 6 || user[5] != home.native())
+    layout.provide("/etc/passwd", own_account(home) + users);
+  if (user.empty()) layout.provide("/etc/group", own_group() + read_etc("/etc/group"));
 }
 
 /// The kernel's settings ask for root's uid and no capability, and `core_pattern` names a program
@@ -74,6 +67,17 @@ void protect_kernel_settings(Layout& layout) {
 
 }  // namespace
 
+std::string own_account(const Path& home) {
+  const passwd* account = ::getpwuid(::getuid());
+  return fmt::format("{}:x:{}:{}::{}:/bin/sh\n", account != nullptr ? account->pw_name : "user",
+                     ::getuid(), ::getgid(), home.native());
+}
+
+std::string own_group() {
+  const group* primary = ::getgrgid(::getgid());
+  return fmt::format("{}:x:{}:\n", primary != nullptr ? primary->gr_name : "user", ::getgid());
+}
+
 Path runtime_directory() { return fmt::format("/run/user/{}", ::getuid()); }
 
 void add_system(Layout& layout) {
@@ -87,13 +91,14 @@ void add_system(Layout& layout) {
   // The PostgreSQL of Debian, Fedora and Arch puts its socket there, and does not make it.
   layout.add({Kind::directory, "/run/postgresql"});
   layout.add({.kind = Kind::directory, .target = runtime_directory(), .mode = 0700});
-  for (const char* path : {"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
-                           "/opt", "/nix/store", "/gnu/store", "/sys/devices/system/cpu"}) {
-    if (!sys::is_present(path)) continue;
+  const auto show = [&](const char* path) {
+    if (!sys::is_present(path)) return;
     const sys::ResolvedPath route = sys::ResolvedPath::of(path);
     layout.add_links(route);
     layout.add({Kind::read_only, route.end, route.end});
-  }
+  };
+  for (const char* path : system_directories) show(path);
+  show("/sys/devices/system/cpu");
 }
 
 void adapt_etc(Layout& layout) {

@@ -92,9 +92,8 @@ void show_installed(Layout& layout, const Path& path) {
   const Path directory = route->end.parent_path();
   const Path above = directory.parent_path();
   if (!layout.shows(route->end)) {
-    constexpr std::string_view modules = "/node_modules/";
-    if (const auto at = route->end.native().find(modules); at != std::string::npos) {
-      layout.show(route->end.native().substr(0, at + modules.size() - 1));
+    if (const Path package = package_around(route->end); package != route->end) {
+      layout.show(package);
     } else if (directory.filename() == "bin") {
       show_prefix(layout, above);
     }
@@ -120,42 +119,6 @@ void show_path_directory(Layout& layout, const Path& directory) {
        entry.increment(error)) {
     if (entry->is_symlink(error) && is_program(*entry)) show_installed(layout, *entry);
   }
-}
-
-/// The program that the `#!` line of `script` names, directly or through `env`.
-std::string interpreter_of(const Path& script) {
-  const sys::Descriptor file = sys::open_at(AT_FDCWD, script, O_RDONLY, sys::Links::follow);
-  std::array<char, 256> start{};
-  if (!file || ::read(file.get(), start.data(), start.size() - 1) < 2) return {};
-  const std::string_view line = sys::split(start.data(), '\n').front();
-  if (!line.starts_with("#!")) return {};
-  for (const std::string_view part : sys::split(line.substr(2), ' ')) {
-    const std::string_view word = sys::trim(part);
-    const bool for_env =
-        word.ends_with("/env") || word.starts_with('-') || word.find('=') != std::string_view::npos;
-    if (!word.empty() && !for_env) return std::string(word);
-  }
-  return {};
-}
-
-Path look_up(Layout& layout, const std::string& name) {
-  if (name.find('/') != std::string::npos) return layout.plan().directory / name;
-  const std::vector<Path> directories = search_path(layout);
-  for (const Path& directory : directories) {
-    if (is_program(directory / name)) return directory / name;
-  }
-  const Path& home = layout.locations().home;
-  for (const Path& directory : directories) {
-    // A file that cannot be run gives another status than none at all.
-    std::error_code error;
-    if (std::filesystem::is_regular_file(directory / name, error)) return directory / name;
-    if (!sys::is_within(directory, home)) continue;
-    const Path installed_inside = layout.plan().home / directory.lexically_relative(home) / name;
-    if (std::filesystem::exists(std::filesystem::symlink_status(installed_inside, error))) {
-      return directory / name;
-    }
-  }
-  return {};
 }
 
 /// Returns the root's path, or an empty one if the host has none.
@@ -223,10 +186,49 @@ void add_toolchains(Layout& layout, const Environment& host) {
   for (const Path& directory : search_path(layout)) show_path_directory(layout, directory);
 }
 
-bool is_on_path(Layout& layout, const std::string& name) { return !look_up(layout, name).empty(); }
+std::string interpreter_of(const Path& script) {
+  const sys::Descriptor file = sys::open_at(AT_FDCWD, script, O_RDONLY, sys::Links::follow);
+  std::array<char, 256> start{};
+  if (!file || ::read(file.get(), start.data(), start.size() - 1) < 2) return {};
+  const std::string_view line = sys::split(start.data(), '\n').front();
+  if (!line.starts_with("#!")) return {};
+  for (const std::string_view part : sys::split(line.substr(2), ' ')) {
+    const std::string_view word = sys::trim(part);
+    const bool for_env =
+        word.ends_with("/env") || word.starts_with('-') || word.find('=') != std::string_view::npos;
+    if (!word.empty() && !for_env) return std::string(word);
+  }
+  return {};
+}
+
+Path find_on_path(Layout& layout, const std::string& name) {
+  if (name.find('/') != std::string::npos) return layout.plan().directory / name;
+  const std::vector<Path> directories = search_path(layout);
+  for (const Path& directory : directories) {
+    if (is_program(directory / name)) return directory / name;
+  }
+  const Path& home = layout.locations().home;
+  for (const Path& directory : directories) {
+    // A file that cannot be run gives another status than none at all.
+    std::error_code error;
+    if (std::filesystem::is_regular_file(directory / name, error)) return directory / name;
+    if (!sys::is_within(directory, home)) continue;
+    const Path installed_inside = layout.plan().home / directory.lexically_relative(home) / name;
+    if (std::filesystem::exists(std::filesystem::symlink_status(installed_inside, error))) {
+      return directory / name;
+    }
+  }
+  return {};
+}
+
+Path package_around(const Path& program) {
+  constexpr std::string_view modules = "/node_modules/";
+  const std::size_t at = program.native().find(modules);
+  return program.native().substr(0, at == std::string::npos ? at : at + modules.size() - 1);
+}
 
 Path add_program(Layout& layout, const std::string& name) {
-  Path program = name.empty() ? Path() : look_up(layout, name);
+  Path program = name.empty() ? Path() : find_on_path(layout, name);
   Path next = program;
   for (int depth = 0; depth <= most_interpreters && is_program(next); ++depth) {
     // A script that a sandbox wrote must not choose what the next one sees.
@@ -234,7 +236,7 @@ Path add_program(Layout& layout, const std::string& name) {
     if (!route || sys::is_within_any(route->end, layout.plan().writable)) break;
     show_installed(layout, next);
     const std::string interpreter = interpreter_of(next);
-    next = interpreter.empty() ? Path() : look_up(layout, interpreter);
+    next = interpreter.empty() ? Path() : find_on_path(layout, interpreter);
   }
   return program;
 }

@@ -14,7 +14,13 @@ void add_toolchains(Layout& layout, const Environment& host);
 /// Returns its path inside, or an empty one.
 sys::Path add_program(Layout& layout, const std::string& name);
 
-/// Whether the plan's `PATH` has the command. Shows nothing.
-bool is_on_path(Layout& layout, const std::string& name);
+/// Finds it the same way, and shows nothing.
+sys::Path find_on_path(Layout& layout, const std::string& name);
+
+/// The program that the `#!` line of `script` names, directly or through `env`.
+std::string interpreter_of(const sys::Path& script);
+
+/// The outermost node_modules around `program`, or else itself.
+sys::Path package_around(const sys::Path& program);
 
 }  // namespace devbox::sandbox

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import vm as guest
+from harness.images import Layer, busybox, write_image
 from harness.world import Argument
 
 from .peers import DEVBOX, HOSTS, Bench
@@ -86,6 +87,15 @@ def shims(bench: Bench) -> None:
         {name: functools.partial(time_command, bench, ["env", path, *line.split()], project)
          for name, line in lines.items()}, bench.options.rounds))
     world.devbox("setup", "--undo", "--yes", check=True)
+
+
+def image(bench: Bench) -> None:
+    archive = Path("/tmp/image.tar")
+    write_image(archive, "bench", busybox(), Layer().programs("/usr/bin/true"))
+    bench.world.devbox("run", "--image", archive, "true", check=True)
+    show("Launch in a cached image", "under 5 ms more than devbox run", _time_each(bench, {
+        "devbox run --image": ["devbox", "run", "--image", archive, "true"],
+        "devbox run": ["devbox", "run", "true"]}))
 
 
 def _project(bench: Bench, name: str, rules: int = 0, files: int = 0, runs: int = 0) -> Path:

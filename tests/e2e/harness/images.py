@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import json
+import os
 import platform
 import re
 import subprocess
@@ -17,6 +18,10 @@ from .world import World
 
 OCI = "application/vnd.oci.image"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+
+
+def _names(relations: str) -> list[str]:
+    return re.findall(r"(?:^|[,|])\s*([\w.+-]+)", relations)
 
 
 class Layer:
@@ -54,8 +59,8 @@ class Layer:
             if path.parent not in self._copied:
                 self.copy([path.parent])
                 self._copied.add(path.parent)
-            path = path.parent.resolve() / path.name
-            if path in self._copied or not path.exists():
+            path = Path(os.path.normpath(path.parent.resolve() / path.name))
+            if path == path.parent or path in self._copied or not path.exists():
                 continue
             self._copied.add(path)
             self._tar.add(path, recursive=False)
@@ -67,6 +72,29 @@ class Layer:
         """This machine's programs, with their libraries."""
         listing = subprocess.run(["ldd", *paths], capture_output=True, text=True).stdout
         return self.copy([*paths, *re.findall(r"(/\S+) \(0x", listing)])
+
+    def packages(self, depends: str) -> "Layer":
+        """This machine's Debian packages that `depends` needs, with dpkg's record of them."""
+        records: dict[str, str] = {}
+        providers: dict[str, str] = {}
+        for record in Path("/var/lib/dpkg/status").read_text().strip().split("\n\n"):
+            fields = dict(re.findall(r"(?m)^(\S+): (.*)", record))
+            if fields["Status"].endswith(" installed"):
+                records[fields["Package"]] = record
+                for name in _names(fields.get("Provides", "")):
+                    providers[name] = fields["Package"]
+        providers |= {name: name for name in records}
+        chosen: set[str] = set()
+        wanted = depends.split(",")
+        while wanted:
+            name = next(providers[name] for name in _names(wanted.pop()) if name in providers)
+            if name not in chosen:
+                chosen.add(name)
+                for line in re.findall(r"(?m)^(?:Pre-)?Depends: (.*)", records[name]):
+                    wanted += line.split(",")
+        files = subprocess.check_output(["dpkg-query", "--listfiles", *chosen], text=True)
+        self.copy(re.findall(r"(?m)^/(?!usr/share/(?:doc|locale|man)/).*", files))
+        return self.file("var/lib/dpkg/status", "".join(records[name] + "\n\n" for name in chosen))
 
     def finish(self) -> bytes:
         self._tar.close()
