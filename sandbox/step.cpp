@@ -21,7 +21,7 @@ std::string namespace_remedy() {
            "them for devbox alone";
   }
   return "devbox needs unprivileged user, mount, pid and network namespaces (sysctl user.max_*), "
-         "and a /proc that no container has masked";
+         "and a /proc that no container has masked; in one, `devbox doctor` names the flags";
 }
 
 std::string remedy_for(Step step) {

@@ -42,6 +42,10 @@ std::vector<Check> check_host(bool namespaces_work);
 /// What `--with containers` needs. Only a feature depends on it, so no row fails. It forks.
 std::vector<Check> check_containers();
 
+/// If devbox runs in a container and a step has failed, a row with the flags that the container
+/// lacks.
+std::vector<Check> check_own_container(bool namespaces_work);
+
 /// Launches a sandbox with this project's settings, and tries each promise from inside, against
 /// files and listeners of its own. It forks.
 std::vector<Check> check_promises(const config::Overrides& flags);

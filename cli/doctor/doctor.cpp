@@ -69,6 +69,10 @@ std::vector<Check> check_machine(bool self_test, const config::Overrides& flags)
   std::vector<Check> checks = check_launch();
   const auto host = check_host(checks.front().status == Status::ok);
   checks.insert(checks.end(), host.begin(), host.end());
+  if (!none_failed(checks)) {
+    std::ranges::copy(check_own_container(checks.front().status == Status::ok),
+                      std::back_inserter(checks));
+  }
   std::ranges::copy(check_containers(), std::back_inserter(checks));
   std::ranges::copy(check_vm(flags), std::back_inserter(checks));
   if (self_test && none_failed(checks))

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from harness import conda, npm, vm
+from harness import conda, engines, npm, vm
 from harness.world import SANITIZED, World, leave_real_machine
 
 collect_ignore = [] if conda.is_available() else [
@@ -14,7 +14,7 @@ collect_ignore = [] if conda.is_available() else [
     "test_real_agents.py", "test_operations_github.py", "test_package_rules.py", "test_aws.py"]
 # Only root can give a world's user subordinate ids.
 if not conda.is_available() or os.getuid() != 0:
-    collect_ignore += ["test_containers.py"]
+    collect_ignore += ["test_containers.py", "test_in_container.py"]
 
 
 def pytest_configure() -> None:
@@ -30,6 +30,7 @@ def pytest_configure() -> None:
         conda.install_podman()
         conda.install(conda.AWS_CLI)
         conda.install(conda.S3_SERVER)
+        engines.install_dockerd()
         for package, dependencies in conda.CURRENT_TOOLS.items():
             conda.install(package, dependencies)
         npm.install(npm.CURRENT_TOOLS)
