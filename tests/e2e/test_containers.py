@@ -103,6 +103,15 @@ def test_a_bind_of_the_project_shows_the_view_to_any_user(world):
     assert not foreign_files(world.project)
 
 
+@pytest.mark.parametrize("user", [0, 999])
+def test_sqlite_in_a_bind_of_the_project_can_use_its_write_ahead_log(world, user):
+    write_image(world.project / "base.tar", "docker.io/library/base:latest", busybox(),
+                Layer().programs("/usr/bin/sqlite3"))
+    assert inside(world, f"""docker run --rm -u {user} -v "$PWD:/src" base sqlite3 /src/app.db \
+        'pragma journal_mode=wal; create table t(a); insert into t values(7)'""") == "wal\n"
+    assert world.sh("sqlite3 app.db 'select a from t'").stdout == "7\n"
+
+
 def test_a_privileged_container_reaches_no_more_than_the_sandbox(world):
     add_curl_image(world)
     secret = world.write(world.home / ".ssh/id_ed25519", "a private key")
