@@ -29,6 +29,12 @@ Unreadable stored_document() {
   return Unreadable("it may run a document that the server has stored");
 }
 
+/// ASP.NET reads "%u000A" as a line feed, which ends a comment. Others leave it as it is.
+void refuse_wide_escapes(Text written) {
+  if (written.find("%u") != Text::npos || written.find("%U") != Text::npos)
+    throw Unreadable("a parameter has a %u escape");
+}
+
 /// The parameters that say what to run, as if they had come as JSON.
 Outline parameters_of(Text form) {
   Outline request{Kind::object};
@@ -37,9 +43,11 @@ Outline parameters_of(Text form) {
     const Text pair = form.substr(0, form.find_first_of("&;"));
     form.remove_prefix(std::min(pair.size() + 1, form.size()));
     const Text written = pair.substr(0, pair.find('='));
+    if (written.size() < pair.size()) refuse_wide_escapes(written);
     std::string name = form_decoded(written);
     if (std::ranges::count(deciding_parameters, folded(name)) == 0) continue;
     if (has_semicolon) throw Unreadable("some servers would split its parameters at a semicolon");
+    refuse_wide_escapes(pair);
     if (request.items.size() == members.size()) throw Unreadable("a parameter is repeated");
     std::string value = form_decoded(pair.substr(std::min(written.size() + 1, pair.size())));
     const bool is_json = name == "variables" || name == "extensions";

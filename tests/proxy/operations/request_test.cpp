@@ -87,8 +87,9 @@ TEST_CASE("GraphQL's parameters have one reading") {
   CHECK(words(Api::graphql, R"({"query":"{a}"})", form) == "graphql:query.a");
   CHECK(words(Api::graphql, R"(/*=&query={a}&*/{"query":"{b}"})", form) == unreadable);
   CHECK(words(Api::graphql, "", "", "/?page=2").empty());
-  for (const char* target : {"/?query={a}&Query={b}", "/?query={a}&query[]={b}", "/?doc_id=1",
-                             "/?x=1;query={a}", "/?operationName=A"}) {
+  for (const char* target :
+       {"/?query={a}&Query={b}", "/?query={a}&query[]={b}", "/?doc_id=1", "/?x=1;query={a}",
+        "/?operationName=A", "/?%u0071uery={a}", "/?query={a%23%u000Ab%0A}"}) {
     CHECK(words(Api::graphql, "", "", target) == unreadable);
   }
   CHECK(words(Api::graphql, R"({"query":"{a}"})", "application/json", "/?variables={}") ==
