@@ -181,7 +181,9 @@ std::string parse_operation(Text text) {
   }
   std::string pattern = spell_pattern(written);
   if (kind->api == Api::graphql) pattern = spell_field(pattern);
-  if (names_ref(kind->name)) pattern = std::string(short_ref(pattern));
+  // In a deny, a bare "*" would cover tags too.
+  if (names_ref(kind->name) && !short_ref(pattern).starts_with('*'))
+    pattern = std::string(short_ref(pattern));
   if (kind->name == "mcp" && sys::equals_ignoring_case(pattern, "tools/call"))
     throw Error("calls are named by their tool", "write tool:*");
   if (pattern.size() + std::ranges::count(pattern, '*') > limits::pattern_bytes) {

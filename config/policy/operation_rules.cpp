@@ -46,9 +46,11 @@ class Places {
 
   /// Servers find a repository with and without its ".git".
   void add_repository(Sense sense) {
-    const std::string base = rule_.path.empty()
-                                 ? "/**"
-                                 : without_ends(rule_.path, {push_endpoint, "/", "/.git", ".git"});
+    // A deny covers all below its path anyway, and a wildcard there would hide the ".git".
+    const std::string path =
+        sense == Sense::deny ? without_ends(rule_.path, {"/", "/**", "/*"}) : rule_.path;
+    const std::string base =
+        path.empty() ? "/**" : without_ends(path, {push_endpoint, "/", "/.git", ".git"});
     for (const char* end : {"", ".git"}) {
       const std::string repository = base + end;
       if (sense == Sense::allow) {
@@ -85,6 +87,20 @@ class Places {
 Verdict about(Text word, Verdict verdict) {
   verdict.operation = word;
   return verdict;
+}
+
+/// What lets every operation through at one of the places of `rule`.
+std::optional<Verdict> wider_rule(const RuleIndex& whole, const Rule& rule) {
+  const bool plain = rule.scheme == Rule::Scheme::http;
+  const Places places(rule, api_of(rule.operations[0]).value_or(Api::mcp), Sense::allow);
+  for (const Rule& place : places.rules) {
+    if (std::ranges::count(place.methods, "POST") == 0) continue;
+    const Verdict verdict =
+        find_permission(whole, {plain ? Protocol::http : Protocol::https, rule.host,
+                                rule.port.value_or(plain ? 80 : 443), "POST", place.path});
+    if (verdict.allowed) return verdict;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -194,17 +210,23 @@ std::vector<std::string> notes_on_wider_rules(std::span<const Rule> allow) {
   for (const Rule& rule : allow) {
     if (rule.operations.empty()) continue;
     if (!whole) whole.emplace(allow, Sense::allow);
-    const bool plain = rule.scheme == Rule::Scheme::http;
-    const std::string path = rule.example_path();
-    const Verdict wider =
-        find_permission(*whole, {plain ? Protocol::http : Protocol::https, rule.host,
-                                 rule.port.value_or(plain ? 80 : 443), "POST", path});
-    if (!wider.allowed) continue;
-    notes.push_back(
+    const auto wider = wider_rule(*whole, rule);
+    if (!wider) continue;
+    std::string note =
         fmt::format(R"(the rule "{}" limits nothing: "{}" ({}) allows every operation there)",
-                    rule.text, wider.rule, wider.source));
+                    rule.text, wider->rule, wider->source);
+    // The rules of a preset share its name.
+    if (notes.empty() || notes.back() != note) notes.push_back(std::move(note));
   }
   return notes;
+}
+
+std::string note_on_wider_rule(Text text, std::span<const Rule> allow) {
+  const std::string quoted = fmt::format("\"{}\"", text);
+  for (const std::string& note : notes_on_wider_rules(allow)) {
+    if (note.find(quoted) != Text::npos) return note;
+  }
+  return {};
 }
 
 }  // namespace devbox::config

@@ -51,5 +51,7 @@ bool is_narrowed(const Rule& wide, Api api, std::span<const Rule> allow);
 /// One line for each rule of `allow` with operations that limits nothing, since another allows its
 /// endpoint whole.
 std::vector<std::string> notes_on_wider_rules(std::span<const Rule> allow);
+/// The first of those that names the rule `text`, on either side. Empty if none does.
+std::string note_on_wider_rule(std::string_view text, std::span<const Rule> allow);
 
 }  // namespace devbox::config

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "audit/record.hpp"
+#include "config/policy/operation_rules.hpp"
 #include "runtime/approvals/formats.hpp"
 #include "runtime/approvals/rule_conflict.hpp"
 #include "runtime/log/events.hpp"
@@ -123,6 +124,12 @@ std::vector<std::string> Approvals::take_rules(List list, bool saved,
                      conflict->reason == config::Reason::max_allow ||
                      conflict->reason == config::Reason::not_inspectable)) {
       warnings.push_back("still refuses it: " + conflict->cause);
+    }
+    if (const auto note = config::note_on_wider_rule(rule, policy().settings().allow);
+        !note.empty()) {
+      warnings.push_back(fmt::format(
+          "allows more, since {}{}", note,
+          saved ? "" : "; a rule that devbox adds itself gives way only without --once"));
     }
   }
   return warnings;

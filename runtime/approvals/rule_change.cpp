@@ -74,9 +74,8 @@ std::string conflict_in_files(const std::string& text, const config::Locations& 
     return "but that is a host's name; for the preset: devbox allow @" + text;
   }
   const config::NetworkPolicy policy(config::load_settings(locations, {}).network);
-  for (const std::string& note : config::notes_on_wider_rules(policy.settings().allow)) {
-    if (note.find('"' + text + '"') != note.npos) return "but " + note;
-  }
+  const std::string note = config::note_on_wider_rule(text, policy.settings().allow);
+  if (!note.empty()) return "but " + note;
   const auto found = find_conflict(text, policy);
   return found ? "but " + found->cause + " " + found->remedy : "";
 } catch (const sys::Error&) {

@@ -240,6 +240,21 @@ def test_a_sandbox_cannot_bring_back_the_wider_rule_that_one_replaced(world, rul
     assert allowed()
 
 
+def test_a_live_run_says_that_only_a_saved_rule_narrows_it(world):
+    origin = world.https("api.github.com")
+    run = world.start("devbox", "run", "--with", "github", "sh", "-c", """
+        for turn in 1 2; do curl -s -X DELETE https://api.github.com/$turn; read go; done""",
+                      env={"GH_TOKEN": "ghp_" + "fake" * 9})
+    wait_until(lambda: origin.requests)
+    said = world.devbox("allow", "--once", "@github-pr:a/b", check=True).stderr
+    assert said.count("limits nothing") == 1 and "gives way only without --once" in said
+    assert "limits nothing" not in world.devbox("allow", "@github-pr:a/b", check=True).stderr
+    run.send("\n\n")
+    run.wait()
+    assert len(origin.requests) == 1
+    assert [r["decision"] for r in world.logs() if r["method"]] == ["allow", "deny"]
+
+
 def test_the_user_is_asked_about_each_other_tool(world):
     server = Server(world, "mcp_server.mjs", HOST, "json")
     watch = Watch(world)

@@ -4,6 +4,7 @@
 
 #include "config/policy/hints.hpp"
 #include "config/policy/network_policy.hpp"
+#include "config/policy/operation_rules.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::config {
@@ -144,6 +145,30 @@ TEST_CASE("one denied operation beats every allow, at each spelling of the endpo
   const NetworkPolicy policy({.mode = Mode::all, .deny = rules({"a.test push:main"})});
   CHECK(policy.evaluate({Protocol::tcp, Host::parse("a.test").value(), 22}).reason ==
         Reason::not_inspectable);
+}
+
+TEST_CASE("a deny of pushes holds however it spells the repository") {
+  for (const std::string path : {"/r", "/r/", "/r/*", "/r.git/", "/r.git/*", "/r.git/**", "/*"}) {
+    CAPTURE(path);
+    check({.mode = Mode::all, .deny = rules({"api.a.test" + path + " push:main"})},
+          {{"POST", "/r/git-receive-pack", "push:main", "deny_rule"},
+           {"POST", "/r.git/git-receive-pack", "push:main", "deny_rule"},
+           {"POST", "/r.git/git-receive-pack", "push:x", "mode_all"}});
+  }
+}
+
+TEST_CASE("a deny of all branches leaves tags") {
+  check({.mode = Mode::all, .deny = rules({"api.a.test push:refs/heads/*"})},
+        {{"POST", "/r/git-receive-pack", "push:a/b", "deny_rule"},
+         {"POST", "/r/git-receive-pack", "push:refs/tags/v1", "mode_all"}});
+}
+
+TEST_CASE("a wider allow is noted at any place that a rule is for") {
+  const auto notes = [](const Texts& allow) { return notes_on_wider_rules(rules(allow)).size(); };
+  CHECK(notes({"a.test tool:a", "a.test/mcp"}) == 1);
+  CHECK(notes({"a.test graphql:query", "POST a.test/graphql"}) == 1);
+  CHECK(notes({"a.test/r push:x", "GET,POST a.test/r.git/**"}) == 1);
+  CHECK(notes({"a.test/r push:x", "GET a.test", "a.test/r/info/refs", "a.test/s.git/**"}) == 0);
 }
 
 TEST_CASE("a ceiling with operations holds under a wider allow") {
