@@ -66,9 +66,6 @@ class VmBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(const config::Settings& settings, sys::Path cache) {
-  // The guest's process 1 would load the image's libraries before anything is confined.
-  if (!settings.image.empty())
-    throw sys::Error("--backend vm cannot run an image", "use --backend bwrap, or --image none");
   // Display servers are handed descriptors, and the engine needs the sandbox's namespaces.
   for (const char* feature : {"gui", "x11", "containers"}) {
     if (settings.has_feature(feature)) {

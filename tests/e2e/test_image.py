@@ -27,6 +27,7 @@ def cached(world):
                   if not path.parent.is_symlink())
 
 
+@pytest.mark.both_backends
 def test_the_image_gives_the_system_and_devbox_the_rest(world):
     world.https("example.com")
     other = world.https("example.org")
@@ -127,6 +128,7 @@ def test_no_link_of_an_image_steers_the_agents_libraries_into_a_grant(world):
     assert os.listdir(granted) == ["file"]
 
 
+@pytest.mark.both_backends
 def test_an_images_code_runs_only_once_the_sandbox_is_confined(world):
     world.write("note.c", """#include <stdio.h>
         #include <sys/prctl.h>
@@ -198,12 +200,6 @@ def test_a_shell_and_a_fork_work_in_an_image_without_bash(world):
     assert world.devbox("shell", *IMAGE[1:], input="echo $SHELL", check=True).stdout == "/bin/sh\n"
     assert inside(world, "touch made; cat /etc/profile", "--fork", "--fork-project") == "own"
     assert not (world.project / "made").exists()
-
-
-def test_the_vm_refuses_an_image(world):
-    make(world)
-    result = world.devbox(*IMAGE, "--backend", "vm", "true")
-    assert result.returncode == 125 and "cannot run an image" in result.stderr
 
 
 def test_init_offers_the_image_of_a_dev_container(world):
