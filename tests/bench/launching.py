@@ -69,8 +69,10 @@ def launch(bench: Bench) -> None:
 
 def vm(bench: Bench) -> None:
     config = guest.configure(bench.world, "bwrap")
-    show("Launch in a VM, under emulation", "1,150 ms", _time_each(bench, {
-        "devbox run --backend vm true": ["devbox", "run", "--backend", "vm", "true"]}),
+    line = "devbox run --backend vm true"
+    # devbox does not reap QEMU, so the CPU time would leave that out.
+    show("Launch in a VM, under emulation", "1,150 ms", interleave(
+        {line: lambda: {"ms": time_command(bench, line.split())["ms"]}}, bench.options.rounds),
          compare=False)
     config.unlink()
 
