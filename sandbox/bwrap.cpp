@@ -53,7 +53,12 @@ BwrapCall bwrap_call(std::span<const Mount> mounts, uid_t user, gid_t group) {
     return mount.kind == Mount::Kind::seal && sys::is_within(init::path, mount.target);
   });
   for (const Mount& mount : std::span(mounts.begin(), seal)) add_mount(call, mount);
-  add(call, {"--perms", "0555", "--file", add_content(call, init::image()), init::path});
+  // It starts before it is confined, so it must load nothing from a root that is an image.
+  const bool has_own_root = std::ranges::any_of(mounts, [](const Mount& mount) {
+    return mount.kind == Mount::Kind::read_only && mount.target == "/";
+  });
+  const std::string_view program = has_own_root ? init::static_image() : init::image();
+  add(call, {"--perms", "0555", "--file", add_content(call, program), init::path});
   for (const Mount& mount : std::span(seal, mounts.end())) add_mount(call, mount);
   add(call, {"--chdir", "/", "--", init::path});
   return call;

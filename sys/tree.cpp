@@ -31,7 +31,7 @@ std::vector<std::string> names_in(int directory) {
 /// Calls `enter` for each entry, and `leave` once all below it is done. It climbs back by `..`, so
 /// it holds one descriptor at any depth.
 template <typename Enter, typename Leave>
-void walk(int start, const Path& path, Enter enter, Leave leave) {
+void walk(int start, const Path& path, const Enter& enter, const Leave& leave) {
   Descriptor at = open_at(start, path.has_parent_path() ? path.parent_path() : ".",
                           O_PATH | O_DIRECTORY, Links::refuse);
   std::vector<std::vector<std::string>> levels{{path.filename()}};

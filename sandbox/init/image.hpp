@@ -9,5 +9,7 @@ inline constexpr const char* path = "/run/devbox/init";
 
 /// The executable built from main.cpp.
 std::string_view image();
+/// The same, linked statically. It is slower to start.
+std::string_view static_image();
 
 }  // namespace devbox::sandbox::init
