@@ -12,6 +12,7 @@
 #include "cli/console.hpp"
 #include "config/guess.hpp"
 #include "runtime/control/socket.hpp"
+#include "runtime/proxy/package_cache.hpp"
 #include "sandbox/containers/store.hpp"
 #include "sandbox/files/caches.hpp"
 #include "sandbox/image/cache.hpp"
@@ -31,7 +32,12 @@ using sys::Path;
 constexpr std::array<std::string_view, 8> kinds = {"caches", "logs", "homes",      "forks",
                                                    "held",   "undo", "quarantine", "containers"};
 
+/// These belong to all projects.
+constexpr std::array<std::string_view, 2> shared_kinds = {"images", "packages"};
+
 struct Options {
+  bool names(std::string_view kind) const { return std::ranges::count(kinds, kind) > 0; }
+
   std::vector<std::string> kinds;
   bool all = false;
   bool gone = false;
@@ -69,6 +75,10 @@ std::vector<Path> paths_of(const Project& project, std::string_view kind) {
   return paths;
 }
 
+Path package_cache(const config::Locations& here) {
+  return sys::ResolvedPath::of(runtime::PackageCache::directory(here)).end;
+}
+
 std::uint64_t bytes_of(const Project& project, std::string_view kind) {
   if (kind == store_name) return Store::bytes(paths_of(project, kind)[0].parent_path());
   std::uint64_t bytes = 0;
@@ -82,6 +92,10 @@ std::string size_text(std::uint64_t bytes) {
   std::size_t unit = 0;
   for (; size >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;
   return fmt::format("{:.1f} {}", size, units[unit]);
+}
+
+void print_row(std::string_view kind, std::uint64_t bytes, bool goes) {
+  fmt::print("  {:<10} {:>10}  {}\n", kind, size_text(bytes), goes ? "remove" : "keep");
 }
 
 /// What is to go, and the locks that keep launches out of it meanwhile.
@@ -112,9 +126,6 @@ std::uint64_t survey(const Project& project, const Options& options, Removals& r
              project.gone ? " (gone)"
              : live       ? " (in use, so nothing is removed)"
                           : "");
-  const auto named = [&](std::string_view kind) {
-    return std::ranges::count(options.kinds, kind) > 0;
-  };
   const std::uint64_t caches = bytes_of(project, "caches");
   std::uint64_t freed = 0;
   for (const std::string_view kind : kinds) {
@@ -122,53 +133,64 @@ std::uint64_t survey(const Project& project, const Options& options, Removals& r
     if (kind == "homes")
       bytes -= std::min(
           bytes, caches - std::min(caches, sys::tree_bytes(paths_of(project, "downloads")[0])));
-    const bool goes = !live && (named(kind) || (kind == "caches" && named("homes")));
-    if (bytes > 0)
-      fmt::print("  {:<10} {:>10}  {}\n", kind, size_text(bytes), goes ? "remove" : "keep");
+    const bool goes =
+        !live && (options.names(kind) || (kind == "caches" && options.names("homes")));
+    if (bytes > 0) print_row(kind, bytes, goes);
     if (!goes) continue;
     freed += bytes;
     std::ranges::move(paths_of(project, kind), std::back_inserter(removals.paths));
   }
   const auto is_settled = [&](std::string_view kind) {
-    return named(kind) || kind == store_name ||
+    return options.names(kind) || kind == store_name ||
            ((kind == "held" || kind == "undo") && bytes_of(project, kind) == 0);
   };
   const Path state = sys::ResolvedPath::of(project.locations.project_state).end;
   const bool all_goes =
       project.gone && !live && std::all_of(kinds.begin() + 1, kinds.end(), is_settled);
   if (all_goes) removals.paths.push_back(state);
-  if (all_goes || (!live && named(store_name))) removals.states_with_containers.push_back(state);
+  if (all_goes || (!live && options.names(store_name)))
+    removals.states_with_containers.push_back(state);
+  return freed;
+}
+
+/// Prints what all projects share, and returns the size of what is to go.
+std::uint64_t survey_shared(const config::Locations& here, const Options& options) {
+  const std::array bytes{sys::tree_bytes(sandbox::image::Cache(here.state).directory()),
+                         sys::tree_bytes(package_cache(here))};
+  if (bytes[0] + bytes[1] > 0)
+    fmt::print("{}\n", paint(STDOUT_FILENO, Colour::bold, "all projects"));
+  std::uint64_t freed = 0;
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    const bool goes = options.names(shared_kinds[at]);
+    if (bytes[at] > 0) print_row(shared_kinds[at], bytes[at], goes);
+    if (goes) freed += bytes[at];
+  }
   return freed;
 }
 
 int clean(Options options) {
-  const bool only_images = options.kinds == std::vector<std::string>{"images"};
-  const bool images = std::erase(options.kinds, "images") > 0;
+  std::vector<std::string_view> known(kinds.begin(), kinds.end());
+  known.insert(known.end(), shared_kinds.begin(), shared_kinds.end());
   for (const std::string& kind : options.kinds) {
-    if (std::ranges::count(kinds, kind) > 0) continue;
-    throw sys::Error(fmt::format("cannot clean \"{}\"{}", kind,
-                                 config::did_you_mean(kind, {kinds.begin(), kinds.end()})),
-                     fmt::format("name any of: {}, images", fmt::join(kinds, ", ")));
+    if (std::ranges::count(known, kind) > 0) continue;
+    throw sys::Error(fmt::format("cannot clean \"{}\"{}", kind, config::did_you_mean(kind, known)),
+                     fmt::format("name any of: {}", fmt::join(known, ", ")));
   }
-  if (options.kinds.empty() && !only_images) options.kinds = {"caches"};
+  if (options.kinds.empty()) options.kinds = {"caches"};
   Removals removals;
   std::uint64_t freed = 0;
-  for (const Project& project : find_projects(config::Locations::discover(), options)) {
+  const auto here = config::Locations::discover();
+  for (const Project& project : find_projects(here, options))
     freed += survey(project, options, removals);
-  }
-  const sandbox::image::Cache cache(config::Locations::discover().state);
-  const std::uint64_t image_bytes = sys::tree_bytes(cache.directory());
-  if (image_bytes > 0) {
-    fmt::print("all projects\n  {:<10} {:>10}  {}\n", "images", size_text(image_bytes),
-               images ? "remove" : "keep");
-  }
-  if (images) freed += image_bytes;
+  freed += survey_shared(here, options);
   std::fflush(stdout);
   const bool far_reaching =
       (options.all || options.gone) && options.kinds != std::vector<std::string>{"caches"};
   if (!options.dry_run) {
     if (far_reaching && !confirm_unless(options.yes, "Remove these for good?")) return 1;
-    if (images && image_bytes > 0) {
+    if (options.names("packages")) sys::remove_tree(package_cache(here));
+    if (const sandbox::image::Cache cache(here.state);
+        options.names("images") && sys::is_present(cache.directory())) {
       cache.clean();
       freed -= std::min(freed, sys::tree_bytes(cache.directory()));
     }
@@ -181,9 +203,9 @@ int clean(Options options) {
 
 void declare(Command& command) {
   const auto options = std::make_shared<Options>();
-  command.words("KIND", options->kinds, 0, kinds.size() + 1,
+  command.words("KIND", options->kinds, 0, kinds.size() + shared_kinds.size(),
                 "Any of caches (the default), logs, homes, forks, held, undo, quarantine, "
-                "containers, images");
+                "containers, images, packages");
   command.flag("-n,--dry-run", options->dry_run, "Show the sizes and remove nothing");
   command.flag("--all", options->all, "For every project");
   command.flag("--gone", options->gone, "For the projects that were deleted or replaced");

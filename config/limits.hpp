@@ -147,6 +147,8 @@ inline constexpr std::size_t package_index_bytes = 256 << 20;
 inline constexpr std::size_t package_index_versions = 200'000;
 /// The dates of versions that a run remembers. Past this, it forgets them and asks again.
 inline constexpr std::size_t package_dates = 500'000;
+/// The space that the package cache leaves free on its disk.
+inline constexpr std::size_t package_cache_free_bytes = 512 << 20;
 inline constexpr seconds package_index_time{120};
 
 /// A body that an operation rule reads, decoded. Of a push, the part ahead of the pack.

@@ -182,7 +182,8 @@ class Launch {
     BrokerServices services{
         .decide_unknown = approvals_->decide_unknown(),
         .tracked_files = std::bind_front(&RunFiles::visit_tracked_files, &*run_files_),
-        .logins = credentials_->logins()};
+        .logins = credentials_->logins(),
+        .package_cache = {plan_.locations, plan_.settings.packages.cache_bytes}};
     network_.emplace(network_loop_.emplace(), plan_, helper_, *sandbox_, *proxy_,
                      std::move(services), std::bind_front(&Launch::notify, this));
     run_files_->follow([this](std::vector<workspace::FileEvent> events) {

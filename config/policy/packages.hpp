@@ -86,6 +86,7 @@ struct PackagePolicy {
   std::vector<PackagePattern> allow_new;
   std::vector<PackagePattern> deny;
   std::vector<Registry> registries;
+  std::uint64_t cache_bytes = std::uint64_t{10} << 30;  ///< Zero turns the package cache off.
 };
 
 }  // namespace devbox::config

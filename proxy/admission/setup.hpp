@@ -14,6 +14,7 @@
 #include "config/policy/packages.hpp"
 #include "config/policy/sent_limit.hpp"
 #include "config/policy/socket_address.hpp"
+#include "proxy/cache/store.hpp"
 #include "proxy/upstream/lookup.hpp"
 #include "sys/descriptor.hpp"
 
@@ -48,6 +49,7 @@ struct Setup {
   config::UpstreamSettings upstream;
   std::vector<config::SentLimit> sent_limits;
   config::PackagePolicy packages;
+  cache::Store package_cache;
   /// Null if the run has no secrets. It censors `log`, and so must outlive that too.
   credentials::Vault* vault = nullptr;
 

@@ -6,6 +6,7 @@
 #include "proxy/filters/capture.hpp"
 #include "proxy/filters/credentials.hpp"
 #include "proxy/filters/operations.hpp"
+#include "proxy/filters/package_cache.hpp"
 #include "proxy/filters/packages.hpp"
 #include "proxy/filters/parameter_secrets.hpp"
 #include "proxy/filters/token_refresh.hpp"
@@ -41,6 +42,8 @@ std::vector<HeadFilter> filters_for(const Setup& setup) {
     filters.push_back(parameter_secrets_filter);
     filters.push_back(aws_signing_filter);
   }
+  // After all that may refuse a download, or give it a credential.
+  if (setup.package_cache.largest_file > 0) filters.push_back(package_cache_filter);
   // Last, so that it counts what leaves.
   if (!setup.sent_limits.empty()) filters.push_back(budget_filter);
   return filters;

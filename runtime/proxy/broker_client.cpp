@@ -48,6 +48,15 @@ void BrokerClient::provide(proxy::Setup& setup, bool rules) {
   setup.look_up = [this](const std::string& name, std::function<void(proxy::Lookup)> done) {
     requests_.send(LookUp{lookups_.add(std::move(done)), name});
   };
+  proxy::cache::Store& cache = setup.package_cache;
+  cache.open = [this](const std::string& url, bool may_add,
+                      std::function<void(proxy::cache::File)> done) {
+    requests_.send(OpenCached{cached_.add(std::move(done)), url, may_add});
+  };
+  cache.keep = [this](const std::string& url, sys::Descriptor file) {
+    requests_.send(KeepCached{url, std::move(file)});
+  };
+  cache.drop = [this](const std::string& url) { requests_.send(DropCached{url}); };
   if (!rules) return;
   setup.decide_unknown = [this](const config::Access& access, const audit::Process* process,
                                 std::function<void(proxy::Decision)> done) {
@@ -88,6 +97,7 @@ LoginStore& BrokerClient::next_login() {
 void BrokerClient::take_answers(sys::ipc::Handlers& orders) {
   lookups_.take_answers(orders);
   rulings_.take_answers(orders);
+  cached_.take_answers(orders);
 }
 
 }  // namespace devbox::runtime

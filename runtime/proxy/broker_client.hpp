@@ -43,6 +43,7 @@ class BrokerClient {
   std::list<std::unique_ptr<proxy::credentials::LoginStore>> logins_;
   Pending<proxy::Lookup> lookups_;
   Pending<proxy::Decision> rulings_;
+  Pending<proxy::cache::File> cached_;
 };
 
 }  // namespace devbox::runtime

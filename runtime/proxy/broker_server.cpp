@@ -65,10 +65,17 @@ void serve_as_broker(const BrokerServices& services, Channel& requests,
     if (request.login >= services.logins.size()) throw sys::ipc::Malformed();
     return *services.logins[request.login];
   };
+  const PackageCache& cache = services.package_cache;
   sys::ipc::Handlers()
       .on<LookUp>([&](const LookUp& request) { look_up(request, orders, lookups); })
       .on<Ask>([&](const Ask& request) { ask(request, services, orders); })
       .on<SendTrackedFiles>([&](SendTrackedFiles) { send_tracked_files(services, requests); })
+      .on<OpenCached>([&](const OpenCached& request) {
+        orders->send(
+            Answer<proxy::cache::File>{request.ticket, cache.open(request.url, request.may_add)});
+      })
+      .on<KeepCached>([&](const KeepCached& request) { cache.keep(request.url, request.file); })
+      .on<DropCached>([&](const DropCached& request) { cache.drop(request.url); })
       .on<ReadTokens>([&](ReadTokens request) { return login(request).tokens(); })
       .on<CheckWritable>([&](CheckWritable request) { login(request).check_writable(); })
       .on<SaveTokens>([&](const SaveTokens& save) { login(save).save(save.tokens, save.adopted); })

@@ -7,6 +7,7 @@
 #include "proxy/admission/owner_queries.hpp"
 #include "proxy/credentials/login/store.hpp"
 #include "proxy/credentials/scan/watchlist.hpp"
+#include "runtime/proxy/package_cache.hpp"
 
 namespace devbox::sys::ipc {
 class Channel;
@@ -20,6 +21,7 @@ struct BrokerServices {
   decltype(proxy::Setup::decide_unknown) decide_unknown;  ///< May be unset.
   proxy::credentials::TrackedFiles tracked_files;
   std::vector<proxy::credentials::LoginStore*> logins;
+  PackageCache package_cache;
 };
 
 /// devbox's side of the proxy's requests. It trusts none of them: a request picks among the

@@ -13,7 +13,8 @@ namespace {
 using sys::ipc::Channel;
 
 /// The longest honest message is a login's tokens, or a question with a request's target.
-constexpr sys::ipc::Limits proxy_limits{.bytes = 2 * config::limits::config_bytes};
+constexpr sys::ipc::Limits proxy_limits{.bytes = 2 * config::limits::config_bytes,
+                                        .descriptors = 1};
 
 std::string cause_of_death(sys::ForkedChild& proxy) try {
   proxy.signal(SIGKILL);

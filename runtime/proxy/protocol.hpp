@@ -113,6 +113,24 @@ struct TrackedFile {
   std::optional<std::string> content;
 };
 
+// The functions of a `cache::Store`.
+
+/// Gets an `Answer<cache::File>`.
+struct OpenCached {
+  std::uint64_t ticket;
+  std::string url;
+  bool may_add;
+};
+
+struct KeepCached {
+  std::string url;
+  sys::Descriptor file;
+};
+
+struct DropCached {
+  std::string url;
+};
+
 // The functions of a `LoginStore`. `login` is its place in `BrokerServices::logins`.
 
 struct ReadTokens {

@@ -21,8 +21,8 @@ DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connecti
            proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
            operating.operations, launching.launch, launching.shims, launching.image]
 SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
-        files.files, files.undo, files.bulk, files.tools, packages.packages, launching.vm,
-        clients.clients, reviewing.logs, reviewing.chain, scanning.scan]
+        jobs.cache, files.files, files.undo, files.bulk, files.tools, packages.packages,
+        launching.vm, clients.clients, reviewing.logs, reviewing.chain, scanning.scan]
 ROWS = {row.__name__: row for row in DEFAULT + SLOW}
 
 

@@ -3,7 +3,9 @@
 import functools
 import json
 import os
+import random
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness import registries, servers
@@ -16,29 +18,30 @@ from .table import Sample, interleave, show
 _GOAL = "within 10% of no sandbox"
 
 
-def _compare(bench: Bench, title: str, project: Path, clean: str, script: str) -> None:
+def _compare(bench: Bench, title: str, project: Path, clean: str, script: str,
+             goal: str = _GOAL, flags: Sequence[str] = ()) -> None:
     def measure(*sandbox: Argument) -> Sample:
         bench.world.sh(f"rm -rf {clean}; sync -f .", cwd=project)
         start = time.monotonic()
         bench.world.run(*sandbox, "sh", "-ec", script, cwd=project, check=True, timeout=600,
                         env={"NODE_EXTRA_CA_CERTS": str(bench.origin_authority)})
         return {"seconds": time.monotonic() - start}
-    show(title, _GOAL, interleave({"devbox": functools.partial(measure, *DEVBOX),
-                                   "no sandbox": measure}, bench.options.rounds))
+    show(title, goal, interleave({"devbox": functools.partial(measure, *DEVBOX, *flags),
+                                  "no sandbox": measure}, bench.options.rounds))
 
 
-def put_at_a_distance(bench: Bench, name: str, behind: str) -> None:
+def put_at_a_distance(bench: Bench, name: str, behind: str, *megabits: str) -> None:
     """Makes `name` a way to port 443 of the address `behind`, with 20 ms of round trip."""
     world = bench.world
     relay = world.write("/tmp/distance.py", Path(__file__).with_name("distance.py").read_text())
     address = world.address_of(name)
-    world.serve(address, 443, "python3", relay, address, behind)
+    world.serve(address, 443, "python3", relay, address, behind, *megabits)
 
 
-def distant_origin(bench: Bench, name: str, handler: Handler) -> None:
+def distant_origin(bench: Bench, name: str, handler: Handler, *megabits: str) -> None:
     world = bench.world
     behind = world.https(f"behind.{name}", handler, tls=world.authority.server_context(name))
-    put_at_a_distance(bench, name, behind.address)
+    put_at_a_distance(bench, name, behind.address, *megabits)
 
 
 def npm(bench: Bench) -> None:
@@ -50,6 +53,28 @@ def npm(bench: Bench) -> None:
     _compare(bench, f"npm install of {len(names)} small packages, 20 ms away", project,
              "node_modules package-lock.json cache",
              f"npm install --registry https://{host}/ --cache cache --no-update-notifier")
+
+
+def cache(bench: Bench) -> None:
+    host, world = "registry.npmjs.org", bench.world
+    chance = random.Random(1)
+    # Most packages are small, and a few carry most of the bytes.
+    sizes = {f"package-{n}": int(chance.lognormvariate(9.5, 2))
+             for n in range(bench.options.scaled(500))}
+    files = {}
+    for name, size in sizes.items():
+        content = {f"package/{n}.js": chance.randbytes(size // 12).hex() for n in range(12)}
+        files |= registries.npm_files(host, [name], content)
+    _distant_origin(bench, host, registries.static(files), "100")
+    first, second = world.home / "first", world.home / "second"
+    world.write(first / "package.json", json.dumps({"dependencies": dict.fromkeys(sizes, "1")}))
+    world.run(*DEVBOX, "npm", "install", cwd=first, check=True, timeout=600)
+    world.sh(f"mkdir {second}; cp {first}/package*.json {second}")
+    megabytes = sum(sizes.values()) // 10**6
+    _compare(bench, f"npm ci of {len(sizes)} packages, {megabytes} MB, in a second project, 20 ms "
+             "away at 100 Mbit/s", second, "node_modules /tmp/npm-cache",
+             "npm ci --cache /tmp/npm-cache --no-audit --no-update-notifier",
+             "twice as fast as no sandbox", ["--allow", "@npm"])
 
 
 def git(bench: Bench) -> None:

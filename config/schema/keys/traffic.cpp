@@ -88,6 +88,8 @@ std::vector<Key> traffic_keys() {
       {"packages.deny", Who::anyone,
        added(DEVBOX_FIELD(packages.deny), Type{types::string_schema, read_denied}),
        "Packages that may not be fetched, such as \"pypi:reqests\"."},
+      {"packages.cache_size", Who::user, replaced(DEVBOX_FIELD(packages.cache_bytes), types::size),
+       "The size of the cache of public packages that your projects share. 0 turns it off."},
       {"packages.registries",
        Who::trusted,
        added(DEVBOX_FIELD(packages.registries), Type{types::string_schema, read_entry<Registry>}),

@@ -38,13 +38,14 @@ def zipped(files: Mapping[str, str]) -> bytes:
     return archive.getvalue()
 
 
-def npm_files(host: str, names: Iterable[str]) -> dict[str, Response]:
+def npm_files(host: str, names: Iterable[str],
+              content: Mapping[str, str] = {}) -> dict[str, Response]:
     """Version 1.0.0 of each named package, by path."""
     files = {"/-/npm/v1/security/advisories/bulk": Response.json({})}
     for name in names:
         manifest = {"name": name, "version": "1.0.0"}
         archive = tarball({"package/package.json": json.dumps(manifest),
-                           "package/index.js": f"console.log('{GREETING}')"})
+                           "package/index.js": f"console.log('{GREETING}')", **content})
         path = f"/{name}/-/{name.rpartition('/')[2]}-1.0.0.tgz"
         digest = base64.b64encode(hashlib.sha512(archive).digest()).decode()
         dist = {"tarball": f"https://{host}{path}", "shasum": hashlib.sha1(archive).hexdigest(),

@@ -1,0 +1,138 @@
+#include "proxy/filters/package_cache.hpp"
+
+#include <fmt/core.h>
+
+#include "config/limits.hpp"
+#include "proxy/cache/entry.hpp"
+#include "proxy/cache/rules.hpp"
+#include "proxy/forward/exchange.hpp"
+
+namespace devbox::proxy {
+namespace {
+
+using namespace cache;
+
+constexpr std::chrono::seconds wait_for_store{2};
+
+class CachedDownload final : public Filter, HttpStream {
+ public:
+  CachedDownload(Request& request, Immutable file)
+      : request_(request),
+        record_(request.record),
+        store_(record_.services().setup.package_cache),
+        file_(std::move(file)),
+        url_(fmt::format("https://{}{}", record_.destination().authority(), request.head.target)) {}
+
+  Task<Next> before_send(const Permit& permit) override {
+    client_ = request_.downstream;
+    // The earlier filters have put in the real credentials by now.
+    const bool may_add = is_anonymous(request_.head.fields) && url_.ends_with(request_.head.target);
+    File found = co_await open(may_add);
+    if (found.is_hit) co_return co_await answer(found.descriptor.get());
+    if (found.descriptor) {
+      draft_ = std::move(found.descriptor);
+      permit_ = &permit;
+      request_.head.fields = neutral_fields();
+      request_.downstream = this;
+    }
+    co_return Next::forward;
+  }
+
+ private:
+  Task<File> open(bool may_add) {
+    const auto opened = std::make_shared<Promise<std::shared_ptr<File>>>();
+    store_.open(url_, may_add, [opened, mailbox = record_.services().loop.mailbox()](File file) {
+      mailbox([opened, shared = std::make_shared<File>(std::move(file))] { opened->set(shared); });
+    });
+    const auto* file = co_await opened->get(request_.wakeup, after(wait_for_store));
+    if (file == nullptr) co_return File();
+    co_return std::move(**file);
+  }
+
+  Task<Next> answer(int file) {
+    EntryReader entry(file);
+    auto piece = entry.read();
+    if (!piece) {
+      store_.drop(url_);
+      co_return Next::forward;
+    }
+    record_.traffic().status = entry.reply().status;
+    record_.note("cached", "from the package cache");
+    client_->receive();
+    client_->send({.kind = Part::head, .message = &entry.reply()});
+    for (; piece; piece = entry.read()) {
+      record_.traffic().bytes_down += piece->size();
+      client_->send({.kind = Part::data, .bytes = *piece});
+      if (entry.at_end()) client_->send({.kind = Part::end});
+      const bool sent = co_await wait_for_room();
+      if (!sent || entry.at_end()) co_return Next::answered;
+    }
+    store_.drop(url_);
+    record_.fail({502, "cache_damaged", "the package cache's copy was damaged, and is removed"});
+    co_return Next::answered;
+  }
+
+  /// Also lets the other requests take their turn.
+  Task<bool> wait_for_room() {
+    const Deadline deadline = after(config::limits::silence_time);
+    Wakeup& wakeup = request_.wakeup;
+    Io state = client_->flush();
+    if (state == Io::ok) wakeup.notify();
+    for (bool first = true; state != Io::failed && (first || state == Io::blocked); first = false) {
+      const bool in_time = co_await wakeup.until(deadline);
+      if (!in_time) {
+        record_.fail(silence(wakeup.loop().stopping()));
+        co_return false;
+      }
+      if (state == Io::blocked) state = client_->flush();
+    }
+    if (state == Io::failed) record_.fail(client_closed());
+    co_return state != Io::failed;
+  }
+
+  /// A hit is served without a look at the address, so only what anyone could fetch is kept.
+  bool is_public() const {
+    const auto& origin = permit_->address();
+    return origin ? !origin->own && !config::special_kind(origin->address) : file_.by_registry;
+  }
+
+  Part receive() override { return client_->receive(); }
+  Io flush() override { return client_->flush(); }
+
+  void send(const Part& part) override {
+    if (part.kind == Part::head) {
+      if (may_keep(file_, *part.message) && is_public())
+        writer_.emplace(std::move(draft_), *part.message);
+    } else if (writer_ && part.kind == Part::end) {
+      if (auto file = writer_->finish(file_.digest)) store_.keep(url_, std::move(file));
+    } else if (writer_ && (part.kind != Part::data || !writer_->add(part.bytes) ||
+                           writer_->size() > store_.largest_file)) {
+      writer_.reset();
+    }
+    client_->send(part);
+  }
+
+  Request& request_;
+  RequestRecord& record_;
+  const Store& store_;
+  Immutable file_;
+  std::string url_;
+  HttpStream* client_ = nullptr;
+  const Permit* permit_ = nullptr;
+  sys::Descriptor draft_;
+  std::optional<EntryWriter> writer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Filter> package_cache_filter(Request& request) {
+  const Services& services = request.record.services();
+  const Destination& to = request.record.destination();
+  // A download takes one more descriptor.
+  const bool has_room = services.connections + services.open_requests < services.capacity;
+  if (to.protocol != config::Protocol::https || !request.lines.empty() || !has_room) return nullptr;
+  auto file = immutable_file(services.setup.packages.registries, to.host, to.port, request.head);
+  return file ? std::make_unique<CachedDownload>(request, std::move(*file)) : nullptr;
+}
+
+}  // namespace devbox::proxy

@@ -1,0 +1,98 @@
+#include "runtime/proxy/package_cache.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "config/limits.hpp"
+#include "sys/digest.hpp"
+#include "sys/resolved_path.hpp"
+#include "workspace/gate/snapshot.hpp"
+#include "workspace/gate/status.hpp"
+
+namespace devbox::runtime {
+namespace {
+
+using sys::Descriptor;
+using sys::Path;
+
+/// Has the total of the other files, and is the lock for changing it.
+constexpr const char* total_name = "size";
+
+std::uint64_t bytes_on_disk(const struct stat& status) {
+  return std::max<std::uint64_t>(status.st_blocks * S_BLKSIZE, status.st_size);
+}
+
+/// The log and the held changes share the disk, and matter more.
+bool has_room(const Descriptor& file) {
+  struct statvfs disk{};
+  return ::fstatvfs(file.get(), &disk) == 0 &&
+         disk.f_bavail * disk.f_frsize >= config::limits::package_cache_free_bytes;
+}
+
+}  // namespace
+
+Path PackageCache::path_of(const std::string& url) const {
+  return directory_ / sys::sha256_hex(url);
+}
+
+proxy::cache::File PackageCache::open(const std::string& url, bool may_add) const {
+  if (Descriptor file = sys::open_at(AT_FDCWD, path_of(url), O_RDONLY, sys::Links::follow)) {
+    ::futimens(file.get(), nullptr);
+    return {std::move(file), true};
+  }
+  if (!may_add) return {};
+  ::mkdir(directory_.c_str(), 0700);
+  Descriptor draft(::open(directory_.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600));
+  if (!draft || !has_room(draft)) return {};
+  return {std::move(draft)};
+}
+
+void PackageCache::keep(const std::string& url, const Descriptor& file) const {
+  struct stat status{};
+  if (::fstat(file.get(), &status) < 0 || status.st_nlink != 0 || !has_room(file)) return;
+  const Descriptor counter =
+      sys::open_at(AT_FDCWD, directory_ / total_name, O_RDWR | O_CREAT, sys::Links::follow, 0600);
+  // A suspended run may have the lock, and must not hold up this one.
+  for (int tries = 0; ::flock(counter.get(), LOCK_EX | LOCK_NB) < 0; ++tries) {
+    if (errno != EWOULDBLOCK || tries == 20) return;
+    ::usleep(500);
+  }
+  std::uint64_t total = 0;
+  if (::pread(counter.get(), &total, sizeof total, 0) != sizeof total ||
+      total + bytes_on_disk(status) > most_bytes_) {
+    total = trim();
+  }
+  // Counted first: a total that is too high is put right by the next trim.
+  total += bytes_on_disk(status);
+  if (::pwrite(counter.get(), &total, sizeof total, 0) != sizeof total) return;
+  std::ignore = ::linkat(AT_FDCWD, workspace::descriptor_path(file.get()).c_str(), AT_FDCWD,
+                         path_of(url).c_str(), AT_SYMLINK_FOLLOW);
+}
+
+void PackageCache::drop(const std::string& url) const { ::unlink(path_of(url).c_str()); }
+
+std::uint64_t PackageCache::trim() const {
+  std::vector<std::tuple<std::chrono::nanoseconds, std::uint64_t, Path>> files;
+  std::uint64_t total = 0;
+  for (Path& path : sys::children_of(directory_)) {
+    struct stat status{};
+    if (path.filename() == total_name || ::stat(path.c_str(), &status) < 0) continue;
+    total += bytes_on_disk(status);
+    files.emplace_back(workspace::since_epoch(status.st_mtim), bytes_on_disk(status),
+                       std::move(path));
+  }
+  std::ranges::sort(files);
+  for (const auto& [used, size, path] : files) {
+    if (total <= most_bytes_ - largest_file(most_bytes_)) break;
+    if (::unlink(path.c_str()) == 0) total -= size;
+  }
+  return total;
+}
+
+}  // namespace devbox::runtime
