@@ -37,17 +37,29 @@ std::vector<sandbox::Mount> trial_mounts() {
   return {{read_only, "/", "/"}, {scratch, "/run"}, {processes, "/proc"}, {devices, "/dev"}};
 }
 
-void run_command(const sandbox::Sandbox& box, const std::vector<sys::Path>& writable) {
+/// Runs a shell, which runs `nested` around another one if it is given. False if only that fails.
+bool run_command(const sandbox::Sandbox& box, const std::vector<sys::Path>& writable,
+                 const sys::Path& nested = {}) {
+  constexpr int nesting_failed = 3;
+  const std::string script =
+      nested.empty() ? ":"
+                     : fmt::format(R"("$0" --unshare-user --ro-bind / / "$1" -c : || exit {})",
+                                   nesting_failed);
   const sys::Path program = sys::find_host_program("sh", writable).value_or("/bin/sh");
   const sys::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
   sandbox::NoticeQueue notices;
-  const auto result = sandbox::run_session(
-      box.first_session(),
-      {"/", program, {"sh", "-c", ":"}, {}, {null.get(), null.get(), null.get()}}, notices);
-  if (result.status != 0) {
+  const auto result = sandbox::run_session(box.first_session(),
+                                           {"/",
+                                            program,
+                                            {"sh", "-c", script, nested, program},
+                                            {},
+                                            {null.get(), null.get(), null.get()}},
+                                           notices);
+  if (result.status != 0 && result.status != nesting_failed) {
     throw sys::Error(
         fmt::format("a command ends with status {} {}", result.status, result.failure));
   }
+  return result.status == 0;
 }
 
 class Trial {
@@ -56,8 +68,9 @@ class Trial {
     attempt([&] { launch_without_pasta(); });
     attempt([&] { attach_pasta(); });
     std::vector<Check> rows;
-    rows.reserve(checks_.size());
+    rows.reserve(checks_.size() + 1);
     for (const auto& [step, check] : checks_) rows.push_back(check);
+    rows.push_back(nesting_);
     return rows;
   }
 
@@ -102,8 +115,15 @@ class Trial {
 
     step_ = Step::seccomp;
     box->confine();
-    run_command(*box, writable_);
+    const bool nests = run_command(*box, writable_, backend->find_program(writable_));
     pass(Step::seccomp, "a command runs under the filter");
+    nesting_ =
+        nests ? Check{nesting_.name, Status::ok, "a user namespace works inside"}
+              : Check{nesting_.name, Status::warning,
+                      "a user namespace does not work inside, so the sandboxes of Chromium and of "
+                      "agents will fail",
+                      "on Ubuntu 25.04 and later, look for denials by the profile unpriv_bwrap: "
+                      "sudo dmesg | grep apparmor; elsewhere raise user.max_user_namespaces"};
   }
 
   void attach_pasta() {
@@ -130,6 +150,7 @@ class Trial {
 
   const std::vector<sys::Path> writable_ = own_project();
   Step step_ = Step::namespaces;
+  Check nesting_{"nested sandbox", Status::skipped, "not reached"};
   std::map<Step, Check> checks_{untried(Step::namespaces, "user namespaces"),
                                 untried(Step::firewall, "proxy: firewall"),
                                 untried(Step::bwrap, "bwrap"),

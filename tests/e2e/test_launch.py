@@ -228,6 +228,14 @@ def test_a_failed_step_stops_the_launch_and_the_doctor_names_it(world, breakage)
     wait_until(lambda: not world.processes(), "every process to end")
 
 
+def test_the_doctor_tells_whether_sandboxes_nest(world):
+    assert doctor(world)["nested sandbox"]["status"] == "ok"
+    real = world.write("/usr/local/lib/bwrap", Path("/usr/bin/bwrap").read_bytes(), 0o755)
+    replace_program(world, "bwrap", f'[ -e /run/devbox/init ] || exec {real} "$@"; exit 1')
+    checks = doctor(world)
+    assert (checks["nested sandbox"]["status"], checks["seccomp"]["status"]) == ("warning", "ok")
+
+
 def test_apparmors_refusal_of_user_namespaces_is_named_with_its_remedy(world):
     limit_namespaces("user")
     setting = world.write("/tmp/kernel/apparmor_restrict_unprivileged_userns", "1\n")
