@@ -22,7 +22,7 @@ std::string_view name_of(std::string_view parameter) {
 
 constexpr std::string_view mark = "[redacted]";
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
+using sys::is_digit;
 bool is_letter(char c) { return sys::to_lower(c) >= 'a' && sys::to_lower(c) <= 'z'; }
 bool is_in_word(char c) { return is_digit(c) || is_letter(c) || c == '_' || c == '-' || c == '+'; }
 

@@ -11,7 +11,7 @@ using Text = std::string_view;
 
 constexpr std::size_t shortest_token = 20;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
+using sys::is_digit;
 bool is_alphanumeric(char c) {
   return is_digit(c) || (sys::to_lower(c) >= 'a' && sys::to_lower(c) <= 'z');
 }

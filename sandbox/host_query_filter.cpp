@@ -5,6 +5,8 @@
 #include <span>
 #include <utility>
 
+#include "sys/text.hpp"
+
 namespace devbox::sandbox {
 namespace {
 
@@ -24,7 +26,7 @@ constexpr auto replies = std::to_array<Text>({"P@kitty-", "]5113;", "]1337;", "]
 constexpr std::size_t longest_start = 16;
 
 bool is_control(char byte) { return static_cast<unsigned char>(byte) < ' ' || byte == '\x7f'; }
-bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+using sys::is_digit;
 
 /// What ESC would be followed by in place of this C1 control, or 0.
 char long_form(char byte) {

@@ -14,6 +14,8 @@ std::string printable(std::string_view text);
 /// `word` as one word of a POSIX shell command, quoted only if it needs to be.
 std::string shell_word(std::string_view word);
 
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
 
 /// ASCII letters only, whatever the locale.

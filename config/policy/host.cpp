@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t longest_name = 253;
 constexpr std::size_t longest_label = 63;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
+using sys::is_digit;
 
 std::optional<std::string> to_ascii(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) {

@@ -25,7 +25,7 @@ constexpr std::string_view identifier_words =
 constexpr std::string_view qualifiers =
     "prod production dev development staging test local live old new base value";
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
+using sys::is_digit;
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 bool is_letter(char c) { return is_upper(c) || is_lower(c); }

@@ -14,7 +14,7 @@ using Text = std::string_view;
 constexpr Text byte_order_mark = "\xef\xbb\xbf";
 constexpr Text block_quote = R"(""")";
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
+using sys::is_digit;
 bool is_letter(char c) { return (sys::to_lower(c) >= 'a' && sys::to_lower(c) <= 'z') || c == '_'; }
 bool is_control(char c) { return static_cast<unsigned char>(c) < ' ' && c != '\t'; }
 

@@ -20,7 +20,7 @@ using Text = std::string_view;
 using Segments = std::span<const Text>;
 using Found = std::optional<PackageUrl>;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
+using sys::is_digit;
 
 /// No file system takes a longer name. What passes is safe in a path, a header and the log.
 bool is_word(Text text, Text punctuation) {
