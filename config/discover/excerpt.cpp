@@ -129,6 +129,10 @@ std::optional<std::string> Excerpt::take(const KeyPatterns& key, Text value, std
   }
   if (fate != Fate::kept) return std::nullopt;
   Excerpt clean = of_value(real);
+  // What a tool writes into a new package or a commit, such as the author's page, is no mirror.
+  if (const std::string name = settings.back().flat_key();
+      name.starts_with("init") || name == "message")
+    return std::move(clean.text);
   std::ranges::move(clean.urls, std::back_inserter(urls));
   std::ranges::move(clean.url_users, std::back_inserter(url_users));
   return std::move(clean.text);

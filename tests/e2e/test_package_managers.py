@@ -397,6 +397,12 @@ def test_a_login_for_a_registry_that_only_the_project_names_waits_for_its_url(
     assert f"the login for https://{MIRROR}" in listed and TOKEN not in listed
 
 
+def test_the_authors_page_is_no_mirror(world):
+    write_home(world, {".npmrc": "init-author-url=https://me.example.org\n"})
+    assert world.devbox("policy", "check", "--allow", "@npm", "me.example.org").returncode == 1
+    assert "me.example.org" in world.devbox("run", "npm", "get", "init-author-url").stdout
+
+
 def test_maven_goes_to_the_users_mirror(world):
     trust_in_java(world)
     registry = Registry(world, registries.maven_central(), BASIC)
