@@ -126,6 +126,12 @@ bool may_keep(const Immutable& file, const Head& reply) {
         sys::lowercase(field.value).starts_with("text/html")) {
       return false;
     }
+    // A hit also goes to a client that has a login.
+    if (sys::equals_ignoring_case(field.name, "Vary") &&
+        (has_token(field.value, "Authorization") || has_token(field.value, "Cookie") ||
+         has_token(field.value, "*"))) {
+      return false;
+    }
     if (!sys::equals_ignoring_case(field.name, "Cache-Control")) continue;
     if (has_token(field.value, "no-store") || has_token(field.value, "private")) return false;
     lasts = lasts || has_token(field.value, "immutable");

@@ -12,12 +12,13 @@ namespace devbox::proxy::cache {
 struct File {
   sys::Descriptor descriptor;  ///< May be empty.
   bool is_hit = false;         ///< Otherwise it is a new file without a name, for `Store::keep`.
+  std::uint64_t room = 0;      ///< What all new files together may take until they are kept.
 };
 
 /// The cache's files by their URLs. devbox keeps them, since the proxy can make no file.
 struct Store {
-  /// Zero if there is no cache.
-  std::uint64_t largest_file = 0;
+  bool is_on = false;
+  std::uint64_t unfinished_bytes = 0;
   /// Does not block. The callback is called once, from any thread.
   std::function<void(const std::string& url, bool may_add, std::function<void(File)>)> open;
   std::function<void(const std::string& url, sys::Descriptor file)> keep;

@@ -43,7 +43,7 @@ std::vector<HeadFilter> filters_for(const Setup& setup) {
     filters.push_back(aws_signing_filter);
   }
   // After all that may refuse a download, or give it a credential.
-  if (setup.package_cache.largest_file > 0) filters.push_back(package_cache_filter);
+  if (setup.package_cache.is_on) filters.push_back(package_cache_filter);
   // Last, so that it counts what leaves.
   if (!setup.sent_limits.empty()) filters.push_back(budget_filter);
   return filters;

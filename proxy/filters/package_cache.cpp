@@ -23,6 +23,8 @@ class CachedDownload final : public Filter, HttpStream {
         file_(std::move(file)),
         url_(fmt::format("https://{}{}", record_.destination().authority(), request.head.target)) {}
 
+  ~CachedDownload() override { stop_writing(); }
+
   Task<Next> before_send(const Permit& permit) override {
     client_ = request_.downstream;
     // The earlier filters have put in the real credentials by now.
@@ -31,7 +33,11 @@ class CachedDownload final : public Filter, HttpStream {
     if (found.is_hit) co_return co_await answer(found.descriptor.get());
     if (found.descriptor) {
       draft_ = std::move(found.descriptor);
+      room_ = found.room;
       permit_ = &permit;
+      const Destination& to = record_.destination();
+      request_.head.authority =
+          to.port == 443 && !to.authority().starts_with('[') ? to.host.text() : to.authority();
       request_.head.fields = neutral_fields();
       request_.downstream = this;
     }
@@ -101,25 +107,42 @@ class CachedDownload final : public Filter, HttpStream {
 
   void send(const Part& part) override {
     if (part.kind == Part::head) {
-      if (may_keep(file_, *part.message) && is_public())
+      // A second head is devbox's own, for a failure.
+      stop_writing();
+      if (draft_ && may_keep(file_, *part.message) && part.message->length.value_or(0) <= room_ &&
+          is_public())
         writer_.emplace(std::move(draft_), *part.message);
-    } else if (writer_ && part.kind == Part::end) {
-      if (auto file = writer_->finish(file_.digest)) store_.keep(url_, std::move(file));
-    } else if (writer_ && (part.kind != Part::data || !writer_->add(part.bytes) ||
-                           writer_->size() > store_.largest_file)) {
-      writer_.reset();
+    } else if (writer_ && !write(part)) {
+      stop_writing();
     }
     client_->send(part);
   }
 
+  /// False if no more is to be written.
+  bool write(const Part& part) {
+    if (part.kind == Part::data && store_.unfinished_bytes + part.bytes.size() <= room_) {
+      store_.unfinished_bytes += part.bytes.size();
+      return writer_->add(part.bytes);
+    }
+    if (part.kind != Part::end || record_.failure()) return false;
+    if (auto file = writer_->finish(file_.digest)) store_.keep(url_, std::move(file));
+    return false;
+  }
+
+  void stop_writing() {
+    if (writer_) store_.unfinished_bytes -= writer_->size();
+    writer_.reset();
+  }
+
   Request& request_;
   RequestRecord& record_;
-  const Store& store_;
+  Store& store_;
   Immutable file_;
   std::string url_;
   HttpStream* client_ = nullptr;
   const Permit* permit_ = nullptr;
   sys::Descriptor draft_;
+  std::uint64_t room_ = 0;
   std::optional<EntryWriter> writer_;
 };
 

@@ -7,7 +7,6 @@
 #include "runtime/log/maintenance.hpp"
 #include "runtime/proxy/broker_client.hpp"
 #include "runtime/proxy/confinement.hpp"
-#include "runtime/proxy/package_cache.hpp"
 #include "runtime/proxy/protocol.hpp"
 #include "runtime/proxy/scrub.hpp"
 #include "sys/error.hpp"
@@ -69,18 +68,17 @@ class ProxyChild {
 
   void start(Start order) {
     if (failure_) std::rethrow_exception(failure_);
-    proxy::Setup setup{
-        .tcp_listener = std::move(order.listener),
-        .dns_socket = std::move(order.dns_socket),
-        .policy = plan_.policy,
-        .log = &*log_,
-        .authority = context_.authority,
-        .roots = context_.roots,
-        .upstream = plan_.settings.network.upstream,
-        .sent_limits = plan_.settings.sent_limits,
-        .packages = plan_.settings.packages,
-        .package_cache = {PackageCache::largest_file(plan_.settings.packages.cache_bytes)},
-        .owners = std::move(owners_)};
+    proxy::Setup setup{.tcp_listener = std::move(order.listener),
+                       .dns_socket = std::move(order.dns_socket),
+                       .policy = plan_.policy,
+                       .log = &*log_,
+                       .authority = context_.authority,
+                       .roots = context_.roots,
+                       .upstream = plan_.settings.network.upstream,
+                       .sent_limits = plan_.settings.sent_limits,
+                       .packages = plan_.settings.packages,
+                       .package_cache = {plan_.settings.packages.cache_bytes > 0},
+                       .owners = std::move(owners_)};
     broker_.provide(setup, order.asks);
     vault_ = &context_.credentials.arm(broker_.tracked_files(),
                                        std::bind_front(&BrokerClient::next_login, &broker_));

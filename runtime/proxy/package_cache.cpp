@@ -29,10 +29,10 @@ std::uint64_t bytes_on_disk(const struct stat& status) {
 }
 
 /// The log and the held changes share the disk, and matter more.
-bool has_room(const Descriptor& file) {
+std::uint64_t room_for(const Descriptor& file) {
   struct statvfs disk{};
-  return ::fstatvfs(file.get(), &disk) == 0 &&
-         disk.f_bavail * disk.f_frsize >= config::limits::package_cache_free_bytes;
+  const std::uint64_t free = ::fstatvfs(file.get(), &disk) == 0 ? disk.f_bavail * disk.f_frsize : 0;
+  return free - std::min<std::uint64_t>(free, config::limits::package_cache_free_bytes);
 }
 
 }  // namespace
@@ -42,6 +42,7 @@ Path PackageCache::path_of(const std::string& url) const {
 }
 
 proxy::cache::File PackageCache::open(const std::string& url, bool may_add) const {
+  if (most_bytes_ == 0) return {};
   if (Descriptor file = sys::open_at(AT_FDCWD, path_of(url), O_RDONLY, sys::Links::follow)) {
     ::futimens(file.get(), nullptr);
     return {std::move(file), true};
@@ -49,13 +50,14 @@ proxy::cache::File PackageCache::open(const std::string& url, bool may_add) cons
   if (!may_add) return {};
   ::mkdir(directory_.c_str(), 0700);
   Descriptor draft(::open(directory_.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600));
-  if (!draft || !has_room(draft)) return {};
-  return {std::move(draft)};
+  const std::uint64_t room = draft ? std::min(room_for(draft), largest_file()) : 0;
+  if (room == 0) return {};
+  return {std::move(draft), false, room};
 }
 
 void PackageCache::keep(const std::string& url, const Descriptor& file) const {
   struct stat status{};
-  if (::fstat(file.get(), &status) < 0 || status.st_nlink != 0 || !has_room(file)) return;
+  if (most_bytes_ == 0 || ::fstat(file.get(), &status) < 0 || status.st_nlink != 0) return;
   const Descriptor counter =
       sys::open_at(AT_FDCWD, directory_ / total_name, O_RDWR | O_CREAT, sys::Links::follow, 0600);
   // A suspended run may have the lock, and must not hold up this one.
@@ -75,7 +77,9 @@ void PackageCache::keep(const std::string& url, const Descriptor& file) const {
                          path_of(url).c_str(), AT_SYMLINK_FOLLOW);
 }
 
-void PackageCache::drop(const std::string& url) const { ::unlink(path_of(url).c_str()); }
+void PackageCache::drop(const std::string& url) const {
+  if (most_bytes_ > 0) ::unlink(path_of(url).c_str());
+}
 
 std::uint64_t PackageCache::trim() const {
   std::vector<std::tuple<std::chrono::nanoseconds, std::uint64_t, Path>> files;
@@ -89,7 +93,7 @@ std::uint64_t PackageCache::trim() const {
   }
   std::ranges::sort(files);
   for (const auto& [used, size, path] : files) {
-    if (total <= most_bytes_ - largest_file(most_bytes_)) break;
+    if (total <= most_bytes_ - largest_file()) break;
     if (::unlink(path.c_str()) == 0) total -= size;
   }
   return total;

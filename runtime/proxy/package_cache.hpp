@@ -9,14 +9,14 @@ namespace devbox::runtime {
 /// state, where no sandbox can look. A failure only means a miss, so nothing throws.
 class PackageCache {
  public:
+  /// One that has nothing and takes nothing.
+  PackageCache() = default;
   PackageCache(const config::Locations& locations, std::uint64_t most_bytes)
       : directory_(directory(locations)), most_bytes_(most_bytes) {}
 
   static sys::Path directory(const config::Locations& locations) {
     return locations.state / "package-cache";
   }
-  /// So that one file does not push out all others.
-  static std::uint64_t largest_file(std::uint64_t most_bytes) { return most_bytes / 4; }
 
   proxy::cache::File open(const std::string& url, bool may_add) const;
   /// Past the limit, the files go that have been unused longest.
@@ -24,12 +24,14 @@ class PackageCache {
   void drop(const std::string& url) const;
 
  private:
+  /// So that one file does not push out all others.
+  std::uint64_t largest_file() const { return most_bytes_ / 4; }
   sys::Path path_of(const std::string& url) const;
   /// Returns the size of what is left.
   std::uint64_t trim() const;
 
   sys::Path directory_;
-  std::uint64_t most_bytes_;
+  std::uint64_t most_bytes_ = 0;
 };
 
 }  // namespace devbox::runtime

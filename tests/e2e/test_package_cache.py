@@ -1,4 +1,4 @@
-"""A public package file is downloaded once for all projects, and no sandbox can choose its bytes."""
+"""A public package is downloaded once for all projects, and no sandbox can choose its bytes."""
 
 import hashlib
 import json
@@ -66,6 +66,7 @@ def test_npm_in_a_second_project_downloads_nothing(world):
     (f"https://{NPM}/a", IMMUTABLE, False),
     (TARBALL + "?signature=x", {}, False),
     (TARBALL, {"Cache-Control": "private"}, False),
+    (TARBALL, {"Vary": "Accept, Authorization"}, False),
     (TARBALL, {"Content-Type": "text/html"}, False),
     ("https://repo.maven.apache.org/maven2/org/x/a/maven-metadata.xml", {}, False),
     ("https://repo.maven.apache.org/maven2/org/a/1-SNAPSHOT/a-1-SNAPSHOT.jar", {}, False),
@@ -96,8 +97,9 @@ def test_a_login_that_the_proxy_adds_counts_as_a_credential(world):
 def test_the_sandbox_cannot_choose_among_the_origins_replies(world):
     def negotiate(request):
         return Response("evil" if "evil" in str(request.headers) else "bytes")
-    world.https(NPM, negotiate)
-    fetch(world, TARBALL, "-A", "evil", "-H", "Accept: evil", "-H", "Referer: evil")
+    origin = world.https(NPM, negotiate)
+    fetch(world, TARBALL, "-A", "evil", "-H", "Accept: evil", "-H", f"Host: {NPM.upper()}:443")
+    assert origin.requests[0].headers["host"] == NPM
     assert len(entries(world)) == 1 and fetch(world, TARBALL, project="other").stdout == "bytes"
 
 
