@@ -108,6 +108,9 @@ STRAY_LINKS = {
     "private home": "mkdir ~/x; ln -s {private}/x config",
     "proc": "ln -s /proc/self/root$HOME/bin config",
     "refs": "mkdir -p g/objects g/refs/x; ln -s g/refs/x config",
+    "old blob": "ln -s node_modules config",
+    "the user's link": "ln -s assets config",
+    "revealed": "ln -s fixtures config",
     "moved": "mkdir config; mv config node_modules; ln -s node_*/config .",
     "vendor": "mkdir vendor; touch vendor/modules.txt; ln -s vendor config",
 }
@@ -120,6 +123,9 @@ def test_no_link_leads_a_later_save_out_of_the_masks(world, trap, mode):
     world.write("node_modules/x/file", "")
     world.write(world.home / "bin/tool", "", 0o755)
     world.env["PATH"] += f":{world.home}/bin"
+    world.write("fixtures/file", "")
+    world.policy({"fs": {"reveal": ["fixtures/"]}})
+    make_repository(world, "printf node_modules >.gitignore; ln -s node_modules/x assets")
     inside(world, "true")
     private, = world.home.glob(".local/state/devbox/projects/*/homes/default")
     script = "rm -r config; " + STRAY_LINKS[trap].format(private=private)
@@ -134,15 +140,17 @@ def test_no_link_leads_a_later_save_out_of_the_masks(world, trap, mode):
 def test_a_link_with_a_secrets_name_leads_no_save_out_of_the_project(world):
     world.write(world.home / "bin/tool", "", 0o755)
     inside(world, "ln -s ~/bin/tool .env; ln -s ~/bin/new deploy")
-    assert not list(world.project.iterdir())
+    inside(world, "ln -s ~/bin/tool tool; ln -s tool .env.local")
+    assert [path.name for path in world.project.iterdir()] == ["tool"]
 
 
 def test_usual_links_reach_the_host_and_a_stray_one_waits_for_the_user(world):
     make_repository(world)
-    world.sh("ln -s node_modules/x/dist assets; git add assets; git commit -qm link; rm assets")
+    world.sh("ln -s node_modules/x/dist assets; git add assets; git commit -qm link")
     result = inside(world, """mkdir -p a/b node_modules/x; echo found >node_modules/x/f
         ln -s ../../c a/b/l; ln -s $PWD/a l; ln -s /usr/bin/env python; ln -s ~/.uv/bin/python own
-        ln -s ../.. node_modules/x/up; git checkout -q assets; ln -s node_modules/x stray
+        ln -s ../.. node_modules/x/up; rm assets; git checkout -q assets
+        ln -s node_modules/x stray
         cat stray/f""")
     assert result.stdout == "found\n" and "held in the sandbox: stray;" in result.stderr
     world.sh("for l in a/b/l l python own node_modules/x/up assets; do test -L $l; done")

@@ -38,14 +38,23 @@ bool strays(const Plan& plan, const Rules& rules, const Path& path, std::string_
   if (place.dependency) return false;
   const auto target = target_of(path.parent_path(), text);
   if (!target) return true;
-  if (plan.grant_of(*target) != nullptr) return rules.classify(*target).dependency;
+  const auto is_unmasked = [&](const Path& end) {
+    const Place there = rules.classify(end);
+    return plan.grant_of(end) != nullptr &&
+           (there.dependency || there.refs || (there.revealed && !place.revealed));
+  };
 
   const auto route = sys::ResolvedPath::of(*target);
   // Private homes lie in the one, and the other leads into any process's mounts.
   const std::array ways_in{sys::ResolvedPath::of(plan.locations.state).end, Path("/proc")};
   if (route.has_link_in(ways_in) || sys::is_within_any(route.end, ways_in)) return true;
-  if (plan.grant_of(route.end) != nullptr || route.has_link_in(plan.roots()))
-    return names_dependency(*target) || names_dependency(route.end);
+  if (is_unmasked(*target) || is_unmasked(route.end)) return true;
+  const bool ends_within = plan.grant_of(route.end) != nullptr;
+  // It comes back by a link of the host's, and the names after that can change their meaning.
+  if (plan.grant_of(*target) == nullptr && (ends_within || route.has_link_in(plan.roots())) &&
+      names_dependency(*target))
+    return true;
+  if (ends_within) return false;
   // A virtual environment links to its interpreter, which only the sandbox may have.
   if (route.mode == 0) return sys::is_present(route.end.parent_path());
   return S_ISDIR(route.mode) || place.secret != Secret::none;

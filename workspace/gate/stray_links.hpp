@@ -8,7 +8,7 @@
 namespace devbox::workspace {
 
 /// Whether a link at `path` with this text could lead into a dependency, or to a place outside the
-/// grants where a file can be saved. It holds whatever becomes of the other entries in the grants.
+/// grants where a file can be saved.
 bool strays(const Plan& plan, const Rules& rules, const sys::Path& path, std::string_view text);
 
 }  // namespace devbox::workspace

@@ -185,7 +185,7 @@ Verdict Vetting::judge(const Path& path, const Place& place, const Snapshot& hos
   if (!wanted.is_file()) {
     if (!place.guards_links()) {
       return {!wanted.is_link() || !strays(plan_, rules_, path, wanted.content) ||
-              is_committed(path, place, wanted)};
+              withheld_.find(digest_at(path, wanted)) != nullptr};
     }
     return wanted.is_link() && may_replace && is_harmless_link(path, place, wanted) ? committed
                                                                                     : Verdict();

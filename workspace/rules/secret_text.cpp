@@ -30,9 +30,11 @@ bool is_public_pem(std::string_view content) {
 }
 
 bool is_git_ref(std::string_view content) {
+  // A line of 64 hex digits is more often a key than a branch of a SHA-256 repository.
   const std::size_t digits = content.find_first_not_of("0123456789abcdef");
   return content.empty() || content.starts_with("ref: refs/") ||
-         ((digits == 40 || digits == 64) && (content[digits] == '\n' || content[digits] == ' '));
+         (digits == 40 && content[digits] == '\n') ||
+         ((digits == 40 || digits == 64) && content[digits] == ' ');
 }
 
 }  // namespace devbox::workspace

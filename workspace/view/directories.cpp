@@ -58,6 +58,12 @@ Entry Directories::find_source(Node& parent, std::string_view name) {
   if (!entry.exists()) fail(ENOENT);
   if (!entry.place.writable || !entry.directory->place.writable) fail(EROFS);
   if (entry.checked) gate_.check_writable(entry.path(), entry.place);
+  if (S_ISLNK(entry.type) && !entry.needs_gate() && !entry.place.dependency) {
+    // The user's own link may come back, as it does after `git stash -u`.
+    const Snapshot link = Snapshot::of(entry.path());
+    if (gate_.is_stray_link(entry.path(), link.content))
+      gate_.vetting().note_accepted(entry.path(), link);
+  }
   return entry;
 }
 
