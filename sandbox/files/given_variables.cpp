@@ -35,24 +35,27 @@ bool is_masked(workspace::Secret format, const std::string& name, const std::str
   return !workspace::mask(format, name + "=\"" + value + "\"\n", {stand_in}).keys.empty();
 }
 
-/// A script may have read it from a masked `.env`, so that file's standard holds. Words, flags and
+/// A script may have read it from a masked `.env`, so that file's standard holds. A word, flags and
 /// paths pass too, under a name that is no credential's.
 bool is_plain(const std::string& name, const std::string& value) {
   if (config::stays_outside(name) || value.find_first_of("\"\n") != Text::npos) return false;
   if (!is_masked(workspace::Secret::dotenv, name, value)) return true;
   const bool is_readable =
       value.starts_with("--") || value.starts_with('/') || value.starts_with("./") ||
-      value.find_first_not_of("abcdefghijklmnopqrstuvwxyz*:,./_- ") == Text::npos;
+      value.find_first_not_of("abcdefghijklmnopqrstuvwxyz*:,./_-") == Text::npos;
   return is_readable && !is_masked(workspace::Secret::settings, name, value);
 }
 
 /// Why a build variable cannot pass, if it cannot. A tool would fail on a path that is not there.
 std::optional<config::Obstacle> objection_to(const Layout& layout, const std::string& name,
                                              const std::string& value) {
-  std::string words = value;
-  std::ranges::replace_if(words, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  if (config::stays_outside(words) || config::setting_holds_token(value) ||
-      sys::lowercase(value).find("proxy") != Text::npos) {
+  const auto sets_secret = [](Text flag) {
+    std::string key(flag.substr(0, flag.find('=')));
+    std::ranges::replace_if(key, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    return config::stays_outside(key);
+  };
+  if (std::ranges::any_of(sys::split(value, ' '), sets_secret) ||
+      config::setting_holds_token(value) || sys::lowercase(value).find("proxy") != Text::npos) {
     return config::Obstacle{"it may hold a secret or a proxy", "run with --env " + name};
   }
   for (const Text run : config::path_like_runs(value)) {

@@ -50,6 +50,17 @@ bool is_credential_name(const Path& path) {
   return config::stays_outside(name);
 }
 
+/// Whether a line of the settings in `file` gives a password or its like, however short.
+bool sets_secret(const Path& file) {
+  const std::string text = script_text(sys::ResolvedPath::of(file).end);
+  return std::ranges::any_of(sys::split(text, '\n'), [](std::string_view line) {
+    const std::size_t sign = line.find_first_of(":=");
+    const std::size_t value = line.find_first_not_of(":= \t\r\"',", sign);
+    return value != line.npos &&
+           config::is_secret_setting(line.substr(0, sign), line.substr(value, 1));
+  });
+}
+
 std::string shown(const Layout& layout, const Path& path) {
   return config::display_path(path, layout.locations());
 }
@@ -192,8 +203,19 @@ class Follower {
     if (!layout_.in_store(sys::ResolvedPath::of(path.host).end) &&
         !is_agents_own(agent_, path.inside, layout_.locations()) &&
         seen_.insert(path.host).second) {
+      if (!reference_.exposed && !is_reachable(layout_, path) &&
+          (is_credential_name(path.host) || sets_secret(path.host))) {
+        // A hook fails without its credential. A list such as secret-patterns.txt may be its rules.
+        return withhold(path, reference_.guards && !sets_secret(path.host));
+      }
       add_file(path, reference_.guards);
     }
+  }
+
+  void withhold(const NamedPath& path, bool guards) {
+    settle(Obstacle{fmt::format("it reads {}, which may hold a secret", shown(layout_, path.host)),
+                    "to show it anyway, " + grant_line(layout_, path.host)},
+           guards);
   }
 
   void add_script(const NamedPath& path) {
@@ -278,9 +300,10 @@ class Follower {
     // Without its credential a hook fails. Without its list of what to refuse it may pass all.
     const bool is_credential = layout_.in_store(real) || is_credential_name(real);
     if (has_data_name(path.host) && !is_credential) return add_data(path);
-    settle(Obstacle{fmt::format("it reads {}, which may hold a secret", shown(layout_, path.host)),
-                    "to show it anyway, " + grant_line(layout_, path.host)},
-           reference_.guards && !is_credential);
+    // It reads the shell's start-up files for their PATH, which the sandbox has.
+    const bool is_start_up =
+        workspace::Names::builtin().is_listed("user_settings", path.host.filename().native());
+    withhold(path, reference_.guards && use.reads && !is_credential && !is_start_up);
   }
 
   /// Whether `data` lies beside the script, or among the agent's own files.

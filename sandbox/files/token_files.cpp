@@ -52,6 +52,13 @@ bool is_withheld(const Layout& layout, const Path& file) {
   if (workspace::is_secret_name(route.end.filename().native())) return true;
   // Instructions are meant for the model, whatever they hold.
   const std::string text = route.end.extension() == ".md" ? "" : script_text(route.end);
+  // Codex saves the commands that the user has approved there, with the ids of commits.
+  if (route.end.extension() == ".rules") {
+    return std::ranges::any_of(sys::split(text, '"'), [](std::string_view word) {
+      return (word.size() != 40 || word.find_first_not_of("0123456789abcdef") != word.npos) &&
+             config::code_holds_token(word);
+    });
+  }
   return config::code_holds_token(text) || workspace::is_private_key(text);
 }
 

@@ -235,6 +235,12 @@ def test_tokens_in_a_skill_stay_outside(world):
     assert TOKEN in inside(world, f"cat {skill}/scripts/search.py", *line).stdout
 
 
+def test_a_commit_id_in_codexs_rules_is_no_token(world):
+    rule = 'prefix_rule(pattern=["git", "show", "3fa9c1d27b04e8a6c5f1902d7e4b83a1c60f5d92"])'
+    world.write(world.home / ".codex/rules/default.rules", rule)
+    assert inside(world, "cat ~/.codex/rules/*", agent="codex", check=True).stdout == rule
+
+
 def test_a_guarding_extension_with_a_token_stops_the_launch(world):
     world.write(world.home / ".pi/agent/extensions/guard.ts", f"const key = '{TOKEN}'")
     stopped = inside(world, "true", agent="pi")

@@ -39,6 +39,17 @@ def test_a_global_hook_refuses_inside_as_outside(world, case):
     assert "git hooks in ~/" in world.devbox("doctor", "git", check=True).stdout
 
 
+@pytest.mark.parametrize("line", [". ~/.zshrc", "cat ~/jira/config.yml", "# see ~/notes.txt"])
+def test_a_hook_brings_in_no_password_and_a_start_up_file_stops_nothing(world, line):
+    make_repository(world)
+    for name in ".zshrc", "jira/config.yml", "notes.txt":
+        world.write(world.home / name, "password: hunter2\n")
+    world.write(world.home / "hooks/pre-commit", f"#!/bin/sh\n{line}\n", 0o755)
+    world.sh("git config --global core.hooksPath ~/hooks")
+    result = inside(world, "grep -Rl hunter2 ~ || true")
+    assert result.stdout == "" and "--ro " + line.split()[-1] in result.stderr
+
+
 def test_the_sandbox_cannot_change_a_global_hook_or_read_its_secret(world):
     make_repository(world)
     hook = world.write(world.home / "hooks/post-commit", "#!/bin/sh\ncat ~/.chat-token\n", 0o755)

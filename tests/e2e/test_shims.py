@@ -94,7 +94,7 @@ def test_variables_of_an_earlier_prompt_arrive_too(world, shell):
     world.env |= {"PORT": "3000", "EARLIER": "1"}
     set_up(world, shell)
     session = world.terminal(shell, "-i", env={"TERM": "dumb"})
-    for line in "export SHARD=2", "export PORT=3001", "export DB_LOGIN=hunter2":
+    for line in "export SHARD=2", "export PORT=3001", "export DB_LOGIN='able ant art'":
         session.sendline(line)
     session.sendline("""node -p '"<" + ["SHARD", "PORT", "DB_LOGIN", "EARLIER"]"""
                      """.map(n => process.env[n]) + ">"'""")
@@ -104,7 +104,7 @@ def test_variables_of_an_earlier_prompt_arrive_too(world, shell):
 
 def test_what_a_build_goes_by_arrives_or_is_named(world):
     preload = world.write(world.home / "preload.js", "")
-    world.env |= {"CFLAGS": "-O2 -I/usr/include", "MAVEN_OPTS": "-Drepo.password=hunter2",
+    world.env |= {"CFLAGS": "-O2 -I/usr/include", "MAVEN_OPTS": "-DkeyPassword=hunter2 -ea",
                   "NODE_OPTIONS": f"--require {preload}"}
     show = "sh", "-c", 'echo "$CFLAGS|$MAVEN_OPTS|$NODE_OPTIONS"'
     result = world.devbox("run", *show)
