@@ -38,7 +38,7 @@ struct Context {
 };
 
 /// Takes the credentials out of one file's settings, and follows what they name. `rules` is the
-/// file's entry in the profile, which docs/agents.md describes.
+/// file's entry in the profile, which docs/internals/profiles.md describes.
 class FileReader {
  public:
   FileReader(const Context& context, const Json& rules, SettingsFile file)

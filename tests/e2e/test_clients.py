@@ -1,6 +1,6 @@
 """Real clients work with no settings of their own, whether or not they see the proxy variables.
 
-docs/clients.md lists what is tested here.
+docs/internals/tested.md lists what is tested here.
 """
 
 import json

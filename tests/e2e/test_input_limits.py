@@ -1,4 +1,4 @@
-"""Input far past a limit of docs/limits.md is refused before it is taken in.
+"""Input far past a limit of docs/reference/limits.md is refused before it is taken in.
 
 The input is endless or huge and the memory is capped, so a devbox that read on could not pass.
 """

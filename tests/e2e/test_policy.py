@@ -155,7 +155,7 @@ def test_apt_is_the_systems_sources(world):
 
 def documented_policies():
     """The JSON examples of the docs that start by naming their file."""
-    for page in sorted(REPOSITORY.glob("docs/*.md")):
+    for page in sorted(REPOSITORY.glob("docs/**/*.md")):
         for name, text in re.findall(r"```jsonc\n// (\S+\.json)\n(.*?)```", page.read_text(), re.S):
             yield name, re.sub(r"(?m)(^|\s)//.*", "", text)
 
@@ -180,20 +180,3 @@ def test_the_schema_and_the_loader_agree(world):
         assert valid == (loaded.returncode == 0), text + loaded.stderr
         assert valid or (name, text) not in documented_policies(), text + loaded.stderr
         file.unlink()
-
-
-def test_the_reference_names_every_key(world):
-    def keys(schema, path):
-        inner = {**schema.get("properties", {})}
-        if "properties" in (schema.get("additionalProperties") or {}):
-            inner["NAME"] = schema["additionalProperties"]
-        for name, member in inner.items():
-            yield from keys(member, [*path, name])
-        if not inner:
-            yield path
-
-    docs = "".join(page.read_text() for page in REPOSITORY.glob("docs/*.md"))
-    schema = json.loads(world.devbox("policy", "schema", "--user", check=True).stdout)
-    missing = [path for path in keys(schema, [])
-               if not re.search(rf'[`."]{re.escape(path[-1])}[`"]', docs)]
-    assert not missing

@@ -115,7 +115,7 @@ def test_a_policy_file_that_a_sandbox_can_write_needs_trust(world, place):
 
 @pytest.mark.parametrize("test, status", [("true", 0), ("curl -s https://example.org", 123)])
 def test_the_recipe_for_ci_works_as_printed(world, test, status):
-    [recipe] = re.findall(r"(?ms)^```sh\n(.*?)^```", (REPOSITORY / "docs/ci.md").read_text())
+    [recipe] = re.findall(r"(?ms)^```sh\n(.*?)^```", (REPOSITORY / "docs/policy.md").read_text())
     world.https("registry.npmjs.org", lambda _: Response("{}"))
     world.write("package.json", json.dumps({"scripts": {
         "test": f"curl -sf https://registry.npmjs.org/left-pad && {test}"}}))

@@ -33,7 +33,7 @@ struct Layer {
   sys::Path directory;
 };
 
-/// One fork of a project. docs/forks.md describes how it is stored.
+/// One fork of a project. docs/internals/architecture.md describes how it is stored.
 class Fork {
  public:
   /// `state` is the project's state directory, here and below.
