@@ -93,6 +93,9 @@ class Walker {
     }
   }
 
+  /// The real path of each image archive, since the draft keeps only the last.
+  const std::vector<sys::Path>& archives() const { return archives_; }
+
  private:
   Value value_of(const Json& json, Text written, Text name = {}) const {
     return {json, layer_, written, name};
@@ -194,13 +197,16 @@ class Walker {
   void apply(const Key& key, const Value& value) {
     key.merge.apply(draft_, value);
     check_not_forbidden(draft_, key, value);
+    const bool is_archive = key.path == "image" && draft_.image.starts_with('/');
+    if (is_archive) archives_.emplace_back(draft_.image);
     if (entries_ == nullptr || key.description.empty()) return;
     const Json& json = value.json;
     if (json.kind == Json::Kind::object && !json.items.empty() && is_group(key.path)) return;
     std::string shown = json.kind == Json::Kind::string ? json.text : json.dump();
     if (key.concealed && layer_.origin != Origin::project && layer_.origin != Origin::builtin) {
       shown = "(not shown)";
-    } else if (key.path == "fs.read" || key.path == "fs.write" || key.path == "env.path") {
+    } else if (is_archive || key.path == "fs.read" || key.path == "fs.write" ||
+               key.path == "env.path") {
       const std::string target = display_path(value.real_path(), layer_.locations);
       if (target != shown) shown += " -> " + target;
     }
@@ -253,6 +259,7 @@ class Walker {
   const Selection* selection_;
   std::vector<Entry>* entries_;
   Rules rules_;
+  std::vector<sys::Path> archives_;
 };
 
 }  // namespace
@@ -278,7 +285,9 @@ Survey survey_layer(const Layer& layer, Rules rules) {
   Survey survey;
   Draft draft;
   draft.checking = true;
-  Walker(draft, layer, nullptr, &survey.entries, rules).walk_section(layer.document.root(), "", "");
+  Walker walker(draft, layer, nullptr, &survey.entries, rules);
+  walker.walk_section(layer.document.root(), "", "");
+  survey.targets = walker.archives();
   for (const auto* paths : {&draft.fs.read, &draft.fs.write, &draft.env.path}) {
     survey.targets.insert(survey.targets.end(), paths->begin(), paths->end());
   }
