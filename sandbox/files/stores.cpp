@@ -74,8 +74,10 @@ std::vector<Path> logins_in_project(const config::Locations& locations, const En
 
 std::vector<Store> find_stores(const config::Locations& locations, const Environment& host) {
   std::vector<Store> stores;
-  for (const Path& own : {locations.state, locations.user_config.parent_path(),
-                          locations.user_config, locations.organisation_policy.parent_path()}) {
+  // The second is the home that packaging/devbox-container gives its container.
+  for (const Path& own : {locations.state, locations.state.parent_path() / "devbox-container",
+                          locations.user_config.parent_path(), locations.user_config,
+                          locations.organisation_policy.parent_path()}) {
     stores.push_back({sys::ResolvedPath::of(own), true});
   }
   const auto add_all = [&](const Path& base, std::string_view names) {
