@@ -22,7 +22,8 @@ class Store {
   const sys::Path& images() const { return images_; }
   const sys::Path& run_directory() const { return run_; }
 
-  /// Once the engine has gone. It forks if that was `used`. Returns what to tell the user.
+  /// Once the engine has gone. Files that a live run shares wait for the last run's end. It forks
+  /// if the engine was `used`, or files have waited. Returns what to tell the user.
   std::vector<std::string> finish(bool used);
 
   /// Does the same for the runs that were killed.

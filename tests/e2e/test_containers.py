@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import conda, engines, npm, wait_until
+from harness import conda, engines, linux, machine, npm, wait_until
 from harness.images import Layer, Registry, busybox, write_image
 
 WITH = ("run", "--with", "containers")
@@ -148,6 +148,33 @@ def test_files_of_other_users_become_the_users_own(world, flags):
     assert not [path for path in foreign_files(world.home) if "containers/images" not in str(path)]
 
 
+def test_tidying_keeps_the_users_other_groups_and_names_what_it_cannot_take(world):
+    own, team = world.write("own", ""), world.write("team/file", "")
+    run = world.start("devbox", *WITH, "--direct", *script("echo ready; read line"))
+    run.wait_for("ready\n")
+    linux.create_files_as(0, 0)
+    os.chown(own, world.uid, 4242)
+    os.chown(team, 300007, 4242)
+    os.chown(team.parent, 4243, 4242)
+    linux.create_files_as(machine.UID, machine.GID)
+    run.send("\n")
+    assert run.wait() == 0 and "1 left, such as file: " in run.stderr
+    assert own.stat().st_gid == 4242
+
+
+def test_files_that_a_live_runs_containers_use_wait_for_the_last_run(world):
+    live = world.start("devbox", *WITH, "--direct", *script("""docker run --rm -v "$PWD:/a" base \
+        sh -ec 'mkdir /a/live; chown 999 /a/live'; echo ready; read line"""))
+    live.wait_for("ready\n")
+    inside(world, """docker run --rm -v "$PWD:/a" base sh -ec '
+        mkdir /a/ended; chown 999 /a/ended /a/live'""", "--direct")
+    world.devbox("run", "true", check=True)
+    assert world.project / "live" in foreign_files(world.project)
+    live.send("\n")
+    assert live.wait() == 0 and not foreign_files(world.project)
+    assert not list(world.home.glob(".local/state/devbox/projects/*/containers/runs/*"))
+
+
 def test_the_next_launch_tidies_up_after_a_killed_run(world):
     run = world.start("devbox", *WITH, "--direct", *script("""docker run -v "$PWD:/a" base sh -ec '
         mkdir -m 700 /a/made; touch /a/made/file; chown -R 999 /a/made; echo ready; sleep 1000'"""))
@@ -181,7 +208,8 @@ def add_redis_image(world):
 
 @pytest.mark.release_only
 def test_compose_runs_an_app_with_postgresql_and_redis(world):
-    [postgres] = Path("/usr/lib/postgresql").iterdir()
+    postgres = max(Path("/usr/lib/postgresql").glob("*/bin/postgres"),
+                   key=lambda server: float(server.parents[1].name)).parents[1]
     files = Layer().programs(*postgres.glob("bin/*"), *postgres.glob("lib/dict_*.so"),
                              postgres / "lib/plpgsql.so")
     files.copy(Path("/usr/share/postgresql", postgres.name).rglob("*"))
