@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "sandbox/image/download.hpp"
 #include "sandbox/image/manifest.hpp"
 #include "sandbox/image/unpack.hpp"
-#include "sandbox/step.hpp"
 #include "sys/digest.hpp"
-#include "sys/process.hpp"
+#include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/say.hpp"
 #include "sys/text.hpp"
@@ -42,22 +42,6 @@ std::string link_name(const std::string& reference, const struct stat& archive) 
   return "name-" +
          sys::sha256_hex(fmt::format("{} {} {} {} {}", reference, archive.st_ino, archive.st_size,
                                      archive.st_ctim.tv_sec, archive.st_ctim.tv_nsec));
-}
-
-/// With the user's own logins, mirrors and signature rules.
-void download(const std::string& reference, const Path& directory, std::span<const Path> writable) {
-  const auto skopeo = sys::find_host_program("skopeo", writable);
-  if (!skopeo) throw sys::Error("that needs skopeo", install_command("skopeo"));
-  const sys::Captured result = sys::capture(
-      {*skopeo,
-       {"skopeo", "copy", "--quiet", "docker://" + reference, "dir:" + directory.native()},
-       sys::host_environment(writable)},
-      std::chrono::hours(2), 1 << 20);
-  if (result.status == 0) return;
-  const std::string_view errors = sys::trim(result.errors);
-  const std::size_t message = errors.rfind("msg=");
-  throw sys::Error(std::string(errors.substr(message == errors.npos ? 0 : message + 4, 600)),
-                   "check the name; a private registry needs `skopeo login` or `docker login`");
 }
 
 }  // namespace

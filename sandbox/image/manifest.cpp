@@ -6,10 +6,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "config/json.hpp"
 #include "config/limits.hpp"
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 #include "sys/tree.hpp"
 
 namespace devbox::sandbox::image {
@@ -50,6 +53,13 @@ Json parse(const Descriptor& file, const char* name) {
   auto text = sys::read_all(file.get(), config::limits::image_document_bytes);
   if (!text) sys::throw_errno(fmt::format("cannot read its {}", name));
   return config::Document(name, *std::move(text)).root();
+}
+
+/// skopeo matches keys by Unicode's case folding, where the last letter of "urls" has a third form.
+bool has_urls(const Json& value) {
+  return (value.kind == Json::Kind::array && !value.items.empty() &&
+          sys::lowercase(value.name).starts_with("url")) ||
+         std::ranges::any_of(value.items, has_urls);
 }
 
 class Reader {
@@ -143,5 +153,39 @@ class Reader {
 }  // namespace
 
 Manifest read_manifest(const sys::Path& directory) { return Reader(directory).read(); }
+
+Offer read_offer(std::string manifest) {
+  const Json document = config::Document("manifest", std::move(manifest)).root();
+  for (const Json& entry : member(document, "manifests").items) {
+    const Json& platform = member(entry, "platform");
+    const std::string& digest = member(entry, "digest").text;
+    if (!digest.empty() &&
+        (platform.items.empty() || (member(platform, "os").text == "linux" &&
+                                    member(platform, "architecture").text == own_architecture()))) {
+      return {.instance = digest};
+    }
+  }
+  // skopeo must not take for an index what is checked here as an image.
+  const auto is_index = [](const Json& item) {
+    return sys::lowercase(item.name).starts_with("manife");
+  };
+  if (document.find("config") == nullptr || std::ranges::any_of(document.items, is_index))
+    throw sys::Error("it has no image for " + own_architecture());
+  if (has_urls(document)) {
+    throw sys::Error("it has a part at a URL outside its registry",
+                     "if you trust it, pull it yourself and use an archive from docker save");
+  }
+  Offer offer;
+  const auto count = [&](const Json& part) {
+    const auto size = sys::parse_number(member(part, "size").text);
+    if (!size) throw sys::Error("its manifest lacks the size of a part");
+    if (*size > config::limits::image_bytes - offer.bytes)
+      throw sys::Error(fmt::format("it is larger than {} GiB", config::limits::image_bytes >> 30));
+    offer.bytes += *size;
+  };
+  count(member(document, "config"));
+  std::ranges::for_each(member(document, "layers").items, count);
+  return offer;
+}
 
 }  // namespace devbox::sandbox::image

@@ -1,15 +1,18 @@
 """--image: the system's files from an OCI image, which may be hostile."""
 
+import hashlib
 import json
 import os
 import subprocess
 import tarfile
+import threading
 from pathlib import Path
 
 import pytest
 
-from harness.images import Layer, Registry, busybox, write_image
+from harness.images import ARCHITECTURE, OCI, Layer, Registry, busybox, write_image
 from harness.messages_api import FAKE_KEY, FINAL_TEXT, MessagesApi
+from harness.origins import Response
 
 IMAGE = ("run", "--image", "./image.tar")
 
@@ -80,6 +83,72 @@ def test_an_image_is_fetched_once_and_kept_by_digest(world):
     assert cached(world) == [digest]
     registry.server.popen.kill()
     assert (version("dev:1").stdout, version("dev:1").stderr) == ("1", "")
+
+
+@pytest.mark.parametrize("fault, message", [
+    ("", ""), ("urls", "at a URL"), ("URL\u017f", "at a URL"), ("size", "64 GiB"),
+    ("flood", "sends more"), ("swap", "not what its digest says")])
+def test_a_registrys_manifest_is_checked_before_its_parts_are_fetched(world, fault, message):
+    other = world.https("example.org")
+    digest = make(world)
+    with tarfile.open(world.project / "image.tar") as archive:
+        parts = {"sha256:" + Path(entry.name).name: file.read() for entry in archive
+                 if (file := archive.extractfile(entry))}
+    manifest = json.loads(parts[digest])
+    [layer] = manifest["layers"]
+    if fault.lower().startswith("url"):
+        layer[fault] = ["https://example.org/layer"]
+    elif fault == "size":
+        layer["size"] = 1 << 40
+    elif fault == "flood":
+        parts[layer["digest"]] = bytes(32 << 20)
+    content = json.dumps(manifest).encode()
+    digest = "sha256:" + hashlib.sha256(content).hexdigest()
+    parts[digest] = content + b" " * (fault == "swap")
+    parts["1"] = json.dumps({"schemaVersion": 2, "manifests": [
+        {"mediaType": f"{OCI}.manifest.v1+json", "digest": name, "size": len(content),
+         "platform": {"os": "linux", "architecture": architecture}}
+        for name, architecture in [("sha256:" + "0" * 64, "s390x"), (digest, ARCHITECTURE)]
+    ]}).encode()
+
+    def serve(request):
+        name = request.path.rpartition("/")[2]
+        kind = "index" if name == "1" else "manifest"
+        body = parts.get(name, b"")
+        if len(body) == 32 << 20:
+            body = flood(body)
+        return Response(body, headers={"Content-Type": f"{OCI}.{kind}.v1+json"})
+
+    def flood(body):
+        yield body
+        done.wait()
+
+    done = threading.Event()
+    world.at_close(done.set)
+    registry = world.https("registry.example.com", serve)
+    result = world.devbox("run", "--image", "registry.example.com/dev:1", "true")
+    assert result.returncode == (125 if fault else 0) and message in result.stderr, result.stderr
+    other.assert_untouched()
+    paths = [request.path for request in registry.requests]
+    assert paths.count("/v2/dev/manifests/1") == 1
+    assert any("/blobs/" in path for path in paths) == (fault in ("", "flood"))
+
+
+@pytest.mark.parametrize("section", [False, True])
+def test_trust_covers_where_an_archives_link_leads(world, section):
+    make(world)
+    private = world.home / "private.tar"
+    write_image(private, "test", busybox(), Layer().file("note", "private"))
+    policy = {"image": "./image.tar"}
+    world.policy({"tools": {"sh": policy, "git": {"image": "none"}}} if section else policy)
+    world.devbox("run", "sh", "-c", "test -d /busybox", check=True)
+    (world.project / "image.tar").unlink()
+    (world.project / "image.tar").symlink_to(private)
+    result = world.devbox("run", "sh", "-c", "cat /note")
+    assert result.stdout == "" and "leads elsewhere" in result.stderr
+    prompt = world.devbox("trust", "--yes", check=True)
+    assert "./image.tar -> ~/private.tar" in prompt.stdout + prompt.stderr
+    assert world.devbox("run", "sh", "-c", "cat /note", check=True).stdout == "private"
 
 
 def test_a_changed_archive_is_read_again_and_clean_spares_an_image_in_use(world):
