@@ -14,6 +14,7 @@
 #include "runtime/log/file_records.hpp"
 #include "runtime/log/maintenance.hpp"
 #include "runtime/network.hpp"
+#include "runtime/plan/launch_files.hpp"
 #include "runtime/proxy/scrub.hpp"
 #include "runtime/secrets/credentials.hpp"
 #include "runtime/time_limit.hpp"
@@ -131,7 +132,7 @@ class Launch {
       certificates.authority = &authority_.emplace();
       certificates.roots = &roots_.emplace(plan_.settings.network.upstream.ca_files);
     }
-    files_ = plan_run_files(plan_, certificates);
+    files_ = plan_launch_files(plan_, certificates, image_ ? &*image_ : nullptr);
   }
 
   /// The last place where devbox may fork.

@@ -1,6 +1,7 @@
 #include "runtime/plan/plan.hpp"
 
 #include "certs/trust.hpp"
+#include "runtime/plan/launch_files.hpp"
 #include "runtime/plan/loopback_names.hpp"
 #include "runtime/plan/outer_sandbox.hpp"
 #include "sandbox/bwrap_backend.hpp"
@@ -45,16 +46,20 @@ RunPlan::RunPlan(config::Locations where, config::Request asked, config::Setting
 }
 
 sandbox::FilePlan plan_run_files(const RunPlan& plan, const RunCertificates& certificates) {
+  if (plan.settings.image.empty()) return plan_launch_files(plan, certificates, nullptr);
+  const sandbox::Image image =
+      sandbox::image::Cache(plan.locations.state).find(plan.settings.image);
+  return plan_launch_files(plan, certificates, &image);
+}
+
+sandbox::FilePlan plan_launch_files(const RunPlan& plan, const RunCertificates& certificates,
+                                    const sandbox::Image* image) {
   sandbox::FileRequest request{.command = plan.request.command,
                                .directory = plan.locations.directory,
                                .host = sandbox::host_environment(),
                                .given = plan.request.given_variables,
                                .shell = plan.request.listed_profiles};
-  std::optional<sandbox::Image> image;
-  if (!plan.settings.image.empty()) {
-    request.image =
-        &image.emplace(sandbox::image::Cache(plan.locations.state).find(plan.settings.image));
-  }
+  request.image = image;
   request.files.push_back({OuterSandbox::path, OuterSandbox::describe(plan.settings)});
   add_loopback_names(request, plan.settings.network);
   if (plan.network.egress) add_trust(request, plan, certificates);
