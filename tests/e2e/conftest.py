@@ -1,7 +1,9 @@
 import contextlib
 import os
+import shutil
 import signal
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -12,12 +14,21 @@ from harness.world import SANITIZED, World, leave_real_machine
 collect_ignore = [] if conda.is_available() else [
     "test_otlp_receiver.py", "test_recent_git.py", "test_package_managers.py",
     "test_real_agents.py", "test_operations_github.py", "test_package_rules.py", "test_aws.py"]
-# Only root can give a world's user subordinate ids.
-if not conda.is_available() or os.getuid() != 0:
-    collect_ignore += ["test_containers.py", "test_in_container.py"]
+# Only root can give a world's user subordinate ids. CI must run every test, so there they fail.
+if "CI" not in os.environ:
+    if not conda.is_available() or os.getuid() != 0:
+        collect_ignore += ["test_containers.py", "test_in_container.py"]
+    elif not shutil.which("apt-get"):
+        collect_ignore += ["test_in_container.py"]
 
 
-def pytest_configure() -> None:
+def is_chosen(config: Any, name: str) -> bool:
+    file = Path(__file__).resolve().with_name(name)
+    chosen = [Path(argument.partition("::")[0]).resolve() for argument in config.args]
+    return file in chosen or (name not in collect_ignore and any(map(file.is_relative_to, chosen)))
+
+
+def pytest_configure(config: Any) -> None:
     # A suite started in the background ignores these, and its commands would inherit that.
     for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP:
         if signal.getsignal(number) == signal.SIG_IGN:
@@ -30,7 +41,8 @@ def pytest_configure() -> None:
         conda.install_podman()
         conda.install(conda.AWS_CLI)
         conda.install(conda.S3_SERVER)
-        engines.install_dockerd()
+        if not SANITIZED and is_chosen(config, "test_in_container.py"):
+            engines.install_dockerd()
         for package, dependencies in conda.CURRENT_TOOLS.items():
             conda.install(package, dependencies)
         npm.install(npm.CURRENT_TOOLS)

@@ -1,12 +1,9 @@
 """A world with podman and Docker, whose user has subordinate ids."""
 
-import fcntl
-import subprocess
-import tempfile
+import os
 from pathlib import Path
 
-from . import conda, machine
-from .npm import CACHE
+from . import apt, conda, machine
 from .world import World
 
 PREFIX = Path("/usr/local/lib/podman-5")
@@ -14,20 +11,11 @@ PREFIX = Path("/usr/local/lib/podman-5")
 
 def install_dockerd() -> Path:
     """Debian's packages, unpacked and not installed, so that no daemon starts on this machine."""
-    root = CACHE / "dockerd"
-    with open(CACHE / "dockerd.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not root.exists():
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                subprocess.run(["apt-get", "-qq", "download", "docker.io", "containerd", "runc",
-                                "rootlesskit"], cwd=scratch, check=True)
-                for deb in list(Path(scratch).glob("*.deb")):
-                    subprocess.run(["dpkg-deb", "--extract", deb, "root"], cwd=scratch, check=True)
-                Path(scratch, "root").rename(root)
-    return root
+    return apt.unpack("dockerd", lambda _: ["docker.io", "containerd", "runc", "rootlesskit"])
 
 
 def world_with_podman(shared: dict[Path, Path] = {}) -> World:
+    assert os.getuid() == 0, "run these tests as root, who alone can give subordinate ids"
     world = World({PREFIX: conda.install_podman(), **shared})
     for name in "podman", "docker":
         (machine.PROGRAMS / name).symlink_to(PREFIX / "bin" / name)
