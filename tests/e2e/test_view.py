@@ -129,3 +129,24 @@ def test_a_flood_of_host_changes_is_seen_whole(world):
     live.settle()
     assert live.run("cat d/edited d/later; test -e d/removed; echo $?; ls d | wc -l") == (
         "new\nlate\n1\n20002\n")
+
+
+@pytest.mark.both_backends
+def test_the_names_of_a_file_are_one_file_and_outlive_each_other(world):
+    live = Live(world)
+    assert "are the same file" in live.run("echo x >a; ln a b; cp a b")
+    assert live.run("cat a b; rm a; echo y >>b; chmod 600 b; ln b c; stat -c '%a %h %s' c; cat c"
+                    ) == "x\nx\n600 2 4\nx\ny\n"
+    assert live.run("echo z >new; mv new b; cat b c") == "z\nx\ny\n"
+    assert live.run("ln c d; mv c .envrc; echo held >>.envrc; cat d") == "x\ny\n"
+
+    world.sh("echo old >e; ln e f; echo moved >g")
+    live.settle()
+    assert "are the same file" in live.run("cat g; cp e f")
+    world.sh("echo new >new; mv new e; mv g h; echo other >g")
+    live.settle()
+    assert live.run("cat f e h g; echo more >>f") == "old\nnew\nmoved\nother\n"
+    world.sh("echo host >>f; echo host >>h")
+    live.settle()
+    assert live.run("cat e f h") == "new\nold\nmore\nhost\nmoved\nhost\n"
+    live.end()

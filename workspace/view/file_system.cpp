@@ -51,6 +51,13 @@ bool only_looks(std::uint32_t opcode) {
   }
 }
 
+/// The kernel hears of changes to `node` under its own id alone, so it may cache nothing of it
+/// under another.
+fuse_attr_out for_request(const Request& request, const Node& node, fuse_attr_out told) {
+  if (node.id != request.header.nodeid) told.attr_valid = 0;
+  return told;
+}
+
 }  // namespace
 
 FileSystem::FileSystem(Gate& gate, Mounted mounted, BindNatively bind, Reports reports,
@@ -182,7 +189,9 @@ void FileSystem::dispatch(Request& request) {
     default: break;
   }
   host_changes_.catch_up();
-  Node& node = nodes_.at(std::max<std::uint64_t>(header.nodeid, FUSE_ROOT_ID));
+  Node& asked = nodes_.at(std::max<std::uint64_t>(header.nodeid, FUSE_ROOT_ID));
+  const bool uses_writer = header.opcode == FUSE_SETATTR && asked.open && asked.open->writers > 0;
+  Node& node = uses_writer ? asked : nodes_.surviving(asked);
   switch (header.opcode) {
     case FUSE_LOOKUP: {
       const std::string_view name = request.take_name();
@@ -202,7 +211,7 @@ void FileSystem::dispatch(Request& request) {
       return reply(resolver_.introduce(entry));
     }
     case FUSE_GETATTR: {
-      fuse_attr_out told = resolver_.attributes(node);
+      fuse_attr_out told = for_request(request, node, resolver_.attributes(node));
       if (node.is_directory() && node.directory->given_away) {
         told.attr.uid = header.uid;
         told.attr.gid = header.gid;
@@ -264,7 +273,7 @@ void FileSystem::change_names(Request& request) {
       return reply(directories_.make(parent, name, S_IFLNK | ACCESSPERMS, request.take_name()));
     }
     case FUSE_LINK: {
-      Node& node = nodes_.at(request.take<fuse_link_in>().oldnodeid);
+      Node& node = nodes_.surviving(nodes_.at(request.take<fuse_link_in>().oldnodeid));
       return reply(directories_.link(node, parent, request.take_name()));
     }
     case FUSE_UNLINK: {
@@ -298,14 +307,20 @@ void FileSystem::open(Request& request, Node& node) {
       connection_.reply_error(unique, ESTALE);
     });
   }
-  connection_.reply(unique, bytes_of(files_.open(node, flags, thread)));
+  fuse_open_out opened = files_.open(node, flags, thread);
+  if (node.id != request.header.nodeid) {
+    opened.open_flags &= ~FOPEN_KEEP_CACHE;
+    node.content = 0;
+  }
+  connection_.reply(unique, bytes_of(opened));
 }
 
 void FileSystem::set_attributes(Request& request, Node& node) {
   const auto change = request.take<fuse_setattr_in>();
   if (node.is_directory() && (change.valid & FATTR_UID) != 0 && change.uid != 0)
     node.directory->given_away = true;
-  connection_.reply(request.header.unique, bytes_of(attributes_.set(node, change)));
+  connection_.reply(request.header.unique,
+                    bytes_of(for_request(request, node, attributes_.set(node, change))));
   if (!node.is_directory() || (change.valid & FATTR_MODE) == 0 ||
       (change.mode & S_IRWXU) == S_IRWXU)
     return;
@@ -431,7 +446,7 @@ void FileSystem::use_extended_attributes(Request& request) {
   if (header.opcode == FUSE_GETXATTR && !Attributes::is_supported(name))
     return connection_.reply_error(header.unique, ENODATA);
   host_changes_.catch_up();
-  Node& node = nodes_.at(header.nodeid);
+  Node& node = nodes_.surviving(nodes_.at(header.nodeid));
   if (!gets) {
     attributes_.set_extended(node, name, sets ? std::optional(request.rest()) : std::nullopt,
                              static_cast<int>(in.flags));

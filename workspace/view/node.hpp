@@ -80,6 +80,8 @@ struct Node {
   std::uint64_t key = 0;      ///< Tells the file from another under the same name.
   std::uint64_t told = 0;     ///< A digest of the attributes that the kernel has.
   std::uint64_t content = 0;  ///< The same for the pages that it may have. Zero if they are stale.
+  /// For a VM: the upper half of the inode number that it shares with its file's other names.
+  std::uint32_t number = 0;
   mode_t type = 0;
   bool attributes_cached : 1 = false;
   bool has_other_names : 1 = false;

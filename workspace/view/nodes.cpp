@@ -113,6 +113,7 @@ void Nodes::attach(Node& node, Node& parent, std::string_view name) {
 void Nodes::detach(Node& node) {
   unlink(node);
   unneeded_.push_back(node.id);
+  if (node.number != 0) expire(node);
   if (!node.is_directory()) return;
   node.directory->descriptor.reset();
   // What is kept only to be watched goes with it.
@@ -132,6 +133,7 @@ void Nodes::unlist(Node& node) {
 }
 
 void Nodes::rebind(Node& node, std::uint64_t key) {
+  unshare_number(node);
   unlist(node);
   by_key_.emplace(node.key = key, &node);
   node.content = 0;
@@ -153,6 +155,35 @@ Node* Nodes::moved_directory(std::uint64_t key) {
     if (node.is_directory() && !node.removed && !is_reachable(node)) return &node;
   }
   return nullptr;
+}
+
+void Nodes::share_number(Node& node) {
+  for (auto [at, last] = by_key_.equal_range(node.key); node.number == 0 && at != last; ++at)
+    node.number = at->second->number;
+  if (node.number == 0) node.number = static_cast<std::uint32_t>(++last_id_);
+}
+
+void Nodes::unshare_number(Node& node) {
+  if (std::exchange(node.number, 0) == 0) return;
+  const auto number = static_cast<std::uint32_t>(++last_id_);
+  for (auto [at, last] = by_key_.equal_range(node.key); at != last; ++at) {
+    if (at->second->number != 0) at->second->number = number;
+  }
+  expire_all(node.key);
+}
+
+Node* Nodes::other_name(const Node& node) {
+  if (node.number == 0) return nullptr;
+  for (auto [at, last] = by_key_.equal_range(node.key); at != last; ++at) {
+    Node* other = at->second;
+    if (other != &node && other->number == node.number && is_reachable(*other)) return other;
+  }
+  return nullptr;
+}
+
+Node& Nodes::surviving(Node& node) {
+  Node* other = node.number == 0 || is_reachable(node) ? nullptr : other_name(node);
+  return other != nullptr ? *other : node;
 }
 
 bool Nodes::is_reachable(const Node& node) const {

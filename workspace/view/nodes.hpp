@@ -39,6 +39,18 @@ class Nodes {
   /// A directory with this key whose name is gone: the host has moved it.
   Node* moved_directory(std::uint64_t key);
 
+  // A VM's file server keeps one node for each inode number, and uses it for all names that have
+  // the number. So such a node stands for its file rather than for its name.
+
+  /// Gives `node` the number of its file's other names.
+  void share_number(Node& node);
+  /// `node` no longer stands for that file, whose other names get a new number.
+  void unshare_number(Node& node);
+  /// Another node with its number that still has a name.
+  Node* other_name(const Node& node);
+  /// `node`, or such a one if its own name is gone.
+  Node& surviving(Node& node);
+
   /// The directory with its path and place up to date. `ESTALE` if it has none any more.
   Directory& locate(Node& node);
   /// The same with its descriptor, until the next `tidy`.

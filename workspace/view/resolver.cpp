@@ -27,6 +27,11 @@ std::chrono::nanoseconds time_of(const statx_timestamp& time) {
 
 std::uint64_t hash(std::string_view text) { return std::hash<std::string_view>()(text); }
 
+/// Whether `node` can go on to stand for the file that has replaced its own.
+bool can_rebind(Nodes& nodes, const Node& node) {
+  return S_ISREG(node.type) && !node.open && nodes.other_name(node) == nullptr;
+}
+
 }  // namespace
 
 Resolver::Resolver(Gate& gate, Nodes& nodes, std::chrono::nanoseconds launch)
@@ -102,7 +107,7 @@ Entry Resolver::current(Node& node, int flags) {
     if (!node.open) nodes_.rebind(node, entry.key);
     return entry;
   }
-  if (entry.type == node.type && S_ISREG(node.type) && !node.open) {
+  if (entry.type == node.type && can_rebind(nodes_, node)) {
     nodes_.rebind(node, entry.key);
     return entry;
   }
@@ -113,8 +118,7 @@ Entry Resolver::current(Node& node, int flags) {
 Node& Resolver::node_for(Entry& entry) {
   Node* node = Nodes::child(*entry.parent, entry.name);
   if (node != nullptr && node->type == entry.type) {
-    if (node->key != entry.key && S_ISREG(entry.type) && !node->open)
-      nodes_.rebind(*node, entry.key);
+    if (node->key != entry.key && can_rebind(nodes_, *node)) nodes_.rebind(*node, entry.key);
     if (node->key == entry.key || entry.directory->overlaid) return *node;
   }
   node = S_ISDIR(entry.type) ? nodes_.moved_directory(entry.key) : nullptr;
@@ -168,7 +172,9 @@ fuse_attr Resolver::convert(const struct statx& status) const {
 fuse_attr_out Resolver::tell(Node& node, fuse_attr attributes, bool cacheable) {
   // virtiofsd takes two files with one number for the same, and the host gives a number out again
   // once its file is gone. The lower half stays the host's, since git keeps that in its index.
-  if (gate_.plan().for_vm) attributes.ino = node.id << 32 | (attributes.ino & UINT32_MAX);
+  if (gate_.plan().for_vm)
+    attributes.ino =
+        (node.number != 0 ? node.number : node.id) << 32 | (attributes.ino & UINT32_MAX);
   node.has_other_names = S_ISREG(attributes.mode) && attributes.nlink > 1;
   // A writer that seeks to the end must find the true one, and a lock must show what came before.
   if (node.open && (node.open->writers > 0 || node.open->locked)) cacheable = false;
@@ -190,6 +196,12 @@ fuse_attr_out Resolver::attributes(Node& node, const struct statx& status) {
 }
 
 fuse_attr_out Resolver::attributes(Node& node, const Entry& entry) {
+  // A write through the gate or an overlay changes one name alone.
+  if (entry.checked || entry.directory->overlaid) {
+    nodes_.unshare_number(node);
+  } else if (gate_.plan().for_vm && S_ISREG(entry.type)) {
+    nodes_.share_number(node);
+  }
   if (!entry.checked || S_ISDIR(entry.type)) return attributes(node, entry.status);
   const Version& version = entry.version;
   fuse_attr shown = convert(entry.status);
