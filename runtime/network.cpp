@@ -2,12 +2,21 @@
 
 #include <functional>
 
+#include "sandbox/wait_budget.hpp"
+
 namespace devbox::runtime {
 namespace {
 
+/// For the event loop, which a slow guest must not keep from the packet log and from reloads.
+template <typename Call>
+auto within_budget(const Call& call) {
+  thread_local sandbox::WaitBudget budget;
+  return budget.bound(call);
+}
+
 netfw::PortEvents exposing(sandbox::Sandbox& sandbox, netfw::PortEvents events) {
   events.published = [&sandbox, record = events.published](std::uint16_t port, std::uint16_t at) {
-    sandbox.expose(port);
+    within_budget([&] { sandbox.expose(port); });
     return record(port, at);
   };
   return events;
@@ -27,11 +36,15 @@ RunNetwork::RunNetwork(sys::EventLoop& loop, const RunPlan& plan, sandbox::Helpe
                std::bind_front(&ProxyProcess::record_refusals, &proxy),
                [this](std::uint16_t port) { ports_.explain_refusal(port); }),
       closed_(plan.settings.network),
-      ports_(loop, plan.settings.network, std::bind_front(&sandbox::Sandbox::socket, &sandbox),
-             std::bind_front(&sandbox::Sandbox::listening_ports, &sandbox),
-             exposing(sandbox, logged_port_events(proxy, closed_,
-                                                  std::bind_front(&RunNetwork::owner_of, this),
-                                                  std::move(notify)))) {}
+      ports_(
+          loop, plan.settings.network, std::bind_front(&sandbox::Sandbox::socket, &sandbox),
+          [&sandbox] { return within_budget([&] { return sandbox.listening_ports(); }); },
+          exposing(sandbox, logged_port_events(
+                                proxy, closed_,
+                                [this](const netfw::Flow& flow) {
+                                  return within_budget([&] { return owner_of(flow); });
+                                },
+                                std::move(notify)))) {}
 
 void RunNetwork::reload(const config::NetworkPolicy& policy) {
   netfw::NetworkPlan network = plan_.network;
@@ -57,7 +70,7 @@ std::optional<audit::Process> RunNetwork::owner_of(const netfw::Flow& flow) {
 }
 
 void RunNetwork::record(const netfw::Flow& flow, bool passed) {
-  proxy_->record_flow(flow, passed, owner_of(flow));
+  proxy_->record_flow(flow, passed, within_budget([&] { return owner_of(flow); }));
 }
 
 }  // namespace devbox::runtime

@@ -13,6 +13,7 @@
 #include "sandbox/files/channels.hpp"
 #include "sandbox/seccomp.hpp"
 #include "sandbox/vm/commands.hpp"
+#include "sandbox/wait_budget.hpp"
 #include "sys/forked_child.hpp"
 #include "sys/ipc/channel.hpp"
 #include "sys/namespaces.hpp"
@@ -22,7 +23,11 @@ namespace devbox::sandbox::vm {
 namespace {
 
 using sys::Descriptor;
+using Clock = std::chrono::steady_clock;
 namespace limits = config::limits;
+
+/// Short, so that the scans leave some of the budget. A later answer serves the next scan.
+constexpr std::chrono::milliseconds port_scan_time{15};
 
 Descriptor duplicate(const Descriptor& descriptor) {
   return Descriptor(
@@ -128,7 +133,7 @@ class VmSandbox final : public Sandbox {
 
   /// The guest confines the init as it boots.
   void confine() override {
-    if (receive(limits::vm_boot_time)) return;
+    if (receive(Clock::now() + limits::vm_boot_time)) return;
     std::string cause =
         relay_->has_ended() ? "cannot start the VM" : "the VM did not start in time";
     for (const std::string& line : take_reports(reports_)) cause += ": " + line;
@@ -154,9 +159,9 @@ class VmSandbox final : public Sandbox {
   }
 
   std::set<std::uint16_t> listening_ports() override {
-    const auto answer = ask(ListPorts{});
-    if (!answer) throw sys::Error("the VM does not answer");
-    return {answer->ports.begin(), answer->ports.end()};
+    ask(ListPorts{}, port_scan_time);
+    const std::lock_guard lock(mutex_);
+    return ports_;
   }
 
   std::optional<Owner> owner_of(const config::Flow& flow) override {
@@ -174,9 +179,13 @@ class VmSandbox final : public Sandbox {
   }
 
  private:
-  std::optional<sys::ipc::Envelope> receive(std::chrono::milliseconds time) {
-    using Clock = std::chrono::steady_clock;
-    for (const auto deadline = Clock::now() + time;;) {
+  struct Owed {
+    Clock::time_point due;
+    bool lists_ports = false;
+  };
+
+  std::optional<sys::ipc::Envelope> receive(Clock::time_point deadline) {
+    for (;;) {
       auto message = relay_->try_receive();
       const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
       if (message || relay_->has_ended() || left.count() <= 0) return message;
@@ -185,18 +194,39 @@ class VmSandbox final : public Sandbox {
     }
   }
 
-  /// Nobody waits for a guest that still owes an answer.
   template <typename Question>
-  std::optional<Answer> ask(const Question& question) try {
-    const std::lock_guard lock(mutex_);
-    if (owes_answer_ && !receive({})) return std::nullopt;
-    owes_answer_ = relay_->try_send(question);
-    auto reply = owes_answer_ ? receive(limits::vm_answer_time) : std::nullopt;
-    if (!reply) return std::nullopt;
-    owes_answer_ = false;
-    return reply->template open<Answer>();
+  std::optional<Answer> ask(const Question& question,
+                            Clock::duration time = limits::vm_answer_time) {
+    WaitBudget* budget = WaitBudget::current();
+    const auto start = Clock::now();
+    if (budget != nullptr) time = std::min(time, budget->left(start));
+    auto answer = exchange(question, start + time);
+    if (budget != nullptr) budget->spend(start, Clock::now());
+    return answer;
+  }
+
+  /// The guest gets one question at a time. Nobody waits for an answer that is overdue.
+  template <typename Question>
+  std::optional<Answer> exchange(const Question& question, Clock::time_point deadline) try {
+    const std::unique_lock lock(asking_, deadline);
+    if (!lock || (owed_ && !take_answer(std::min(deadline, owed_->due))) ||
+        !relay_->try_send(question)) {
+      return std::nullopt;
+    }
+    owed_ = Owed{Clock::now() + limits::vm_answer_time, std::is_same_v<Question, ListPorts>};
+    return take_answer(deadline);
   } catch (const sys::Error&) {
     return std::nullopt;
+  }
+
+  std::optional<Answer> take_answer(Clock::time_point deadline) {
+    auto reply = receive(deadline);
+    if (!reply) return std::nullopt;
+    const bool lists_ports = std::exchange(owed_, {}).value_or(Owed{}).lists_ports;
+    auto answer = reply->open<Answer>();
+    const std::lock_guard lock(mutex_);
+    if (lists_ports) ports_ = {answer.ports.begin(), answer.ports.end()};
+    return answer;
   }
 
   const Machine machine_;
@@ -208,9 +238,11 @@ class VmSandbox final : public Sandbox {
   sys::Path root_;
   Descriptor session_;
   std::optional<sys::ipc::Channel> relay_;
-  std::mutex mutex_;
+  std::timed_mutex asking_;
+  std::optional<Owed> owed_;
+  std::mutex mutex_;  ///< For the rest. Nobody waits for the guest with it.
   Descriptor conntrack_;
-  bool owes_answer_ = false;
+  std::set<std::uint16_t> ports_;
 };
 
 }  // namespace
