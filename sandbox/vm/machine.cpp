@@ -88,6 +88,7 @@ std::vector<Mount> system_mounts(std::initializer_list<Path> programs) {
 Kernel kernel_for(const SandboxPlan& plan, const config::VmSettings& settings) {
   constexpr const char* remedy = "leave that out, or use --backend bwrap";
   if (!is_supported) throw sys::Error("--backend vm needs an x86-64 host", "use --backend bwrap");
+  if (plan.strict_sockets) throw sys::Error("\"strict_sockets\" does not work in a VM", remedy);
   if (!plan.special_files.empty()) {
     throw sys::Error(fmt::format("a VM cannot use the host's socket, pipe or device {}",
                                  plan.special_files.front().source.native()),

@@ -151,6 +151,8 @@ def test_what_a_vm_cannot_keep_stops_the_launch_and_the_doctor_says_so(world):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("/tmp/service")
         assert "cannot use the host's socket" in refusal("--rw", "/tmp/service")
+    world.policy({"strict_sockets": True})
+    assert '"strict_sockets" does not work in a VM' in refusal()
     world.policy({"limits": {"memory": "100M"}})
     assert "limits.memory" in refusal()
     world.policy({"vm": {"emulate": True}}, trust=False)
