@@ -18,6 +18,8 @@ foreach(folder sys config audit certs netfw workspace proxy sandbox runtime cli)
   endif()
 endforeach()
 
+target_sources(sandbox_test PRIVATE ${PROJECT_SOURCE_DIR}/sandbox/vm/agent/relay_session.cpp)
+
 add_subdirectory(fuzz)
 
 add_executable(bench-load bench/load/connection.cpp bench/load/main.cpp)

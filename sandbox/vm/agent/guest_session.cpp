@@ -100,7 +100,7 @@ void GuestSession::hear() {
   // What a program prints as it stops must be on the screen before the user's prompt.
   streams_.pump(terminal_);
   link_.send(Packet{id_, message});
-  if (message.kind != Kind::ended) return;
+  if (message.kind != Kind::ended && message.kind != Kind::failed) return;
   ended_ = true;
   if (id_ == first_session) {
     for (const StreamId stream : streams_.all()) outputs_[stream] = UINT64_MAX;

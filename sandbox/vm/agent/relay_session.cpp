@@ -54,7 +54,7 @@ bool RelaySession::hear() {
     case Kind::signal_job:
       if (asks_for_end(message.value)) {
         last_signal_ = message.value;
-        impatient_ = status_.has_value();
+        impatient_ = end_.has_value();
       }
       link_.send(Packet{id_, message});
       break;
@@ -142,20 +142,28 @@ void RelaySession::follow(const Modes& modes) {
 }
 
 void RelaySession::tell(init::Message message) {
-  if (status_) return;
-  if (message.kind != Kind::ended) {
-    // devbox may be suspended, and the guest may say any amount.
-    std::ignore = sys::send_message(
-        socket_.get(), {reinterpret_cast<const char*>(&message), sizeof message}, {}, MSG_DONTWAIT);
-    return;
+  if (end_) return;
+  switch (message.kind) {
+    case Kind::stopped:
+    case Kind::not_entered:
+    case Kind::not_run:
+      // devbox may be suspended, and the guest may say any amount.
+      std::ignore = sys::send_message(socket_.get(),
+                                      {reinterpret_cast<const char*>(&message), sizeof message}, {},
+                                      MSG_DONTWAIT);
+      return;
+    case Kind::ended:
+      impatient_ = WIFSIGNALED(message.value) && WTERMSIG(message.value) == last_signal_;
+      break;
+    case Kind::failed: break;
+    default: throw sys::ipc::Malformed();
   }
-  status_ = message.value;
-  impatient_ = WIFSIGNALED(message.value) && WTERMSIG(message.value) == last_signal_;
+  end_ = message;
   patience_ends_ = Clock::now() + config::limits::connect_time;
 }
 
 bool RelaySession::is_over() {
-  if (!status_) return false;
+  if (!end_) return false;
   const auto is_backlogged = std::bind_front(&Streams::is_backlogged, &streams_);
   if (std::ranges::any_of(outputs_, is_backlogged)) {
     patience_ends_ = Clock::now() + config::limits::connect_time;
@@ -167,7 +175,9 @@ bool RelaySession::is_over() {
           (id_ != first_session || std::ranges::none_of(streams_.all(), is_backlogged)));
 }
 
-void RelaySession::finish() const { init::send(socket_.get(), {Kind::ended, status_.value_or(0)}); }
+void RelaySession::finish() const {
+  init::send(socket_.get(), end_.value_or(init::Message{Kind::ended}));
+}
 
 void RelaySession::fail() const { init::send(socket_.get(), {Kind::ended, W_EXITCODE(125, 0)}); }
 

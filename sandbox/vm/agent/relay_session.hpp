@@ -16,7 +16,8 @@ class RelaySession {
   int socket() const { return socket_.get(); }
   /// Handles one packet from devbox. False if devbox has hung up.
   bool hear();
-  /// From the guest's init. The command's end is kept back for `finish`.
+  /// From the guest's init. What would end devbox's session is kept back for `finish`. Throws
+  /// `Malformed` for what no init says once it has a command.
   void tell(init::Message message);
   void follow(const Modes& modes);
   void note_drained() { drained_ = true; }
@@ -47,7 +48,7 @@ class RelaySession {
   bool shares_terminal_ = false;
   std::map<int, sys::Descriptor> pipes_;
   std::vector<StreamId> outputs_;
-  std::optional<std::int32_t> status_;
+  std::optional<init::Message> end_;
   bool drained_ = false;
   bool impatient_ = false;  ///< The user has asked for the end, and not only of the command.
   int last_signal_ = 0;
