@@ -132,6 +132,21 @@ def test_a_database_works_inside_unless_the_host_has_it_open(world):
 
 
 @pytest.mark.release_only
+def test_the_host_cannot_use_a_database_that_the_guest_has_open(world):
+    world.sh("sqlite3 db 'pragma journal_mode=wal; create table t(n)'")
+    guest = world.start("devbox", "run", "sqlite3", "db")
+    guest.send("insert into t values (1); select 'first';\n")
+    guest.wait_for("first")
+    # The lock outlasts another opening of the file.
+    guest.send(".shell sqlite3 db 'insert into t values (2)'\nselect 'second';\n")
+    guest.wait_for("second")
+    assert "lock" in world.run("sqlite3", "db", "insert into t values (0)").stderr
+    guest.send("insert into t values (3);\n")
+    assert guest.wait() == 0
+    assert world.run("sqlite3", "db", "select n from t").stdout == "1\n2\n3\n"
+
+
+@pytest.mark.release_only
 @pytest.mark.parametrize("part", ["qemu-system-x86_64", "virtiofsd"])
 def test_the_run_ends_with_any_part_of_the_vm(world, part):
     live = Live(world)

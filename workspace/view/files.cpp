@@ -33,6 +33,14 @@ struct statx status_of(const Descriptor& file) {
   return status;
 }
 
+/// A guest's locks and mappings stay in the guest, so SQLite on the host would take itself for the
+/// database's only user. It takes its locks on bytes 120 to 128 of the `-shm` file.
+Descriptor lock_wal_index(const Descriptor& file) {
+  const struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 120, .l_len = 9};
+  if (::fcntl(file.get(), F_OFD_SETLK, &range) != 0) fail(errno == EAGAIN ? EBUSY : errno);
+  return duplicate(file);
+}
+
 }  // namespace
 
 Files::Files(Gate& gate, Nodes& nodes, Resolver& resolver, const Connection& connection,
@@ -57,6 +65,11 @@ fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host) {
   const bool may_be_index = on_host && access != O_RDONLY &&
                             (git::is_index_name(node.name) || status_of(file).stx_nlink > 1);
   if (may_be_index) gate_.history().added().distrust(file.get());
+  Descriptor lock;
+  if (gate_.plan().for_vm && on_host && access == O_RDWR && node.name.ends_with("-shm") &&
+      !(node.open && node.open->wal_index_lock)) {
+    lock = lock_wal_index(file);
+  }
   Handle& handle =
       handles_
           .emplace(++last_number_, Handle{node, std::move(file), access != O_WRONLY,
@@ -64,6 +77,7 @@ fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host) {
           .first->second;
   handle.verified = nodes_.epoch();
   if (!node.open) node.open = std::make_unique<OpenFile>();
+  if (lock) node.open->wal_index_lock = std::move(lock);
   node.open->handles.push_back(&handle);
   node.open->may_be_index |= may_be_index;
   if (handle.writes && node.open->writers++ == 0) nodes_.expire(node);
@@ -415,6 +429,7 @@ void Files::release(std::uint64_t number) {
     failure = std::current_exception();
   }
   if (last_writer) open.draft.reset();
+  if (last_writer) open.wal_index_lock.reset();
   std::erase(open.handles, &handle);
   if (open.handles.empty()) {
     node.open.reset();

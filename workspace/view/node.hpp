@@ -46,6 +46,7 @@ struct OpenFile {
   bool may_be_index = false;  ///< Its writers may be changing the index of a git pack.
   std::optional<Draft> draft;
   MappedPages mapped;
+  sys::Descriptor wal_index_lock;  ///< Held for a VM's writers.
 };
 
 struct Directory {
