@@ -65,7 +65,7 @@ def cache(bench: Bench) -> None:
     for name, size in sizes.items():
         content = {f"package/{n}.js": chance.randbytes(size // 12).hex() for n in range(12)}
         files |= registries.npm_files(host, [name], content)
-    _distant_origin(bench, host, registries.static(files), "100")
+    distant_origin(bench, host, registries.static(files), "100")
     first, second = world.home / "first", world.home / "second"
     world.write(first / "package.json", json.dumps({"dependencies": dict.fromkeys(sizes, "1")}))
     world.run(*DEVBOX, "npm", "install", cwd=first, check=True, timeout=600)

@@ -109,7 +109,9 @@ def test_limits_that_cannot_be_enforced_stop_the_launch(world, limits):
 def self_test(world):
     report = json.loads(world.devbox("doctor", "--self-test", "--json").stdout)
     assert "egress" in [check["name"] for check in report["checks"]], report
-    return [check["name"] for check in report["checks"] if check["status"] != "ok"]
+    # This world has no podman.
+    return [check["name"] for check in report["checks"]
+            if check["status"] != "ok" and check["name"] != "containers"]
 
 
 @pytest.mark.parametrize("mode", ["deny", "all"])
