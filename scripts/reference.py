@@ -54,8 +54,9 @@ def type_of(schema: Json) -> str:
 
 
 def keys_page(schemas: Schemas) -> str:
-    files = {name: dict(keys_of(json.loads(schemas(*flags)))) for name, flags in [
-        ("project", []), ("user", ["--user"]), ("organisation", ["--organisation"])]}
+    flags: dict[str, list[str]] = {
+        "project": [], "user": ["--user"], "organisation": ["--organisation"]}
+    files = {name: dict(keys_of(json.loads(schemas(*flags[name])))) for name in flags}
     every = {key: schema for keys in files.values() for key, schema in keys.items()}
     return page(
         "Keys", "config/schema/keys",
@@ -152,7 +153,7 @@ def pages(schemas: Schemas) -> dict[Path, str]:
 
 
 def main() -> None:
-    program = sys.argv[1] if len(sys.argv) > 1 else ROOT / "build/devbox"
+    program = sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "build/devbox")
 
     def schemas(*flags: str) -> str:
         return subprocess.check_output([program, "policy", "schema", *flags], text=True)

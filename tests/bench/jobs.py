@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness import registries, servers
-from harness.origins import Handler
+from harness.origins import Handler, Response
 from harness.world import Argument
 
 from .peers import DEVBOX, Bench
@@ -61,7 +61,7 @@ def cache(bench: Bench) -> None:
     # Most packages are small, and a few carry most of the bytes.
     sizes = {f"package-{n}": int(chance.lognormvariate(9.5, 2))
              for n in range(bench.options.scaled(500))}
-    files = {}
+    files: dict[str, Response] = {}
     for name, size in sizes.items():
         content = {f"package/{n}.js": chance.randbytes(size // 12).hex() for n in range(12)}
         files |= registries.npm_files(host, [name], content)
