@@ -62,9 +62,22 @@ import mmap
 pages = mmap.mmap(os.open("shared", os.O_RDWR), 0)
 for n in range(1000):
     pages[3 * n + int(me)] = ord(me)
-    if n % 50 == 0:
-        pages.flush()""")
+    if me != "0":
+        pages.flush()
+    time.sleep(0.0002)""")
     assert (world.project / "shared").read_text() == "012" * 1000
+
+
+def test_a_mapping_can_put_back_what_a_hole_took(world):
+    world.write("shared", "x" * 3000)
+    world.devbox("run", "python3", "-c", """
+import ctypes, mmap, os
+file, punch_hole = os.open("shared", os.O_RDWR), 3
+pages = mmap.mmap(file, 0)
+assert pages[0] == ord("x")
+assert ctypes.CDLL(None).fallocate(file, punch_hole, ctypes.c_long(10), ctypes.c_long(20)) == 0
+pages[10:20] = b"x" * 10""", check=True)
+    assert (world.project / "shared").read_text() == "x" * 20 + "\0" * 10 + "x" * 2970
 
 
 def test_only_one_side_creates_a_lock_file(world):

@@ -360,6 +360,7 @@ void FileSystem::use_handle(Request& request) {
       const std::uint64_t offset = only_reserves ? undo::Recorder::no_content : in.offset;
       must(::fallocate(files_.prepare_change(handle, offset), static_cast<int>(in.mode),
                        static_cast<off_t>(in.offset), static_cast<off_t>(in.length)));
+      if (!only_reserves) handle.node.open->mapped.note_zeros(in.offset, in.length);
       break;
     }
     case FUSE_FLUSH: {
