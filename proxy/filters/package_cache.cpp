@@ -30,7 +30,7 @@ class CachedDownload final : public Filter, HttpStream {
     // The earlier filters have put in the real credentials by now.
     const bool may_add = is_anonymous(request_.head.fields) && url_.ends_with(request_.head.target);
     File found = co_await open(may_add);
-    if (found.is_hit) co_return co_await answer(found.descriptor.get());
+    if (found.is_hit) co_return co_await answer_from(found.descriptor.get());
     if (found.descriptor) {
       draft_ = std::move(found.descriptor);
       room_ = found.room;
@@ -55,7 +55,7 @@ class CachedDownload final : public Filter, HttpStream {
     co_return std::move(**file);
   }
 
-  Task<Next> answer(int file) {
+  Task<Next> answer_from(int file) {
     EntryReader entry(file);
     auto piece = entry.read();
     if (!piece) {

@@ -198,7 +198,7 @@ class TokenRefresh final : public Filter {
     } else if (const auto* failure = std::get_if<Failure>(result)) {
       record.fail(*failure);
     } else {
-      answer(std::get<Message>(*result));
+      answer_with(std::get<Message>(*result));
       co_await drain(*request_.downstream, request_.wakeup);
     }
     co_return Next::answered;
@@ -213,7 +213,7 @@ class TokenRefresh final : public Filter {
            !pinned_elsewhere(*permit.services().setup.vault, login_);
   }
 
-  void answer(Message reply) {
+  void answer_with(Message reply) {
     reply.head.length = reply.body.size();
     reply.head.has_body = !reply.body.empty();
     request_.record.traffic().status = reply.head.status;

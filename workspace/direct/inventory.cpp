@@ -1,6 +1,7 @@
 #include "workspace/direct/inventory.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <system_error>
 
 #include "sys/shortage.hpp"

@@ -1,6 +1,7 @@
 #include "workspace/fork/screen.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "workspace/fork/agent_state.hpp"
 #include "workspace/gate/directory_move.hpp"

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/sha.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,6 +1,7 @@
 #include "workspace/undo/losses.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>

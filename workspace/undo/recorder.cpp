@@ -164,14 +164,14 @@ int Recorder::remove(const Entry& entry) {
     error = move({{entry.path, {}, file.id}}, act);
   } else {
     begin_share();
-    const std::vector<Move> moves{{entry.path, {}, file.id}};
+    const Move removal{entry.path, {}, file.id};
     const bool is_last = is_last_use(entry);
     const auto take = [&] { return write_ahead() ? content_.take(entry, file.id) : ENOSPC; };
     if (is_last) journal_.set_overwritten(file.id, true);
-    if (!is_last || move(moves, take) != 0) {
+    if (!is_last || move({removal}, take) != 0) {
       if (is_last) journal_.set_overwritten(file.id, false);
       keep_copy(entry, file);
-      error = move(moves, [&] {
+      error = move({removal}, [&] {
         write_ahead();
         return act();
       });

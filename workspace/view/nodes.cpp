@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
