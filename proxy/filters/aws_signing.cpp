@@ -8,8 +8,8 @@
 #include "proxy/credentials/aws/chunks.hpp"
 #include "proxy/credentials/aws/echoes.hpp"
 #include "proxy/credentials/vault/vault.hpp"
-#include "proxy/filters/held_body.hpp"
 #include "proxy/filters/held_reply.hpp"
+#include "proxy/filters/read_ahead.hpp"
 #include "sys/digest.hpp"
 
 namespace devbox::proxy {
@@ -26,11 +26,7 @@ Failure not_signed(std::string detail, std::string remedy = {}) {
 class AwsSigning final : public Filter, HttpStream {
  public:
   AwsSigning(Request& request, aws::Claim claim, const aws::Key& key)
-      : request_(request),
-        head_(request.head),
-        claim_(std::move(claim)),
-        key_(key),
-        body_(request) {}
+      : request_(request), head_(request.head), claim_(std::move(claim)), key_(key) {}
 
   Task<Next> before_send(const Permit& permit) override {
     std::string payload(head_.fields.find(payload_field).value_or(""));
@@ -38,15 +34,15 @@ class AwsSigning final : public Filter, HttpStream {
     const bool names_call = aws::may_name_call_in_body(head_, claim_);
     const bool holds = head_.has_body && (payload.empty() || names_call);
     if (holds && !failure) {
-      const bool whole = co_await body_.read(config::limits::signed_body_bytes);
+      const bool whole =
+          co_await body_.emplace(request_).read_whole(config::limits::signed_body_bytes);
       if (!whole) co_return Next::forward;
     }
-    const std::string_view body = body_.text();
+    const std::string_view body = body_ ? body_->text() : "";
     if (!failure)
       failure =
           aws::check_call(permit.destination().host, head_, names_call ? body : "", claim_, key_);
     if (payload.empty()) payload = sys::sha256_hex(body);
-    if (holds) body_.pass_on();
     if (failure) {
       request_.record.fail(std::move(*failure));
       co_return Next::forward;
@@ -119,7 +115,7 @@ class AwsSigning final : public Filter, HttpStream {
   Head& head_;
   aws::Claim claim_;
   const aws::Key& key_;
-  HeldBody body_;
+  std::optional<ReadAhead> body_;
   std::optional<HeldReply> error_;
   std::string signature_;
   HttpStream* client_ = nullptr;

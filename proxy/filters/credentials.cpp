@@ -228,6 +228,8 @@ std::optional<Failure> Credentials::send_head(Head head) {
   // A session would do all that the login can.
   if (is_registry_) head.fields.erase("Set-Cookie");
   if (auto failure = inspect_head(head.phrase, head.fields, down_.inspection)) return failure;
+  if (!is_registry_ && may_open_session(head))
+    drop_sessions(head, vault_.bindings(record_.destination()));
   // An object's coding is part of what is stored, and its checksum covers the coded bytes.
   const bool is_coded_object =
       reads_objects_ && head.status / 100 == 2 && head.fields.find("Content-Encoding");

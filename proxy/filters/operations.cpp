@@ -75,7 +75,10 @@ class OperationCheck final : public Filter {
 
   void decode() {
     if (!body_->is_whole()) throw body_too_large();
-    if (is_encoded(request_.head)) body_->replace(decoded_body(request_.head, body_->text()));
+    if (!is_encoded(request_.head)) return;
+    // So that the origin reads just what devbox has.
+    body_->replace(decoded_body(request_.head, body_->text()));
+    request_.head.fields.erase("Content-Encoding");
   }
 
   /// A list also comes on a stream that resumes another, and in the transport of 2024.

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "config/limits.hpp"
 #include "config/policy/path_readings.hpp"
 #include "proxy/credentials/vault/vault.hpp"
 #include "proxy/encoding/form.hpp"
-#include "proxy/filters/held_body.hpp"
 #include "proxy/filters/held_reply.hpp"
+#include "proxy/filters/read_ahead.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy {
@@ -17,6 +18,8 @@ namespace {
 
 using namespace credentials;
 namespace limits = config::limits;
+
+constexpr std::size_t small_reply_bytes = 256 << 10;
 
 bool has_form(const Head& head) {
   return head.has_body && !is_compressed(head) &&
@@ -43,62 +46,83 @@ bool is_path_of_login(std::string_view target) {
   });
 }
 
+/// Whether it is no download and no stream, and so can wait.
+bool is_small_document(const Head& reply) {
+  const std::string type = sys::lowercase(reply.fields.find("Content-Type").value_or(""));
+  const auto is_it = [&](const char* word) { return type.find(word) != std::string::npos; };
+  return reply.length && *reply.length <= small_reply_bytes &&
+         !reply.fields.find("Content-Disposition") &&
+         std::ranges::any_of(std::array{"json", "xml", "urlencoded"}, is_it);
+}
+
 class ParameterSecrets final : public Filter {
  public:
   explicit ParameterSecrets(Request& request)
-      : request_(request), vault_(*request.record.services().setup.vault), body_(request) {}
+      : request_(request), vault_(*request.record.services().setup.vault) {}
 
   Task<Next> before_send(const Permit& permit) override {
-    Head& head = request_.head;
-    const bool reads_form = has_form(head);
-    if (reads_form) {
-      const bool whole = co_await body_.read(limits::signed_body_bytes);
+    if (has_form(request_.head)) {
+      const bool whole = co_await body_.emplace(request_).read_whole(limits::signed_body_bytes);
       if (!whole) co_return Next::forward;
     }
+    std::string form(body_ ? body_->text() : "");
     const std::vector<Binding> bindings = vault_.bindings(permit.destination());
-    if (auto failure = check_form_pins(body_.text(), bindings)) {
+    if (auto failure = check_form_pins(form, bindings)) {
       request_.record.fail(std::move(*failure));
-    } else if (may_carry_secrets(permit.destination().protocol, head)) {
-      fill_in(bindings);
+    } else if (may_carry_secrets(permit.destination().protocol, request_.head)) {
+      fill_in(std::move(form), bindings);
     }
-    if (reads_form) body_.pass_on();
     co_return Next::forward;
   }
 
   Task<> release_reply() override {
     Message* reply = reply_ ? reply_->take() : nullptr;
     if (reply == nullptr) co_return;
-    if (auto failure = vault_.bind_issued(exchanged_, names_, reply->body))
+    if (auto failure = vault_.bind_issued(exchanged_, is_login_, reply->body))
       co_return request_.record.fail(std::move(*failure));
     co_await reply_->pass_on();
   }
 
  private:
-  void fill_in(std::span<const Binding> bindings) {
+  void fill_in(std::string form, std::span<const Binding> bindings) {
     std::string& target = request_.head.target;
     std::string query(query_of(target));
     const auto has = [&](std::string_view names) {
-      return has_parameter(query, names) || has_parameter(body_.text(), names);
+      return has_parameter(query, names) || has_parameter(form, names);
     };
-    if (has("grant_type") || is_path_of_login(target)) names_ = TokenNames::any;
+    is_login_ = has("grant_type") || is_path_of_login(target);
+    // A key in a query goes with each call of its API, downloads and streams too, so not every
+    // reply to one can wait.
+    holds_any_ = is_login_ || has("client_secret,refresh_token");
     if (const Binding* used = inject_parameters(query, bindings, &Binding::query)) {
-      // A key in a query goes with each call of its API, downloads and streams too, so not every
-      // reply to one can wait.
-      if (names_ == TokenNames::any || has("client_secret,refresh_token")) exchanged_ = used->mark;
+      exchanged_ = used->mark;
       target = fmt::format("{}?{}", path_of(target), query);
     }
-    if (const Binding* used = inject_parameters(body_.text(), bindings, &Binding::form))
+    if (const Binding* used = inject_parameters(form, bindings, &Binding::form)) {
       exchanged_ = used->mark;
-    if (!exchanged_.empty())
-      reply_.emplace(request_, limits::signed_body_bytes,
-                     [](Head& reply) { return reply.status < 400; });
+      holds_any_ = true;
+      body_->replace(std::move(form));
+    }
+    if (exchanged_.empty()) return;
+    reply_.emplace(request_, limits::signed_body_bytes,
+                   std::bind_front(&ParameterSecrets::on_head, this));
+  }
+
+  /// Whether the reply is held.
+  bool on_head(Head& reply) {
+    if (auto failure = vault_.bind_issued(exchanged_, is_login_, reply.fields)) {
+      request_.record.fail(std::move(*failure));
+      return true;
+    }
+    return reply.status < 400 && (holds_any_ || is_small_document(reply));
   }
 
   Request& request_;
   Vault& vault_;
-  HeldBody body_;
+  std::optional<ReadAhead> body_;
   std::string exchanged_;  ///< The stand-in of the secret that may get tokens in return.
-  TokenNames names_ = TokenNames::standard;
+  bool is_login_ = false;
+  bool holds_any_ = false;
   std::optional<HeldReply> reply_;
 };
 

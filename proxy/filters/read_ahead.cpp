@@ -29,10 +29,19 @@ Task<> ReadAhead::read(std::function<bool(std::string_view)> is_enough) {
   }
 }
 
-void ReadAhead::replace(std::string decoded) {
-  if (!memory_.resize(decoded.size())) return request_.record.fail(too_much_held());
-  text_ = std::move(decoded);
-  request_.head.fields.erase("Content-Encoding");
+Task<bool> ReadAhead::read_whole(std::size_t limit) {
+  co_await read([limit](std::string_view start) { return start.size() > limit; });
+  if (ended_) {
+    request_.head.length = text_.size();
+  } else if (!request_.record.failure()) {
+    request_.record.fail(body_over(limit));
+  }
+  co_return ended_;
+}
+
+void ReadAhead::replace(std::string text) {
+  if (!memory_.resize(text.size())) return request_.record.fail(too_much_held());
+  text_ = std::move(text);
   request_.head.length = text_.size();
 }
 

@@ -8,19 +8,20 @@
 namespace devbox::proxy {
 
 /// Reads the start of a request's body, or all of it, and then stands for the client: it gives
-/// what it has read once more, and the rest as that comes.
+/// what it has read once more, and the rest as that comes. Trailers that it reads are dropped.
 class ReadAhead final : HttpStream {
  public:
   explicit ReadAhead(Request& request);
 
   /// Reads until the body ends or `is_enough` says so of it. It may fail the record.
   Task<> read(std::function<bool(std::string_view)> is_enough);
+  /// False if it has failed the record, as for a body that is over `limit`.
+  Task<bool> read_whole(std::size_t limit);
   /// Until it is passed on.
   std::string_view text() const { return text_; }
   bool is_whole() const { return ended_; }
-  /// Puts `decoded` in the place of a whole body, so that the origin reads just what devbox has.
-  /// It may fail the record.
-  void replace(std::string decoded);
+  /// Puts `text` in the place of a whole body. It may fail the record.
+  void replace(std::string text);
   /// Drops the rest, for a client that listens only once it has sent all.
   Task<> skip_rest();
 

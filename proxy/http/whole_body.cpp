@@ -15,6 +15,10 @@ void answer_expectation(HttpStream& downstream, Head& request) {
 
 Failure body_timeout() { return {408, "body_timeout", "the body did not arrive in time"}; }
 
+Failure body_over(std::size_t limit) {
+  return {413, "body_too_large", fmt::format("the body is over {} bytes", limit)};
+}
+
 Task<Result<std::string>> read_whole_body(HttpStream& downstream, Head& request, std::size_t limit,
                                           Wakeup& wakeup) {
   answer_expectation(downstream, request);
@@ -23,9 +27,7 @@ Task<Result<std::string>> read_whole_body(HttpStream& downstream, Head& request,
   for (Part part = downstream.receive(); part.kind != Part::end; part = downstream.receive()) {
     if (part.kind == Part::failed) co_return *part.failure;
     body += part.bytes;
-    if (body.size() > limit) {
-      co_return Failure{413, "body_too_large", fmt::format("the body is over {} bytes", limit)};
-    }
+    if (body.size() > limit) co_return body_over(limit);
     if (part.kind != Part::blocked) continue;
     downstream.flush();
     const bool in_time = co_await wakeup.until(deadline);

@@ -8,6 +8,7 @@ namespace devbox::proxy {
 /// Answers `Expect` in place of the origin, and takes it out of the head.
 void answer_expectation(HttpStream& downstream, Head& request);
 Failure body_timeout();
+Failure body_over(std::size_t limit);
 
 /// Reads the body of `request` to its end, in place of the origin: it answers `Expect` and takes
 /// that out of the head. Trailers are dropped.

@@ -110,6 +110,59 @@ def test_a_token_stays_outside_whatever_its_name(world, place, flags, name):
     assert token not in output
 
 
+TOKEN = "x7Kq2Lm9Zt5Wb8Nc1Hf0Jg4P"
+
+
+@pytest.mark.parametrize("place, flags", [("form", ""), ("query", "-G")])
+def test_a_token_outside_a_login_works_and_stays_outside(world, place, flags):
+    bind(world, **{place: "key"})
+    origin = world.https(HOST, lambda _: Response.json({"sessionToken": TOKEN}))
+    output = inside(world, f"""
+        got=$(curl -sS {flags} -d key=$KEY https://{HOST}/open | cut -d'"' -f4)
+        echo $got; curl -sS "https://{HOST}/me?sessionToken=$got&q=$got" """)
+    assert origin.requests[1].target == f"/me?sessionToken={TOKEN}&q={output.split()[0]}"
+    assert TOKEN not in output
+
+
+@pytest.mark.parametrize("name, value, again, field", [
+    ("Location", f"https://{HOST}/me?access_token={TOKEN}", '"$got"', None),
+    ("Location", f"/me?a=1&ticket={TOKEN}", f'"https://{HOST}$got"', None),
+    ("Location", f"https://other.test/#access_token={TOKEN}",
+     f'--oauth2-bearer "${{got#*=}}" https://{HOST}/me', "authorization"),
+    ("X-Subject-Token", TOKEN, f'-H "X-Subject-Token: $got" https://{HOST}/me', "x-subject-token"),
+    ("Set-Cookie", f"sid={TOKEN}; Secure", f'-b "a=b; ${{got%;*}}" https://{HOST}/me', "cookie")])
+def test_a_token_in_a_replys_head_works_and_stays_outside(world, name, value, again, field):
+    bind(world, form="key", pin=name != "Set-Cookie")
+    origin = world.https(HOST, lambda _: Response("", 302, {name: value}))
+    output = inside(world, f"""
+        got=$(curl -sS -d key=$KEY -w '%header{{{name}}}' https://{HOST}/login)
+        echo $got; curl -sSi {again}""")
+    seen = origin.requests[1]
+    assert TOKEN in (seen.headers[field] if field else seen.target)
+    assert TOKEN not in output
+
+
+@pytest.mark.parametrize("path", ["login", "export"])
+def test_a_signed_download_works(world, path):
+    bind(world, form="key")
+    target = f"/file?Expires=1&X-Amz-Security-Token={TOKEN}&Signature={TOKEN[::-1]}"
+    url = f"https://other.test{target}"
+    world.https(HOST, lambda _: Response(json.dumps({"url": url}), 303, {"Location": url}))
+    other = world.https("other.test")
+    inside(world, f"""curl -sSL -d key=$KEY https://{HOST}/{path}
+        curl -sS "$(curl -sS -d key=$KEY https://{HOST}/{path} | cut -d'"' -f4)" """)
+    assert [seen.target for seen in other.requests] == [target] * 2
+
+
+@pytest.mark.parametrize("pin", [True, False])
+def test_a_session_that_the_pin_would_refuse_stays_outside(world, pin):
+    bind(world, pin=pin)
+    world.https(HOST, lambda _: Response("", 200, {"Set-Cookie": f"s={TOKEN}",
+                                                   "X-Auth-Token": TOKEN, "ETag": "kept"}))
+    output = inside(world, f"curl -sSi --oauth2-bearer $KEY https://{HOST}/")
+    assert "kept" in output and output.count(TOKEN) == (0 if pin else 2)
+
+
 def test_the_keys_in_an_ordinary_reply_stay_as_they_are(world):
     bind(world, form="client_secret")
     page = {"next_page_token": "x7Kq2Lm9Zt5Wb8Nc1Hf0Jg4P"}

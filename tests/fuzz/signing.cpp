@@ -26,7 +26,7 @@ std::optional<std::string> sign_chunks(const aws::Signer& signer, std::string_vi
 }  // namespace
 
 void examine(std::string_view input) {
-  const auto tokens = issued_tokens(input, TokenNames::any, 4);
+  const auto tokens = issued_tokens(input, {.is_login = input.size() % 2 == 0, .most = 4});
   require(tokens.size() <= 4);
   for (std::size_t at = 1; at < tokens.size(); ++at)
     require(tokens[at - 1].written.end() <= tokens[at].written.begin());

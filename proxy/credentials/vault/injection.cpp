@@ -104,6 +104,23 @@ std::optional<std::string> foreign_parameter(std::string_view target,
   return std::nullopt;
 }
 
+std::string with_cookie(std::string_view field, const Binding& binding) {
+  std::string text(field);
+  for (const std::string_view written : sys::split(field, ';')) {
+    const std::string_view pair = sys::trim(written);
+    if (pair == fmt::format("{}={}", binding.cookie, binding.mark) ||
+        pair == fmt::format("{}=\"{}\"", binding.cookie, binding.mark)) {
+      return text.replace(pair.data() - field.data() + pair.rfind(binding.mark),
+                          binding.mark.size(), binding.value);
+    }
+  }
+  return text;
+}
+
+bool carries_session(std::string_view name) {
+  return sys::equals_ignoring_case(name, "Set-Cookie") || has_token(credential_headers, name);
+}
+
 bool has_header(std::span<const Binding> bindings, std::string_view name) {
   return std::any_of(bindings.begin(), bindings.end(), [&](const Binding& binding) {
     return sys::equals_ignoring_case(binding.header, name);
@@ -196,6 +213,8 @@ void inject(Head& request, std::span<const Binding> bindings) {
   for (const Field field : request.fields) {
     std::optional<std::string> swapped;
     for (const Binding& binding : bindings) {
+      if (!binding.cookie.empty() && sys::equals_ignoring_case(field.name, "Cookie"))
+        swapped = with_cookie(swapped ? *swapped : field.value, binding);
       if (binding.is_parameter()) continue;
       if (binding.value.empty() || !sys::equals_ignoring_case(binding.header, field.name)) continue;
       if (const auto found = find_stand_in(field.value, binding.mark)) {
@@ -211,6 +230,23 @@ void drop_cookies(Head& request, std::span<const Binding> bindings) {
   if (first_pinned(bindings) != nullptr && !has_header(bindings, "Cookie")) {
     request.fields.erase("Cookie");
   }
+}
+
+void drop_sessions(Head& reply, std::span<const Binding> bindings) {
+  if (first_pinned(bindings) == nullptr) return;
+  Fields kept;
+  for (const Field field : reply.fields) {
+    if (!carries_session(field.name) || !is_foreign(field.value, bindings))
+      kept.add(field.name, field.value);
+  }
+  reply.fields = std::move(kept);
+}
+
+bool may_open_session(const Head& reply) {
+  for (const Field field : reply.fields) {
+    if (carries_session(field.name)) return true;
+  }
+  return false;
 }
 
 }  // namespace devbox::proxy::credentials

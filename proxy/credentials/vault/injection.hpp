@@ -25,6 +25,7 @@ struct Binding {
   std::string_view form = {};
   /// Set for a key that signs. It has no `value`, and `mark` is the stand-in of its id.
   const aws::Key* key = nullptr;
+  std::string_view cookie = {};  ///< One that carries it too, if it has a name.
 };
 
 /// The refusal for a request that shows a credential other than those of `bindings`, if one of them
@@ -37,7 +38,8 @@ std::optional<Failure> check_form_pins(std::string_view form, std::span<const Bi
 /// Whether real values may go into `request`.
 bool may_carry_secrets(config::Protocol protocol, const Head& request);
 
-/// Puts each value where its stand-in is the credential in its own header, Basic included.
+/// Puts each value where its stand-in is the credential in its own header, Basic included, or
+/// is its own cookie.
 void inject(Head& request, std::span<const Binding> bindings);
 
 /// Puts each value where its stand-in is the whole of its own parameter in `text`, a query or a
@@ -48,5 +50,11 @@ const Binding* inject_parameters(std::string& text, std::span<const Binding> bin
 /// Takes the cookies out of a request to a pinned host, unless they are the bound credential. They
 /// may be a login, but honest clients return harmless ones unasked, so they are not refused.
 void drop_cookies(Head& request, std::span<const Binding> bindings);
+
+/// Takes out of a pinned host's reply the cookies and credentials that the pin would not let back
+/// in. They are of use only to a thief.
+void drop_sessions(Head& reply, std::span<const Binding> bindings);
+/// Whether `drop_sessions` has anything to look at.
+bool may_open_session(const Head& reply);
 
 }  // namespace devbox::proxy::credentials

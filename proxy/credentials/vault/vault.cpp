@@ -27,6 +27,14 @@ void append(std::vector<config::Rule>& rules, const std::vector<config::Rule>& m
   rules.insert(rules.end(), more.begin(), more.end());
 }
 
+TokenSearch search_for(const config::Secret& secret, bool is_login) {
+  return {is_login, config::limits::exchanged_tokens + 1,
+          [&secret](const config::Authority& server) {
+            return covers(secret.hosts,
+                          {config::Protocol::https, server.host, server.port.value_or(443)});
+          }};
+}
+
 bool is_managed(const StoredLogin& login) { return login.known() || login.settings().adopt; }
 
 }  // namespace
@@ -86,11 +94,56 @@ StoredLogin& Vault::add_login(const config::Login& login, LoginStore& store) {
   return added;
 }
 
-std::optional<Failure> Vault::bind_issued(std::string_view stand_in, TokenNames names,
+const config::Secret& Vault::secret_of(std::string_view stand_in) const {
+  return std::ranges::find(secrets_, stand_in, &Bound::stand_in)->secret;
+}
+
+std::optional<Failure> Vault::bind_issued(std::string_view stand_in, bool is_login,
                                           std::string& reply) {
+  const config::Secret& parent = secret_of(stand_in);
+  return replace(parent, issued_tokens(reply, search_for(parent, is_login)), reply);
+}
+
+std::optional<Failure> Vault::bind_issued(std::string_view stand_in, bool is_login, Fields& reply) {
+  const config::Secret& parent = secret_of(stand_in);
+  const TokenSearch search = search_for(parent, is_login);
+  Fields edited;
+  for (const Field field : reply) {
+    // The pin takes the cookies away, so they need not use up the run's tokens.
+    if (parent.pin && sys::equals_ignoring_case(field.name, "Set-Cookie")) continue;
+    std::string value(field.value);
+    if (auto failure = replace(parent, issued_tokens({field.name, value}, search), value))
+      return failure;
+    edited.add(field.name, value);
+  }
+  reply = std::move(edited);
+  return std::nullopt;
+}
+
+// It works as the usual credential, and under the name that it came with.
+void Vault::bind_token(const config::Secret& parent, const IssuedToken& token) {
+  config::Secret usual{.name = parent.name, .hosts = parent.hosts, .pin = parent.pin};
+  Bound named{usual, token.value};
+  if (token.refreshes()) usual.form = "refresh_token";
+  named.stand_in = bind(usual, token.value);
+  ++issued_;
+  if (token.name.empty()) return;
+  switch (token.place) {
+    case IssuedToken::Place::parameter:
+      named.secret.query = named.secret.form = token.name;
+      // A name such as "id" has other uses.
+      named.secret.pin = false;
+      break;
+    case IssuedToken::Place::header: named.secret.header = token.name; break;
+    case IssuedToken::Place::cookie: named.cookie = token.name; break;
+  }
+  secrets_.push_back(std::move(named));
+}
+
+std::optional<Failure> Vault::replace(const config::Secret& parent,
+                                      const std::vector<IssuedToken>& tokens, std::string& text) {
   namespace limits = config::limits;
-  const config::Secret& parent = std::ranges::find(secrets_, stand_in, &Bound::stand_in)->secret;
-  const auto tokens = issued_tokens(reply, names, limits::exchanged_tokens + 1);
+  if (tokens.empty()) return std::nullopt;
   const auto is_new = [&](const IssuedToken& token) {
     const auto is_it = [&](const Bound& bound) { return bound.value == token.value; };
     return std::ranges::none_of(secrets_, is_it);
@@ -109,17 +162,13 @@ std::optional<Failure> Vault::bind_issued(std::string_view stand_in, TokenNames 
   }
   // Scrubbing keeps a text's length, and so would pad the stand-in of a token with escapes.
   std::string edited;
-  const char* copied = reply.data();
+  const char* copied = text.data();
   for (const IssuedToken& token : tokens) {
     edited.append(copied, token.written.begin()) += stand_ins_.for_value(token.value);
     copied = token.written.end();
-    if (!is_new(token)) continue;
-    config::Secret secret{.name = parent.name, .hosts = parent.hosts, .pin = parent.pin};
-    if (token.refreshes) secret.form = "refresh_token";
-    bind(secret, token.value);
-    ++issued_;
+    if (is_new(token)) bind_token(parent, token);
   }
-  reply = std::move(edited.append(reply, copied - reply.data()));
+  text = std::move(edited.append(text, copied - text.data()));
   return std::nullopt;
 }
 
@@ -135,10 +184,10 @@ bool Vault::idle() const {
 
 std::vector<Binding> Vault::bindings(const Destination& destination) {
   std::vector<Binding> found;
-  for (const auto& [secret, value, stand_in, key] : secrets_) {
+  for (const auto& [secret, value, stand_in, key, cookie] : secrets_) {
     if (!covers(secret.hosts, destination)) continue;
     found.push_back({secret.name, secret.header, stand_in, value, secret.pin, secret.query,
-                     secret.form, key ? &*key : nullptr});
+                     secret.form, key ? &*key : nullptr, cookie});
   }
   for (StoredLogin& login : logins_) {
     const config::Login& settings = login.settings();

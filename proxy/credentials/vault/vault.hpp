@@ -31,10 +31,11 @@ class Vault {
   std::string bind(const config::Secret& secret, std::string value);
   /// The same for a key that signs.
   aws::Credentials bind_signing(const config::Secret& secret, aws::Credentials real);
-  /// Binds the tokens in `reply` to the hosts of the secret with `stand_in`, for which they came,
-  /// and puts their own stand-ins in their place.
-  std::optional<Failure> bind_issued(std::string_view stand_in, TokenNames names,
-                                     std::string& reply);
+  /// Binds the tokens in the body `reply` to the hosts of the secret with `stand_in`, for which
+  /// they came, and puts their own stand-ins in their place. `is_login` is as in `TokenSearch`.
+  std::optional<Failure> bind_issued(std::string_view stand_in, bool is_login, std::string& reply);
+  /// The same for a reply's head.
+  std::optional<Failure> bind_issued(std::string_view stand_in, bool is_login, Fields& reply);
   /// Whether any secret signs, or goes into a parameter.
   bool goes_beyond_headers() const;
   /// `store` must outlive the vault.
@@ -62,8 +63,14 @@ class Vault {
     std::string value;
     std::string stand_in;
     std::optional<aws::Key> key = {};
+    std::string cookie = {};
   };
 
+  const config::Secret& secret_of(std::string_view stand_in) const;
+  /// `tokens` point into `text`.
+  std::optional<Failure> replace(const config::Secret& parent,
+                                 const std::vector<IssuedToken>& tokens, std::string& text);
+  void bind_token(const config::Secret& parent, const IssuedToken& token);
   bool covers_model_host(const std::vector<config::Rule>& hosts) const;
   bool is_closed(const Destination& destination) const;
 
