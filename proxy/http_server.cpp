@@ -33,7 +33,7 @@ Task<> serve_stream(std::shared_ptr<Client> client, std::unique_ptr<http2::Http2
   stream->attach(wakeup);
   const Part first = stream->receive();
   const bool small = first.kind == Part::head &&
-                     first.message->length.value_or(UINT64_MAX) <= http2::Http2Stream::first_window;
+                     first.message->length.value_or(UINT64_MAX) <= http2::Window::first;
   co_await exchange(*client, *stream, first, wakeup);
   if (!small || !stream->is_half_closed()) co_return;
   // curl 7 drops a whole reply if a reset follows it, so a body that fits the window may still

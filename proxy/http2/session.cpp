@@ -12,6 +12,8 @@ namespace limits = config::limits;
 
 /// A peer that provokes more frames than this without reading them is flooding.
 constexpr std::size_t most_queued_frames = 4096;
+/// How long an origin's pings and resets may wait behind data that its client is slow to take.
+constexpr std::chrono::milliseconds longest_hold_back{200};
 
 std::string_view text(const std::uint8_t* bytes, std::size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
@@ -65,8 +67,13 @@ struct Session::Callbacks {
   }
 
   static int frame_sent(nghttp2_session*, const nghttp2_frame* frame, void* data) {
-    Http2Stream* found = ends_stream(*frame) ? stream_of(data, frame->hd.stream_id) : nullptr;
-    if (found != nullptr) found->note_end_sent();
+    auto& session = *static_cast<Session*>(data);
+    Http2Stream* found = session.find(frame->hd.stream_id);
+    if (found == nullptr) return 0;
+    if (ends_stream(*frame)) found->note_end_sent();
+    // A lone request may be a download, which then need not wait a round trip for its window.
+    if (frame->hd.type == NGHTTP2_HEADERS && !session.is_server_ && session.streams_.size() == 1)
+      found->widen_window(Window::advance());
     return 0;
   }
 
@@ -121,7 +128,7 @@ Session::Session(std::unique_ptr<Stream> stream, Loop& loop, OnRequest on_reques
   const std::array<nghttp2_settings_entry, 4> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, limits::streams_per_connection},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, limits::head_bytes},
-      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Http2Stream::first_window},
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Window::first},
       {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
   }};
   // Some clients take any mention of push from a server for an error.
@@ -166,6 +173,18 @@ void Session::note_use(Clock::time_point now) {
   if (is_server_ && streams_.size() <= arriving_.size()) idle_.emplace(wakeup_);
 }
 
+// TCP slows the origin down without filling a wide window here, but stops all streams alike.
+bool Session::holds_back() {
+  if (is_server_ || streams_.size() != 1 || streams_.begin()->second->inbox_.size() < Buffer::batch)
+    return false;
+  if (!holding_back_until_) holding_back_until_ = after(longest_hold_back);
+  return Clock::now() < *holding_back_until_;
+}
+
+void Session::resume_reading() {
+  if (std::exchange(holding_back_until_, std::nullopt)) wakeup_.notify();
+}
+
 Io Session::read() {
   const Io result = stream_->input().empty() ? stream_->fill() : Io::ok;
   if (result != Io::ok) return result;
@@ -192,7 +211,8 @@ void Session::hand_over() {
 Task<> Session::run() {
   const auto idle_time = is_server_ ? limits::silence_time : limits::origin_idle_time;
   while (!wakeup_.loop().stopping()) {
-    const Io input = read();
+    const bool held_back = holds_back();
+    const Io input = held_back ? Io::blocked : read();
     if (input != Io::ok && input != Io::blocked) break;
     hand_over();
     serialize();
@@ -201,15 +221,15 @@ Task<> Session::run() {
     const bool finished = output == Io::ok && nghttp2_session_want_read(engine_.get()) == 0 &&
                           nghttp2_session_want_write(engine_.get()) == 0;
     // After a failed write, what the peer sent before it left is still worth reading.
-    if (broken_ || finished || (output == Io::failed && input == Io::blocked)) break;
+    if (broken_ || finished || (output == Io::failed && input == Io::blocked && !held_back)) break;
     if ((input == Io::ok && stream_->may_have_input()) || (full && output == Io::ok)) {
       wakeup_.notify();
     }
     // Exchanges keep their own deadlines.
     const Deadline now = Clock::now();
     if (streams_.size() > arriving_.size()) note_use(now);
-    const Deadline deadline = last_use_ + idle_time;
-    if (now >= deadline) break;
+    if (now >= last_use_ + idle_time) break;
+    const Deadline deadline = held_back ? holding_back_until_.value_or(now) : last_use_ + idle_time;
     const bool in_time = co_await wakeup_.until(deadline);
     if (!in_time && Clock::now() < deadline) break;
   }

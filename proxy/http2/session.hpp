@@ -37,6 +37,9 @@ class Session : public std::enable_shared_from_this<Session> {
   struct Callbacks;
 
   void note_use(Clock::time_point now);
+  /// Whether to leave the origin's data in the kernel for now.
+  bool holds_back();
+  void resume_reading();
   Io read();
   void hand_over();
   /// Has nghttp2 frame what is queued, as far as the stream has room.
@@ -52,6 +55,7 @@ class Session : public std::enable_shared_from_this<Session> {
   std::unordered_map<std::int32_t, Http2Stream*> streams_;
   std::vector<std::unique_ptr<Http2Stream>> arriving_;
   Clock::time_point last_use_;
+  std::optional<Deadline> holding_back_until_;
   std::uint64_t reads_ = 0;
   /// A request was given up with nothing heard since it left: the path may be dead.
   bool suspect_ = false;

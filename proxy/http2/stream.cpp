@@ -13,10 +13,10 @@ namespace {
 
 namespace limits = config::limits;
 
-// A stream that keeps moving earns a wider window, which a long round trip needs. All streams share
-// one budget for that, since each may stall with its window full.
-constexpr std::size_t widest_window = 8 << 20;
-thread_local std::size_t window_budget = 32 << 20;
+/// With its head, a frame of this much data fills one TLS record.
+constexpr std::size_t frame_data = (16 << 10) - 9;
+/// A client is too near to gain from more.
+constexpr std::uint64_t widest_for_client = 8 << 20;
 
 /// Points at the caller's text, which nghttp2 copies, with names in lower case.
 class FieldList {
@@ -48,10 +48,10 @@ Http2Stream::Http2Stream(std::shared_ptr<Session> session, std::int32_t id)
 }
 
 Http2Stream::~Http2Stream() {
-  window_budget += window_ - first_window;
   if (id_ <= 0) return;
   session_->streams_.erase(id_);
   session_->note_use(Clock::now());
+  session_->resume_reading();
   if (session_->ended() || closed_) return;
   // Otherwise a client that gives up and connects anew would get the same dead connection.
   if (!session_->is_server_ && session_->reads_ == reads_before_) session_->suspect_ = true;
@@ -125,7 +125,7 @@ void Http2Stream::end_fields(bool ends_stream) {
 void Http2Stream::take_data(std::string_view bytes) {
   // nghttp2 does not know that the head was refused, and no body may come out without one.
   if (!has_final_head_) return;
-  inboxes_[1 - giving_].append(bytes);
+  inbox_.append(bytes);
   wake();
 }
 
@@ -164,22 +164,17 @@ void Http2Stream::note_head_lost() {
 }
 
 void Http2Stream::widen_window(std::uint64_t wanted) {
-  const std::size_t growth =
-      std::clamp<std::uint64_t>(wanted, window_, std::min(widest_window, window_ + window_budget)) -
-      window_;
-  if (growth == 0) return;
-  window_budget -= growth;
-  window_ += growth;
+  if (!window_.widen(session_->is_server_ ? std::min(wanted, widest_for_client) : wanted)) return;
   given_in_window_ = 0;
   nghttp2_session_set_local_window_size(engine(), NGHTTP2_FLAG_NONE, id_,
-                                        static_cast<std::int32_t>(window_));
+                                        static_cast<std::int32_t>(window_.size()));
 }
 
 void Http2Stream::reopen_window(std::size_t count) {
   if (end_received_ || closed_) return;
   nghttp2_session_consume_stream(engine(), id_, count);
   given_in_window_ += count;
-  if (given_in_window_ >= window_ / 2) widen_window(4 * window_);
+  if (given_in_window_ >= window_.size() / 2) widen_window(4 * window_.size());
   // A body that says that it is large need not wait some round trips to prove it.
   widen_window(heads_.back().length.value_or(0));
   if (nghttp2_session_want_write(engine()) != 0) session_->wakeup_.notify();
@@ -190,13 +185,8 @@ Part Http2Stream::receive() {
     const auto index = static_cast<std::ptrdiff_t>(given_heads_++);
     return {.kind = Part::head, .message = &*std::next(heads_.begin(), index)};
   }
-  if (inboxes_[giving_].empty()) {
-    inboxes_[giving_].shrink();
-    giving_ = 1 - giving_;
-  }
-  if (Buffer& inbox = inboxes_[giving_]; !inbox.empty()) {
-    const std::string_view bytes = inbox.view().substr(0, Buffer::batch);
-    inbox.consume(bytes.size());
+  if (const std::string_view bytes = inbox_.take(); !bytes.empty()) {
+    session_->resume_reading();
     reopen_window(bytes.size());
     return {.kind = Part::data, .bytes = bytes};
   }
@@ -239,12 +229,13 @@ void Http2Stream::send_head(const Head& head) {
     result = id_ =
         nghttp2_submit_request(engine(), nullptr, fields.data(), fields.size(), body, nullptr);
     if (id_ > 0) session_->streams_.emplace(id_, this);
+    session_->resume_reading();
   }
   if (result < 0) note_head_lost();
 }
 
 long Http2Stream::give_data(std::span<char> room, std::uint32_t& flags) {
-  const std::size_t count = outbox_.view().copy(room.data(), room.size());
+  const std::size_t count = outbox_.view().copy(room.data(), std::min(room.size(), frame_data));
   outbox_.consume(count);
   if (!outbox_.empty()) return static_cast<long>(count);
   outbox_.shrink();

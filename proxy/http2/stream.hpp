@@ -1,10 +1,11 @@
 #pragma once
 
-#include <array>
 #include <list>
 
 #include "proxy/http/http_stream.hpp"
+#include "proxy/http2/inbox.hpp"
 #include "proxy/http2/session.hpp"
+#include "proxy/http2/window.hpp"
 
 namespace devbox::proxy::http2 {
 
@@ -15,8 +16,6 @@ inline constexpr std::uint32_t http1_required = 0xd;
 /// slower side of an exchange sets the pace.
 class Http2Stream final : public HttpStream {
  public:
-  static constexpr std::uint32_t first_window = 128 << 10;
-
   /// A client's stream comes with its `id`. One to an origin gets it with the request's head.
   explicit Http2Stream(std::shared_ptr<Session> session, std::int32_t id = 0);
   Http2Stream(const Http2Stream&) = delete;
@@ -68,10 +67,8 @@ class Http2Stream final : public HttpStream {
   Head trailers_;
   std::string cookies_;
   std::size_t field_bytes_ = 0;
-  /// Data arrives in one while the other is given out, which keeps the views valid.
-  std::array<Buffer, 2> inboxes_;
-  std::size_t giving_ = 0;
-  std::size_t window_ = first_window;
+  Inbox inbox_;
+  Window window_;
   std::size_t given_in_window_ = 0;
   bool end_received_ = false;
   bool end_given_ = false;

@@ -13,7 +13,7 @@ import h2.settings
 import pytest
 
 from faults import Clock
-from harness import Response, wait_until
+from harness import MEMORY_FACTOR, Response, peak_mebibytes, wait_until
 from harness.process import TIMEOUT
 from wire import Inside, read_head, read_rest, replying
 
@@ -26,6 +26,12 @@ server.on("stream", (stream, fields) => {
   stream.on("error", () => {});
   if (fields[":path"] == "/empty") return stream.respond({":status": 200}, {endStream: true});
   stream.respond({":status": 200, "x-cookie": fields.cookie ?? ""}, {waitForTrailers: true});
+  if (fields[":path"] == "/endless") {
+    const block = Buffer.alloc(1 << 16), fill = () => { while (stream.write(block)); };
+    setTimeout(() => stream.session?.ping(() => require("fs").writeFileSync("pong", "")), 500);
+    stream.on("drain", fill);
+    return fill();
+  }
   if (fields[":path"] == "/reset") return stream.write("part", () => stream.destroy(Error()));
   stream.on("wantTrailers", () => stream.sendTrailers({"grpc-status": "0"}));
   stream.pipe(stream);
@@ -186,6 +192,18 @@ def test_stalled_stream_stalls_no_other_and_its_reset_frees_the_origin(world):
     client.h2.reset_stream(stalled)
     assert client.status(client.start("/quick")) == "200"
     wait_until(lambda: "client_closed" in [record["reason"] for record in world.logs()])
+
+
+def test_stalled_downloads_take_bounded_memory_and_leave_the_origins_connection_working(world):
+    echo_origin(world)
+    inside = Inside(world, "--allow", HOST)
+    client = Client(inside)
+    client.wait(client.start("/endless"), h2.events.DataReceived)
+    wait_until((world.project / "pong").exists)
+    for stream in [client.start("/endless") for _ in range(40)]:
+        client.wait(stream, h2.events.DataReceived)
+    assert client.status(client.start("/empty")) == "200"
+    assert peak_mebibytes(inside.process.pid) < 120 * MEMORY_FACTOR
 
 
 def test_floods_end_their_own_connection_only(world):
