@@ -17,9 +17,9 @@ from . import (clients, files, guarding, jobs, launching, operating, packages, p
                scanning)
 from .peers import SRT_MODULES, Bench, Options
 
-DEFAULT = [proxying.small, proxying.download, proxying.upload, proxying.connections, proxying.first,
-           proxying.latency, proxying.http2, proxying.tunnel, proxying.memory, guarding.guard,
-           operating.operations, launching.launch, launching.shims, launching.image]
+DEFAULT = [proxying.small, proxying.curl, proxying.download, proxying.upload, proxying.connections,
+           proxying.first, proxying.latency, proxying.http2, proxying.tunnel, proxying.memory,
+           guarding.guard, operating.operations, launching.launch, launching.shims, launching.image]
 SLOW = [proxying.million, launching.scale, launching.commands, jobs.npm, jobs.git, jobs.build,
         jobs.cache, files.files, files.undo, files.bulk, files.tools, packages.packages,
         launching.vm, clients.clients, reviewing.logs, reviewing.chain, scanning.scan]

@@ -53,9 +53,10 @@ def launch(bench: Bench) -> None:
     ruleset, pasta, bwrap = _bare_tools(bench, *DEVBOX[2:], "true")
     bare = f"/usr/sbin/nft -f {ruleset} && exec {shlex.join(bwrap)} true"
     show("Launch with a filtered network",
-         "10x sandbox-runtime, 2x firejail, within 1.25x of the bare tools", _time_each(bench, {
+         "15x sandbox-runtime, 2x firejail, within 1.25x of the bare tools", _time_each(bench, {
              "devbox run --proxy true": [*DEVBOX, "true"],
-             "sandbox-runtime": [*bench.sandbox_runtime, "true"],
+             "sandbox-runtime": [*bench.sandbox_runtime(False), "true"],
+             "sandbox-runtime with TLS termination": [*bench.sandbox_runtime(True), "true"],
              "firejail, no filter": ["firejail", "--quiet", "true"],
              "bare pasta, nft and bwrap": [*pasta, "--", "sh", "-c", bare]}))
     ruleset, _, bwrap = _bare_tools(bench, "true")

@@ -1,6 +1,5 @@
 """The origin and the contenders. Each proxy decrypts, checks the host, verifies and logs."""
 
-import functools
 import json
 import os
 from collections.abc import Sequence
@@ -63,17 +62,17 @@ class Bench:
         directory.mkdir()
         servers_by_name = {"Squid": self._squid, "mitmproxy": self._mitmproxy, "nginx": self._nginx,
                            "HAProxy": self._haproxy, "mitmproxy (h2)": self._mitmproxy_http2,
-                           "HAProxy as a bare TCP relay": self._tcp_relay}
+                           "HAProxy as a bare TCP relay": self._tcp_relay,
+                           "nginx, answering by itself": self._tls_server}
         if name in servers_by_name:
             return servers_by_name[name](directory, port)
-        sandboxes = {"devbox": DEVBOX, "sandbox-runtime": self.sandbox_runtime, "direct": ()}
+        sandboxes = {"devbox": DEVBOX, "sandbox-runtime": self.sandbox_runtime(True), "direct": ()}
         return Route(self.world, sandboxes[name])
 
-    @functools.cached_property
-    def sandbox_runtime(self) -> tuple[Argument, ...]:
-        settings = self.world.write("/tmp/srt.json", json.dumps({
-            "network": {"allowedDomains": [HOSTS], "deniedDomains": [],
-                        "tlsTerminate": {"maxTunnels": 4096}},
+    def sandbox_runtime(self, intercepting: bool) -> tuple[Argument, ...]:
+        tls = {"tlsTerminate": {"maxTunnels": 4096}} if intercepting else {}
+        settings = self.world.write(f"/tmp/srt-{intercepting}.json", json.dumps({
+            "network": {"allowedDomains": [HOSTS], "deniedDomains": [], **tls},
             "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []}}))
         return ("env", f"NODE_EXTRA_CA_CERTS={self.origin_authority}", SRT_MODULES / ".bin/srt",
                 "--settings", settings, "--")
@@ -144,6 +143,13 @@ class Bench:
                     proxy_ssl_trusted_certificate {BUNDLE};
                 }}
             }}""")
+        return self._reverse(server, port)
+
+    def _tls_server(self, directory: Path, port: int) -> Route:
+        """No peer, but what a handshake and one reply cost, with no origin and no log."""
+        server = self.start_nginx(directory, "127.0.0.1", port, PROXY_CORE, f"""
+            access_log off; ssl_session_tickets off;
+            server {{ listen 127.0.0.1:{port} ssl; return 200 {"x" * 1024}; }}""")
         return self._reverse(server, port)
 
     def _haproxy(self, directory: Path, port: int) -> Route:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from .table import Sample, Samples, interleave, median, show
 
 INTERCEPTING = ["devbox", "Squid", "mitmproxy", "sandbox-runtime"]
 HTTP1 = [*INTERCEPTING, "nginx"]
+RELAY = "HAProxy as a bare TCP relay"
 
 
 def _sample(bench: Bench, names: Sequence[str], measure: Callable[[Route], Sample]) -> Samples:
@@ -37,10 +39,24 @@ def request_rate(bench: Bench, route: Route, mode: str = "kept-alive", count: in
 def small(bench: Bench) -> None:
     show("1 KiB HTTPS requests on 32 kept-alive connections",
          "3x Squid's rate and a third of its CPU; 50x mitmproxy; CPU within 1.1x of nginx",
-         _sample(bench, HTTP1, lambda route: request_rate(bench, route)))
+         _sample(bench, [*HTTP1, RELAY], lambda route: request_rate(bench, route)))
     print()
     for name in bench.options.chosen(HTTP1):
         print(f"- {name}: {bench.route(name).load('kept-alive', 1)['tls']}")
+
+
+def curl(bench: Bench) -> None:
+    count = bench.options.scaled(20_000)
+
+    def measure(route: Route) -> Sample:
+        start = time.monotonic()
+        output, cpu = route.measure("curl -fsSZ --parallel-max 32 --no-progress-meter "
+                                    f"'https://{ORIGIN}/small?[1-{count}]' | wc -c")
+        assert int(output) == count * 1024
+        seconds = time.monotonic() - start
+        return _rate(count, seconds, 0 if route is bench.route("direct") else cpu)
+    show("1 KiB HTTPS requests by curl, 32 at a time", "3x Squid's rate and a third of its CPU",
+         _sample(bench, ["devbox", "Squid", "direct"], measure))
 
 
 def _transfer(bench: Bench, direction: str, size: int) -> None:
@@ -64,7 +80,8 @@ def upload(bench: Bench) -> None:
 
 def connections(bench: Bench) -> None:
     show("A new TLS connection for each request, 8 at a time", "half of Squid's CPU",
-         _sample(bench, HTTP1, lambda route: request_rate(bench, route, "reconnecting", 8)))
+         _sample(bench, [*HTTP1, "nginx, answering by itself"],
+                 lambda route: request_rate(bench, route, "reconnecting", 8)))
 
 
 def first(bench: Bench) -> None:
@@ -78,7 +95,7 @@ def latency(bench: Bench) -> None:
     def measure(route: Route) -> Sample:
         figures = route.load("kept-alive", 1, bench.options.seconds / 2)
         return {f"{rank}, µs": figures[rank] * 1e6 for rank in ("p50", "p99")}
-    samples = _sample(bench, [*HTTP1, "HAProxy as a bare TCP relay", "direct"], measure)
+    samples = _sample(bench, [*HTTP1, RELAY, "direct"], measure)
     direct = samples.pop("direct")
     show("Latency added to a direct request, on one connection", "half of Squid's", {
         name: [{column: sample[column] - median(direct, column) for column in sample}
