@@ -105,6 +105,7 @@ std::string to_pem(const X509& certificate) {
 
 struct Authority::State {
   Certificate issue(const config::Host& host);
+  X509* leaf_for(const config::Host& host);
 
   Key key = make_key();
   Certificate certificate;
@@ -149,26 +150,26 @@ Authority::~Authority() = default;
 
 const std::string& Authority::pem() const { return state_->pem; }
 
-bool Authority::present(ssl_st& connection, const config::Host& host) {
-  auto& leaves = state_->leaves;
-  if (const auto now = std::time(nullptr);
-      std::abs(now - state_->leaves_since) > leaf_cache_seconds) {
+X509* Authority::State::leaf_for(const config::Host& host) try {
+  if (const auto now = std::time(nullptr); std::abs(now - leaves_since) > leaf_cache_seconds) {
     leaves.clear();
-    state_->leaves_since = now;
+    leaves_since = now;
   }
-  auto leaf = leaves.find(host.text());
-  if (leaf == leaves.end()) {
-    if (leaves.size() >= cached_leaves) leaves.clear();
-    try {
-      leaf = leaves.emplace(host.text(), state_->issue(host)).first;
-    } catch (const sys::Error&) {
-      return false;
-    }
-  }
+  if (const auto leaf = leaves.find(host.text()); leaf != leaves.end()) return leaf->second.get();
+  if (leaves.size() >= cached_leaves) leaves.clear();
+  return leaves.emplace(host.text(), issue(host)).first->second.get();
+} catch (const sys::Error&) {
+  return nullptr;
+}
+
+void Authority::prepare(const config::Host& host) { state_->leaf_for(host); }
+
+bool Authority::present(ssl_st& connection, const config::Host& host) {
+  X509* leaf = state_->leaf_for(host);
   // The client holds the issuer, so each handshake is spared a search for a chain.
   SSL_set_mode(&connection, SSL_MODE_NO_AUTO_CHAIN);
-  return SSL_use_cert_and_key(&connection, leaf->second.get(), state_->leaf_key.get(), nullptr,
-                              1) == 1;
+  return leaf != nullptr &&
+         SSL_use_cert_and_key(&connection, leaf, state_->leaf_key.get(), nullptr, 1) == 1;
 }
 
 }  // namespace devbox::certs

@@ -22,6 +22,8 @@ class Authority {
   /// Makes a server-side handshake present a leaf for `host`, issued now or taken from a bounded
   /// cache. False if OpenSSL fails.
   bool present(ssl_st& connection, const config::Host& host);
+  /// Makes the leaf for `host` ahead of that.
+  void prepare(const config::Host& host);
 
  private:
   struct State;

@@ -48,10 +48,19 @@ class SubjectIndex {
  public:
   explicit SubjectIndex(const std::string& bundle) : bundle_(bundle) {}
 
+  void build() {
+    const std::lock_guard lock(mutex_);
+    if (!entries_.empty()) return;
+    ERR_set_mark();
+    for (const std::string_view block : certificate_blocks(bundle_)) {
+      if (Name subject = subject_of(to_der(block))) entries_.push_back({std::move(subject), block});
+    }
+    ERR_pop_to_mark();
+  }
+
   /// Adds every certificate of `subject` to `store`, and returns one that this index keeps alive.
   X509* load(const X509_NAME& subject, X509_STORE& store) {
     const std::lock_guard lock(mutex_);
-    if (entries_.empty()) build();
     X509* found = nullptr;
     for (Entry& entry : entries_) {
       if (X509_NAME_cmp(entry.subject.get(), &subject) != 0) continue;
@@ -73,12 +82,6 @@ class SubjectIndex {
     std::string_view block;
     Handle<X509, X509_free> parsed;
   };
-
-  void build() {
-    for (const std::string_view block : certificate_blocks(bundle_)) {
-      if (Name subject = subject_of(to_der(block))) entries_.push_back({std::move(subject), block});
-    }
-  }
 
   const std::string& bundle_;
   std::mutex mutex_;
@@ -117,6 +120,7 @@ void fill_store(X509_STORE* store, SubjectIndex& index) {
   X509_LOOKUP* lookup =
       store && lookup_method() ? X509_STORE_add_lookup(store, lookup_method()) : nullptr;
   if (lookup == nullptr) throw sys::Error("cannot set up the verification of certificates");
+  index.build();
   X509_LOOKUP_set_method_data(lookup, &index);
   // OpenSSL's own directory, which it reads on demand, may hold roots that the bundle lacks.
   X509_STORE_load_path(store, X509_get_default_cert_dir());

@@ -46,6 +46,9 @@ class Dispatcher {
   }
 
   Task<> run() {
+    // The client is at work on its hello meanwhile.
+    if (may_send_http_ && !must_tunnel_ && destination_.port == 443)
+      client_.services.tls.prepare(destination_.host);
     for (bool again = true; again;) {
       const Sniffed sniffed = co_await sniff_protocol();
       const bool plain = stream_->tls() == nullptr;

@@ -107,28 +107,44 @@ void FreeTlsContext::operator()(ssl_ctx_st* context) const { SSL_CTX_free(contex
 TlsFactory::TlsFactory(certs::Authority* authority, const certs::Roots* roots)
     : authority_(authority), roots_(roots) {}
 
+const TlsContext& TlsFactory::downstream() {
+  if (downstream_) return downstream_;
+  downstream_ = make_context(TLS_server_method());
+  SSL_CTX_set_cert_cb(downstream_.get(), present_leaf, authority_);
+  SSL_CTX_set_alpn_select_cb(downstream_.get(), select_http, nullptr);
+  // The only ticket is the one of `Stream::handshake`, and no session is kept for it. So every
+  // connection has a full handshake, and states its server name.
+  SSL_CTX_set_num_tickets(downstream_.get(), 0);
+  // These bytes never leave the machine, so the cheapest cipher comes first.
+  SSL_CTX_set_ciphersuites(
+      downstream_.get(),
+      "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+  SSL_CTX_set_options(downstream_.get(),
+                      SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+  return downstream_;
+}
+
+const TlsContext& TlsFactory::upstream() {
+  if (upstream_) return upstream_;
+  TlsContext context = make_context(TLS_client_method());
+  roots_->install(*context);
+  return upstream_ = std::move(context);
+}
+
+void TlsFactory::prepare(const config::Host& host) {
+  authority_->prepare(host);
+  downstream();
+  upstream();
+}
+
 Tls TlsFactory::accept(ServerHandshake& handshake) {
-  if (!downstream_) {
-    downstream_ = make_context(TLS_server_method());
-    SSL_CTX_set_cert_cb(downstream_.get(), present_leaf, authority_);
-    SSL_CTX_set_alpn_select_cb(downstream_.get(), select_http, nullptr);
-    // The only ticket is the one of `Stream::handshake`, and no session is kept for it. So every
-    // connection has a full handshake, and states its server name.
-    SSL_CTX_set_num_tickets(downstream_.get(), 0);
-  }
-  Tls tls = make_connection(downstream_, &handshake);
+  Tls tls = make_connection(downstream(), &handshake);
   SSL_set_accept_state(tls.get());
   return tls;
 }
 
 Tls TlsFactory::connect(const config::Host& host, Alpn alpn) {
-  if (!upstream_) {
-    TlsContext context = make_context(TLS_client_method());
-    SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-    roots_->install(*context);
-    upstream_ = std::move(context);
-  }
-  Tls tls = make_connection(upstream_, nullptr);
+  Tls tls = make_connection(upstream(), nullptr);
   roots_->install(*tls, host.text());
   X509_VERIFY_PARAM* checks = SSL_get0_param(tls.get());
   // A common name does not name a server (RFC 9110, 4.3.4).

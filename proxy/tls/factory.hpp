@@ -38,6 +38,9 @@ class TlsFactory {
     std::string server_name;
   };
 
+  /// Does ahead what the handshakes for `host` would begin with.
+  void prepare(const config::Host& host);
+
   /// The server side for a client. It presents the name that the client asks for, even one that is
   /// refused later, so that the client can read the refusal.
   Tls accept(ServerHandshake& handshake);
@@ -48,6 +51,9 @@ class TlsFactory {
   Io read_hello(std::string_view bytes, Hello& hello);
 
  private:
+  const TlsContext& downstream();
+  const TlsContext& upstream();
+
   certs::Authority* authority_;
   const certs::Roots* roots_;
   TlsContext downstream_;
