@@ -24,52 +24,97 @@ constexpr Text grammar =
     "@preset";
 
 /// IANA's registry, less CONNECT, which is evaluated by what it carries, and caches' PURGE.
-constexpr Text known_methods =
-    " GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY PURGE ACL BASELINE-CONTROL BIND CHECKIN"
-    " CHECKOUT COPY LABEL LINK LOCK MERGE MKACTIVITY MKCALENDAR MKCOL MKREDIRECTREF MKWORKSPACE"
-    " MOVE ORDERPATCH PROPFIND PROPPATCH REBIND REPORT SEARCH UNBIND UNCHECKOUT UNLINK UNLOCK"
-    " UPDATE UPDATEREDIRECTREF VERSION-CONTROL ";
+constexpr auto known_methods = std::to_array<Text>({"GET",
+                                                    "HEAD",
+                                                    "POST",
+                                                    "PUT",
+                                                    "PATCH",
+                                                    "DELETE",
+                                                    "OPTIONS",
+                                                    "TRACE",
+                                                    "QUERY",
+                                                    "PURGE",
+                                                    "ACL",
+                                                    "BASELINE-CONTROL",
+                                                    "BIND",
+                                                    "CHECKIN",
+                                                    "CHECKOUT",
+                                                    "COPY",
+                                                    "LABEL",
+                                                    "LINK",
+                                                    "LOCK",
+                                                    "MERGE",
+                                                    "MKACTIVITY",
+                                                    "MKCALENDAR",
+                                                    "MKCOL",
+                                                    "MKREDIRECTREF",
+                                                    "MKWORKSPACE",
+                                                    "MOVE",
+                                                    "ORDERPATCH",
+                                                    "PROPFIND",
+                                                    "PROPPATCH",
+                                                    "REBIND",
+                                                    "REPORT",
+                                                    "SEARCH",
+                                                    "UNBIND",
+                                                    "UNCHECKOUT",
+                                                    "UNLINK",
+                                                    "UNLOCK",
+                                                    "UPDATE",
+                                                    "UPDATEREDIRECTREF",
+                                                    "VERSION-CONTROL"});
 
 /// Where a pasted URL's query or fragment starts, or its end.
 std::size_t query_start(Text text) {
   return std::min({text.find('?'), text.find('#'), text.size()});
 }
 
+/// Calls `visit` with each method that `text` lists. False if it lists anything else.
+bool each_method(Text text, const auto& visit) {
+  for (auto start = text.begin(); start != text.end();) {
+    const auto end =
+        std::find_if(start, text.end(), [](char c) { return c == ' ' || c == ',' || c == '\t'; });
+    if (end != start) {
+      const auto known = std::ranges::find_if(known_methods, [&](Text method) {
+        return sys::equals_ignoring_case(method, Text(start, end));
+      });
+      if (known == known_methods.end()) return false;
+      visit(*known);
+    }
+    start = end == text.end() ? end : end + 1;
+  }
+  return true;
+}
+
 /// A misspelt method in a deny would deny nothing, so only known ones pass.
 std::vector<std::string> parse_methods(Text text) {
-  if (text.empty()) return {};
-  std::string list(text);
-  for (char& c : list) {
-    if (c == ',' || c == '\t') c = ' ';
-    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
-  }
   std::vector<std::string> methods;
-  for (const Text method : sys::split(list, ' ')) {
-    if (method.empty() || std::ranges::find(methods, method) != methods.end()) continue;
-    if (known_methods.find(" " + std::string(method) + " ") == Text::npos) {
-      throw Error("the words before the last space are not HTTP methods",
-                  "give one destination to a rule, such as \"GET,HEAD example.com/a%20b\"");
-    }
-    methods.emplace_back(method);
+  const bool are_known = each_method(text, [&](Text method) {
+    if (std::ranges::count(methods, method) == 0) methods.emplace_back(method);
+  });
+  if (!are_known) {
+    throw Error("the words before the last space are not HTTP methods",
+                "give one destination to a rule, such as \"GET,HEAD example.com/a%20b\"");
   }
   return methods;
 }
 
-bool are_methods(Text word) try {
-  parse_methods(word);
-  return true;
-} catch (const Error&) {
-  return false;
+bool are_methods(Text word) {
+  return each_method(word, [](Text) {});
+}
+
+/// As `find_first_of(" \t")`, which calls the C library for each character.
+std::size_t next_blank(Text text, std::size_t from) {
+  return std::min(text.find(' ', from), text.find('\t', from));
 }
 
 /// Takes the words after the destination off `text`. A host may be called "tool" too, so the
 /// destination is the first word that is no method.
 std::vector<std::string> take_operations(Text& text) {
-  constexpr Text blanks = " \t";
-  std::size_t end = text.find_first_of(blanks);
+  std::size_t end = next_blank(text, 0);
   for (std::size_t start = 0; end != Text::npos && are_methods(text.substr(start, end - start));) {
     start = end + 1;
-    end = text.find_first_of(blanks, start);
+    end = next_blank(text, start);
   }
   if (end == Text::npos) return {};
   const Text first = sys::trim(text.substr(end));
