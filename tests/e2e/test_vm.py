@@ -132,8 +132,39 @@ def test_a_database_works_inside_unless_the_host_has_it_open(world):
 
 
 @pytest.mark.release_only
-def test_the_host_cannot_use_a_database_that_the_guest_has_open(world):
-    world.sh("sqlite3 db 'pragma journal_mode=wal; create table t(n)'")
+def test_locks_keep_the_host_and_the_guest_apart(world):
+    world.sh("sqlite3 db 'create table t(n)'; echo kept >data; touch lock")
+    live = Live(world)
+    with contextlib.closing(sqlite3.connect(world.project / "db")) as host:
+        host.execute("insert into t values (1)")
+        assert "Error" in live.run("sqlite3 db 'insert into t values (2)'")
+        host.commit()
+    assert live.run("sqlite3 db 'insert into t values (3); select n from t'") == "1\n3\n"
+
+    def is_free(name, *flags):
+        return world.run("flock", "-n", *flags, name, "true").returncode == 0
+
+    with open(world.project / "data") as data, open(world.project / "lock") as lock:
+        fcntl.flock(data, fcntl.LOCK_SH)
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        assert "busy" in live.run("echo lost >data")
+        assert "busy" in live.run("flock lock echo entered")
+        assert live.run("cat data") == "kept\n"
+
+    # Each lock outlasts other openings of its file, and the guest's own processes wait as ever.
+    assert live.run("exec 5<data 6>>data 7>>data 8<lock 6>&-; flock 8; cat data lock") == "kept\n"
+    assert not is_free("data", "-s") and not is_free("lock", "-s")
+    assert live.run("exec 7>&-; flock -w 0.1 lock echo entered; exec 8<&-") == ""
+    wait_until(lambda: is_free("data", "-s") and is_free("lock"))
+    assert not is_free("data")
+    live.run("exec 5<&-")
+    wait_until(lambda: is_free("data"))
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("journal", ["wal", "delete"])
+def test_the_host_cannot_use_a_database_that_the_guest_has_open(world, journal):
+    world.sh(f"sqlite3 db 'pragma journal_mode={journal}; create table t(n)'")
     guest = world.start("devbox", "run", "sqlite3", "db")
     guest.send("insert into t values (1); select 'first';\n")
     guest.wait_for("first")

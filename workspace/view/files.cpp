@@ -33,14 +33,6 @@ struct statx status_of(const Descriptor& file) {
   return status;
 }
 
-/// A guest's locks and mappings stay in the guest, so SQLite on the host would take itself for the
-/// database's only user. It takes its locks on bytes 120 to 128 of the `-shm` file.
-Descriptor lock_wal_index(const Descriptor& file) {
-  const struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 120, .l_len = 9};
-  if (::fcntl(file.get(), F_OFD_SETLK, &range) != 0) fail(errno == EAGAIN ? EBUSY : errno);
-  return duplicate(file);
-}
-
 }  // namespace
 
 Files::Files(Gate& gate, Nodes& nodes, Resolver& resolver, const Connection& connection,
@@ -60,16 +52,17 @@ Handle& Files::at(std::uint64_t number) {
   return found->second;
 }
 
-fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host) {
+GuestLocks::Claim Files::claim(const Descriptor& file, int flags) {
+  return gate_.plan().for_vm ? guest_locks_.claim(duplicate(file), access_of(flags))
+                             : GuestLocks::Claim();
+}
+
+fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host,
+                         GuestLocks::Claim claim) {
   const int access = flags & O_ACCMODE;
   const bool may_be_index = on_host && access != O_RDONLY &&
                             (git::is_index_name(node.name) || status_of(file).stx_nlink > 1);
   if (may_be_index) gate_.history().added().distrust(file.get());
-  Descriptor lock;
-  if (gate_.plan().for_vm && on_host && access == O_RDWR && node.name.ends_with("-shm") &&
-      !(node.open && node.open->wal_index_lock)) {
-    lock = lock_wal_index(file);
-  }
   Handle& handle =
       handles_
           .emplace(++last_number_, Handle{node, std::move(file), access != O_WRONLY,
@@ -77,7 +70,7 @@ fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host) {
           .first->second;
   handle.verified = nodes_.epoch();
   if (!node.open) node.open = std::make_unique<OpenFile>();
-  if (lock) node.open->wal_index_lock = std::move(lock);
+  handle.claim = std::move(claim);
   node.open->handles.push_back(&handle);
   node.open->may_be_index |= may_be_index;
   if (handle.writes && node.open->writers++ == 0) nodes_.expire(node);
@@ -95,7 +88,8 @@ fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host) {
 
 fuse_open_out Files::adopt(Node& node, Descriptor file, int flags) {
   node.made_here = true;
-  const fuse_open_out opened = add(node, std::move(file), flags, true);
+  GuestLocks::Claim claimed = claim(file, flags);
+  const fuse_open_out opened = add(node, std::move(file), flags, true, std::move(claimed));
   node.open->recorded_from = 0;
   return opened;
 }
@@ -162,8 +156,10 @@ fuse_open_out Files::reopen(Node& node, int flags) {
       must(::open(descriptor_path(other.file.get()).c_str(), access_of(flags) | O_CLOEXEC)));
   Handle trial{node, std::move(file), true, writes(flags), other.on_host};
   verify(trial);
+  if (other.on_host) trial.claim = claim(trial.file, flags);
   if ((flags & O_TRUNC) != 0) truncate(node, trial.file.get());
-  const fuse_open_out opened = add(node, std::move(trial.file), flags, other.on_host);
+  const fuse_open_out opened =
+      add(node, std::move(trial.file), flags, other.on_host, std::move(trial.claim));
   at(opened.fh).attributes = other.attributes;
   return opened;
 }
@@ -187,6 +183,7 @@ fuse_open_out Files::open(Node& node, int flags, pid_t thread) {
 fuse_open_out Files::open(Node& node, Entry& entry, int flags, pid_t thread) {
   if (writes(flags) && !entry.place.writable) fail(EROFS);
   if (entry.checked) return open_checked(node, entry, flags, thread);
+  GuestLocks::Claim claimed = claim(entry.file, flags);
   if ((flags & O_TRUNC) != 0) {
     truncate(node, entry.file.get());
     nodes_.expire_all(node.key);
@@ -194,7 +191,7 @@ fuse_open_out Files::open(Node& node, Entry& entry, int flags, pid_t thread) {
   const std::uint64_t now = Resolver::digest(entry.status);
   if (node.told != now) nodes_.expire(node);
   const bool cached = node.content == now && entry.directory->watched;
-  fuse_open_out opened = add(node, std::move(entry.file), flags, true);
+  fuse_open_out opened = add(node, std::move(entry.file), flags, true, std::move(claimed));
   // Without this flag the kernel drops the pages, but for direct I/O it never does.
   const bool at_rest =
       node.made_here ||
@@ -429,7 +426,6 @@ void Files::release(std::uint64_t number) {
     failure = std::current_exception();
   }
   if (last_writer) open.draft.reset();
-  if (last_writer) open.wal_index_lock.reset();
   std::erase(open.handles, &handle);
   if (open.handles.empty()) {
     node.open.reset();
@@ -452,6 +448,7 @@ void Files::follow_rename(Node& node, const Snapshot& content) {
     handle->file = duplicate(entry.checked ? open.draft->file : entry.file);
     handle->on_host = !entry.checked;
     handle->attributes.reset();
+    handle->claim.reset();
   }
   nodes_.rebind(node, entry.key);
   if (git::is_index_name(node.name)) suspect_index(node);

@@ -51,10 +51,14 @@ class Files {
   void suspect_index(Node& node);
   /// Hands the drafts that are still open to the gate.
   void close_all();
-  std::size_t count() const { return handles_.size(); }
+  /// The descriptors that they take.
+  std::size_t count() const { return handles_.size() * (gate_.plan().for_vm ? 2 : 1); }
 
  private:
-  fuse_open_out add(Node& node, sys::Descriptor file, int flags, bool on_host);
+  /// Comes before the host's `file` is truncated, and before it is added.
+  GuestLocks::Claim claim(const sys::Descriptor& file, int flags);
+  fuse_open_out add(Node& node, sys::Descriptor file, int flags, bool on_host,
+                    GuestLocks::Claim claim = {});
   fuse_open_out reopen(Node& node, int flags);
   fuse_open_out open_checked(Node& node, Entry& entry, int flags, pid_t thread);
   bool send_ahead(Node& node, std::uint64_t number, std::uint64_t size);
@@ -77,6 +81,7 @@ class Files {
   std::function<void()> catch_up_;
   bool unstamped_ = false;
   Locks locks_;
+  GuestLocks guest_locks_;
   std::unordered_map<std::uint64_t, Handle> handles_;
   std::uint64_t last_number_ = 0;
   std::pair<std::uint64_t, pid_t> last_stale_;  ///< A node, and who was sent away from it.

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "workspace/gate/gate.hpp"
+#include "workspace/view/guest_locks.hpp"
 #include "workspace/view/mapped_pages.hpp"
 
 namespace devbox::workspace::view {
@@ -24,6 +25,7 @@ struct Handle {
   std::optional<fuse_attr> attributes;  ///< Those of a copy.
   bool began_as_key = false;
   std::uint64_t verified = 0;  ///< The `Nodes::epoch` at which its class was last right.
+  GuestLocks::Claim claim;
 };
 
 /// A guarded or secret file while it is open for writing. Only this copy is written.
@@ -46,7 +48,6 @@ struct OpenFile {
   bool may_be_index = false;  ///< Its writers may be changing the index of a git pack.
   std::optional<Draft> draft;
   MappedPages mapped;
-  sys::Descriptor wal_index_lock;  ///< Held for a VM's writers.
 };
 
 struct Directory {
