@@ -7,8 +7,10 @@
 #include "cli/changes/run.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "runtime/files/gate_services.hpp"
 #include "sys/error.hpp"
 #include "workspace/gate/summary.hpp"
+#include "workspace/undo/arming.hpp"
 #include "workspace/undo/restore.hpp"
 
 namespace devbox::cli {
@@ -27,6 +29,7 @@ struct Options {
   std::vector<std::string> paths;
   bool yes = false;
   bool force = false;
+  bool accept = false;
   bool dry_run = false;
 };
 
@@ -86,6 +89,22 @@ bool is_missed(const undo::Step& step) {
          (step.obstacle != Obstacle::not_empty || step.change->before.exists());
 }
 
+/// Tells the user if the steps would have the host run content that it has not run before.
+bool is_unsafe(const RunReview& review, const config::Locations& locations) {
+  runtime::ReviewPlan current(locations, "default");
+  std::vector<std::string> names;
+  for (const Path& path :
+       undo::find_armed(current.plan, current.services, review.record(), review.steps()))
+    names.push_back(workspace::short_name(path, locations));
+  if (names.empty()) return false;
+  say(
+      fmt::format("nothing is undone: afterwards the host would run {}, with content that was "
+                  "written while it was not guarded",
+                  workspace::short_list(names)));
+  say("undo the run that wrote it first, or name other paths; if you trust the content: --accept");
+  return true;
+}
+
 int take_steps(RunReview& review, const config::Locations& locations) {
   const std::string id = config::new_run_id();
   const auto failures = undo::restore(review.record(), review.steps(), review.times(), id);
@@ -136,8 +155,12 @@ int run_undo(const Options& options) {
   if (std::ranges::count(steps, Obstacle::none, &undo::Step::obstacle) == 0) {
     say(fmt::format("nothing is left to undo of the run {}; for other runs: devbox changes",
                     run_title(directory)));
+  } else if (!options.accept && is_unsafe(review, locations)) {
+    return 1;
   } else if (!options.dry_run) {
     if (!confirm_unless(options.yes, "Go ahead?")) return 1;
+    // A live run may have written while the question stood.
+    if (!options.yes && !options.accept && is_unsafe(review, locations)) return 1;
     status |= take_steps(review, locations);
   }
   return status;
@@ -151,6 +174,7 @@ void declare(Command& command) {
   command.flag("-y,--yes", options->yes, "Do not ask");
   command.flag("-n,--dry-run", options->dry_run, "Show what it would do");
   command.flag("--force", options->force, "Also replace what has changed since the run");
+  command.flag("--accept", options->accept, "Even if the host would then run a changed file");
   command.example("devbox undo");
   command.example("devbox undo --yes notes.md src/");
   command.action([options] { return run_undo(*options); });

@@ -12,7 +12,7 @@ import pytest
 
 from faults import Clock, Disk, kill, project_state
 from harness.process import wait_until
-from projects import Live, held, inside, make_repository
+from projects import PLANT, Live, held, inside, make_repository
 from random_files import SEEDS, Worker, random_operation
 
 
@@ -355,6 +355,59 @@ def test_no_link_leads_undo_out_of_the_project(world):
     assert "a directory above it is a link" in undo(world, "--run", first, "--force",
                                                     status=1).stderr
     assert sorted(tree(outside)) == ["b"]
+
+
+HOOK = "mkdir -p {0}; echo true >{0}/{1}; chmod +x {0}/{1}"
+# What the user has, how a run takes the guard away, and the file that is ordinary from then on.
+DISARMED = {
+    "link": (HOOK.format("tools", "env") + "; ln -s tools/env .envrc", "git rm -q .envrc",
+             "tools/env"),
+    "link to a directory": (HOOK.format("editor", "tasks.json") + "; ln -s editor .vscode",
+                            "git rm -q .vscode", "editor/tasks.json"),
+    "hooks of a repository": (
+        "echo sub >.gitignore; git init -q sub; git -C sub config core.hooksPath checks;"
+        + HOOK.format("sub/checks", "pre-commit"), "rm -rf sub/.git", "sub/checks/post-commit"),
+    "bare repository": ("echo bare >.gitignore; git init -q --bare bare;"
+                        + HOOK.format("bare/hooks", "update"), "rm -r bare/refs",
+                        "bare/hooks/update"),
+}
+
+
+def disarm(world, kind):
+    """Returns the run's id."""
+    make_repository(world, DISARMED[kind][0])
+    inside(world, DISARMED[kind][1])
+    return recorded(world)[0]["run"]
+
+
+@pytest.mark.parametrize("kind, flags", [*((kind, []) for kind in DISARMED),
+                                         ("link", ["--direct"])])
+def test_undo_does_not_make_the_host_run_what_a_later_run_wrote(world, kind, flags):
+    first, file = disarm(world, kind), DISARMED[kind][2]
+    inside(world, f"echo {PLANT} >{file}", *flags)
+    before = tree(world.project)
+    assert PLANT in (world.project / file).read_text()
+
+    for words in [], ["--force"], ["--dry-run"]:
+        said = undo(world, "--run", first, *words, status=1).stderr
+        assert f"the host would run {file}" in said and "--accept" in said
+    assert tree(world.project) == before
+
+    if flags:
+        undo(world, "--run", first, "--accept")
+    else:
+        undo(world)
+        undo(world, "--run", first)
+    assert world.sh("git status -s").stdout == (f" M {file}\n" if flags else "")
+
+
+def test_undo_brings_no_sandboxs_content_to_a_file_that_is_guarded_again(world):
+    first = disarm(world, "link")
+    inside(world, f"echo {PLANT} >tools/env")
+    second = id_to_take_back(undo(world))
+    undo(world, "--run", first)
+    assert "would run tools/env" in undo(world, "--run", second, status=1).stderr
+    assert (world.project / ".envrc").read_text() == "true\n"
 
 
 def test_builds_notice_what_is_restored(world):

@@ -51,7 +51,7 @@ Gate::Gate(const Plan& plan, Services services, std::chrono::nanoseconds launch)
       rules_(plan),
       history_(plan, rules_, services_, launch),
       secrets_(plan, rules_, history_, services_),
-      survey_(plan, rules_, secrets_),
+      survey_(plan, rules_, &secrets_),
       vetting_(plan, rules_, history_),
       patterns_(secrets_, history_),
       held_(plan.state, plan.profile) {}

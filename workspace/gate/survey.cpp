@@ -43,8 +43,8 @@ std::string_view path_in(std::string_view value) {
 
 }  // namespace
 
-Survey::Survey(const Plan& plan, Rules& rules, Secrets& secrets)
-    : plan_(plan), rules_(rules), secrets_(secrets) {
+Survey::Survey(const Plan& plan, Rules& rules, Secrets* secrets, const Disk& disk)
+    : plan_(plan), rules_(rules), secrets_(secrets), disk_(disk) {
   for (const Path& file : plan.user_git_files) reach({}, "/", file.native(), program);
   const Path settings = plan.locations.user_config.parent_path().parent_path();
   for (const std::string_view name : Names::builtin().user_settings()) {
@@ -123,10 +123,10 @@ void Survey::mark_layout(const Path& directory, const Place& place,
   add_checkout({directory, in_work_tree ? parent : directory});
   // git would take a work tree that is out of sight for deleted, and prune it.
   const auto marker =
-      parent.filename() == "worktrees" ? git::read_plain(directory / "gitdir") : std::nullopt;
+      parent.filename() == "worktrees" ? disk_.text(directory / "gitdir") : std::nullopt;
   if (!marker) return;
-  const Path work_tree = git::pointer_target(*marker, directory).parent_path();
-  if (plan_.grant_of(work_tree) == nullptr && Snapshot::glance(work_tree / ".git").exists())
+  const Path work_tree = pointer_target(*marker, directory).parent_path();
+  if (plan_.grant_of(work_tree) == nullptr && disk_.mode(work_tree / ".git") != 0)
     rules_.mark(directory, {});
 }
 
@@ -134,23 +134,25 @@ bool Survey::visit(const Path& directory) { return visit(directory, false); }
 
 bool Survey::visit_deeply(const Path& directory) { return visit(directory, true); }
 
+Path Survey::pointer_target(std::string_view content, const Path& base) const {
+  return disk_.resolve(base / git::pointer_text(content)).end;
+}
+
 void Survey::look_for_key(const Path& path) {
   const Snapshot file = Snapshot::of(path, Secrets::key_bytes);
   if (!file.is_file() || !is_private_key(file.content)) return;
-  secrets_.adopt(file.identity, Secret::opaque);
+  secrets_->adopt(file.identity, Secret::opaque);
   Place place = rules_.classify(path);
-  secrets_.refine(place, file.identity);
-  if (place.secret != Secret::none) secrets_.discover(path, place);
+  secrets_->refine(place, file.identity);
+  if (place.secret != Secret::none) secrets_->discover(path, place);
 }
 
 bool Survey::visit(const Path& directory, bool deeply) try {
   Place place = rules_.classify(directory);
   if (place.hidden) return false;
-  const sys::Descriptor listing = force_listing(directory);
-  if (!listing) sys::throw_if_shortage(errno, directory.native());
   std::vector<std::pair<std::string, unsigned char>> entries;
   std::set<std::string, std::less<>> shaping;
-  for_each_entry(listing.get(), [&](const DirectoryEntry& entry) {
+  disk_.list(directory, [&](const DirectoryEntry& entry) {
     if (shapes_directory(entry.name)) shaping.insert(sys::lowercase(entry.name));
     if (entry.type != DT_DIR || deeply) entries.emplace_back(entry.name, entry.type);
   });
@@ -165,8 +167,8 @@ bool Survey::visit(const Path& directory, bool deeply) try {
         visit(directory / name, true);
       continue;
     }
-    if (type == DT_REG && own.is_ordinary() && !own.dependency && !own.refs &&
-        suggests_key(directory.native(), name))
+    if (secrets_ != nullptr && type == DT_REG && own.is_ordinary() && !own.dependency &&
+        !own.refs && suggests_key(directory.native(), name))
       look_for_key(name.ends_with(".pub") ? (directory / name).replace_extension()
                                           : directory / name);
     if (!own.is_ordinary() || type == DT_LNK) found = examine(directory / name, own, type) || found;
@@ -184,18 +186,19 @@ bool Survey::examine(const Path& path, const Place& place, unsigned char type) t
     meaning.writable = true;
     meaning.store = meaning.on_way = false;
     if (place.git_directory) meaning.guard = Guard::none;
-    const Path end = reach(path, path.parent_path(), Snapshot::of(path).content, meaning);
+    const Path end = reach(path, path.parent_path(), disk_.file(path).content, meaning);
     if (place.git_directory && !end.empty()) add_checkout({end, path.parent_path()});
     return !place.is_ordinary();
   }
   if (type != DT_REG || place.is_ordinary()) return false;
-  if (place.secret != Secret::none || place.guard == Guard::git_config)
-    secrets_.discover(path, place);
+  if (secrets_ != nullptr && (place.secret != Secret::none || place.guard == Guard::git_config))
+    secrets_->discover(path, place);
   if (place.guard == Guard::none) return true;
-  if (const Snapshot file = Snapshot::glance(path); file.has_other_names && !place.dependency)
-    secrets_.share_class(file, path);
+  if (const Snapshot file = Snapshot::glance(path);
+      secrets_ != nullptr && file.has_other_names && !place.dependency)
+    secrets_->share_class(file, path);
   if (place.guard == Guard::git_pointer) {
-    const std::string content = git::read_plain(path).value_or("");
+    const std::string content = disk_.text(path).value_or("");
     const Path end = reach(path, path.parent_path(), git::pointer_text(content), on_way);
     if (place.git_directory && !end.empty()) add_checkout({end, path.parent_path()});
   }
@@ -215,7 +218,7 @@ void Survey::throw_if_failed() const {
 Path Survey::reach(const Path& source, const Path& base, std::string_view named,
                    const Place& meaning) {
   if (named.empty() || (follows_ && !source.empty() && !follows_(source))) return {};
-  const auto route = sys::ResolvedPath::of(base / named);
+  const auto route = disk_.resolve(base / named);
   const auto mark = [&](const Path& path, const Place& what) {
     if (plan_.grant_of(path) == nullptr) return;
     rules_.mark(path, what);
@@ -234,8 +237,8 @@ Path Survey::reach(const Path& source, const Path& base, std::string_view named,
 
 void Survey::add_checkout(const Checkout& checkout) {
   const auto& [directory, work_tree] = checkout;
-  const auto pointer = git::read_plain(directory / "commondir");
-  const Path common = pointer ? git::pointer_target(*pointer, directory) : directory;
+  const auto pointer = disk_.text(directory / "commondir");
+  const Path common = pointer ? pointer_target(*pointer, directory) : directory;
   if (plan_.grant_of(common) == nullptr) return;
   for (const Path& file : {common / "config", directory / "config.worktree"}) {
     if (readers_[file].insert(checkout).second) read_config(file, checkout, 0);
@@ -244,9 +247,9 @@ void Survey::add_checkout(const Checkout& checkout) {
 }
 
 void Survey::read_config(const Path& file, const Checkout& checkout, int depth) {
-  const Path real = sys::ResolvedPath::of(file).end;
+  const Path real = disk_.resolve(file).end;
   if (depth > most_include_levels || plan_.grant_of(real) == nullptr) return;
-  const auto config = git::parse_config(git::read_plain(real).value_or(""));
+  const auto config = git::parse_config(disk_.text(real).value_or(""));
   for (const git::Entry& entry : config.value_or(git::Config())) {
     if (!entry.value || entry.value->empty()) continue;
     if (entry.is_one_of("core.hookspath")) add_hooks(file, checkout.second, *entry.value);

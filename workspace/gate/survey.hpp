@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "workspace/gate/disk.hpp"
 #include "workspace/gate/secrets.hpp"
 #include "workspace/gate/tree.hpp"
 #include "workspace/git/config.hpp"
@@ -15,7 +16,8 @@ namespace devbox::workspace {
 class Survey {
  public:
   /// All must outlive it. It starts with the user's own settings.
-  Survey(const Plan& plan, Rules& rules, Secrets& secrets);
+  /// Without `secrets` it only marks.
+  Survey(const Plan& plan, Rules& rules, Secrets* secrets, const Disk& disk = Disk::host());
 
   /// Walks the grants, less their dependencies, for the directories that `visit` has to see. It
   /// needs nothing but the plan, so another thread can do it.
@@ -61,6 +63,7 @@ class Survey {
   sys::Path reach(const sys::Path& source, const sys::Path& base, std::string_view named,
                   const Place& meaning);
   bool visit(const sys::Path& directory, bool deeply);
+  sys::Path pointer_target(std::string_view content, const sys::Path& base) const;
   void look_for_key(const sys::Path& path);
   void mark_layout(const sys::Path& directory, const Place& place,
                    const std::set<std::string, std::less<>>& names);
@@ -70,7 +73,8 @@ class Survey {
 
   const Plan& plan_;
   Rules& rules_;
-  Secrets& secrets_;
+  Secrets* secrets_;
+  const Disk& disk_;
   std::function<bool(const sys::Path&)> follows_;
   std::map<sys::Path, std::set<Checkout>> readers_;  ///< Of each file of settings.
   std::map<sys::Path, std::set<std::pair<sys::Path, bool>>> leads_;

@@ -7,6 +7,8 @@
 
 #include <thread>
 
+#include "workspace/undo/arming.hpp"
+
 namespace devbox::workspace::view {
 namespace {
 
@@ -53,6 +55,7 @@ void Server::start_walk() {
 
 void Server::end_walk() {
   const std::vector<sys::Path> found = gate_.survey().absorb(walk_.get());
+  undo::note_armed(gate_.plan(), gate_.rules());
   hooks_.on_surveyed();
   HostChanges& changes = file_system_.host_changes();
   for (const sys::Path& root : gate_.plan().roots()) changes.watch_later(root);
