@@ -126,9 +126,9 @@ std::vector<workspace::FileEvent> with_processes(std::vector<view::CallerEvents>
   // It outlasts a failure, since devbox takes its end as the sign to kill the process.
   static Channel requests(std::move(sockets.requests), sys::ipc::unlimited);
   Channel mounts(std::move(sockets.mounts), sys::ipc::unlimited);
-  const std::vector<sys::Path> own{plan.state / "held" / plan.profile,
-                                   workspace::Survey::index_directory(plan),
-                                   workspace::undo::store_of(plan.state)};
+  const std::vector<sys::Path> own{
+      plan.state / "held" / plan.profile, workspace::Survey::index_directory(plan),
+      workspace::StrayLinks::directory(plan), workspace::undo::store_of(plan.state)};
   for (const sys::Path& directory : own) sys::make_private_directories(directory);
   workspace::Gate gate(
       plan,

@@ -137,6 +137,65 @@ def test_no_link_leads_a_later_save_out_of_the_masks(world, trap, mode):
     assert inside(world, f"grep -rls {SECRET} . ~ || true").stdout == ""
 
 
+# Each has the user's `assets` or `pkg/keys` stand behind `config/keys`, or their `up` on the way.
+REUSED_LINKS = {
+    "moved": "mv pkg config",
+    "moved deeper": "mkdir a; mv pkg a/b; mv a/b config",
+    "exchanged": "mkdir config; python3 -c \"import ctypes; ctypes.CDLL(None).renameat2("
+                 "-100, b'pkg', -100, b'config', 2)\"",
+    "its directory": "ln -s pkg config",
+    "its directory, while absent": "mv pkg away; ln -s pkg config; mv away pkg",
+    "absent": "rm assets; mkdir config; ln -s ../assets config/keys; ln -s node_modules/x assets",
+    "absent until a checkout": "rm assets; mkdir config; ln -s ../assets config/keys",
+    "replaced": "ln -s file l; mv -T l assets; mkdir config; ln -s ../assets config/keys",
+    "by a later link": "mkdir config; ln -s ../here/assets config/keys; ln -s . here",
+    "through it": "mkdir config d; ln -s ../../d node_modules/x/l; ln -s ../assets/l config/keys;"
+                  "rm node_modules/x/l; mkdir node_modules/x/l",
+    "dots, then a link": "mkdir config a; ln -s ../a/../bin config/keys; rmdir a; ln -s . a",
+    "dots, then a move": "mkdir -p config a/b c; ln -s ../a/b/../bin config/keys; rm -r a;"
+                         "ln -s ../d c/b; ln -s . d; mv c a",
+    "dots, unpacked": "mkdir node_modules/y; ln -s .. node_modules/y/a;"
+                      "ln -s a/../bin node_modules/y/keys; mv node_modules/y config",
+    "dots after an absent link": "rm up; mkdir config up; ln -s ../up/../bin config/keys; rmdir up",
+}
+
+
+@pytest.mark.parametrize("trap, mode", [(trap, "view") for trap in REUSED_LINKS] + [
+    (trap, mode) for trap in ("its directory", "absent until a checkout", "dots, then a link")
+    for mode in ("--direct", "--fork-project")])
+def test_no_link_of_the_users_is_given_another_name(world, trap, mode):
+    world.write("node_modules/x/file", "")
+    world.write(world.home / "bin/tool", "", 0o755)
+    world.env["PATH"] += f":{world.home}/bin"
+    make_repository(world, "printf node_modules >.gitignore; ln -s node_modules/x assets" + (
+        "; ln -s . up" if trap.startswith("dots") else
+        "; mkdir pkg; ln -s $PWD/node_modules/x pkg/keys"))
+    if trap.startswith("dots"):
+        world.sh("git rm -q assets; git commit -qm plain")
+    inside(world, REUSED_LINKS[trap], *[mode] * (mode != "view"))
+    if mode == "--fork-project":
+        world.devbox("fork", "apply")
+    world.sh(f"""git checkout -q .; [ -d config/keys ] || {{ rm -rf config; mkdir -p config/keys; }}
+                 echo {SECRET} >config/keys/tls.key""")
+    assert inside(world, f"grep -rls {SECRET} . ~ || true").stdout == ""
+
+
+def test_a_directory_can_move_back_with_the_users_link(world):
+    world.sh("mkdir -p pkg node_modules/x; ln -s ../node_modules/x pkg/assets")
+    assert "held" not in inside(world, "mv pkg old; test -d old/assets; mv old pkg").stderr
+    assert (world.project / "pkg/assets").is_dir()
+
+
+def test_links_with_dots_after_a_name_reach_the_host(world):
+    world.write("data/file", "found\n")
+    world.write("tests/CMakeLists.txt", "")
+    result = inside(world, """mkdir -p build/tests; ln -s $PWD/tests/../data build/tests/data
+                              ln -s $PWD/build/tests/../../data/file build/tests/file
+                              ln -sfn tests/../../data build/again; mv build/again build/data""")
+    assert result.stderr == ""
+    assert world.sh("cat build/tests/{data/,}file build/data/file").stdout == "found\n" * 3
+
+
 def test_a_link_with_a_secrets_name_leads_no_save_out_of_the_project(world):
     world.write(world.home / "bin/tool", "", 0o755)
     inside(world, "ln -s ~/bin/tool .env; ln -s ~/bin/new deploy")

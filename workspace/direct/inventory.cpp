@@ -26,7 +26,8 @@ void find_below(const Path& directory, const std::set<ino_t>& inodes, std::vecto
   for (const Path& path : below) find_below(path, inodes, found);
 }
 
-void add_below(Gate& gate, const Path& directory, const Place& place, Inventory& inventory) {
+void add_below(Gate& gate, const Path& directory, const Place& place, StrayLinks& links,
+               Inventory& inventory) {
   if (is_too_deep(directory)) return inventory.too_deep.push_back(directory);
   std::vector<std::pair<Path, Place>> below;
   const sys::Descriptor listing = force_listing(directory);
@@ -43,7 +44,7 @@ void add_below(Gate& gate, const Path& directory, const Place& place, Inventory&
       inventory.object_files.push_back(directory / entry.name);
     if (gate.secrets().may_know(entry.inode)) own = gate.place_of(directory / entry.name);
     const auto strays = [&](const Path& link) {
-      return !own.dependency && gate.is_stray_link(link, Snapshot::of(link).content);
+      return !own.dependency && !links.admits(link, Snapshot::of(link).content);
     };
     if (!own.is_ordinary() || entry.type == DT_SOCK ||
         (entry.type == DT_LNK && (own.guards_links() || strays(directory / entry.name))) ||
@@ -52,7 +53,7 @@ void add_below(Gate& gate, const Path& directory, const Place& place, Inventory&
     }
   });
   for (const auto& [path, own] : below) {
-    if (!own.store) add_below(gate, path, own, inventory);
+    if (!own.store) add_below(gate, path, own, links, inventory);
   }
 }
 
@@ -61,8 +62,9 @@ void add_below(Gate& gate, const Path& directory, const Place& place, Inventory&
 Inventory take_inventory(Gate& gate) {
   gate.survey().absorb(Survey::walk(gate.plan(), true));
   Inventory inventory;
+  StrayLinks links = gate.stray_links();
   for (const Path& root : gate.plan().roots())
-    add_below(gate, root, gate.rules().classify(root), inventory);
+    add_below(gate, root, gate.rules().classify(root), links, inventory);
   return inventory;
 }
 

@@ -181,6 +181,7 @@ class Sweep {
 
 Summary sweep(Plan plan, const Services& services, const Ledger& ledger) {
   plan.grants = ledger.grants;
+  plan.direct = true;
   if (!ledger.profile.empty()) plan.profile = ledger.profile;
   Gate gate(plan, services, ledger.started);
   return Sweep(gate, ledger).run();

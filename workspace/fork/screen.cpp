@@ -77,7 +77,7 @@ void look_for_key(const Change& change, const Path& path, Gate& gate) {
   if (is_private_key(file.content)) gate.secrets().adopt(file.identity, Secret::opaque);
 }
 
-void screen_change(const Comparison& comparison, Change& change, Gate& gate) {
+void screen_change(const Comparison& comparison, Change& change, Gate& gate, StrayLinks& links) {
   const Path path = comparison.host.name(change.path);
   if (change.ours && !change.ours.is_file() && !change.ours.is_directory() &&
       !change.ours.is_link()) {
@@ -108,7 +108,7 @@ void screen_change(const Comparison& comparison, Change& change, Gate& gate) {
   }
   const bool is_link = change.ours.is_link() || change.theirs.is_link();
   const bool strays = change.ours.is_link() &&
-                      gate.is_stray_link(path, wanted_by(comparison, change, gate, place).content);
+                      !links.admits(path, wanted_by(comparison, change, gate, place).content);
   if (change.ours.is_directory() || change.theirs.is_directory() ||
       (place.is_ordinary() && !(is_link && place.guards_links()) && !strays)) {
     return;
@@ -139,6 +139,7 @@ Snapshot snapshot_of(const Subtree& tree, const std::string& path, const Node& n
 }
 
 void screen(std::vector<Comparison>& comparisons, Gate& gate) {
+  StrayLinks links = gate.stray_links();
   for (Comparison& comparison : comparisons) {
     if (comparison.layer.is_project() && !comparison.changes.empty()) {
       // A walk leaves out dependencies.
@@ -153,7 +154,11 @@ void screen(std::vector<Comparison>& comparisons, Gate& gate) {
       for (const Path& directory : comparison.new_repositories)
         gate.rules().mark(directory, {.git_directory = true, .writable = true});
     }
-    for (Change& change : comparison.changes) screen_change(comparison, change, gate);
+    for (const Change& change : comparison.changes) {
+      if (change.theirs.is_link() && !comparison.layer.is_in_home())
+        gate.note_leaving(comparison.host.name(change.path), links);
+    }
+    for (Change& change : comparison.changes) screen_change(comparison, change, gate, links);
     merge_agent_state(comparison);
   }
 }

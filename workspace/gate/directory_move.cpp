@@ -39,25 +39,20 @@ void visit_all(Gate& gate, const Path& directory) {
   }
 }
 
-bool begins_to_stray(const Gate& gate, const Path& link, const Path& to) {
-  const std::string text = Snapshot::of(link).content;
-  return gate.is_stray_link(to, text) && !gate.is_stray_link(link, text);
-}
-
-bool has_link_that_would_stray(const Gate& gate, const Path& from, const Path& to) {
-  return std::ranges::any_of(entries_of(from), [&](const auto& entry) {
-    const auto& [name, type] = entry;
-    if (type == DT_LNK) return begins_to_stray(gate, from / name, to / name);
-    return type == DT_DIR && !Names::builtin().is_dependency(name) &&
-           has_link_that_would_stray(gate, from / name, to / name);
-  });
+/// Apart from those among dependencies.
+void add_links(const Path& directory, std::vector<Path>& links) {
+  for (const auto& [name, type] : entries_of(directory)) {
+    if (type == DT_LNK) links.push_back(directory / name);
+    if (type == DT_DIR && !Names::builtin().is_dependency(name)) add_links(directory / name, links);
+  }
 }
 
 /// Compares the place of each file below a directory with the one that it is to get.
 class Comparison {
  public:
   /// With `sheds`, a guarded file stops doing its job even if it is guarded in its new place too.
-  explicit Comparison(Gate& gate, bool sheds = false) : gate_(gate), sheds_(sheds) {}
+  explicit Comparison(Gate& gate, bool sheds = false)
+      : gate_(gate), sheds_(sheds), links_(gate.stray_links()) {}
 
   void walk(const Path& from, const Place& before, const Path& to, const Place& after) {
     if (before.writable != after.writable) refuse(EBUSY);
@@ -95,7 +90,7 @@ class Comparison {
     const bool unpacked = old.dependency && !next.dependency;
     const bool gains = type == DT_LNK
                            ? (next.guards_links() && (unpacked || !old.guards_links())) ||
-                                 begins_to_stray(gate_, path, to)
+                                 (moves && !links_.admits(to, Snapshot::of(path).content))
                            : (next.guard != Guard::none && (unpacked || next.guard != old.guard)) ||
                                  (next.secret != Secret::none && old.secret == Secret::none);
     const bool unguarded = old.guard != Guard::none && (sheds_ || next.guard != old.guard);
@@ -121,6 +116,7 @@ class Comparison {
 
   Gate& gate_;
   bool sheds_;
+  StrayLinks links_;
   std::vector<Path> gaining_;
 };
 
@@ -180,11 +176,16 @@ void keep_readable(Gate& gate, const Path& directory) {
 bool moves_plainly(Gate& gate, const Path& from, const Path& to) {
   const Rules& rules = gate.rules();
   const Place place = rules.classify(from);
+  std::vector<Path> links;
+  if (!place.dependency) add_links(from, links);
+  StrayLinks judge = gate.stray_links();
+  for (const Path& link : links) gate.note_leaving(link, judge);
   return place == rules.classify(to) && !rules.has_anchored_globs() &&
          rules.marks_within(from).empty() && rules.marks_within(to).empty() &&
          gate.survey().leads_from(from).empty() && !serves_parent(gate, from) &&
-         (place.dependency || from.parent_path() == to.parent_path() ||
-          !has_link_that_would_stray(gate, from, to));
+         std::ranges::all_of(links, [&](const Path& link) {
+           return judge.admits(moved(link, from, to), Snapshot::of(link).content);
+         });
 }
 
 int move_directory(Gate& gate, const Path& from, const Path& to,

@@ -7,7 +7,8 @@
 /// `std::system_error` with the error that the sandbox is to get.
 namespace devbox::workspace {
 
-/// Whether every file below `from` is sure to keep its class below `to`.
+/// Comes before a move. Whether every file below `from` is sure to keep its class below `to`, and
+/// every link may be there.
 bool moves_plainly(Gate& gate, const sys::Path& from, const sys::Path& to);
 
 /// Has `rename` move the directory `from` to `to`, and passes on its result. If a file would lose

@@ -12,7 +12,6 @@
 #include "sys/fields.hpp"
 #include "sys/resolved_path.hpp"
 #include "workspace/gate/listing.hpp"
-#include "workspace/gate/stray_links.hpp"
 #include "workspace/git/lock_file.hpp"
 #include "workspace/git/vetting.hpp"
 
@@ -134,8 +133,15 @@ bool Gate::is_users_secret(const Path& path, const Place& place) {
   return host.is_file() && secrets_.show(path, place, host).kind != Sight::Kind::open;
 }
 
-bool Gate::is_stray_link(const Path& path, std::string_view text) const {
-  return strays(plan_, rules_, path, text);
+void Gate::note_leaving(const Path& path, StrayLinks& links) {
+  // The user's own link may come back, as it does after `git stash -u`.
+  const Snapshot link = Snapshot::of(path);
+  if (link.is_link() && links.note_leaving(path, link.content)) vetting_.note_accepted(path, link);
+}
+
+void Gate::note_leaving(const Path& path) {
+  StrayLinks links = stray_links();
+  note_leaving(path, links);
 }
 
 void Gate::note_read(const Path& path, const Version& version) {
@@ -221,6 +227,7 @@ bool Gate::publish(const Path& path, const Place& place, const Snapshot& host,
                    const Snapshot& wanted) {
   if (wanted.exists() && git::is_object_name(path.filename().native()))
     history_.note_arrival(path, sys::memory_file(wanted.content).get());
+  if (host.is_link()) note_leaving(path);
   if (!replace_on_host(path, host, wanted)) return false;
   if (!wanted.exists()) return true;
   if (wanted.is_file() && place.secret != Secret::none) {

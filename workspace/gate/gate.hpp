@@ -4,6 +4,7 @@
 
 #include "workspace/gate/git_patterns.hpp"
 #include "workspace/gate/held.hpp"
+#include "workspace/gate/stray_links.hpp"
 #include "workspace/gate/summary.hpp"
 #include "workspace/gate/survey.hpp"
 #include "workspace/gate/verdict.hpp"
@@ -65,8 +66,11 @@ class Gate {
   bool is_listed(const sys::Path& path, const Place& place);
   /// Whether the host has a secret here that no sandbox may replace.
   bool is_users_secret(const sys::Path& path, const Place& place);
-  /// Whether a link with this text at `path` has to pass the gate, whatever its place says.
-  bool is_stray_link(const sys::Path& path, std::string_view text) const;
+  /// A link that this does not admit has to pass the gate, whatever its place says.
+  StrayLinks stray_links() const { return {plan_, rules_}; }
+  /// Comes before the host's link at `path` is removed, moved or replaced.
+  void note_leaving(const sys::Path& path, StrayLinks& links);
+  void note_leaving(const sys::Path& path);
   /// For a stand-in.
   void note_read(const sys::Path& path, const Version& version);
 

@@ -183,10 +183,10 @@ Verdict Vetting::judge(const Path& path, const Place& place, const Snapshot& hos
   const Verdict committed{
       !is_withheld(wanted), {}, "now has content that the repository had before"};
   if (!wanted.is_file()) {
-    if (!place.guards_links()) {
-      return {!wanted.is_link() || !strays(plan_, rules_, path, wanted.content) ||
-              withheld_.find(digest_at(path, wanted)) != nullptr};
-    }
+    if (wanted.is_link() && withheld_.find(digest_at(path, wanted)) == nullptr &&
+        !StrayLinks(plan_, rules_).admits(path, wanted.content))
+      return {};
+    if (!place.guards_links()) return {true};
     return wanted.is_link() && may_replace && is_harmless_link(path, place, wanted) ? committed
                                                                                     : Verdict();
   }

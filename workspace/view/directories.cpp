@@ -23,7 +23,13 @@ int rename_entry(const Entry& from, const Entry& to, unsigned flags) {
 bool crosses_gate(const Gate& gate, const Entry& from, const Entry& to) {
   return from.needs_gate() || to.needs_gate(from.type) ||
          (S_ISLNK(from.type) && !to.place.dependency &&
-          gate.is_stray_link(to.path(), Snapshot::of(from.path()).content));
+          !gate.stray_links().admits(to.path(), Snapshot::of(from.path()).content));
+}
+
+void note_leaving(Gate& gate, const Entry& entry) {
+  if (!S_ISLNK(entry.type) || entry.needs_gate() || entry.place.dependency) return;
+  const Node* node = Nodes::child(*entry.parent, entry.name);
+  if (node == nullptr || !node->made_here) gate.note_leaving(entry.path());
 }
 
 }  // namespace
@@ -58,12 +64,7 @@ Entry Directories::find_source(Node& parent, std::string_view name) {
   if (!entry.exists()) fail(ENOENT);
   if (!entry.place.writable || !entry.directory->place.writable) fail(EROFS);
   if (entry.checked) gate_.check_writable(entry.path(), entry.place);
-  if (S_ISLNK(entry.type) && !entry.needs_gate() && !entry.place.dependency) {
-    // The user's own link may come back, as it does after `git stash -u`.
-    const Snapshot link = Snapshot::of(entry.path());
-    if (gate_.is_stray_link(entry.path(), link.content))
-      gate_.vetting().note_accepted(entry.path(), link);
-  }
+  note_leaving(gate_, entry);
   return entry;
 }
 
@@ -143,7 +144,7 @@ fuse_entry_out Directories::make(Node& parent, std::string_view name, mode_t mod
     if (entry.checked) gate_.revive_directory(entry.path(), entry.place);
   } else if ((entry.needs_gate(mode) && (S_ISLNK(mode) || S_ISREG(mode))) ||
              (S_ISLNK(mode) && !entry.place.dependency &&
-              gate_.is_stray_link(entry.path(), text))) {
+              !gate_.stray_links().admits(entry.path(), text))) {
     is_plain = false;
     gate_.check_writable(entry.path(), entry.place);
     gate_.change(entry.path(), entry.place,
@@ -299,6 +300,7 @@ void Directories::rename(Node& parent, std::string_view name, Node& new_parent,
   const Entry to = find_target(new_parent, new_name);
   Entry from = find_source(parent, name);
   resolver_.screen(from);
+  note_leaving(gate_, to);
   if ((flags & RENAME_EXCHANGE) != 0) return exchange(from, to);
   if (to.exists() && (flags & RENAME_NOREPLACE) != 0) fail(EEXIST);
   if (to.exists() && S_ISDIR(to.type) != S_ISDIR(from.type))
