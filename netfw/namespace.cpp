@@ -89,7 +89,7 @@ sys::Descriptor open_guest_device() {
   sys::Descriptor tap = make_lasting_tap(guest::device);
   if (!tap) sys::throw_errno("cannot use /dev/net/tun");
   const sys::Path name = guest::device;
-  sys::try_kernel_setting("/proc/sys/net/ipv6/conf" / name / "disable_ipv6", "1");
+  sys::try_kernel_setting("/proc/sys/net/ipv6/conf" / name / "accept_ra", "0");
   // The ruleset redirects the guest to the listener on loopback, and forwards declared UDP.
   sys::set_kernel_setting("/proc/sys/net/ipv4/conf" / name / "route_localnet", "1");
   sys::set_kernel_setting("/proc/sys/net/ipv4/ip_forward", "1");
@@ -104,6 +104,13 @@ sys::Descriptor open_guest_device() {
            .send(socket.get())) {
     sys::throw_errno("cannot configure the VM's network");
   }
+  // Where IPv6 is off this fails, and the guest finds no router.
+  in6_addr router{};
+  ::inet_pton(AF_INET6, guest::router_v6, &router);
+  NetlinkRequest(RTM_NEWADDR, NLM_F_CREATE,
+                 ifaddrmsg{AF_INET6, guest::prefix_bits_v6, IFA_F_NODAD, 0, index})
+      .with(IFA_LOCAL, router)
+      .send(socket.get());
   return tap;
 }
 

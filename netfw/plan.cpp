@@ -59,11 +59,20 @@ constexpr std::string_view refusals =
 
 // A VM's packets meet the same rules on their way through as a command's do on their way out. Its
 // kernel can send anything, so only its own IPv4 address gets that far, and to no address of ours.
+// Every IPv6 address is local here, so those packets are refused as they arrive.
 constexpr std::string_view guest_chains = R"(  chain guest_sending {{
     type filter hook prerouting priority -300; policy drop;
     iifname != "{device}" accept
     ip saddr {guest} ip daddr != {{ 127.0.0.0/8, {own}, {router} }} accept
+    ip6 saddr {guest_v6} meta l4proto {{ tcp, udp }} accept
+    {neighbours} accept
   }}
+  chain guest_ipv6 {{
+    type filter hook input priority -1; policy drop;
+    iifname != "{device}" accept
+    meta nfproto ipv4 accept
+    {neighbours} accept
+{refusals}  }}
   chain guest_capture {{
     type nat hook prerouting priority -100; policy accept;
     iifname != "{device}" accept
@@ -121,17 +130,19 @@ std::string ruleset(const NetworkPlan& plan) {
     if (!plan.guest) return std::string();
     return fmt::format(fmt::runtime(text), arg("device", guest::device), arg("own", own_address),
                        arg("guest", guest::address), arg("router", guest::router),
+                       arg("guest_v6", guest::address_v6),
+                       arg("neighbours", "icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert }"),
                        arg("capture", capture), arg("udp_granted", granted),
                        arg("refusals", refusing));
   };
-  return fmt::format(
-      script, arg("own", own_address), arg("limit", limit), arg("log", log),
-      arg("capture", capture), arg("refusals", refusing),
-      arg("udp_accept", udp_rules(plan, "accept")), arg("udp_granted", granted),
-      arg("passed", logged_passed), arg("closed", logged_closed),
-      arg("to_guest", for_guest("    oifname \"{device}\" accept\n")),
-      arg("from_guest", for_guest("    iifname \"{device}\" ct status dnat accept\n")),
-      arg("guest_chains", for_guest(guest_chains)));
+  return fmt::format(script, arg("own", own_address), arg("limit", limit), arg("log", log),
+                     arg("capture", capture), arg("refusals", refusing),
+                     arg("udp_accept", udp_rules(plan, "accept")), arg("udp_granted", granted),
+                     arg("passed", logged_passed), arg("closed", logged_closed),
+                     arg("to_guest", for_guest("    oifname \"{device}\" accept\n")),
+                     arg("from_guest", for_guest("    iifname \"{device}\" ct status dnat accept\n"
+                                                 "    iifname \"{device}\" {neighbours} accept\n")),
+                     arg("guest_chains", for_guest(guest_chains)));
 }
 
 std::vector<std::string> pasta_arguments(const std::string& target) {

@@ -165,10 +165,11 @@ class VmSandbox final : public Sandbox {
   }
 
   std::optional<Owner> owner_of(const config::Flow& flow) override {
-    if (!flow.source.is_v4()) return std::nullopt;
+    const bool is_v4 = flow.source.is_v4();
+    if (!is_v4 && flow.source.text() != netfw::guest::address_v6) return std::nullopt;
     FindOwner question{{flow.tcp, flow.source_port, 0, flow.destination_port},
-                       flow.source.text() != netfw::guest::address};
-    if (flow.tcp && !question.relayed) {
+                       is_v4 && flow.source.text() != netfw::guest::address};
+    if (is_v4 && flow.tcp && !question.relayed) {
       std::memcpy(&question.flow.destination, flow.destination.bytes().data(), sizeof(in_addr));
       const std::lock_guard lock(mutex_);
       if (!conntrack_) conntrack_ = helper_.socket(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);

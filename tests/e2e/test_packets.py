@@ -68,6 +68,22 @@ attempt(TCP, '{v6}', 80)""") == ["EPERM", "EPERM", "EPERM", "ECONNREFUSED"]
     assert [record["process"]["command"] for record in records] == ["python3 probe.py"] * 4
 
 
+@pytest.mark.both_backends
+def test_ipv6_is_refused_and_logged_on_any_back_end(world):
+    address = world.network.new_address("ipv6")
+    origin = world.http("six.example.com", address=address)
+    with world.network.far_side():
+        server = udp_server(address, 443)
+    assert attempts(world, ["--network", "all"], f"""
+attempt(UDP, '{address}', 443)
+attempt(TCP, '{address}', 80)""")[1] == "ECONNREFUSED"
+    origin.assert_untouched()
+    assert_silent(server)
+    records = world.logs()
+    assert [(r["decision"], r["protocol"], r["host"], r["port"]) for r in records] == [
+        ("deny", "udp", address, 443), ("deny", "tcp", address, 80)]
+
+
 @pytest.mark.parametrize("mode", ["deny", "loopback"])
 @pytest.mark.both_backends
 def test_without_egress_connections_and_lookups_fail_and_are_logged(world, mode):

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/ipv6.h>
 #include <net/if.h>
 #include <net/route.h>
 #include <sched.h>
@@ -102,6 +103,18 @@ sockaddr address(const char* text) {
   return std::bit_cast<sockaddr>(sockaddr_in{AF_INET, 0, {::inet_addr(text)}});
 }
 
+/// A kernel without IPv6 fails each step.
+void start_ipv6() {
+  const sys::Descriptor socket(::socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const auto device = static_cast<int>(::if_nametoindex("eth0"));
+  in6_ifreq own{.ifr6_prefixlen = netfw::guest::prefix_bits_v6, .ifr6_ifindex = device};
+  in6_rtmsg route{.rtmsg_flags = RTF_UP | RTF_GATEWAY, .rtmsg_ifindex = device};
+  ::inet_pton(AF_INET6, netfw::guest::address_v6, &own.ifr6_addr);
+  ::inet_pton(AF_INET6, netfw::guest::router_v6, &route.rtmsg_gateway);
+  ::ioctl(socket.get(), SIOCSIFADDR, &own);
+  ::ioctl(socket.get(), SIOCADDRT, &route);
+}
+
 sys::Descriptor limit_processes(std::uint64_t most) {
   // Nothing but this descriptor leads there afterwards.
   const Path root = "/dev/cgroup";
@@ -167,6 +180,9 @@ void start_network() {
   const auto set = [&](unsigned long what, auto request) {
     sys::checked(::ioctl(socket.get(), what, &request), "cannot set up the network");
   };
+  // Otherwise its IPv6 addresses could be used only after a second or two.
+  mount_new("proc", "/proc", plain | MS_NOEXEC);
+  sys::try_kernel_setting("/proc/sys/net/ipv6/conf/eth0/accept_dad", "0");
   set(SIOCSIFFLAGS, ifreq{{"lo"}, {.ifru_flags = IFF_UP}});
   set(SIOCSIFADDR, ifreq{{"eth0"}, {.ifru_addr = address(netfw::guest::address)}});
   set(SIOCSIFFLAGS, ifreq{{"eth0"}, {.ifru_flags = IFF_UP}});
@@ -174,6 +190,7 @@ void start_network() {
                          .rt_gateway = address(netfw::guest::router),
                          .rt_genmask = address("0.0.0.0"),
                          .rt_flags = RTF_UP | RTF_GATEWAY});
+  start_ipv6();
 }
 
 void start_processors() {
