@@ -16,6 +16,7 @@
 #include "sandbox/containers/store.hpp"
 #include "sandbox/files/caches.hpp"
 #include "sandbox/image/cache.hpp"
+#include "sandbox/vm/backend.hpp"
 #include "sys/error.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
@@ -33,7 +34,7 @@ constexpr std::array<std::string_view, 8> kinds = {"caches", "logs", "homes",   
                                                    "held",   "undo", "quarantine", "containers"};
 
 /// These belong to all projects.
-constexpr std::array<std::string_view, 2> shared_kinds = {"images", "packages"};
+constexpr std::array<std::string_view, 3> shared_kinds = {"images", "packages", "vm"};
 
 struct Options {
   bool names(std::string_view kind) const { return std::ranges::count(kinds, kind) > 0; }
@@ -77,6 +78,10 @@ std::vector<Path> paths_of(const Project& project, std::string_view kind) {
 
 Path package_cache(const config::Locations& here) {
   return sys::ResolvedPath::of(runtime::PackageCache::directory(here)).end;
+}
+
+Path boot_files(const config::Locations& here) {
+  return sys::ResolvedPath::of(sandbox::vm::cache_directory(here.state)).end;
 }
 
 std::uint64_t bytes_of(const Project& project, std::string_view kind) {
@@ -156,8 +161,8 @@ std::uint64_t survey(const Project& project, const Options& options, Removals& r
 /// Prints what all projects share, and returns the size of what is to go.
 std::uint64_t survey_shared(const config::Locations& here, const Options& options) {
   const std::array bytes{sys::tree_bytes(sandbox::image::Cache(here.state).directory()),
-                         sys::tree_bytes(package_cache(here))};
-  if (bytes[0] + bytes[1] > 0)
+                         sys::tree_bytes(package_cache(here)), sys::tree_bytes(boot_files(here))};
+  if (std::ranges::max(bytes) > 0)
     fmt::print("{}\n", paint(STDOUT_FILENO, Colour::bold, "all projects"));
   std::uint64_t freed = 0;
   for (std::size_t at = 0; at < bytes.size(); ++at) {
@@ -189,6 +194,7 @@ int clean(Options options) {
   if (!options.dry_run) {
     if (far_reaching && !confirm_unless(options.yes, "Remove these for good?")) return 1;
     if (options.names("packages")) sys::remove_tree(package_cache(here));
+    if (options.names("vm")) sys::remove_tree(boot_files(here));
     if (const sandbox::image::Cache cache(here.state);
         options.names("images") && sys::is_present(cache.directory())) {
       cache.clean();
@@ -205,7 +211,7 @@ void declare(Command& command) {
   const auto options = std::make_shared<Options>();
   command.words("KIND", options->kinds, 0, kinds.size() + shared_kinds.size(),
                 "Any of caches (the default), logs, homes, forks, held, undo, quarantine, "
-                "containers, images, packages");
+                "containers, images, packages, vm");
   command.flag("-n,--dry-run", options->dry_run, "Show the sizes and remove nothing");
   command.flag("--all", options->all, "For every project");
   command.flag("--gone", options->gone, "For the projects that were deleted or replaced");

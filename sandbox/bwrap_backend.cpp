@@ -126,6 +126,8 @@ class BwrapSandbox final : public Sandbox {
 
 class BwrapBackend final : public Backend {
  public:
+  explicit BwrapBackend(const Cgroup* shared) : cgroup_(shared) {}
+
   sys::Path find_program(std::span<const sys::Path> writable) const override {
     return find_step_program("bwrap", Step::bwrap, writable);
   }
@@ -141,17 +143,21 @@ class BwrapBackend final : public Backend {
 
   std::unique_ptr<Sandbox> start(const SandboxPlan& plan, Helper& helper) override {
     const sys::Path bwrap = find_program(plan.writable);
-    return std::make_unique<BwrapSandbox>(plan, bwrap, helper, cgroup_.emplace(plan.limits));
+    if (cgroup_ == nullptr) cgroup_ = &own_cgroup_.emplace(plan.limits);
+    return std::make_unique<BwrapSandbox>(plan, bwrap, helper, *cgroup_);
   }
 
-  std::vector<std::string> notices() const override { return cgroup_.value().notices(); }
+  std::vector<std::string> notices() const override { return cgroup_->notices(); }
 
  private:
-  std::optional<Cgroup> cgroup_;
+  std::optional<Cgroup> own_cgroup_;
+  const Cgroup* cgroup_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_bwrap_backend() { return std::make_unique<BwrapBackend>(); }
+std::unique_ptr<Backend> make_bwrap_backend(const Cgroup* shared) {
+  return std::make_unique<BwrapBackend>(shared);
+}
 
 }  // namespace devbox::sandbox

@@ -82,7 +82,8 @@ sandbox::SandboxPlan plan_sandbox(const RunPlan& plan, const sandbox::FilePlan& 
 
 std::unique_ptr<sandbox::Backend> choose_backend(const RunPlan& plan) {
   if (plan.settings.backend == config::Backend::vm)
-    return sandbox::vm::make_backend(plan.settings, plan.locations.state / "vm");
+    return sandbox::vm::make_backend(plan.settings,
+                                     sandbox::vm::cache_directory(plan.locations.state));
   return sandbox::make_bwrap_backend();
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "sandbox/bwrap_backend.hpp"
+#include "sandbox/cgroup.hpp"
 #include "sandbox/vm/sandbox.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -30,36 +31,43 @@ class VmBackend final : public Backend {
   }
 
   void check(const SandboxPlan& plan, const sys::Path&) const override {
-    const Machine machine(plan, settings_, cache_);
+    const Cgroup cgroup(Machine(plan, settings_, cache_).host_limits);
   }
 
   std::string describe(const SandboxPlan& plan) const override {
     const Machine machine(plan, settings_, cache_);
+    const auto bwrap = make_bwrap_backend();
     return fmt::format(
         "QEMU boots {} in a sandbox of its own:\n{}{}\nvirtiofsd and the relay have "
         "another:\n{}{}{}",
-        sys::printable(machine.kernel.image.native()), for_qemu_->describe({machine.qemu_mounts}),
-        command_lines(machine.qemu), for_servers_->describe({machine.server_mounts}),
+        sys::printable(machine.kernel.image.native()), bwrap->describe({machine.qemu_mounts}),
+        command_lines(machine.qemu), bwrap->describe({machine.server_mounts}),
         command_lines(machine.cached_server), command_lines(machine.live_server));
   }
 
   std::unique_ptr<Sandbox> start(const SandboxPlan& plan, Helper& helper) override {
     Machine machine(plan, settings_, cache_);
+    parts_ = make_bwrap_backend(&cgroup_.emplace(machine.host_limits));
     machine.boot_files.make(machine.kernel, plan.writable);
     reports_ = sys::make_pipe();
     ::fcntl(reports_.read.get(), F_SETFL, O_NONBLOCK);
-    Parts parts{for_qemu_->start({machine.qemu_mounts, plan.writable}, helper),
-                for_servers_->start({machine.server_mounts, plan.writable}, helper)};
+    Parts parts{parts_->start({machine.qemu_mounts, plan.writable}, helper),
+                parts_->start({machine.server_mounts, plan.writable}, helper)};
     return start_sandbox(plan, std::move(machine), std::move(parts), helper, reports_);
   }
 
-  std::vector<std::string> notices() const override { return take_reports(reports_); }
+  std::vector<std::string> notices() const override {
+    std::vector<std::string> lines = take_reports(reports_);
+    for (std::string& line : parts_->notices())
+      lines.push_back("outside the VM, " + std::move(line));
+    return lines;
+  }
 
  private:
   const config::VmSettings settings_;
   const sys::Path cache_;
-  const std::unique_ptr<Backend> for_qemu_ = make_bwrap_backend();
-  const std::unique_ptr<Backend> for_servers_ = make_bwrap_backend();
+  std::optional<Cgroup> cgroup_;
+  std::unique_ptr<Backend> parts_;  ///< Starts both sandboxes in that.
   sys::Pipe reports_;
 };
 

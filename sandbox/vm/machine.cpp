@@ -20,6 +20,11 @@ namespace {
 using sys::Path;
 using Kind = Mount::Kind;
 
+/// What QEMU, virtiofsd and the relay may take beside the guest's memory and processors. That
+/// includes the emulator's translated code and the files in /run.
+constexpr std::uint64_t host_side_bytes = 1 << 30;
+constexpr std::uint64_t host_side_threads = 256;
+
 #ifdef __x86_64__
 constexpr bool is_supported = true;
 std::uint64_t read_counter() { return __builtin_ia32_rdtsc(); }
@@ -119,8 +124,11 @@ Machine::Machine(const SandboxPlan& plan, const config::VmSettings& settings, co
       boot_files(kernel, cache),
       tree(Tree::split(plan.mounts, plan.grants)) {
   config::VmSettings bounded = settings;
-  if (plan.limits.memory_bytes != 0)
+  if (plan.limits.memory_bytes != 0) {
     bounded.memory_bytes = std::min(settings.memory_bytes, plan.limits.memory_bytes);
+    host_limits.memory_bytes = bounded.memory_bytes + host_side_bytes;
+  }
+  if (plan.limits.processes != 0) host_limits.processes = settings.cpus + host_side_threads;
   qemu =
       qemu_command(find_qemu(plan.writable), bounded, settings.emulate ? measure_counter_khz() : 0);
   qemu_mounts = system_mounts({qemu.front()});

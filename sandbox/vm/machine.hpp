@@ -24,6 +24,8 @@ struct Machine {
   std::vector<Mount> server_mounts;
   std::vector<std::string> cached_server;
   std::vector<std::string> live_server;
+  /// For both sandboxes together, with the guest's memory. Each is set if the plan's is.
+  config::ResourceLimits host_limits;
 };
 
 sys::Path find_qemu(std::span<const sys::Path> writable);

@@ -5,6 +5,7 @@ import ctypes
 import fcntl
 import json
 import os
+import re
 import signal
 import socket
 import sqlite3
@@ -23,14 +24,36 @@ def backend():
     return "vm"
 
 
+CGROUPS = Path("/sys/fs/cgroup")
+# Stands for a delegated cgroup. What is written to its `cgroup.procs` goes to the pipe `moved`.
+MOCK_CGROUP = f"""cd {CGROUPS}; own=devbox-$$; mkdir -p $own/sandbox
+ln moved $own/sandbox/cgroup.procs; touch cgroup.procs $own/{{memory,pids}}.max
+cd "$OLDPWD"; exec "$@"
+"""
+
+
+def init_of(pid):
+    """Process 1 of the sandbox of `pid`."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    if re.search(r"NSpid:.*\t1\n", status):
+        return pid
+    return init_of(int(status.partition("PPid:")[2].split()[0]))
+
+
 def pids_of(world, name):
     return [pid for pid, words in world.processes().items() if Path(words[0]).name == name]
 
 
 def test_the_guest_has_its_own_kernel_and_its_host_side_is_confined(world):
     vm.configure(world, "bwrap", memory="400M", cpus=3)
-    world.policy({"limits": {"processes": 20}})
-    live = Live(world, "--backend", " VM ")
+    world.policy({"limits": {"processes": 20, "memory": "500M"}})
+    machine.bind(world.write("/tmp/cgroup/cgroup.subtree_control", "memory pids").parent, CGROUPS)
+    world.sh(f"mkfifo {CGROUPS}/moved")
+    moved = open(CGROUPS / "moved", "r+b", 0)
+    live = Live(world, "--backend", " VM ", prefix=["bash", "-ec", MOCK_CGROUP, "-"])
+    cgroup, = CGROUPS.glob("devbox-*")
+    assert (cgroup / "memory.max").read_text() == str((400 + 1024) << 20)
+    assert (cgroup / "pids.max").read_text() == str(256 + 3 + 1)
 
     assert live.run("uname -r") == next(vm.KERNEL.glob("lib/modules/*")).name + "\n"
     assert live.run("nproc") == "3\n"
@@ -45,6 +68,8 @@ def test_the_guest_has_its_own_kernel_and_its_host_side_is_confined(world):
         assert "NoNewPrivs:\t1" in status and "Seccomp:\t2" in status
         for kind in "user", "mnt", "pid", "net", "ipc":
             assert os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(f"/proc/self/ns/{kind}")
+    with moved:
+        assert moved.read(99).decode() == f"{init_of(qemu)}{init_of(relay)}"
     assert not Path(f"/proc/{qemu}/root/home").exists()
     shared = Path(f"/proc/{relay}/root/guest")
     assert (shared / "run/devbox").exists()
@@ -201,6 +226,9 @@ def test_what_a_vm_cannot_keep_stops_the_launch_and_the_doctor_says_so(world):
     assert '"strict_sockets" does not work in a VM' in refusal()
     world.policy({"limits": {"memory": "100M"}})
     assert "limits.memory" in refusal()
+    machine.bind(world.write("/tmp/cgroup/none", "").parent, CGROUPS)
+    world.policy({"limits": {"processes": 20}})
+    assert "systemd-run" in refusal()
     world.policy({"vm": {"emulate": True}}, trust=False)
     assert "cannot be set in this file" in refusal()
     (world.project / ".devbox.json").unlink()
@@ -232,3 +260,6 @@ def test_the_doctor_proves_the_promises_in_a_vm(world):
     report = world.devbox("doctor", "--backend", "vm", "--self-test", check=True).stdout
     assert "runs a command under emulation" in report and "a denied host is refused" in report
     assert len(list(world.home.glob(".local/state/devbox/vm/*"))) == 2
+    assert re.search(r"vm .* MiB  keep", world.devbox("clean", check=True).stdout)
+    assert re.search(r"vm .* MiB  remove", world.devbox("clean", "vm", check=True).stdout)
+    assert not (world.home / ".local/state/devbox/vm").exists()
