@@ -127,9 +127,7 @@ std::vector<std::string> Approvals::take_rules(List list, bool saved,
     }
     if (const auto note = config::note_on_wider_rule(rule, policy().settings().allow);
         !note.empty()) {
-      warnings.push_back(fmt::format(
-          "allows more, since {}{}", note,
-          saved ? "" : "; a rule that devbox adds itself gives way only without --once"));
+      warnings.push_back("allows more, since " + note);
     }
   }
   return warnings;

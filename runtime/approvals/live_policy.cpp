@@ -1,5 +1,8 @@
 #include "runtime/approvals/live_policy.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "config/trust/trust.hpp"
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
@@ -20,6 +23,28 @@ LivePolicy::LivePolicy(const RunPlan& plan) : plan_(plan) {
   }
 }
 
+// The loader decides, as it does for a flag. Only the difference counts, so files that have changed
+// meanwhile have no say.
+void LivePolicy::narrow(config::NetworkSettings& settings) const try {
+  const auto is_added_operation = [](const config::Rule& rule) {
+    return !rule.operations.empty() && rule.source.starts_with(source);
+  };
+  if (std::ranges::none_of(settings.allow, is_added_operation)) return;
+  config::Request request = plan_.request;
+  const auto before = config::load_settings(plan_.locations, request).network.allow;
+  for (const auto& [list, rule] : added_) {
+    if (list == config::List::allow) request.overrides.allow.push_back(rule);
+  }
+  std::set<std::pair<std::string, std::string>> gone;
+  for (const config::Rule& rule : before) gone.emplace(rule.text, rule.source);
+  const auto after = config::load_settings(plan_.locations, request).network.allow;
+  for (const config::Rule& rule : after) gone.erase({rule.text, rule.source});
+  std::erase_if(settings.allow,
+                [&](const config::Rule& rule) { return gone.contains({rule.text, rule.source}); });
+} catch (const sys::Error&) {
+  return;  // Whoever added the rule hears of the wider one that stays.
+}
+
 void LivePolicy::reload(bool reviewed) {
   const sys::Descriptor lock = config::lock_edits(plan_.locations);
   const config::ProjectFile file(plan_.locations, plan_.locations.project_file(),
@@ -30,6 +55,7 @@ void LivePolicy::reload(bool reviewed) {
   }
   config::NetworkSettings loaded = config::load_settings(plan_.locations, plan_.request).network;
   for (const auto& [list, rule] : added_) add_rule(loaded, list, rule, source, plan_.locations);
+  narrow(loaded);
   digest_ = digest;
   const config::NetworkSettings& launched = plan_.settings.network;
   loaded.unknown = launched.unknown;
@@ -51,6 +77,7 @@ void LivePolicy::add(config::List list, std::span<const std::string> rules) {
   config::NetworkSettings changed = current_->settings();
   for (const std::string& rule : rules) add_rule(changed, list, rule, source, plan_.locations);
   for (const std::string& rule : rules) added_.emplace_back(list, rule);
+  narrow(changed);
   current_ = std::make_shared<config::NetworkPolicy>(std::move(changed));
 }
 

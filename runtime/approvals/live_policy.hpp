@@ -25,6 +25,9 @@ class LivePolicy {
   const std::string& digest() const { return digest_; }
 
  private:
+  /// Takes out the rules that devbox would not have added beside those of `added_`.
+  void narrow(config::NetworkSettings& settings) const;
+
   const RunPlan& plan_;
   std::shared_ptr<const config::NetworkPolicy> current_ = plan_.policy;
   std::string digest_;

@@ -240,19 +240,24 @@ def test_a_sandbox_cannot_bring_back_the_wider_rule_that_one_replaced(world, rul
     assert allowed()
 
 
-def test_a_live_run_says_that_only_a_saved_rule_narrows_it(world):
-    origin = world.https("api.github.com")
-    run = world.start("devbox", "run", "--with", "github", "sh", "-c", """
-        for turn in 1 2; do curl -s -X DELETE https://api.github.com/$turn; read go; done""",
-                      env={"GH_TOKEN": "ghp_" + "fake" * 9})
-    wait_until(lambda: origin.requests)
-    said = world.devbox("allow", "--once", "@github-pr:a/b", check=True).stderr
-    assert said.count("limits nothing") == 1 and "gives way only without --once" in said
-    assert "limits nothing" not in world.devbox("allow", "@github-pr:a/b", check=True).stderr
-    run.send("\n\n")
+@pytest.mark.parametrize("flags", [[], ["--once"]])
+@pytest.mark.parametrize("rule, url", [(LISTS, URL), ("@github-pr:a/b", "api.github.com")])
+def test_an_operation_rule_narrows_a_live_run_until_it_is_removed(world, flags, rule, url):
+    origin = world.https(url.partition("/")[0])
+    world.write(world.home / ".claude.json", json.dumps(
+        {"mcpServers": {"tracker": {"type": "http", "url": f"https://{URL}"}}}))
+    run = world.start("devbox", "run", "--profile", "claude", "--with", "github", "sh", "-c", f"""
+        for turn in 1 2 3; do
+          curl -s -X DELETE https://{url}/$turn; touch $turn; read go
+        done""", env={"GH_TOKEN": "ghp_" + "fake" * 9})
+    for turn, edit in ("1", []), ("2", ["--remove"]):
+        wait_until((world.project / turn).exists)
+        said = world.devbox("allow", *flags, *edit, rule, check=True).stderr
+        assert "limits nothing" not in said
+        run.send("\n")
+    run.send("\n")
     run.wait()
-    assert len(origin.requests) == 1
-    assert [r["decision"] for r in world.logs() if r["method"]] == ["allow", "deny"]
+    assert [seen.path[-1] for seen in origin.requests] == ["1", "3"]
 
 
 def test_the_user_is_asked_about_each_other_tool(world):
