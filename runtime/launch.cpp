@@ -11,6 +11,7 @@
 #include "runtime/approvals/approvals.hpp"
 #include "runtime/control/calls.hpp"
 #include "runtime/files/run_files.hpp"
+#include "runtime/image/network.hpp"
 #include "runtime/log/file_records.hpp"
 #include "runtime/log/maintenance.hpp"
 #include "runtime/network.hpp"
@@ -124,8 +125,11 @@ class Launch {
   /// Makes what goes into the sandbox's files and variables.
   void provide() {
     if (!plan_.settings.image.empty()) {
-      image_ = sandbox::image::Cache(plan_.locations.state)
-                   .get(plan_.settings.image, writable_by_settings(plan_));
+      image_ =
+          sandbox::image::Cache(plan_.locations.state)
+              .get(plan_.settings.image, writable_by_settings(plan_), [this](const auto& fetch) {
+                image::run_behind_gateway(plan_.settings.network, plan_.settings.image, fetch);
+              });
     }
     RunCertificates certificates;
     if (plan_.network.egress) {

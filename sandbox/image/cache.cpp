@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "sandbox/image/download.hpp"
 #include "sandbox/image/manifest.hpp"
 #include "sandbox/image/unpack.hpp"
 #include "sys/digest.hpp"
@@ -80,14 +79,15 @@ Descriptor Cache::take_turn() const {
   return lock;
 }
 
-void Cache::fetch(const std::string& reference, std::span<const Path> writable) const {
+void Cache::fetch(const std::string& reference, std::span<const Path> writable,
+                  const Network& network) const {
   struct stat status{};
   const Descriptor archive = open_archive(reference, status);
   sys::make_private_directories(scratch_);
   if (archive) {
     unpack({&archive, 1}, scratch_ / "parts");
   } else {
-    download(reference, scratch_ / "parts", writable);
+    download(reference, scratch_ / "parts", writable, network);
   }
   const Manifest manifest = read_manifest(scratch_ / "parts");
   if (!sys::is_present(directory_ / manifest.digest)) {
@@ -102,14 +102,15 @@ void Cache::fetch(const std::string& reference, std::span<const Path> writable) 
   std::filesystem::rename(scratch_ / "link", directory_ / link_name(reference, status));
 }
 
-Image Cache::get(const std::string& reference, std::span<const Path> writable) const {
+Image Cache::get(const std::string& reference, std::span<const Path> writable,
+                 const Network& network) const {
   if (Image image = find(reference); image.root) return image;
   const Descriptor turn = take_turn();
   if (Image image = find(reference); image.root) return image;
   sys::say(fmt::format("{} the image {}", reference.starts_with('/') ? "unpacking" : "fetching",
                        reference));
   try {
-    fetch(reference, writable);
+    fetch(reference, writable, network);
   } catch (const sys::Error& error) {
     sys::remove_tree(scratch_);
     throw sys::Error(fmt::format("cannot use the image {}: {}", reference, error.what()),

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sandbox/files/unpacked_image.hpp"
+#include "sandbox/image/download.hpp"
 
 namespace devbox::sandbox::image {
 
@@ -20,13 +21,15 @@ class Cache {
   /// An image without files if it has not been fetched. A changed archive counts as another.
   Image find(const std::string& reference) const;
   /// Fetches it if need be, with no program from `writable`, and then forks.
-  Image get(const std::string& reference, std::span<const sys::Path> writable) const;
+  Image get(const std::string& reference, std::span<const sys::Path> writable,
+            const Network& network) const;
   /// Removes those that no run is using.
   void clean() const;
 
  private:
   sys::Descriptor take_turn() const;
-  void fetch(const std::string& reference, std::span<const sys::Path> writable) const;
+  void fetch(const std::string& reference, std::span<const sys::Path> writable,
+             const Network& network) const;
 
   sys::Path directory_;
   sys::Path scratch_ = directory_ / "new";  ///< For whoever has the turn.

@@ -81,12 +81,15 @@ void copy(sys::Spawn skopeo, const std::string& reference, const Path& directory
   fail_with(sys::read_all(errors.get(), 1 << 20).value_or("skopeo failed"));
 }
 
-}  // namespace
+void use_proxy(std::vector<std::string>& environment, std::uint16_t port) {
+  std::erase_if(environment, [](const std::string& entry) {
+    return sys::lowercase(entry.substr(0, entry.find('='))).ends_with("_proxy");
+  });
+  for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"})
+    environment.push_back(fmt::format("{}=http://127.0.0.1:{}", name, port));
+}
 
-void download(const std::string& reference, const Path& directory, std::span<const Path> writable) {
-  const auto program = sys::find_host_program("skopeo", writable);
-  if (!program) throw sys::Error("that needs skopeo", install_command("skopeo"));
-  const sys::Spawn skopeo{.program = *program, .environment = sys::host_environment(writable)};
+void check_and_copy(const sys::Spawn& skopeo, const std::string& reference, const Path& directory) {
   std::string chosen = reference;
   Offer offer = look_up(skopeo, chosen);
   if (!offer.instance.empty()) {
@@ -95,6 +98,19 @@ void download(const std::string& reference, const Path& directory, std::span<con
   }
   if (!offer.instance.empty()) throw sys::Error("its index leads to another index");
   copy(skopeo, chosen, directory, offer.bytes);
+}
+
+}  // namespace
+
+void download(const std::string& reference, const Path& directory, std::span<const Path> writable,
+              const Network& network) {
+  const auto program = sys::find_host_program("skopeo", writable);
+  if (!program) throw sys::Error("that needs skopeo", install_command("skopeo"));
+  sys::Spawn skopeo{.program = *program, .environment = sys::host_environment(writable)};
+  network([&](std::uint16_t proxy_port) {
+    use_proxy(skopeo.environment, proxy_port);
+    check_and_copy(skopeo, reference, directory);
+  });
 }
 
 }  // namespace devbox::sandbox::image

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import servers, wait_until
+from harness.images import Registry, busybox, write_image
 
 SQUID = Path("/tmp/squid")
 PROXY = "proxy.corp.example:3128"
@@ -45,6 +46,16 @@ def test_allowed_requests_go_through_it_and_denied_ones_nowhere(world, scheme, l
 
     wait_until(lambda: logged in squid_log())
     assert "example.org" not in squid_log()
+
+
+def test_an_image_is_fetched_through_it(world):
+    registry = Registry(world, "registry.example.com")
+    write_image(world.project / "image.tar", "test", busybox())
+    registry.push(world.project / "image.tar", "dev:1")
+    start_squid(world, WITH_PASSWORD)
+    use_proxy(world, f"http://user:p%40ss@{PROXY}")
+    world.devbox("run", "--image", "registry.example.com/dev:1", "true", check=True)
+    wait_until(lambda: "CONNECT registry.example.com:443" in squid_log())
 
 
 def test_a_tunnel_goes_through_it(world):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.images import ARCHITECTURE, OCI, Layer, Registry, busybox, write_image
+from harness.images import ARCHITECTURE, OCI, Layer, Registry, busybox, parts_of, write_image
 from harness.messages_api import FAKE_KEY, FINAL_TEXT, MessagesApi
 from harness.origins import Response
 
@@ -91,9 +91,7 @@ def test_an_image_is_fetched_once_and_kept_by_digest(world):
 def test_a_registrys_manifest_is_checked_before_its_parts_are_fetched(world, fault, message):
     other = world.https("example.org")
     digest = make(world)
-    with tarfile.open(world.project / "image.tar") as archive:
-        parts = {"sha256:" + Path(entry.name).name: file.read() for entry in archive
-                 if (file := archive.extractfile(entry))}
+    parts = parts_of(world.project / "image.tar")
     manifest = json.loads(parts[digest])
     [layer] = manifest["layers"]
     if fault.lower().startswith("url"):
@@ -132,6 +130,50 @@ def test_a_registrys_manifest_is_checked_before_its_parts_are_fetched(world, fau
     paths = [request.path for request in registry.requests]
     assert paths.count("/v2/dev/manifests/1") == 1
     assert any("/blobs/" in path for path in paths) == (fault in ("", "flood"))
+
+
+def serve_image(world, blobs_at=None):
+    """A registry's handler for one image, which may send each request for a blob elsewhere."""
+    digest = make(world)
+    parts = parts_of(world.project / "image.tar")
+
+    def serve(request):
+        if blobs_at and "/blobs/" in request.path:
+            return Response(b"", 307, {"Location": blobs_at + request.path})
+        name = request.path.rpartition("/")[2]
+        return Response(parts.get(digest if name == "1" else name, b""),
+                        headers={"Content-Type": f"{OCI}.manifest.v1+json"})
+    return serve
+
+
+@pytest.mark.parametrize("url, address, remedy, grant", [
+    ("https://store.example.org:8443", "public", "", {}),
+    ("http://store.example.org:8443", "public", "", {}),
+    ("https://store.example.org:8443", "private", "network.private", {}),
+    ("http://store.example.org:8443", "127.0.0.1", "network.private", {"private": ["127.0.0.1"]}),
+    ("http://localhost:8443", "127.0.0.1", "--host-port",
+     {"mode": "loopback", "host_ports": [8443]}),
+])
+def test_a_registrys_redirect_reaches_only_public_or_granted_addresses(world, url, address, remedy,
+                                                                       grant):
+    kind = world.https if url.startswith("https") else world.http
+    store = kind("store.example.org", serve_image(world), port=8443, address=address)
+    world.https("registry.example.com", serve_image(world, url))
+    command = ("run", "--image", "registry.example.com/dev:1", "true")
+    if remedy:
+        result = world.devbox(*command)
+        assert result.returncode == 125 and remedy in result.stderr, result.stderr
+        store.assert_untouched()
+        world.policy({"network": grant or {"private": [world.address_of("store.example.org")]}})
+    world.devbox(*command, check=True)
+    assert store.requests
+
+
+@pytest.mark.parametrize("name, address", [("registry.example.com", "private"),
+                                           ("localhost", "127.0.0.1")])
+def test_the_named_registry_may_be_private(world, name, address):
+    world.https(name, serve_image(world), port=5000, address=address)
+    world.devbox("run", "--image", f"{name}:5000/dev:1", "true", check=True)
 
 
 @pytest.mark.parametrize("section", [False, True])

@@ -144,6 +144,13 @@ def write_image(path: Path, name: str, *layers: Layer | bytes, compress: bool = 
     return str(manifest["digest"])
 
 
+def parts_of(path: Path) -> dict[str, bytes]:
+    """The blobs of an archive, by digest."""
+    with tarfile.open(path) as archive:
+        return {"sha256:" + Path(entry.name).name: file.read() for entry in archive
+                if (file := archive.extractfile(entry))}
+
+
 class Registry:
     """Debian's docker-registry, under `name` in the world."""
 
