@@ -87,6 +87,15 @@ std::vector<Document> profile_documents(std::string_view name) {
   return documents;
 }
 
+std::vector<std::string> extended_profiles(std::string_view name) {
+  return strings_of(parse(*find_builtin("profiles", name)), "extends");
+}
+
+const Json& package_manager_table(std::string_view name) {
+  static const Document data = parse(*find_builtin("files", "package_managers"));
+  return *data.root().find(name);
+}
+
 std::map<std::string, std::vector<std::string>> file_names() {
   std::map<std::string, std::vector<std::string>> lists;
   const Document common = parse(*find_builtin("files", "names"));
@@ -99,8 +108,7 @@ std::map<std::string, std::vector<std::string>> file_names() {
     if (const Json* setup = profile.root().find("setup"))
       add_agent_settings(*setup, lists["user_settings"]);
   }
-  const Document managers = parse(*find_builtin("files", "package_managers"));
-  for (const Json& source : managers.root().find("sources")->items) {
+  for (const Json& source : package_manager_table("sources").items) {
     if (const Json* file = source.find("file"); file != nullptr && file->text.starts_with("~/"))
       lists["user_settings"].push_back(file->text.substr(2));
   }

@@ -21,6 +21,12 @@ std::vector<std::string> profiled_programs();
 /// The layers of a profile: those that it `extends`, then its own. Throws for an unknown name.
 std::vector<Document> profile_documents(std::string_view name);
 
+/// The profiles that the one called `name` extends itself.
+std::vector<std::string> extended_profiles(std::string_view name);
+
+/// One member of files/package_managers.json.
+const Json& package_manager_table(std::string_view name);
+
 /// The lists of files/names.json by their keys, with what any profile adds to them: a run of one
 /// tool can plant another's settings.
 std::map<std::string, std::vector<std::string>> file_names();

@@ -1,6 +1,7 @@
 #include "config/discover/excerpt.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "config/discover/formats.hpp"
 #include "config/tokens.hpp"
@@ -85,6 +86,15 @@ std::string Excerpt::Setting::flat_key() const {
   return key;
 }
 
+Excerpt::Setting::Use Excerpt::Setting::use_of_urls() const {
+  const std::string key = flat_key();
+  // What a tool writes into a new package or a commit, such as the author's page, is no mirror.
+  if (fate != Fate::kept || key.starts_with("init") || key == "message") return Use::none;
+  const auto is_in_key = [&](const char* word) { return key.find(word) != key.npos; };
+  return std::ranges::any_of(std::array{"registr", "index", "scopes"}, is_in_key) ? Use::registry
+                                                                                  : Use::downloads;
+}
+
 Excerpt Excerpt::of(Text settings, Syntax syntax, Text keys, const Variables* host) {
   const KeyPatterns patterns(keys);
   if (settings.starts_with("\xef\xbb\xbf")) settings.remove_prefix(3);
@@ -129,10 +139,7 @@ std::optional<std::string> Excerpt::take(const KeyPatterns& key, Text value, std
   }
   if (fate != Fate::kept) return std::nullopt;
   Excerpt clean = of_value(real);
-  // What a tool writes into a new package or a commit, such as the author's page, is no mirror.
-  if (const std::string name = settings.back().flat_key();
-      name.starts_with("init") || name == "message")
-    return std::move(clean.text);
+  if (settings.back().use_of_urls() == Setting::Use::none) return std::move(clean.text);
   std::ranges::move(clean.urls, std::back_inserter(urls));
   std::ranges::move(clean.url_users, std::back_inserter(url_users));
   return std::move(clean.text);

@@ -31,6 +31,9 @@ struct Excerpt {
   struct Setting {
     /// The same for a file's `registries.a.token` and a variable's `REGISTRIES_A_TOKEN`.
     std::string flat_key() const;
+    /// What the tool does with the URLs in the value.
+    enum class Use { none, downloads, registry };
+    Use use_of_urls() const;
 
     std::vector<std::string> path;
     std::string value;

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "config/data/builtin.hpp"
+#include "config/data/profiles.hpp"
 #include "config/json.hpp"
 #include "config/limits.hpp"
 #include "config/policy/packages.hpp"
@@ -20,12 +20,6 @@ namespace {
 using sys::Path;
 using Text = std::string_view;
 
-const Json& table(Text name) {
-  static const Document data("package managers",
-                             std::string(find_builtin("files", "package_managers")->text));
-  return *data.root().find(name);
-}
-
 Text text_of(const Json& entry, Text member) {
   const Json* json = entry.find(member);
   return json != nullptr ? Text(json->text) : "";
@@ -33,7 +27,7 @@ Text text_of(const Json& entry, Text member) {
 
 std::string keys_of(const Json& entry) {
   std::string keys;
-  for (const Json& line : table("keys").find(text_of(entry, "keys"))->items)
+  for (const Json& line : package_manager_table("keys").find(text_of(entry, "keys"))->items)
     (keys += line.text) += ' ';
   return keys;
 }
@@ -143,7 +137,7 @@ std::string read_users_file(const Path& file, std::span<const Path> writable, bo
 std::vector<PackageSource> read_package_sources(const Locations& locations, const Variables& host,
                                                 std::span<const Path> writable, Text family) {
   SourceReader reader(locations, host, writable);
-  for (const Json& entry : table("sources").items) {
+  for (const Json& entry : package_manager_table("sources").items) {
     if (family.empty() || family == text_of(entry, "family")) reader.read(entry);
   }
   return std::move(reader.sources);
@@ -176,7 +170,7 @@ std::vector<std::string> find_mirrors(Text family, const Locations& locations) {
 
 std::vector<std::string> project_registries(Text family, const Locations& locations) {
   std::vector<std::string> urls;
-  for (const Json& entry : table("in_project").items) {
+  for (const Json& entry : package_manager_table("in_project").items) {
     if (text_of(entry, "family") != family) continue;
     bool is_users = false;
     std::string content;
@@ -184,7 +178,7 @@ std::vector<std::string> project_registries(Text family, const Locations& locati
       content = read_users_file(locations.project / text_of(entry, "file"), {&locations.project, 1},
                                 is_users);
     } catch (const sys::Error&) {
-      // Such as one that is too large. The run's summary names what was then not checked.
+      // Such as one that is too large. Its registries' files are then refused.
       continue;
     }
     if (content.empty()) continue;
@@ -192,11 +186,6 @@ std::vector<std::string> project_registries(Text family, const Locations& locati
                       std::back_inserter(urls));
   }
   return urls;
-}
-
-std::vector<std::string> public_hosts(Text family) {
-  const auto hosts = sys::split(text_of(table("families"), family), ' ');
-  return {hosts.begin(), hosts.end()};
 }
 
 }  // namespace devbox::config

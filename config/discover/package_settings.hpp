@@ -47,9 +47,6 @@ std::vector<std::string> find_mirrors(std::string_view family, const Locations& 
 /// those, so they must open nothing.
 std::vector<std::string> project_registries(std::string_view family, const Locations& locations);
 
-/// The hosts of the public registries of `family`.
-std::vector<std::string> public_hosts(std::string_view family);
-
 /// The content of one of the user's files. Empty if it is missing, or a link in `writable` leads to
 /// it. `is_users` becomes false if it lies there.
 std::string read_users_file(const sys::Path& file, std::span<const sys::Path> writable,

@@ -6,32 +6,16 @@
 #include <array>
 
 #include "config/discover/package_settings.hpp"
+#include "config/discover/public_registries.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::config {
 namespace {
 
-constexpr std::array public_registries{
-    "npm:https://registry.npmjs.org",
-    "npm:https://registry.npmjs.com",
-    "npm:https://registry.yarnpkg.com",
-    "pypi:https://pypi.org/simple",
-    "pypi:https://pypi.org/simple https://files.pythonhosted.org",
-    "crates:https://index.crates.io https://static.crates.io",
-    "crates:https://index.crates.io https://crates.io"};
-
 constexpr std::array ecosystems{Ecosystem::npm, Ecosystem::pypi, Ecosystem::crates};
 
 /// Each request is compared with each registry.
 constexpr std::size_t most_project_registries = 64;
-
-/// Settings have other URLs too, such as an author's page.
-bool names_registry(const Excerpt::Setting& setting) {
-  const std::string key = setting.flat_key();
-  return setting.fate == Fate::kept &&
-         std::ranges::any_of(std::array{"registr", "index", "scopes"},
-                             [&](const char* word) { return key.find(word) != key.npos; });
-}
 
 /// With escapes or doubled slashes, any path may.
 bool may_lie_below(const BaseUrl& inner, const BaseUrl& outer) {
@@ -85,11 +69,14 @@ std::vector<std::string> add_known_registries(PackagePolicy& packages, const Loc
   const auto add = [&](const std::optional<Registry>& registry) {
     if (registry && std::ranges::count(all, *registry) == 0) all.push_back(*registry);
   };
-  for (const char* text : public_registries) add(Registry::parse(text));
+  for (const Ecosystem ecosystem : ecosystems) {
+    for (const std::string& urls : public_registries(name(ecosystem)))
+      add(Registry::parse(fmt::format("{}:{}", name(ecosystem), urls)));
+  }
   for (const Ecosystem ecosystem : ecosystems) {
     for (const PackageSource& source : own_package_sources(name(ecosystem), locations)) {
       for (const Excerpt::Setting& setting : source.excerpt.settings) {
-        if (!source.is_users || !names_registry(setting)) continue;
+        if (!source.is_users || setting.use_of_urls() != Excerpt::Setting::Use::registry) continue;
         for (const std::string& url : Excerpt::of_value(setting.value).urls)
           add(Registry::at(ecosystem, url));
       }

@@ -7,6 +7,7 @@
 
 #include "config/data/builtin.hpp"
 #include "config/discover/package_settings.hpp"
+#include "config/discover/public_registries.hpp"
 #include "config/discover/registries.hpp"
 #include "config/guess.hpp"
 #include "config/limits.hpp"

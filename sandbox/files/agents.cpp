@@ -41,7 +41,8 @@ void add_shared(Layout& layout, const AgentSetup& agent) {
     const bool is_own =
         !is_listed("installed") &&
         !sys::is_within_any(sys::ResolvedPath::of(source).end, layout.plan().writable);
-    const auto withheld = is_own ? withheld_in(layout, source) : std::vector<Path>();
+    const CommitIds ids = is_listed("commit_ids") ? CommitIds::expected : CommitIds::suspect;
+    const auto withheld = is_own ? withheld_in(layout, source, ids) : std::vector<Path>();
     if (share(layout, source, name.text)) {
       report.carried(what, "read-only");
       // The agent's records of its plugins have the host's paths.

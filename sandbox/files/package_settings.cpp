@@ -5,6 +5,8 @@
 
 #include <set>
 
+#include "config/data/profiles.hpp"
+#include "config/discover/public_registries.hpp"
 #include "config/discover/registry_logins.hpp"
 #include "config/discover/unplaced_logins.hpp"
 #include "sandbox/files/corepack.hpp"
@@ -24,7 +26,13 @@ using sys::Path;
 class PackageSettings {
  public:
   PackageSettings(Layout& layout, const config::Settings& settings, const Environment& host)
-      : layout_(layout), settings_(settings), host_(host) {}
+      : layout_(layout), settings_(settings), host_(host) {
+    // A tool whose profile extends another's reads that one's settings.
+    for (const std::string& name : settings.profile.active) {
+      tools_.insert(name);
+      for (const std::string& base : config::extended_profiles(name)) tools_.insert(base);
+    }
+  }
 
   void add() {
     for (const PackageSource& source : sources_) {
@@ -70,10 +78,7 @@ class PackageSettings {
   /// Whether the run is for the tool, or has its registries.
   bool concerns(const PackageSource& source) const {
     const auto& active = settings_.profile.active;
-    // uvx reads uv's settings.
-    for (const std::string& name : {source.tool, source.tool + 'x'}) {
-      if (std::ranges::count(active, name) > 0) return true;
-    }
+    if (tools_.contains(source.tool)) return true;
     if (!active.empty() && !settings_.profile.credentials && !is_shared(source)) return false;
     return std::ranges::any_of(settings_.network.allow, [&](const config::Rule& rule) {
       return rule.text == '@' + source.family || rule.text == "@packages";
@@ -197,6 +202,7 @@ class PackageSettings {
   Layout& layout_;
   const config::Settings& settings_;
   const Environment& host_;
+  std::set<std::string> tools_;
   FilePlan& plan_ = layout_.plan();
   config::UserSetup& setup_ = plan_.user_setup;
   const std::vector<PackageSource> sources_ =

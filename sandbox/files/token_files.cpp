@@ -46,23 +46,23 @@ std::string script_text(const Path& file) try {
   return {};
 }
 
-bool is_withheld(const Layout& layout, const Path& file) {
+bool is_withheld(const Layout& layout, const Path& file, CommitIds ids) {
   const sys::ResolvedPath route = sys::ResolvedPath::of(file);
   if (!S_ISREG(route.mode) || layout.shows(route.end)) return false;
   if (workspace::is_secret_name(route.end.filename().native())) return true;
   // Instructions are meant for the model, whatever they hold.
   const std::string text = route.end.extension() == ".md" ? "" : script_text(route.end);
-  // Codex saves the commands that the user has approved there, with the ids of commits.
-  if (route.end.extension() == ".rules") {
+  if (workspace::is_private_key(text)) return true;
+  if (ids == CommitIds::expected) {
     return std::ranges::any_of(sys::split(text, '"'), [](std::string_view word) {
       return (word.size() != 40 || word.find_first_not_of("0123456789abcdef") != word.npos) &&
              config::code_holds_token(word);
     });
   }
-  return config::code_holds_token(text) || workspace::is_private_key(text);
+  return config::code_holds_token(text);
 }
 
-std::vector<Path> withheld_in(const Layout& layout, const Path& directory) {
+std::vector<Path> withheld_in(const Layout& layout, const Path& directory, CommitIds ids) {
   std::vector<Path> names;
   std::error_code error;
   using Walk = std::filesystem::recursive_directory_iterator;
@@ -70,7 +70,7 @@ std::vector<Path> withheld_in(const Layout& layout, const Path& directory) {
        entry != Walk(); entry.increment(error)) {
     if (is_installed(*entry)) {
       entry.disable_recursion_pending();
-    } else if (may_hold_token(*entry) && is_withheld(layout, *entry)) {
+    } else if (may_hold_token(*entry) && is_withheld(layout, *entry, ids)) {
       names.push_back(entry->path().lexically_relative(directory));
     }
   }
