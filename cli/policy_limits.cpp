@@ -17,7 +17,9 @@ packages::Identity identity_of(const config::PackagePolicy& policy, const config
 }
 
 bool must_age(const config::PackagePolicy& policy, const config::Access& access) {
-  const auto url = identity_of(policy, access).url;
+  const packages::Identity identity = identity_of(policy, access);
+  const auto& url = identity.url;
+  if (!url && identity.is_surely_named()) return policy.must_age(*identity.named);
   return url && url->kind != packages::PackageUrl::Kind::other && policy.must_age(url->package);
 }
 

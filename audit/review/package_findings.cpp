@@ -8,7 +8,6 @@ namespace devbox::audit {
 namespace {
 
 constexpr std::size_t most_packages = 1000;
-constexpr std::size_t most_checked = 10'000;
 constexpr std::size_t shown_packages = 12;
 
 std::string name_in(const std::string& package) {
@@ -45,12 +44,7 @@ void PackageFindings::add(const Record& record) {
   } else if (record.reason == reasons::versions_withheld) {
     if (withheld_.size() < most_packages)
       withheld_[record.operation] = {record.detail, false, ++turns_};
-  } else if (record.reason == reasons::age_unchecked) {
-    if (unchecked_.size() < most_packages && !checked_.contains(record.operation))
-      unchecked_.try_emplace(record.host, record.operation);
   } else if (record.allowed && !record.operation.empty()) {
-    if (checked_.size() == most_checked) checked_.clear();
-    checked_.insert(record.operation);
     const auto found = withheld_.find(name_in(record.operation));
     if (found != withheld_.end() && found->first != record.operation) found->second.resolved = true;
   }
@@ -76,12 +70,6 @@ std::vector<std::string> PackageFindings::lines() const {
         versions));
   }
   for (const auto& [package, text] : refusals_) lines.push_back(text);
-  for (const auto& [host, package] : unchecked_) {
-    lines.push_back(fmt::format(
-        R"(packages.min_age did not check downloads from {0}, such as {1}. If it serves a )"
-        R"(registry, add "{2}:INDEX-URL FILES-URL" to packages.registries)",
-        host, package, package.substr(0, package.find(':'))));
-  }
   return lines;
 }
 

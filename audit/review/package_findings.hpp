@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -15,7 +14,6 @@ inline constexpr std::string_view package_too_new = "package_too_new";
 inline constexpr std::string_view package_undated = "package_undated";
 inline constexpr std::string_view package_unknown = "package_unknown";
 /// These are of allowed requests.
-inline constexpr std::string_view age_unchecked = "age_unchecked";
 inline constexpr std::string_view versions_withheld = "versions_withheld";
 inline constexpr std::string_view package_dates = "package_dates";
 }  // namespace reasons
@@ -42,11 +40,8 @@ class PackageFindings {
     std::uint64_t turn;
   };
 
-  std::map<std::string, std::string> refusals_;   ///< By the package.
-  std::map<std::string, Withheld> withheld_;      ///< By its name.
-  std::map<std::string, std::string> unchecked_;  ///< For each host, its first package.
-  /// Recent ones, since a registry may redirect a download that has passed to another host.
-  std::set<std::string> checked_;
+  std::map<std::string, std::string> refusals_;  ///< By the package.
+  std::map<std::string, Withheld> withheld_;     ///< By its name.
   std::uint64_t turns_ = 0;
 };
 

@@ -5,9 +5,11 @@
 #include "proxy/admission/owners.hpp"
 #include "proxy/admission/refusal_limiter.hpp"
 #include "proxy/admission/setup.hpp"
+#include "proxy/cache/public_layers.hpp"
 #include "proxy/dns/names.hpp"
 #include "proxy/http/route.hpp"
 #include "proxy/packages/date_cache.hpp"
+#include "proxy/packages/file_addresses.hpp"
 #include "proxy/tls/factory.hpp"
 #include "proxy/upstream/company_proxy.hpp"
 #include "proxy/upstream/pool.hpp"
@@ -39,6 +41,8 @@ struct Services {
   RefusalLimiter refusals;
   Budgets budgets{setup.sent_limits};
   packages::DateCache package_dates;
+  packages::FileAddresses package_files;
+  cache::PublicLayers public_layers;
 
   /// The most client connections, and the most requests and tunnels, at one time.
   std::size_t capacity;

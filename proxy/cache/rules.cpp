@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/discover/public_registries.hpp"
 #include "proxy/packages/url.hpp"
 #include "sys/text.hpp"
 
@@ -51,31 +52,28 @@ bool is_package_file(std::span<const config::Registry> registries, const config:
 
 }  // namespace
 
+bool asks_for_whole(const Head& request) {
+  for (const Field field : request.fields) {
+    const std::string name = sys::lowercase(field.name);
+    if (name == "range" || name.starts_with("if-")) return false;
+  }
+  return request.method == "GET" && !request.has_body && !request.websocket;
+}
+
 std::optional<Immutable> immutable_file(std::span<const config::Registry> registries,
                                         const config::Host& host, std::uint16_t port,
                                         const Head& request) {
   const Text target = request.target;
-  if (request.method != "GET" || request.has_body || request.websocket) return std::nullopt;
-  const auto is_at = [&](std::initializer_list<Text> hosts) {
-    return port == 443 && is_among(host.text(), hosts);
-  };
-  Immutable file{.digest = std::string(layer_digest(target))};
-  if (is_at({"repo.maven.apache.org", "repo1.maven.org"})) {
-    file.by_registry = is_maven_release(target);
-  } else if (is_at({"proxy.golang.org"})) {
-    file.by_registry = is_go_module(target);
-  }
+  const Text family = port == 443 ? config::public_family_of(host.text()) : "";
+  Immutable file{.by_registry = (family == "maven" && is_maven_release(target)) ||
+                                (family == "go" && is_go_module(target)),
+                 .digest = std::string(layer_digest(target))};
   if (!file.by_registry && file.digest.empty()) {
     if (!is_package_file(registries, host, port, target)) return std::nullopt;
-    file.by_registry = is_at({"registry.npmjs.org", "registry.npmjs.com", "registry.yarnpkg.com",
-                              "files.pythonhosted.org", "static.crates.io"});
+    file.by_registry = !family.empty();
   }
   // A query may be a signature.
-  if (target.find('?') != Text::npos) return std::nullopt;
-  for (const Field field : request.fields) {
-    const std::string name = sys::lowercase(field.name);
-    if (name == "range" || name.starts_with("if-")) return std::nullopt;
-  }
+  if (target.find('?') != Text::npos || !asks_for_whole(request)) return std::nullopt;
   return file;
 }
 

@@ -16,6 +16,9 @@ struct Immutable {
   std::string digest = {};
 };
 
+/// Whether it is a plain GET, with no range or condition.
+bool asks_for_whole(const Head& request);
+
 /// Nothing unless `request` asks for the whole of a package's file.
 std::optional<Immutable> immutable_file(std::span<const config::Registry> registries,
                                         const config::Host& host, std::uint16_t port,

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "config/limits.hpp"
+#include "proxy/encoding/form.hpp"
 #include "proxy/filters/internal_request.hpp"
+#include "proxy/packages/json_items.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::proxy {
@@ -63,7 +65,29 @@ Task<Result<std::shared_ptr<const Dates>>> DateLookup::run(std::size_t skipped) 
   co_return request_.record.services().package_dates.keep(url_, std::move(dates));
 }
 
-Task<Result<Dates>> DateLookup::ask(std::string target, std::string_view accept) {
+bool DateLookup::may_ask() const {
+  const Destination to = destination_of(url_.registry->index);
+  const std::string target = index_path(*url_.registry, url_.package.name);
+  const auto& policy = *request_.record.services().setup.policy;
+  const config::Verdict verdict = policy.evaluate({to.protocol, to.host, to.port, "GET", target});
+  return verdict.allowed || (verdict.reason == config::Reason::no_rule &&
+                             policy.settings().unknown != config::Unknown::deny);
+}
+
+Task<Result<std::string>> DateLookup::crate_downloads() {
+  auto& known = request_.record.services().package_files.crate_downloads;
+  if (!known.contains(url_.registry)) {
+    auto reply = co_await fetch(url_.registry->index.path + "/config.json", "application/json");
+    if (auto* failure = std::get_if<Failure>(&reply)) co_return std::move(*failure);
+    const std::string pattern = json_text(json_member(std::get<0>(reply)->message.body, "dl"));
+    known[url_.registry] =
+        pattern.substr(0, std::min(pattern.find('{'), config::limits::head_bytes));
+  }
+  co_return known.at(url_.registry);
+}
+
+Task<Result<std::shared_ptr<CollectedReply>>> DateLookup::fetch(std::string target,
+                                                                std::string_view accept) {
   Services& services = request_.record.services();
   const config::BaseUrl& index = url_.registry->index;
   const Destination destination = destination_of(index);
@@ -96,9 +120,24 @@ Task<Result<Dates>> DateLookup::ask(std::string target, std::string_view accept)
     if (head.status >= 500 || head.status == 429) failure.status = 502;
     co_return failure;
   }
-  auto read = read_index(reply->message, url_.package, rule_.cutoff());
+  co_return reply;
+}
+
+Task<Result<Dates>> DateLookup::ask(std::string target, std::string_view accept) {
+  auto reply = co_await fetch(target, accept);
+  if (auto* failure = std::get_if<Failure>(&reply)) co_return std::move(*failure);
+  auto read = read_index(std::get<0>(reply)->message, url_.package, rule_.cutoff());
   if (auto* failure = std::get_if<Failure>(&read)) co_return std::move(*failure);
-  co_return std::get<0>(read) ? std::get<0>(read)->dates() : Dates();
+  const std::optional<Index>& index = std::get<0>(read);
+  if (!index) co_return Dates();
+  request_.record.services().package_files.add(url_of(destination_of(url_.registry->index), target),
+                                               *index, url_);
+  co_return index->dates();
+}
+
+std::string url_of(const Destination& destination, std::string_view target) {
+  return fmt::format("{}://{}{}", name(destination.protocol), destination.authority(),
+                     path_of(target));
 }
 
 Result<std::optional<Index>> read_index(const Message& reply, const config::Package& package,

@@ -18,7 +18,13 @@ class DateLookup {
   /// them are known to have none.
   Task<Result<std::shared_ptr<const packages::Dates>>> run(std::size_t skipped = 0);
 
+  /// Whether the policy lets it ask.
+  bool may_ask() const;
+  /// Where a registry of crates has its files: the start of their URLs.
+  Task<Result<std::string>> crate_downloads();
+
  private:
+  Task<Result<std::shared_ptr<CollectedReply>>> fetch(std::string target, std::string_view accept);
   Task<Result<packages::Dates>> ask(std::string target, std::string_view accept);
 
   const Request& request_;
@@ -26,6 +32,9 @@ class DateLookup {
   const packages::AgeRule& rule_;
   std::string authorization_;
 };
+
+/// The URL of a request.
+std::string url_of(const Destination& destination, std::string_view target);
 
 /// The index in `reply`, dated as far as the reply itself allows. Nothing if it holds none.
 Result<std::optional<packages::Index>> read_index(const Message& reply,

@@ -9,6 +9,7 @@
 #include "proxy/filters/package_cache.hpp"
 #include "proxy/filters/packages.hpp"
 #include "proxy/filters/parameter_secrets.hpp"
+#include "proxy/filters/registry_token.hpp"
 #include "proxy/filters/token_refresh.hpp"
 
 namespace devbox::proxy {
@@ -43,7 +44,10 @@ std::vector<HeadFilter> filters_for(const Setup& setup) {
     filters.push_back(aws_signing_filter);
   }
   // After all that may refuse a download, or give it a credential.
-  if (setup.package_cache.is_on) filters.push_back(package_cache_filter);
+  if (setup.package_cache.is_on) {
+    filters.push_back(registry_token_filter);
+    filters.push_back(package_cache_filter);
+  }
   // Last, so that it counts what leaves.
   if (!setup.sent_limits.empty()) filters.push_back(budget_filter);
   return filters;

@@ -14,22 +14,33 @@ using namespace cache;
 
 constexpr std::chrono::seconds wait_for_store{2};
 
+std::string own_url(const Request& request) {
+  return fmt::format("https://{}{}", request.record.destination().authority(), request.head.target);
+}
+
 class CachedDownload final : public Filter, HttpStream {
  public:
-  CachedDownload(Request& request, Immutable file)
+  /// `url` is what the file is kept under.
+  CachedDownload(Request& request, Immutable file, std::string url)
       : request_(request),
         record_(request.record),
         store_(record_.services().setup.package_cache),
         file_(std::move(file)),
-        url_(fmt::format("https://{}{}", record_.destination().authority(), request.head.target)) {}
+        url_(std::move(url)),
+        target_(request.head.target) {}
 
   ~CachedDownload() override { stop_writing(); }
 
   Task<Next> before_send(const Permit& permit) override {
     client_ = request_.downstream;
     // The earlier filters have put in the real credentials by now.
-    const bool may_add = is_anonymous(request_.head.fields) && url_.ends_with(request_.head.target);
+    Fields others = request_.head.fields;
+    const std::string token = anyones_token();
+    if (!token.empty()) others.erase("Authorization");
+    const bool may_add = is_anonymous(others) && target_ == request_.head.target;
     File found = co_await open(may_add);
+    // A registry's redirect must not put its own bytes in the place of another server's.
+    if (found.is_hit && is_redirected_) co_return Next::forward;
     if (found.is_hit) co_return co_await answer_from(found.descriptor.get());
     if (found.descriptor) {
       draft_ = std::move(found.descriptor);
@@ -39,12 +50,22 @@ class CachedDownload final : public Filter, HttpStream {
       request_.head.authority =
           to.port == 443 && !to.authority().starts_with('[') ? to.host.text() : to.authority();
       request_.head.fields = neutral_fields();
+      if (!token.empty()) request_.head.fields.add("Authorization", token);
       request_.downstream = this;
     }
     co_return Next::forward;
   }
 
  private:
+  /// The Authorization of a request for a layer, if anyone could have it.
+  std::string anyones_token() const {
+    const auto field = request_.head.fields.find("Authorization");
+    const bool is_anyones =
+        field && !file_.digest.empty() &&
+        record_.services().public_layers.is_anyones(record_.destination(), *field);
+    return std::string(is_anyones ? *field : "");
+  }
+
   Task<File> open(bool may_add) {
     const auto opened = std::make_shared<Promise<std::shared_ptr<File>>>();
     store_.open(url_, may_add, [opened, mailbox = record_.services().loop.mailbox()](File file) {
@@ -109,6 +130,9 @@ class CachedDownload final : public Filter, HttpStream {
     if (part.kind == Part::head) {
       // A second head is devbox's own, for a failure.
       stop_writing();
+      const auto location = part.message->fields.find("Location");
+      if (part.message->status / 100 == 3 && location && !file_.digest.empty() && is_public())
+        record_.services().public_layers.add_redirect(*location, {url_, file_.digest});
       if (draft_ && may_keep(file_, *part.message) && part.message->length.value_or(0) <= room_ &&
           is_public())
         writer_.emplace(std::move(draft_), *part.message);
@@ -139,6 +163,8 @@ class CachedDownload final : public Filter, HttpStream {
   Store& store_;
   Immutable file_;
   std::string url_;
+  std::string target_;  ///< As the client wrote it.
+  const bool is_redirected_ = url_ != own_url(request_);
   HttpStream* client_ = nullptr;
   const Permit* permit_ = nullptr;
   sys::Descriptor draft_;
@@ -154,8 +180,15 @@ std::unique_ptr<Filter> package_cache_filter(Request& request) {
   // A download takes one more descriptor.
   const bool has_room = services.connections + services.open_requests < services.capacity;
   if (to.protocol != config::Protocol::https || !request.lines.empty() || !has_room) return nullptr;
-  auto file = immutable_file(services.setup.packages.registries, to.host, to.port, request.head);
-  return file ? std::make_unique<CachedDownload>(request, std::move(*file)) : nullptr;
+  const Head& head = request.head;
+  if (auto layer = services.public_layers.redirected_to(to, head.target);
+      layer && asks_for_whole(head)) {
+    return std::make_unique<CachedDownload>(request, Immutable{.digest = std::move(layer->digest)},
+                                            std::move(layer->url));
+  }
+  auto file = immutable_file(services.setup.packages.registries, to.host, to.port, head);
+  if (!file) return nullptr;
+  return std::make_unique<CachedDownload>(request, std::move(*file), own_url(request));
 }
 
 }  // namespace devbox::proxy

@@ -95,6 +95,8 @@ class PackageIndex final : public Filter {
     // What devbox cannot read passes, since each download is checked by itself.
     Result<FilteredIndex> result = FilteredIndex{.pieces = {reply.body}, .is_all_old = false};
     if (const std::optional<Index>& index = std::get<0>(read)) {
+      record_.services().package_files.add(url_of(record_.destination(), request_.head.target),
+                                           *index, url_);
       const auto dates = co_await dates_of(*index);
       if (const auto* failure = std::get_if<Failure>(&dates)) co_return record_.fail(*failure);
       result = rule_.filter(*index, *std::get<0>(dates));

@@ -62,9 +62,9 @@ bool read_packument(Index& index, Text name) {
   if (!index.modified) index.modified = dates.of("modified");
   for (JsonItems items(versions); const auto item = items.next();) {
     const std::string key = short_key(item->name);
-    const std::string tarball = json_text(json_member(json_member(item->value, "dist"), "tarball"));
-    std::string other = short_key(npm_version_of(name, file_in(tarball)));
-    add(index.entries, {key, key, dates.of(key), other == key ? "" : std::move(other)});
+    const Text tarball = json_member(json_member(item->value, "dist"), "tarball");
+    std::string other = short_key(npm_version_of(name, file_in(json_text(tarball))));
+    add(index.entries, {key, key, dates.of(key), other == key ? "" : std::move(other), tarball});
     add(index.lists[0].mentions, {item->whole, key});
   }
   for (JsonItems items(tags.starts_with('{') ? tags : Text()); const auto item = items.next();)
@@ -72,10 +72,10 @@ bool read_packument(Index& index, Text name) {
   return true;
 }
 
-const std::string& add_python_file(Index& index, std::string file, Text date) {
+const std::string& add_python_file(Index& index, std::string file, Text date, Text address) {
   const auto package = python_package_of(file);
-  return add(index.entries,
-             {short_key(std::move(file)), package ? package->version : "", parse_date(date)})
+  return add(index.entries, {short_key(std::move(file)), package ? package->version : "",
+                             parse_date(date), "", address})
       .key;
 }
 
@@ -87,7 +87,7 @@ bool read_python_json(Index& index) {
   index.lists = {{}, {.by_version = true}};
   const auto add_file = [&](Text file, Text date) -> const std::string& {
     return add_python_file(index, json_text(json_member(file, "filename")),
-                           json_text(json_member(file, date)));
+                           json_text(json_member(file, date)), json_member(file, "url"));
   };
   for (JsonItems items(files); const auto item = items.next();)
     add(index.lists[0].mentions, {item->whole, add_file(item->value, "upload-time")});
@@ -141,7 +141,7 @@ bool read_python_page(Index& index) {
     // A page may also link to its parent, or to help.
     if (python_package_of(file)) {
       add(index.lists[0].mentions,
-          {Text(start, rest.begin()), add_python_file(index, std::move(file), date)});
+          {Text(start, rest.begin()), add_python_file(index, std::move(file), date, address)});
     }
   }
   return !index.entries.empty();

@@ -15,7 +15,8 @@ struct Index {
     std::string key;  ///< As `PackageUrl::key`.
     std::string version;
     std::optional<Date> date = {};
-    std::string other_key = {};  ///< Where the name of npm's tarball has another version.
+    std::string other_key = {};     ///< Where the name of npm's tarball has another version.
+    std::string_view address = {};  ///< Of its file, as a string of JSON or an attribute of HTML.
   };
   /// A stretch of the text that goes if the entries with this key, or of this version, do.
   struct Mention {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/discover/public_registries.hpp"
 #include "config/policy/path_readings.hpp"
 #include "proxy/encoding/form.hpp"
 #include "sys/text.hpp"
@@ -229,6 +230,15 @@ std::optional<Package> package_named_by(Text target) {
 }
 
 }  // namespace
+
+// GitLab has "/-/" in the path of any archive.
+bool Identity::is_surely_named() const {
+  return named && is_digit(named->version[0]) && !named->version.ends_with(".tgz");
+}
+
+bool is_public(const Registry& registry) {
+  return !config::public_family_of(registry.index.host.text()).empty();
+}
 
 Identity identify(std::span<const Registry> registries, const config::Host& host,
                   std::uint16_t port, Text target) {

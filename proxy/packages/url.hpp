@@ -25,6 +25,9 @@ struct PackageUrl {
 };
 
 struct Identity {
+  /// Whether nothing but a package's file has such a name.
+  bool is_surely_named() const;
+
   std::optional<PackageUrl> url;
   /// Servers may take the path for different packages, or for any.
   bool ambiguous = false;
@@ -35,6 +38,9 @@ struct Identity {
 /// Looks at every way in which a server may read `target`. The result points into `registries`.
 Identity identify(std::span<const config::Registry> registries, const config::Host& host,
                   std::uint16_t port, std::string_view target);
+
+/// Whether it is npm's own, PyPI or crates.io.
+bool is_public(const config::Registry& registry);
 
 /// The package of a wheel or a source archive.
 std::optional<config::Package> python_package_of(std::string_view file);

@@ -7,6 +7,7 @@ import random
 import pytest
 
 from harness import Response, registries
+from harness.images import OCI, Layer, parts_of, write_image
 
 NPM = "registry.npmjs.org"
 TARBALL = f"https://{NPM}/a/-/a-1.0.0.tgz"
@@ -174,3 +175,53 @@ def test_it_can_be_cleaned_and_turned_off(world):
     assert len(origin.requests) == 2
     world.devbox("clean", "packages", check=True)
     assert entries(world) == []
+
+
+def hub(world, tokens):
+    """A registry like Docker Hub, which takes `tokens`. Returns its store's origin and a digest."""
+    digest = write_image(world.project / "image.tar", "test", Layer().file("a"), compress=True)
+    parts = parts_of(world.project / "image.tar")
+
+    def registry(seen):
+        name = seen.path.rpartition("/")[2]
+        if seen.headers.get("authorization") not in [f"Bearer {token}" for token in tokens]:
+            return Response("", 401, {
+                "WWW-Authenticate": 'Bearer realm="https://auth.example.com/token",service="hub"'})
+        if "/blobs/" in seen.path:
+            return Response("", 307, {"Location": f"https://store.example.com/{name}?sig=1"})
+        return Response(parts[digest], headers={"Content-Type": f"{OCI}.manifest.v1+json"})
+
+    world.https("hub.example.com", registry)
+    world.https("auth.example.com", lambda seen: Response.json({
+        "token": "users" if "authorization" in seen.headers or "key" in seen.target else "anyones"
+    }))
+    return world.https("store.example.com", lambda seen: Response(parts[seen.path[1:]])), digest
+
+
+@pytest.mark.parametrize("flags, kept", [([], 2), (["--src-creds", "me:password"], 0)])
+def test_a_layer_is_kept_if_its_token_was_given_to_anyone(world, flags, kept):
+    store = hub(world, ["anyones", "users"])[0]
+    for _ in range(2):
+        world.devbox("run", "--net", "skopeo", "--insecure-policy", "copy", *flags,
+                     "docker://hub.example.com/a:1", "dir:/tmp/image", check=True)
+    assert (len(entries(world)), len(store.requests)) == (kept, 4 - kept)
+
+
+@pytest.mark.parametrize("source", ["other.example.com/token", "auth.example.com/token?key=1"])
+def test_a_token_from_elsewhere_makes_no_layer_public(world, source):
+    store, digest = hub(world, ["users"])
+    challenge = Response("", 401, {"WWW-Authenticate": f'Bearer realm="https://{source}"'})
+    world.https("other.example.com", lambda seen: (
+        challenge if seen.path == "/v2/" else Response.json({"token": "users"})))
+    world.devbox("run", "--net", "sh", "-ec", f"""
+        curl -sS https://hub.example.com/v2/ https://other.example.com/v2/ https://{source}
+        curl -fsSL --oauth2-bearer users https://hub.example.com/v2/a/blobs/{digest}""", check=True)
+    assert store.requests and not entries(world)
+
+
+def test_a_registrys_redirect_does_not_choose_another_servers_bytes(world):
+    url = f"https://other.example.com/{LAYER.rpartition(':')[2]}"
+    replies = iter([Response("", 307, {"Location": url}), Response("bytes")])
+    world.https("images.example.com", lambda _: next(replies))
+    world.https("other.example.com", lambda _: Response(" and its own"))
+    assert fetch(world, url, LAYER, LAYER, LAYER).stdout == "bytesbytes and its own"

@@ -156,16 +156,72 @@ def test_the_project_cannot_rename_the_packages_of_a_known_registry(world):
     origin.assert_untouched()
 
 
-def test_a_download_from_an_unknown_host_is_denied_by_name_or_else_reported(world):
+def test_a_download_from_an_unknown_host_is_denied_by_name_or_else_undated(world):
     origin = world.https(MIRROR)
     world.write(world.home / ".npmrc", f"init-author-url=https://{MIRROR}\n")
     world.policy({"network": {"allow": [MIRROR]},
                   "packages": {**AGE, "deny": ["npm:@a/bad", "pypi:bad", "crates:bad"]}})
     paths = ["/x/@a/bad/-/bad-1.0.0.tgz", "/x/Bad-1.0-py3-none-any.whl", "/x/bad-1.0.0.crate",
-             "/crates/bad/1.0.0/download", "/x/bad-1.0.tgz", "/x/good-1.0-py3-none-any.whl"]
+             "/crates/bad/1.0.0/download", "/x/good-1.0-py3-none-any.whl", "/x/bad-1.0.tgz",
+             "/group/project/-/raw/main/data.tgz"]
     result = world.devbox("run", "curl", "-sS", *(f"https://{MIRROR}{path}" for path in paths))
     assert [seen.path for seen in origin.requests] == paths[-2:]
-    assert f"did not check downloads from {MIRROR}, such as pypi:good@1.0" in result.stderr
+    assert "pypi:INDEX-URL" in result.stderr and "add pypi:good@1.0 to" in result.stderr
+    world.policy({"network": {"allow": [MIRROR]}, "packages": {**AGE, "allow_new": ["pypi:good"]}})
+    assert Inside(world).get(MIRROR, paths[-3]).status == 200
+
+
+FILES = "files.example.net"
+
+
+def split_mirror(world, ecosystem, handler=None):
+    """A mirror whose files lie on a host that no setting names. Returns that host's origin."""
+    handler = handler or getattr(releases, ecosystem)(f"https://{FILES}", ONE)
+    world.https(MIRROR, handler)
+    index = f"{ecosystem}:https://{MIRROR}" + "/simple" * (ecosystem == "pypi")
+    world.policy({"network": {"allow": [MIRROR, FILES]},
+                  "packages": {**AGE, "registries": [index]}})
+    return world.https(FILES, handler)
+
+
+@pytest.mark.parametrize("ecosystem, path", [
+    ("npm", f"/{NAME}/-/{NAME}-@.tgz"), ("crates", f"/crates/{NAME}/@/download"),
+    ("pypi", "/packages/left_pad-@-py3-none-any.whl")])
+def test_a_mirrors_files_on_another_host_are_held_to_the_age(world, ecosystem, path):
+    files, run = split_mirror(world, ecosystem), Inside(world)
+    for target in path.replace("@", "1.2.0"), "/unlisted" + path.replace("@", "1.1.0"):
+        assert run.get(FILES, target).status == 403
+    files.assert_untouched()
+    assert run.get(FILES, path.replace("@", "1.1.0")).status == 200
+
+
+def test_a_listed_file_is_held_to_the_age_whatever_its_url(world):
+    page = {"files": [{"filename": f"x-{version}.tar.gz", "upload-time": releases.date(age),
+                       "url": f"//{FILES}/get?id={version}#sha256=0"}
+                      for version, age in AGES.items()]}
+    files, run = split_mirror(world, "pypi", lambda _: Response.json(page)), Inside(world)
+    assert run.get(MIRROR, "/simple/x/").status == 200
+    assert [run.get(FILES, f"/get?id={version}").status for version in AGES] == [200, 200, 403]
+    assert len(files.requests) == 2
+
+
+def test_an_installers_source_archive_is_held_to_the_age_if_a_mirror_lists_it(world):
+    page = {"files": [{"filename": "x-1.0.tar.gz", "upload-time": releases.date(1),
+                       "url": f"https://{FILES}/x-1.0.tar.gz"}]}
+    files = split_mirror(world, "pypi", lambda _: Response.json(page))
+    world.devbox("run", "curl", "-A", "uv/0.9", f"https://{FILES}/x-1.0.tar.gz",
+                 f"https://{FILES}/cpython-3.13.0.tar.gz", check=True)
+    assert [seen.path for seen in files.requests] == ["/cpython-3.13.0.tar.gz"]
+
+
+def test_a_registry_may_redirect_a_download_to_another_host(world):
+    inner = releases.npm(f"https://{NPM}", ONE)
+    world.https(NPM, lambda seen: inner(seen) if "tgz" not in seen.path else Response(
+        "", 302, {"Location": f"https://{FILES}/cdn{seen.path}?signature=1"}))
+    files = world.https(FILES)
+    world.policy({"network": {"allow": [NPM, FILES]}, "packages": AGE})
+    world.devbox("run", "curl", "-fL", f"https://{NPM}/{NAME}/-/{NAME}-1.1.0.tgz", check=True)
+    assert len(files.requests) == 1
 
 
 def test_a_request_for_dates_that_the_policy_refuses_is_logged_with_that_cause(world):
