@@ -96,6 +96,9 @@ struct Session::Callbacks {
     if (nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&options) == 0) {
       nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, begin_headers);
       nghttp2_session_callbacks_set_on_header_callback(callbacks, header);
+      // Some versions would drop the field and pass the rest of the message on.
+      nghttp2_session_callbacks_set_on_invalid_header_callback(
+          callbacks, [](auto...) -> int { return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE; });
       nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, frame_received);
       nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, data_received);
       nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, frame_sent);
