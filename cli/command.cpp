@@ -43,8 +43,15 @@ std::string refuse_empty(const std::string& value) {
 constexpr const char* purpose =
     "Runs a coding agent or a dev tool with the project in reach and nothing else.";
 
-/// Shows a flag that may take a value as it is typed. CLI11 shows what its bare form stores.
 struct HelpFormatter : CLI::Formatter {
+  /// Keeps the examples as they are. Since 2.5, CLI11 fills a footer like a paragraph.
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    return Formatter::make_help(app, std::move(name), mode) + Formatter::make_footer(app);
+  }
+  std::string make_footer(const CLI::App* /*app*/) const override { return {}; }
+
+  /// Shows a flag that may take a value as it is typed. CLI11 shows what its bare form stores.
   std::string make_option_name(const CLI::Option* option, bool is_positional) const override {
     const std::string name = Formatter::make_option_name(option, is_positional);
     return name.ends_with('}') ? name.substr(0, name.find('{')) + "[=NAME]" : name;

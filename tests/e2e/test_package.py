@@ -86,7 +86,7 @@ def test_every_command_has_an_example_in_its_help_and_the_manual(installed):
     def commands_below(*path):
         text = installed.devbox(*path, "--help", check=True).stdout
         assert re.search(r"Examples:\n  .*devbox", text), path
-        listed = text.partition("Subcommands:\n")[2].partition("\n\n")[0]
+        listed = text.lower().partition("subcommands:\n")[2].partition("\n\n")[0]
         for name in re.findall(r"(?m)^  (\S+)", listed):
             yield " ".join([*path, name])
             yield from commands_below(*path, name)
