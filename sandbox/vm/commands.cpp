@@ -18,8 +18,10 @@ constexpr std::string_view kernel_options =
 /// An emulated processor does not speculate, and on a busy host the kernel cannot measure it. The
 /// guest starts the other processors last, since each change to the kernel's code waits for all.
 /// What is left out is self-tests, keys, tracing and drivers, of which a sandbox uses none.
+/// QEMU does not see virtiofsd fill a page, and would run its translation of the code that was
+/// there before. It does see the kernel clear the page first.
 constexpr std::string_view emulation_options =
-    " tsc_early_khz={0} lpj={0} tsc=reliable mitigations=off init_on_alloc=0 rodata=off maxcpus=1 "
+    " tsc_early_khz={0} lpj={0} tsc=reliable mitigations=off init_on_alloc=1 rodata=off maxcpus=1 "
     "rcupdate.rcu_expedited=1 lsm=capability,landlock initcall_blacklist="
     "load_system_certificate_list,crypto_kdf108_init,crypto_algapi_init,blake2s_mod_init,"
     "crc_t10dif_mod_init,crc64_rocksoft_mod_init,init_encrypted,init_ima,init_evm,"
