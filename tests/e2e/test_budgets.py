@@ -156,8 +156,8 @@ def test_a_websocket_is_cut(world):
 
 
 def test_tunnels_share_the_budget(world):
-    limit(world, allow=[f"tcp://{HOST}:5000"])
-    sink = Sink(world, 5000)
+    limit(world, allow=[f"tcp://{HOST}:5000", f"tcp://{HOST}:5001"])
+    sink, late = Sink(world, 5000), Sink(world, 5001)
     run = Inside(world)
     with run.tcp(HOST, 5000) as connection:
         connection.sendall(bytes(1000))
@@ -168,10 +168,10 @@ def test_tunnels_share_the_budget(world):
     for step in threading.Thread.start, threading.Thread.join:
         for thread in floods:
             step(thread)
-    dialled = sink.origin.connections
-    flood(run.through_connect(f"{HOST}:5000"))
+    flood(run.through_connect(f"{HOST}:5001"))
     assert [record["reason"] for record in run.finish()][1:] == ["over_budget"] * 4
-    assert sink.total() <= BUDGET and sink.origin.connections == dialled
+    assert sink.total() <= BUDGET
+    late.origin.assert_untouched()
 
 
 def test_a_project_needs_no_trust_for_a_budget_and_cannot_raise_the_users(world):

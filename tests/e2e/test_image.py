@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import tarfile
 import threading
@@ -87,7 +88,7 @@ def test_an_image_is_fetched_once_and_kept_by_digest(world):
 
 @pytest.mark.parametrize("fault, message", [
     ("", ""), ("urls", "at a URL"), ("URL\u017f", "at a URL"), ("size", "64 GiB"),
-    ("flood", "sends more"), ("swap", "not what its digest says")])
+    ("flood", "sends more"), ("swap", "not what its digest says|does not match provided manifest")])
 def test_a_registrys_manifest_is_checked_before_its_parts_are_fetched(world, fault, message):
     other = world.https("example.org")
     digest = make(world)
@@ -125,7 +126,8 @@ def test_a_registrys_manifest_is_checked_before_its_parts_are_fetched(world, fau
     world.at_close(done.set)
     registry = world.https("registry.example.com", serve)
     result = world.devbox("run", "--image", "registry.example.com/dev:1", "true")
-    assert result.returncode == (125 if fault else 0) and message in result.stderr, result.stderr
+    assert result.returncode == (125 if fault else 0), result.stderr
+    assert re.search(message, result.stderr)
     other.assert_untouched()
     paths = [request.path for request in registry.requests]
     assert paths.count("/v2/dev/manifests/1") == 1
@@ -233,7 +235,8 @@ def test_no_name_or_link_of_an_image_reaches_the_host(world):
 
 def test_no_link_of_an_image_steers_the_agents_libraries_into_a_grant(world):
     granted = world.write("/usr/local/granted/file", "").parent
-    make(world, Layer().directory(str(granted)).link("lib", str(granted)))
+    libraries = re.search(r"=> /(\S*lib)/", world.run("ldd", "/bin/sh").stdout)[1]
+    make(world, Layer().directory(str(granted)).link(libraries, str(granted)))
     result = world.devbox(*IMAGE, "--rw", granted, "claude", "--version")
     assert "shared libraries" in result.stderr
     assert os.listdir(granted) == ["file"]

@@ -29,6 +29,8 @@ def context(tmp_path_factory):
     needs = subprocess.check_output(["dpkg-deb", "--field", deb, "Depends"], text=True)
     base = Layer().packages(
         f"{needs}, apt, coreutils, curl, dash, diffutils, git, grep, libc-bin, sed")
+    # Since Debian 13 no file of these packages is listed under the links to /usr.
+    base.copy(["/bin", "/lib", "/lib64", "/sbin"])
     rest = Layer().file("etc/passwd", "root:x:0:0::/root:/bin/sh\n")
     rest.file("etc/group", "root:x:0:\n").directory("run").directory("tmp", 0o1777)
     write_image(directory / "base.tar", "localhost/base:latest", base, rest)

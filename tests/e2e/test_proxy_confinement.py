@@ -1,7 +1,9 @@
 """The process that parses the sandbox's traffic, as the host sees it."""
 
 import contextlib
+import errno
 import json
+import mmap
 import os
 import re
 import shutil
@@ -110,7 +112,12 @@ def memory_of(pid):
     maps = Path(f"/proc/{pid}/maps").read_text()
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for start, end in re.findall(r"^(\w+)-(\w+) rw", maps, re.M):
-            yield os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+            for page in range(int(start, 16), int(end, 16), mmap.PAGESIZE):
+                try:
+                    yield os.pread(memory.fileno(), mmap.PAGESIZE, page)
+                except OSError as error:
+                    # Since glibc 2.42 a stack's guard page lies within its mapping.
+                    assert error.errno == errno.EIO
 
 
 @pytest.mark.release_only

@@ -56,7 +56,7 @@ def test_terraforms_variables_keep_their_names_and_types(world):
 def test_plain_values_pass_and_each_run_that_reads_a_stand_in_says_how_to_reveal_it(world):
     world.write(".env", DOTENV)
     world.write("server.js", SERVER)
-    world.write("package.json", "{}")
+    world.write("package.json", json.dumps({"scripts": {"start": "node server.js"}}))
     first, second = (inside(world, "npm start --silent") for _ in range(2))
     assert re.fullmatch(r"3000 https://api.test \w{18}\n", first.stdout)
     assert second.stdout == first.stdout

@@ -55,7 +55,7 @@ def test_the_guest_has_its_own_kernel_and_its_host_side_is_confined(world):
     assert (cgroup / "memory.max").read_text() == str((400 + 1024) << 20)
     assert (cgroup / "pids.max").read_text() == str(256 + 3 + 1)
 
-    assert live.run("uname -r") == next(vm.KERNEL.glob("lib/modules/*")).name + "\n"
+    assert live.run("uname -r") == next(vm.KERNEL.glob("**/lib/modules/*")).name + "\n"
     assert live.run("nproc") == "3\n"
     assert 300 << 10 < int(live.run("grep MemTotal /proc/meminfo").split()[1]) < 400 << 10
     assert live.run("stat -fc '%b %c' /run") == "65536 16384\n"
@@ -233,7 +233,7 @@ def test_what_a_vm_cannot_keep_stops_the_launch_and_the_doctor_says_so(world):
     assert "cannot be set in this file" in refusal()
     (world.project / ".devbox.json").unlink()
 
-    kernel, = vm.KERNEL.glob("boot/vmlinuz-*")
+    kernel = vm.image()
     for path, cause in ((world.write("vmlinuz", kernel.read_bytes()), "a sandbox can change"),
                         (world.write("/tmp/alone/boot/vmlinuz", kernel.read_bytes()), "no modules"),
                         ("/etc/passwd", "not a Linux kernel"), ("/nowhere", "cannot read")):

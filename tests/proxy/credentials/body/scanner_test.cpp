@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <random>
 
 #include "proxy/credentials/body/plain.hpp"
