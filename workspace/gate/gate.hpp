@@ -67,7 +67,7 @@ class Gate {
   /// Whether the host has a secret here that no sandbox may replace.
   bool is_users_secret(const sys::Path& path, const Place& place);
   /// A link that this does not admit has to pass the gate, whatever its place says.
-  StrayLinks stray_links() const { return {plan_, rules_}; }
+  StrayLinks stray_links() const { return {plan_, rules_, clean_directories_}; }
   /// Comes before the host's link at `path` is removed, moved or replaced.
   void note_leaving(const sys::Path& path, StrayLinks& links);
   void note_leaving(const sys::Path& path);
@@ -126,6 +126,7 @@ class Gate {
   Vetting vetting_;
   GitPatterns patterns_;
   HeldChanges held_;
+  mutable std::set<sys::Path> clean_directories_;  ///< For `StrayLinks`.
   std::set<sys::Path> revived_;
   std::set<sys::Path> removals_;  ///< Held in this run.
   std::set<sys::Path> unsaved_;

@@ -118,10 +118,8 @@ bool StrayLinks::has_stray_link(const Path& top) {
   for (std::vector<Path> waiting{top}; !waiting.empty();) {
     const Path directory = std::move(waiting.back());
     waiting.pop_back();
-    if (const auto known = has_stray_link_.find(directory); known != has_stray_link_.end()) {
-      if (known->second) return true;
-      continue;
-    }
+    if (unclean_.contains(directory)) return true;
+    if (clean_.contains(directory)) continue;
     bool found = false;
     const sys::Descriptor listing = force_listing(directory);
     const auto look_at = [&](const DirectoryEntry& entry) {
@@ -139,9 +137,13 @@ bool StrayLinks::has_stray_link(const Path& top) {
     // The user can save nothing in another user's closed directory.
     const bool is_judged = listing ? for_each_entry(listing.get(), look_at)
                                    : errno == ENOENT || errno == EPERM || errno == EACCES;
-    if (found || !is_judged) return has_stray_link_[top] = true;
+    if (found || !is_judged) {
+      unclean_.insert(top);
+      return true;
+    }
   }
-  for (const Path& directory : seen) has_stray_link_[directory] = false;
+  if (clean_.size() > config::limits::remembered_files) clean_.clear();
+  clean_.merge(seen);
   return false;
 }
 

@@ -18,8 +18,10 @@ namespace devbox::workspace {
 /// One object serves one step, such as a directory's move, since it keeps what it has seen.
 class StrayLinks {
  public:
-  /// Both must outlive it.
-  StrayLinks(const Plan& plan, const Rules& rules) : plan_(plan), rules_(rules) {}
+  /// All must outlive it. `clean` has the directories that were found without a stray link, and may
+  /// last for a run: the sandbox adds none, and could have linked to one before the user does.
+  StrayLinks(const Plan& plan, const Rules& rules, std::set<sys::Path>& clean)
+      : plan_(plan), rules_(rules), clean_(clean) {}
 
   static sys::Path directory(const Plan& plan) { return plan.state / "links"; }
 
@@ -46,9 +48,10 @@ class StrayLinks {
 
   const Plan& plan_;
   const Rules& rules_;
+  std::set<sys::Path>& clean_;
+  std::set<sys::Path> unclean_;
   std::set<sys::Path> admitted_;
   std::optional<std::vector<sys::Path>> absent_;
-  std::map<sys::Path, bool> has_stray_link_;  ///< By directory.
 };
 
 }  // namespace devbox::workspace

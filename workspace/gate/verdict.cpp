@@ -183,8 +183,9 @@ Verdict Vetting::judge(const Path& path, const Place& place, const Snapshot& hos
   const Verdict committed{
       !is_withheld(wanted), {}, "now has content that the repository had before"};
   if (!wanted.is_file()) {
+    std::set<Path> clean;
     if (wanted.is_link() && withheld_.find(digest_at(path, wanted)) == nullptr &&
-        !StrayLinks(plan_, rules_).admits(path, wanted.content))
+        !StrayLinks(plan_, rules_, clean).admits(path, wanted.content))
       return {};
     if (!place.guards_links()) return {true};
     return wanted.is_link() && may_replace && is_harmless_link(path, place, wanted) ? committed
