@@ -10,12 +10,14 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <iterator>
 #include <map>
 #include <vector>
 
@@ -90,7 +92,8 @@ void append_if(Program& program, std::uint16_t test, std::uint32_t value, const 
   if (body.size() > UINT8_MAX) throw std::length_error("a jump in the filter is too long");
   program.push_back({static_cast<std::uint16_t>(BPF_JMP | test | BPF_K), 0,
                      static_cast<std::uint8_t>(body.size()), value});
-  program.insert(program.end(), body.begin(), body.end());
+  // Not `insert`, in which g++ 14 wrongly sees an overflow.
+  std::ranges::copy(body, std::back_inserter(program));
 }
 
 /// An allow-list in classic BPF. libseccomp would take longer to compile it than the rest of the
