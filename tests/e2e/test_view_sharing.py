@@ -1,7 +1,11 @@
 """The host and several runs share files, and lose nothing."""
 
+import fcntl
 import glob
+import mmap
+import os
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -80,6 +84,133 @@ pages[10:20] = b"x" * 10""", check=True)
     assert (world.project / "shared").read_text() == "x" * 20 + "\0" * 10 + "x" * 2970
 
 
+def test_a_mapping_does_not_undo_a_write_to_its_page(world):
+    world.write("shared", bytes(3000))
+    world.devbox("run", "python3", "-c", """
+import mmap, os, time
+pages = mmap.mmap(os.open("shared", os.O_RDWR), 0)
+if os.fork() == 0:
+    while True:
+        pages[0] = ord("x")
+writer = os.open("shared", os.O_WRONLY)
+for n in range(1, 3000):
+    os.pwrite(writer, b"x", n)
+pages.flush()""", check=True)
+    assert (world.project / "shared").read_text().count("x") == 3000
+
+
+@pytest.mark.release_only
+def test_a_large_mapping_takes_bounded_memory_and_costs_no_other_its_care(world):
+    world.write("large", b"x" * (320 << 20))
+    small = world.write("small", "....")
+    live = Live(world)
+    live.process.send("python3 -c " + shlex.quote("""
+import mmap, os
+large = mmap.mmap(os.open("large", os.O_RDWR), 0)
+assert large.find(b"y") < 0
+small = mmap.mmap(os.open("small", os.O_RDWR), 0)
+small[0] = ord("a")
+print("stored", flush=True)
+input()
+small.flush()
+print("flushed", flush=True)""") + "\n")
+    live.process.wait_for("stored")
+    with small.open("r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
+        pages[1] = ord("b")
+    live.process.send("\n")
+    live.process.wait_for("flushed")
+    assert small.read_text() == "ab.."
+    status = Path(f"/proc/{live.server}/status").read_text()
+    assert int(status.split("VmHWM:")[1].split()[0]) < 290 << 10
+
+
+def test_a_lock_shows_a_reader_what_the_host_stored_through_a_mapping(world):
+    counter = world.write("counter", "0")
+    reader = world.start("devbox", "run", "python3", "-uc", """
+import fcntl, mmap, os, sys
+file = os.open("counter", os.O_RDONLY)
+pages = mmap.mmap(file, 0, prot=mmap.PROT_READ)
+for line in sys.stdin:
+    fcntl.flock(file, fcntl.LOCK_SH)
+    print(line.strip(), chr(pages[0]), os.pread(file, 1, 0).decode())
+    fcntl.flock(file, fcntl.LOCK_UN)""")
+    with counter.open("r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
+        for digit in "123":
+            pages[0] = ord(digit)
+            reader.send(f"turn{digit}\n")
+            wait_until(lambda: reader.stdout.count("\n") == int(digit))
+    assert reader.stdout == "turn1 1 1\nturn2 2 2\nturn3 3 3\n"
+
+
+def test_a_lock_that_becomes_shared_shows_what_was_stored_under_it(world):
+    world.write("counter", "0")
+    writer = world.start("devbox", "run", "python3", "-uc", """
+import fcntl, mmap, os
+file = os.open("counter", os.O_RDWR)
+pages = mmap.mmap(file, 0)
+for digit in b"123456789":
+    fcntl.lockf(file, fcntl.LOCK_EX)
+    pages[0] = digit
+    print("stored", chr(digit))
+    input()
+    fcntl.lockf(file, fcntl.LOCK_SH)
+    input()""")
+    with (world.project / "counter").open("rb", buffering=0) as file:
+        for digit in "123456789":
+            writer.wait_for(f"stored {digit}")
+            writer.send("\n")
+            fcntl.lockf(file, fcntl.LOCK_SH)
+            assert os.pread(file.fileno(), 1, 0).decode() == digit
+            fcntl.lockf(file, fcntl.LOCK_UN)
+            writer.send("\n")
+
+
+@pytest.mark.parametrize("steps", [
+    # The descriptor of an earlier lock lives on in a child.
+    """
+first = os.open("lock", os.O_WRONLY | os.O_TRUNC)
+fcntl.lockf(first, fcntl.LOCK_EX)
+fcntl.lockf(first, fcntl.LOCK_UN)
+child = subprocess.Popen("cat", stdin=subprocess.PIPE, pass_fds=[first])
+os.close(first)
+fcntl.lockf(os.open("lock", os.O_WRONLY), fcntl.LOCK_EX)
+child.communicate()""",
+    # The lock of an open file description outlives the process that took it.
+    """
+file = os.open("lock", os.O_WRONLY)
+if os.fork() == 0:
+    fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hh28x", fcntl.F_WRLCK, 0))
+    os._exit(0)
+os.wait()"""], ids=["process", "description"])
+def test_a_record_lock_lasts_as_long_as_on_a_disk(world, steps):
+    world.write("lock", "")
+    rival = "import fcntl; fcntl.lockf(open('lock', 'a'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    for sandbox in SIDES[:2]:
+        result = world.run(*sandbox, "python3", "-c", "import fcntl, os, struct, subprocess"
+                           f"{steps}\nsubprocess.run(['python3', '-c', {rival!r}])", check=True)
+        assert "BlockingIOError" in result.stderr
+
+
+@pytest.mark.parametrize("open_first", [False, True])
+@pytest.mark.parametrize("call", ["copy_file_range(source, target, 9999)",
+                                  "sendfile(target, source, None, 9999)"])
+def test_a_copy_has_what_the_host_has_appended(world, call, open_first):
+    world.write("log", "old\n")
+    live = Live(world)
+    live.run("cat log" + "; exec 7<log" * open_first)
+    world.sh("echo new >>log")
+    live.settle()
+    program = f"""import os
+source = {7 if open_first else 'os.open("log", os.O_RDONLY)'}
+target = os.open("copy", os.O_WRONLY | os.O_CREAT)
+os.lseek(source, 0, os.SEEK_SET)
+while os.{call}: pass"""
+    script = f"python3 -c {shlex.quote(program)}; cat copy"
+    if open_first:
+        wait_until(lambda: live.run(script) != "old\n")
+    assert live.run(script) == "old\nnew\n"
+
+
 def test_only_one_side_creates_a_lock_file(world):
     on_every_side(world, """
 for n in range(300):
@@ -107,6 +238,17 @@ for n in range(200):
         database = sqlite3.connect("app.db", timeout=100)""")
     assert world.run("sqlite3", "app.db", "pragma integrity_check; select count(*) from t"
                      ).stdout.split() == ["ok", "600"]
+
+
+def test_a_reader_of_sqlites_index_does_not_keep_it_in_the_view(world):
+    host = world.start("sqlite3", "app.db")
+    host.send("pragma journal_mode=wal; create table t(n); select 'ready';\n")
+    host.wait_for("ready")
+    live = Live(world)
+    live.run("exec 9<app.db-shm; sqlite3 app.db 'insert into t values (1)'")
+    assert "app.db-shm" in live.run("cat /proc/self/mountinfo")
+    host.send("select 'rows', count(*) from t;\n")
+    host.wait_for("rows|1")
 
 
 def test_a_wait_for_the_hosts_lock_can_be_interrupted_and_ends_with_the_lock(world):

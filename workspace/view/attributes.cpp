@@ -100,6 +100,11 @@ void Attributes::set_checked(const Entry& entry, const fuse_setattr_in& change) 
 }
 
 fuse_attr_out Attributes::set(Node& node, const fuse_setattr_in& change) {
+  // The kernel has yet to forget a name that the host has given to another file.
+  if (has(change, FATTR_SIZE) && !has(change, FATTR_FH) && !node.removed &&
+      !nodes_.is_reachable(node)) {
+    fail(ESTALE);
+  }
   if (node.open && node.open->writers > 0) {
     Handle& writer = **std::ranges::find(node.open->handles, true, &Handle::writes);
     if (has(change, FATTR_SIZE)) Files::check_size(writer, change.size);

@@ -84,6 +84,10 @@ void Connection::store(std::uint64_t node, std::string_view content) const {
   send(device_.get(), 0, FUSE_NOTIFY_STORE, bytes_of(range), content);
 }
 
+void Connection::grow(std::uint64_t node, std::uint64_t size) const {
+  send(device_.get(), 0, FUSE_NOTIFY_STORE, bytes_of(fuse_notify_store_out{node, size}));
+}
+
 void Connection::expire_attributes(std::uint64_t node) const {
   send(device_.get(), 0, FUSE_NOTIFY_INVAL_INODE,
        bytes_of(fuse_notify_inval_inode_out{node, -1, 0}));

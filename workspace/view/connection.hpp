@@ -92,6 +92,8 @@ class Connection {
   void expire_attributes(std::uint64_t node) const;
   /// Puts a whole file into the kernel's cache. It would wait for ever for a read under way.
   void store(std::uint64_t node, std::string_view content) const;
+  /// Tells the kernel that a file has at least this size.
+  void grow(std::uint64_t node, std::uint64_t size) const;
 
  private:
   sys::Descriptor device_;

@@ -135,6 +135,23 @@ void FileSystem::serve(Request request) {
     connection_.reply_error(header.unique, EIO);
   }
   if (nodes_.all().size() > most_nodes_) bound_cache();
+  if (MappedPages::are_too_many() && !dropping_pages_) bound_mapped_pages();
+}
+
+void FileSystem::bound_mapped_pages() {
+  std::vector<std::uint64_t> files;
+  for (const auto& [id, node] : nodes_.all()) {
+    if (node.open && node.open->mapped.is_used()) files.push_back(id);
+  }
+  for (const std::uint64_t id : files) notifier_.forget_content(id);
+  dropping_pages_ = true;
+  notifier_.then([this, files, mark = MappedPages::mark()] {
+    for (const std::uint64_t id : files) {
+      if (Node* node = nodes_.find(id); node != nullptr && node->open)
+        node->open->mapped.forget_before(mark);
+    }
+    dropping_pages_ = false;
+  });
 }
 
 /// The kernel keeps a name until memory runs short, and this process would have to as well.
@@ -360,7 +377,7 @@ void FileSystem::use_handle(Request& request) {
       const std::uint64_t offset = only_reserves ? undo::Recorder::no_content : in.offset;
       must(::fallocate(files_.prepare_change(handle, offset), static_cast<int>(in.mode),
                        static_cast<off_t>(in.offset), static_cast<off_t>(in.length)));
-      if (!only_reserves) handle.node.open->mapped.note_zeros(in.offset, in.length);
+      if (!only_reserves) handle.node.open->mapped.note_hole(in.offset, in.length);
       break;
     }
     case FUSE_FLUSH: {
@@ -401,6 +418,20 @@ void FileSystem::copy(Request& request) {
                     bytes_of(fuse_write_out{static_cast<std::uint32_t>(size)}));
 }
 
+/// Postpones the request `unique` until the kernel has written back what it had when that came.
+void FileSystem::await_write_back(Node& node, std::uint64_t unique) {
+  if (node.open->written_back_for >= unique) return;
+  if (node.open->writing_back_for < unique) {
+    node.open->writing_back_for = unique;
+    notifier_.forget_content(node.id);
+    notifier_.then([this, id = node.id, unique] {
+      if (Node* found = nodes_.find(id); found != nullptr && found->open)
+        found->open->written_back_for = unique;
+    });
+  }
+  throw Postponed{Clock::time_point::max()};
+}
+
 void FileSystem::lock(Request& request) {
   const std::uint64_t unique = request.header.unique;
   const auto in = request.take<fuse_lk_in>();
@@ -410,19 +441,8 @@ void FileSystem::lock(Request& request) {
     return connection_.reply(unique, bytes_of(fuse_lk_out{files_.locks().test(handle, in)}));
   const bool may_write =
       handle.writes || (nodes_.is_reachable(node) && nodes_.locate(*node.parent).place.writable);
-  const bool mapped = node.open->mapped.is_used();
-  if (in.lk.type == F_UNLCK && mapped) {
-    // What was written to the mapping must reach the file before the next holder reads it.
-    notifier_.forget_content(node.id);
-    return notifier_.then([this, in, unique] {
-      try {
-        files_.locks().set(files_.at(in.fh), in, false);
-        connection_.reply(unique);
-      } catch (const std::system_error& error) {
-        connection_.reply_error(unique, error.code().value());
-      }
-    });
-  }
+  // What was written to the mapping must reach the file before the next holder reads it.
+  if (in.lk.type != F_WRLCK && node.open->mapped.is_used()) await_write_back(node, unique);
   if (!files_.locks().set(handle, in, may_write)) {
     if (request.header.opcode == FUSE_SETLK) return connection_.reply_error(unique, EAGAIN);
     throw Postponed{Clock::now() + lock_interval};
@@ -432,8 +452,8 @@ void FileSystem::lock(Request& request) {
   host_changes_.catch_up();
   node.open->locked = true;
   nodes_.expire(node);
-  if (!mapped) return connection_.reply(unique);
-  notifier_.forget_content(node.id);
+  if (node.open->uses_cache()) notifier_.forget_content(node.id);
+  if (notifier_.has_forgotten_all()) return connection_.reply(unique);
   notifier_.then([this, unique] { connection_.reply(unique); });
 }
 

@@ -56,9 +56,11 @@ class FileSystem {
   void open(Request& request, Node& node);
   void set_attributes(Request& request, Node& node);
   void lock(Request& request);
+  void await_write_back(Node& node, std::uint64_t unique);
   void synchronise(const Request& request, int file, bool data_only);
   void copy(Request& request);
   void bound_cache();
+  void bound_mapped_pages();
   undo::Recorder::Hooks recorder_hooks();
 
   Gate& gate_;
@@ -82,6 +84,7 @@ class FileSystem {
   BindNatively bind_;
   sys::Descriptor turn_;  ///< The project's runs lock it, one at a time, to change names.
   bool surveyed_ = false;
+  bool dropping_pages_ = false;
   std::size_t most_nodes_ = config::limits::cached_names;
 };
 

@@ -80,10 +80,12 @@ fuse_open_out Files::add(Node& node, Descriptor file, int flags, bool on_host,
   // stale.
   const bool mappable = access == O_RDWR && !connection_.maps_direct_files();
   const bool direct = !on_host || (handle.writes && (!mappable || (flags & O_APPEND) != 0));
-  // A close matters only to a draft and to record locks.
-  const bool flushes = access == O_RDWR || (handle.writes && !on_host) || node.open->locked;
+  // A close matters only to a draft and to record locks, which those who fill a new file rarely
+  // take.
+  const bool fills = on_host && (flags & (O_TRUNC | O_EXCL)) != 0;
+  handle.flushes = access == O_RDWR || (handle.writes && !fills) || node.open->locked;
   return {.fh = last_number_,
-          .open_flags = (direct ? FOPEN_DIRECT_IO : 0U) | (flushes ? 0U : FOPEN_NOFLUSH)};
+          .open_flags = (direct ? FOPEN_DIRECT_IO : 0U) | (handle.flushes ? 0U : FOPEN_NOFLUSH)};
 }
 
 fuse_open_out Files::adopt(Node& node, Descriptor file, int flags) {
@@ -190,7 +192,10 @@ fuse_open_out Files::open(Node& node, Entry& entry, int flags, pid_t thread) {
   }
   const std::uint64_t now = Resolver::digest(entry.status);
   if (node.told != now) nodes_.expire(node);
-  const bool cached = node.content == now && entry.directory->watched;
+  // copy_file_range and sendfile stop at the size that the kernel last heard, and do not ask.
+  if (node.stale_pages && (flags & O_TRUNC) == 0) connection_.grow(node.id, entry.status.stx_size);
+  // A writer may map the file, and `MappedPages` must see each page that it does.
+  const bool cached = node.content == now && entry.directory->watched && !writes(flags);
   fuse_open_out opened = add(node, std::move(entry.file), flags, true, std::move(claimed));
   // Without this flag the kernel drops the pages, but for direct I/O it never does.
   const bool at_rest =
@@ -306,9 +311,8 @@ std::string_view Files::read(const fuse_read_in& request) {
   catch_up_();
   verify(handle, request.offset == 0 ? data : "");
   OpenFile& open = *handle.node.open;
-  const auto maps = [](const Handle* each) { return each->reads && each->writes; };
-  if ((request.read_flags & FUSE_READ_LOCKOWNER) == 0 && std::ranges::any_of(open.handles, maps))
-    open.mapped.note_read(request.offset, data);
+  if ((request.read_flags & FUSE_READ_LOCKOWNER) == 0 && open.may_be_mapped())
+    open.mapped.note_cached(request.offset, wanted, data);
   return data;
 }
 
@@ -322,6 +326,7 @@ int Files::prepare_change(Handle& handle, std::uint64_t offset) {
     open.recorded_from = recorder_.prepare_change(entry_of(node, handle.file.get()), offset);
   unstamped_ = open.unstamped = true;
   if (node.has_other_names) nodes_.expire_all(node.key);
+  if (node.has_other_names || open.handles.size() > open.writers) nodes_.doubt_pages(node.key);
   node.content = 0;
   return handle.file.get();
 }
@@ -346,7 +351,9 @@ std::size_t Files::write(const fuse_write_in& request, std::string_view data) {
   const iovec part{const_cast<char*>(data.data()), data.size()};
   const auto written = static_cast<std::size_t>(
       must(::pwritev2(file, &part, 1, static_cast<off_t>(request.offset), how)));
-  mapped.note_write(request.offset, data.substr(0, written));
+  // A direct write leaves a cached page as it is.
+  if ((request.write_flags & FUSE_WRITE_LOCKOWNER) == 0 && handle.on_host)
+    mapped.note_cached(request.offset, written, data);
   if (request.offset == 0)
     handle.began_as_key = data.starts_with("-----") || data.starts_with("PuTTY");
   return written;

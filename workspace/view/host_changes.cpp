@@ -65,11 +65,11 @@ void HostChanges::on_directory(Node& node) {
 void HostChanges::on_content(Node& node, bool writes) {
   nodes_.expire_all(node.key);
   if (!writes) return;
-  node.content = 0;
+  nodes_.doubt_pages(node.key);
   node.made_here = false;
   recorder_.disown(node.key);
   nodes_.end_recording(node.key);
-  node.host_wrote = node.stale_pages = true;
+  node.host_wrote = true;
   // A writer's cache goes by the attributes, which it asks for each time, unless it is mapped.
   if (node.open &&
       (node.attributes_cached || node.open->writers == 0 || node.open->mapped.is_used()))

@@ -50,7 +50,10 @@ bool Locks::set(Handle& handle, const fuse_lk_in& request, bool may_write) {
                 .first;
   }
   const struct flock range = range_of(request.lk);
-  if (::fcntl(owner->second.file.get(), F_OFD_SETLK, &range) == 0) return true;
+  if (::fcntl(owner->second.file.get(), F_OFD_SETLK, &range) == 0) {
+    if (type != F_UNLCK) owner->second.handle = &handle;
+    return true;
+  }
   if (errno != EAGAIN && errno != EACCES) fail(errno);
   return drop_dead_owners(handle.node) && set(handle, request, may_write);
 }
@@ -78,7 +81,7 @@ bool Locks::drop_dead_owners(const Node& node) {
   for (auto at = owners_.lower_bound({node.id, 0});
        at != owners_.end() && at->first.first == node.id;) {
     const Owner& owner = at->second;
-    const bool dead = !(owner.handle->reads && owner.handle->writes) && has_ended(owner.process);
+    const bool dead = !owner.handle->flushes && has_ended(owner.process);
     at = dead ? owners_.erase(at) : std::next(at);
     any = any || dead;
   }

@@ -15,21 +15,32 @@ class MappedPages {
   MappedPages() = default;
   MappedPages(const MappedPages&) = delete;
   MappedPages& operator=(const MappedPages&) = delete;
-  ~MappedPages();
+  ~MappedPages() { forget_before(UINT64_MAX); }
 
   bool is_used() const { return used_; }
-  /// The kernel has read `data` at `offset` into its cache.
-  void note_read(std::uint64_t offset, std::string_view data);
-  /// It has put `data` into its cache, and into the file.
-  void note_write(std::uint64_t offset, std::string_view data) { note(offset, data.size(), data); }
-  void note_zeros(std::uint64_t offset, std::uint64_t size) { note(offset, size, {}); }
+  /// The kernel's cache now has `size` bytes at `offset`: `data`, and zeros after it.
+  void note_cached(std::uint64_t offset, std::uint64_t size, std::string_view data);
   /// False, with errno set, on failure.
   bool write_back(int file, std::uint64_t offset, std::string_view data);
+  /// What the kernel had cached of that range is zeros now.
+  void note_hole(std::uint64_t offset, std::uint64_t size) { update(offset, size, {}); }
+
+  /// Whether those of all files take so much memory that the kernel should drop its copies.
+  static bool are_too_many();
+  /// A point in time, for `forget_before`.
+  static std::uint64_t mark();
+  /// The kernel has dropped the pages that it had at `mark`.
+  void forget_before(std::uint64_t mark);
 
  private:
-  void note(std::uint64_t offset, std::uint64_t size, std::string_view data);
+  struct Page {
+    std::string bytes;  ///< Less their final zeros.
+    std::uint64_t cached_at = 0;
+  };
 
-  std::map<std::uint64_t, std::string> pages_;  ///< By offset, less their final zeros.
+  void update(std::uint64_t offset, std::uint64_t size, std::string_view data);
+
+  std::map<std::uint64_t, Page> pages_;  ///< By offset.
   bool used_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <linux/fuse.h>
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -23,6 +24,7 @@ struct Handle {
   /// `file` is the host's. Otherwise it is a draft, or a copy in memory.
   bool on_host;
   std::optional<fuse_attr> attributes;  ///< Those of a copy.
+  bool flushes = false;  ///< The kernel tells of each close, and not only of the last.
   bool began_as_key = false;
   std::uint64_t verified = 0;  ///< The `Nodes::epoch` at which its class was last right.
   GuestLocks::Claim claim;
@@ -39,6 +41,14 @@ struct Draft {
 
 /// What is kept of a file while it is open.
 struct OpenFile {
+  /// Only a file that is open both ways can be written through a mapping.
+  bool may_be_mapped() const {
+    return std::ranges::any_of(handles,
+                               [](const Handle* each) { return each->reads && each->writes; });
+  }
+  /// Writers mostly read past the kernel's cache.
+  bool uses_cache() const { return mapped.is_used() || handles.size() > writers; }
+
   std::vector<Handle*> handles;
   std::size_t writers = 0;
   bool locked = false;
@@ -48,6 +58,9 @@ struct OpenFile {
   bool may_be_index = false;  ///< Its writers may be changing the index of a git pack.
   std::optional<Draft> draft;
   MappedPages mapped;
+  /// The last requests for which a write-back of its pages has begun, and has ended.
+  std::uint64_t writing_back_for = 0;
+  std::uint64_t written_back_for = 0;
 };
 
 struct Directory {

@@ -300,6 +300,13 @@ void Nodes::expire_all(std::uint64_t key) {
   for (auto [at, last] = by_key_.equal_range(key); at != last; ++at) expire(*at->second);
 }
 
+void Nodes::doubt_pages(std::uint64_t key) {
+  for (auto [at, last] = by_key_.equal_range(key); at != last; ++at) {
+    at->second->stale_pages = true;
+    at->second->content = 0;
+  }
+}
+
 std::uint64_t Nodes::epoch() const { return version() + gate_.secrets().known_files(); }
 
 void Nodes::close_directories() {

@@ -71,6 +71,8 @@ class Nodes {
   void expire(Node& node);
   /// The same for every name of the file with this key.
   void expire_all(std::uint64_t key);
+  /// The file has changed past the kernel's cache, perhaps with no change of its time or size.
+  void doubt_pages(std::uint64_t key);
 
   /// Has the next change to the file with this key go to the recorder, under whichever name.
   void end_recording(std::uint64_t key);

@@ -61,7 +61,9 @@ void Notifier::add(Job job) {
   const std::lock_guard lock(mutex_);
   const bool repeats = job.node != 0 && !jobs_.empty() && jobs_.back().node == job.node &&
                        jobs_.back().name == job.name;
-  if (!repeats) jobs_.push_back(std::move(job));
+  if (repeats) return;
+  jobs_.push_back(std::move(job));
+  ++unfinished_;
   wakeup_.notify_one();
 }
 
@@ -107,6 +109,7 @@ void Notifier::run() {
       jobs_.pop_front();
       lock.unlock();
       forget(job);
+      --unfinished_;
       continue;
     }
     const Replay change = current_.emplace(std::move(replays_.front()));
@@ -136,8 +139,11 @@ void Notifier::perform(const Replay& change) const {
     forget({change.parent, change.name});
     ::unlinkat(parent.get(), name, S_ISDIR(change.type) ? AT_REMOVEDIR : 0);
   } else if (change.kind == Replay::Kind::write) {
-    // This makes the event of a write, and unlike a change of attributes leaves the size alone.
     sys::Descriptor file = sys::open_at(parent.get(), change.name, O_WRONLY, sys::Links::refuse);
+    // Those who have it open would go on copying only as much as the kernel knows of.
+    struct statx status{};
+    ::statx(file.get(), "", AT_EMPTY_PATH, STATX_SIZE, &status);
+    // This makes the event of a write, and unlike a change of attributes leaves the size alone.
     ::fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, 1);
     close_unseen(std::move(file));
   } else if (S_ISDIR(change.type)) {

@@ -44,6 +44,7 @@ class Notifier {
   void forget_content(std::uint64_t node);
   /// Has `run_completions` call `action` once the kernel has forgotten all that was asked so far.
   void then(std::function<void()> action);
+  bool has_forgotten_all() const { return unfinished_ == 0; }
   /// Comes after all forgetting, and is left out if too many wait.
   void replay(Replay change);
 
@@ -70,6 +71,7 @@ class Notifier {
   sys::Descriptor completed_;
   std::deque<std::function<void()>> completions_;
   std::atomic<pid_t> thread_ = -1;
+  std::atomic<std::size_t> unfinished_ = 0;
   std::mutex mutex_;
   std::condition_variable wakeup_;
   std::deque<Job> jobs_;

@@ -124,7 +124,7 @@ void Server::attend(bool wait) {
   changes.visit_arrivals();
   if (notifier.revents != 0) file_system_.notifier().run_completions();
   if (walk.revents != 0) end_walk();
-  if (!waiting_.empty()) retry(changes.take_news() || walk.revents != 0);
+  if (!waiting_.empty()) retry(changes.take_news() || walk.revents != 0 || notifier.revents != 0);
   if (devbox.revents != 0) {
     if (auto message = devbox_.try_receive()) handlers_.dispatch(devbox_, *std::move(message));
     if (devbox_.has_ended()) ::_exit(0);
