@@ -186,7 +186,7 @@ Part Http2Stream::receive() {
     return {.kind = Part::head, .message = &*std::next(heads_.begin(), index)};
   }
   if (const std::string_view bytes = inbox_.take(); !bytes.empty()) {
-    session_->resume_reading();
+    if (inbox_.size() < Buffer::batch) session_->resume_reading();
     reopen_window(bytes.size());
     return {.kind = Part::data, .bytes = bytes};
   }

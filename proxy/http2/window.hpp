@@ -19,8 +19,8 @@ class Window {
 
   std::size_t size() const { return first + growth_; }
 
-  /// What a stream gets before it is known to need anything.
-  static std::size_t advance() { return budget / 4; }
+  /// What a stream gets before it is known to need anything. Half stays for those that do.
+  static std::size_t advance() { return (budget - std::min(budget, total / 2)) / 2; }
 
   /// Whether it has grown. It leaves the other streams as much as it has taken.
   bool widen(std::uint64_t wanted) {
@@ -33,7 +33,8 @@ class Window {
   }
 
  private:
-  static inline thread_local std::size_t budget = 64 << 20;
+  static constexpr std::size_t total = 64 << 20;
+  static inline thread_local std::size_t budget = total;
   std::size_t growth_ = 0;
 };
 
