@@ -1,7 +1,7 @@
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 
-# The editor channel uses Beast, which the proxy compiles once and whose settings must agree.
-devbox_folder(sandbox devbox_netfw devbox_proxy devbox_workspace PkgConfig::SECCOMP)
+devbox_folder(sandbox devbox_certs devbox_netfw devbox_workspace PkgConfig::SECCOMP)
+target_link_libraries(devbox_sandbox PRIVATE asio_settings)
 
 # The init runs where only the C library is sure to be, so it takes no instrumentation either.
 foreach(init sandbox_init sandbox_init_static)

@@ -1,6 +1,6 @@
 """Checks that includes run one way.
 
-Top folders follow LAYERS. Within any folder, its subfolders and its own files form no cycle.
+Top folders follow USES. Within any folder, its subfolders and its own files form no cycle.
 """
 
 import graphlib
@@ -12,10 +12,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-# A folder may include those of earlier layers.
-LAYERS = [["sys"], ["config"], ["audit", "certs", "netfw", "workspace"], ["proxy"], ["sandbox"],
-          ["runtime"], ["cli"]]
-RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
+# What each folder includes. It may also include what those do.
+USES: dict[str, list[str]] = {
+    "sys": [], "config": ["sys"], "audit": ["config"], "certs": ["config"], "netfw": ["config"],
+    "workspace": ["config"], "proxy": ["audit", "certs"],
+    "sandbox": ["certs", "netfw", "workspace"], "runtime": ["proxy", "sandbox"],
+    "cli": ["runtime"]}
 
 
 class Include(NamedTuple):
@@ -33,12 +35,16 @@ def includes(root: Path, folders: Iterable[str]) -> Iterator[Include]:
                 yield Include(file.relative_to(root), Path(name))
 
 
+def may_include(source: str, header: str) -> bool:
+    return source == header or any(may_include(used, header) for used in USES[source])
+
+
 def layer_faults(found: Iterable[Include]) -> Iterator[str]:
     for include in found:
         source, header = include.source.parts[0], include.header.parts[0]
-        if header not in RANK or ".." in include.header.parts:
+        if header not in USES or ".." in include.header.parts:
             yield f"{include}: write the path from the top of the repository"
-        elif source != header and RANK[header] >= RANK[source]:
+        elif not may_include(source, header):
             yield f"{include}, but {header}/ is not below {source}/"
 
 
@@ -64,7 +70,7 @@ def cycles(found: Iterable[Include]) -> Iterator[str]:
 
 
 def main() -> int:
-    found = list(includes(Path(), RANK))
+    found = list(includes(Path(), USES))
     faults = [*layer_faults(found), *cycles(found)]
     for fault in faults:
         print(fault, file=sys.stderr)

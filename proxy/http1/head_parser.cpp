@@ -1,7 +1,7 @@
 #include "proxy/http1/head_parser.hpp"
 
-// Beast's out-of-line code, here so that the parser's can be inlined. It comes before its headers.
-#include <boost/beast/src.hpp>
+#include <boost/beast/http/basic_parser.hpp>
+#include <boost/beast/http/error.hpp>
 
 #include "config/limits.hpp"
 #include "sys/text.hpp"

@@ -19,6 +19,8 @@ def check(root, includes):
 @pytest.mark.parametrize("includes", [
     {"sys/a.cpp": "config/b.hpp"},
     {"audit/a.cpp": "certs/b.hpp"},
+    {"sandbox/a.cpp": "proxy/b.hpp"},
+    {"proxy/a.cpp": "workspace/b.hpp"},
     {"proxy/a/x.cpp": "../b/x.hpp"},
     {"proxy/a.cpp": "proxy/io/b.hpp", "proxy/io/c.cpp": "proxy/d.hpp"},
     {"proxy/a/x.cpp": "proxy/b/x.hpp", "proxy/b/deep/x.cpp": "proxy/c/x.hpp",

@@ -1,0 +1,2 @@
+// Beast's own out-of-line code.
+#include <boost/beast/src.hpp>
