@@ -6,7 +6,7 @@
 #include "runtime/files/forked_run.hpp"
 #include "runtime/plan/plan.hpp"
 #include "runtime/result.hpp"
-#include "sandbox/session.hpp"
+#include "sandbox/session/session.hpp"
 
 namespace devbox::runtime {
 

@@ -10,7 +10,7 @@
 #include "netfw/sockets.hpp"
 #include "runtime/plan/plan.hpp"
 #include "sandbox/bwrap_backend.hpp"
-#include "sandbox/session.hpp"
+#include "sandbox/session/session.hpp"
 #include "sandbox/step.hpp"
 
 namespace devbox::cli {

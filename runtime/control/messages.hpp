@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/trust/saved_rules.hpp"
-#include "sandbox/output_file.hpp"
+#include "sandbox/session/output_file.hpp"
 #include "sys/ipc/channel.hpp"
 
 /// What the user's other commands ask of a live run.

@@ -1,4 +1,4 @@
-#include "sandbox/output_file.hpp"
+#include "sandbox/session/output_file.hpp"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>

@@ -1,4 +1,4 @@
-#include "sandbox/session.hpp"
+#include "sandbox/session/session.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,9 +10,9 @@
 #include <algorithm>
 
 #include "sandbox/init/protocol.hpp"
-#include "sandbox/input_file.hpp"
-#include "sandbox/pipe_arguments.hpp"
-#include "sandbox/terminal.hpp"
+#include "sandbox/session/input_file.hpp"
+#include "sandbox/session/pipe_arguments.hpp"
+#include "sandbox/session/terminal.hpp"
 #include "sys/error.hpp"
 #include "sys/worker.hpp"
 

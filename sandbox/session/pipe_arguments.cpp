@@ -1,4 +1,4 @@
-#include "sandbox/pipe_arguments.hpp"
+#include "sandbox/session/pipe_arguments.hpp"
 
 #include <fcntl.h>
 #include <linux/magic.h>

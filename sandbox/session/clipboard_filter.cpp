@@ -1,4 +1,4 @@
-#include "sandbox/clipboard_filter.hpp"
+#include "sandbox/session/clipboard_filter.hpp"
 
 #include <algorithm>
 #include <span>

@@ -9,9 +9,9 @@
 #include <span>
 #include <string>
 
-#include "sandbox/clipboard_filter.hpp"
-#include "sandbox/host_query_filter.hpp"
-#include "sandbox/paste/filter.hpp"
+#include "sandbox/session/clipboard_filter.hpp"
+#include "sandbox/session/host_query_filter.hpp"
+#include "sandbox/session/paste/filter.hpp"
 #include "sys/descriptor.hpp"
 
 namespace devbox::sandbox {

@@ -1,8 +1,8 @@
-#include "sandbox/paste/filter.hpp"
+#include "sandbox/session/paste/filter.hpp"
 
 #include <doctest/doctest.h>
 
-#include "sandbox/clipboard_filter.hpp"
+#include "sandbox/session/clipboard_filter.hpp"
 
 namespace devbox::sandbox {
 namespace {

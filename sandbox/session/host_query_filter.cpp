@@ -1,4 +1,4 @@
-#include "sandbox/host_query_filter.hpp"
+#include "sandbox/session/host_query_filter.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "sandbox/paste/filter.hpp"
+#include "sandbox/session/paste/filter.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "sandbox/input_file.hpp"
+#include "sandbox/session/input_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

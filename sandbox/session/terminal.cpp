@@ -1,4 +1,4 @@
-#include "sandbox/terminal.hpp"
+#include "sandbox/session/terminal.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "sandbox/files/plan.hpp"
-#include "sandbox/paste/filter.hpp"
+#include "sandbox/session/paste/filter.hpp"
 
 namespace devbox::sandbox {
 

@@ -1,4 +1,4 @@
-#include "sandbox/paste/images.hpp"
+#include "sandbox/session/paste/images.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

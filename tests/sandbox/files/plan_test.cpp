@@ -1,3 +1,5 @@
+#include "sandbox/files/plan.hpp"
+
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -6,7 +8,6 @@
 #include "config/policy/settings.hpp"
 #include "sandbox/files/claude.hpp"
 #include "sandbox/files/home.hpp"
-#include "sandbox/files/plan.hpp"
 #include "sys/resolved_path.hpp"
 #include "tests/scratch.hpp"
 #include "workspace/rules/agent_settings.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/output_file.hpp"
+#include "sandbox/session/output_file.hpp"
 #include "sys/file.hpp"
 
 namespace devbox::sandbox {
