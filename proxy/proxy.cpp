@@ -15,7 +15,7 @@
 #include "proxy/dispatch.hpp"
 #include "proxy/dns_server.hpp"
 #include "proxy/filters/list.hpp"
-#include "sys/worker.hpp"
+#include "sys/signals.hpp"
 
 namespace devbox::proxy {
 namespace {

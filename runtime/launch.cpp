@@ -28,8 +28,8 @@
 #include "sandbox/session/paste/images.hpp"
 #include "sandbox/session/session.hpp"
 #include "sys/say.hpp"
+#include "sys/signals.hpp"
 #include "sys/text.hpp"
-#include "sys/worker.hpp"
 
 namespace devbox::runtime {
 namespace {
@@ -66,13 +66,6 @@ void prepare_own_process() {
   std::ignore = std::signal(SIGPIPE, [](int) {});
 }
 
-sigset_t ending_signals() {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) ::sigaddset(&signals, signal);
-  return signals;
-}
-
 /// The parts of one run, in the order of their start. They end in the opposite order. The helper
 /// and the back end work beside devbox, so each step is started early and awaited late.
 class Launch {
@@ -96,10 +89,8 @@ class Launch {
     for (const auto& [host, pem] : files_.authorities) roots_->add_for(host, pem);
     build_sandbox();
     serve();
-    uninterrupted_.emplace(ending_signals());
-    if (options_.timeout.count() > 0) {
-      time_limit_.emplace(options_.timeout, [this] { end_sandbox(); });
-    }
+    uninterrupted_.emplace(sys::signal_set({SIGHUP, SIGINT, SIGTERM}));
+    if (time_limit_) time_limit_->start(options_.timeout);
     sandbox::CommandResult command = sandbox::run_session(
         sandbox_->first_session(),
         {files_.directory, files_.program, plan_.request.command, files_.environment,
@@ -207,6 +198,8 @@ class Launch {
     if (is_agent())
       images_.emplace(files_, sandbox_->root(), std::bind_front(&Launch::notify, this));
     log_.emplace(plan_, id_);
+    if (options_.timeout.count() > 0)
+      time_limit_.emplace(*control_loop_, [this] { end_sandbox(); });
     helper_.await_network();
     network_loop_->start();
     control_loop_->start();

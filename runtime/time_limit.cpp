@@ -1,41 +1,40 @@
 #include "runtime/time_limit.hpp"
 
-#include <poll.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <algorithm>
+
+#include "sys/signals.hpp"
 
 namespace devbox::runtime {
 namespace {
 
-constexpr std::chrono::seconds grace{5};
+using Clock = sys::EventLoop::Clock;
 
-bool is_stopped_within(int stop, std::chrono::seconds time) {
-  pollfd watched{stop, POLLIN};
-  const timespec span{time.count(), 0};
-  return TEMP_FAILURE_RETRY(::ppoll(&watched, 1, &span, nullptr)) > 0;
-}
+constexpr std::chrono::seconds grace{5};
+/// The clock counts no further than 292 years.
+constexpr std::chrono::seconds longest = std::chrono::years(100);
 
 }  // namespace
 
-TimeLimit::TimeLimit(std::chrono::seconds limit, std::function<void()> kill)
-    : worker_(std::in_place, [this, limit, kill = std::move(kill)](int stop) {
-        if (is_stopped_within(stop, limit)) return;
-        expired_ = true;
-        ::kill(::getpid(), SIGTERM);
-        if (!is_stopped_within(stop, grace)) kill();
-      }) {}
+TimeLimit::TimeLimit(sys::EventLoop& loop, std::function<void()> kill)
+    : loop_(loop), kill_(std::move(kill)), timer_(loop) {}
+
+void TimeLimit::start(std::chrono::seconds limit) {
+  loop_.call([&] { timer_.at(Clock::now() + std::min(limit, longest), [this] { expire(); }); });
+}
+
+void TimeLimit::expire() {
+  expired_ = true;
+  ::kill(::getpid(), SIGTERM);
+  timer_.at(Clock::now() + grace, kill_);
+}
 
 bool TimeLimit::stop() {
-  worker_.reset();
-  if (!expired_) return false;
+  loop_.call([this] { timer_.cancel(); });
   // If the session was over by then, the signal still waits, and would end devbox.
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  ::sigaddset(&signals, SIGTERM);
-  const timespec at_once{};
-  ::sigtimedwait(&signals, nullptr, &at_once);
-  return true;
+  if (expired_) sys::discard_pending(sys::signal_set({SIGTERM}));
+  return expired_;
 }
 
 }  // namespace devbox::runtime

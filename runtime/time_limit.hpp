@@ -2,9 +2,8 @@
 
 #include <chrono>
 #include <functional>
-#include <optional>
 
-#include "sys/worker.hpp"
+#include "sys/events/loop.hpp"
 
 namespace devbox::runtime {
 
@@ -12,15 +11,22 @@ namespace devbox::runtime {
 /// little later by `kill`.
 class TimeLimit {
  public:
-  /// SIGTERM must be blocked in every thread.
-  TimeLimit(std::chrono::seconds limit, std::function<void()> kill);
+  /// `loop` must not run yet, and must have stopped before this ends. It is not the session's,
+  /// which output that nobody takes can hold up.
+  TimeLimit(sys::EventLoop& loop, std::function<void()> kill);
 
+  /// SIGTERM must be blocked in every thread.
+  void start(std::chrono::seconds limit);
   /// The command has ended. Returns whether its time was up.
   bool stop();
 
  private:
+  void expire();
+
+  sys::EventLoop& loop_;
+  std::function<void()> kill_;
+  sys::Timer timer_;
   bool expired_ = false;
-  std::optional<sys::Worker> worker_;
 };
 
 }  // namespace devbox::runtime

@@ -1,7 +1,6 @@
 #include "sandbox/engine_process.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -9,6 +8,7 @@
 #include "sandbox/containers/names.hpp"
 #include "sys/error.hpp"
 #include "sys/message.hpp"
+#include "sys/readable.hpp"
 #include "sys/unix_socket.hpp"
 
 namespace devbox::sandbox {
@@ -38,8 +38,7 @@ EngineProcess::EngineProcess(Helper& helper, const Cgroup& cgroup, pid_t init,
 
 bool EngineProcess::end() {
   ::syscall(SYS_pidfd_send_signal, process_.get(), SIGKILL, nullptr, 0);
-  pollfd ended{process_.get(), POLLIN};
-  TEMP_FAILURE_RETRY(::poll(&ended, 1, -1));
+  sys::await_readable(process_.get());
   char byte = 0;
   return sys::receive_message(progress_.get(), {&byte, 1}, {}, MSG_DONTWAIT) > 0;
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/capability.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -20,6 +19,7 @@
 #include "sys/forked_child.hpp"
 #include "sys/ipc/handlers.hpp"
 #include "sys/kernel_setting.hpp"
+#include "sys/readable.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -183,10 +183,7 @@ class HelperProcess {
   /// pasta goes into the background when it is ready, and its first process then exits with 0.
   void wait_for_pasta() {
     if (!pasta_) return;
-    const sys::Descriptor end = pasta_.watch();
-    pollfd watched{end.get(), POLLIN};
-    const std::chrono::milliseconds time = config::limits::pasta_start_time;
-    if (::poll(&watched, 1, static_cast<int>(time.count())) == 0) {
+    if (!sys::is_readable(pasta_.watch().get(), config::limits::pasta_start_time)) {
       throw sys::Error("pasta did not start in time");
     }
     if (const int status = pasta_.wait(); status != 0) {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,8 +10,9 @@
 #include <cstring>
 
 #include "sys/error.hpp"
+#include "sys/readable.hpp"
+#include "sys/signals.hpp"
 #include "sys/text.hpp"
-#include "sys/worker.hpp"
 
 namespace devbox::sys {
 namespace {
@@ -37,8 +37,7 @@ bool close_all_but(const std::vector<int>& kept) {
 
 /// Returns the descriptor that `errors` has become, or -1.
 int detach(const ForkOptions& options, const std::vector<int>& kept, int errors, int parent) {
-  pollfd orphaned{parent, POLLIN};
-  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::poll(&orphaned, 1, 0) != 0) return -1;
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || is_readable(parent)) return -1;
   ::prctl(PR_SET_NAME, options.name);
   if (options.own_session) ::setsid();
   const auto is_kept = [&](int fd) { return std::ranges::count(options.keep, fd) > 0; };

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 
 #include <map>
 
@@ -12,6 +11,7 @@
 #include "sandbox/bwrap_backend.hpp"
 #include "sandbox/session/session.hpp"
 #include "sandbox/step.hpp"
+#include "sys/readable.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -27,8 +27,7 @@ bool is_captured(const netfw::SocketSource& inside, int type, const sys::Descrip
     return false;
   }
   ::send(client.get(), "?", 1, MSG_NOSIGNAL);
-  pollfd arrival{listener.get(), POLLIN};
-  return ::poll(&arrival, 1, 10'000) > 0;
+  return sys::is_readable(listener.get(), std::chrono::seconds(10));
 }
 
 /// The host's files, read-only, since the current directory need not be a project.

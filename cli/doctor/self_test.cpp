@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "netfw/sockets.hpp"
 #include "runtime/launch.hpp"
 #include "sys/kernel_setting.hpp"
+#include "sys/readable.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 
@@ -72,10 +72,7 @@ class Listener {
   std::uint16_t port() const {
     return netfw::SocketAddress::of(socket_.get(), ::getsockname).port();
   }
-  bool is_untouched() const {
-    pollfd watched{socket_.get(), POLLIN};
-    return ::poll(&watched, 1, 0) == 0;
-  }
+  bool is_untouched() const { return !sys::is_readable(socket_.get()); }
 
  private:
   sys::Descriptor socket_;

@@ -18,12 +18,7 @@ namespace {
 constexpr std::string_view enter = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h";
 constexpr std::string_view leave = "\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-sigset_t ending_signals() {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) ::sigaddset(&signals, number);
-  return signals;
-}
+sigset_t ending_signals() { return sys::signal_set({SIGINT, SIGTERM, SIGHUP, SIGQUIT}); }
 
 /// Removes one key, or one escape sequence, from the start of `input`.
 std::string_view take_key(std::string_view& input) {

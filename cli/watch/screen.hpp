@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "sys/worker.hpp"
+#include "sys/descriptor.hpp"
+#include "sys/signals.hpp"
 
 namespace devbox::cli {
 

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
+#include "sys/readable.hpp"
 #include "sys/unix_socket.hpp"
 
 namespace devbox::runtime {
@@ -27,11 +27,6 @@ std::string project_suffix(const config::Locations& locations) {
 
 sys::Descriptor socket_at(const sys::Path& path, decltype(::connect) attach) {
   return sys::unix_socket_at(path, SOCK_SEQPACKET | SOCK_NONBLOCK, attach);
-}
-
-bool is_readable_within(int socket, std::chrono::milliseconds time) {
-  pollfd watched{socket, POLLIN};
-  return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(time.count()))) > 0;
 }
 
 bool is_own_user(int connection) {
@@ -119,7 +114,7 @@ std::optional<sys::ipc::Envelope> LiveRun::exchange(
   }
   sys::ipc::Channel run(std::move(connection), control_limits);
   send(run);
-  if (!is_readable_within(run.descriptor(), patience)) {
+  if (!sys::is_readable(run.descriptor(), patience)) {
     throw sys::Error("run " + id + " does not answer", "if it is suspended, resume it with fg");
   }
   auto reply = run.receive();

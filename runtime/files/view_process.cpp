@@ -12,9 +12,10 @@
 #include "sandbox/allow_lists.hpp"
 #include "sandbox/landlock.hpp"
 #include "sandbox/owners.hpp"
+#include "sys/readable.hpp"
 #include "sys/text.hpp"
+#include "sys/thread.hpp"
 #include "sys/wiping.hpp"
-#include "sys/worker.hpp"
 #include "workspace/undo/losses.hpp"
 #include "workspace/undo/store.hpp"
 #include "workspace/view/server.hpp"
@@ -196,15 +197,14 @@ sys::Path ViewProcess::source_of(const sys::Path& path) const {
 }
 
 void ViewProcess::start() {
-  const sys::BlockedSignals blocked;
-  threads_.emplace_back([this] {
+  threads_.push_back(sys::start_thread([this] {
     answer_requests();
     if (ending_) return;
     // Only its death ends the requests that it has taken up, and lets their callers be killed.
     process_.signal(SIGKILL);
     on_loss_();
-  });
-  threads_.emplace_back([this] {
+  }));
+  threads_.push_back(sys::start_thread([this] {
     sys::ipc::Handlers()
         .on<Bind>([this](const Bind& call) {
           if (!plan_.is_writable(call.path) || call.path != call.path.lexically_normal())
@@ -212,7 +212,7 @@ void ViewProcess::start() {
           view::bind_natively(mount_namespace_, call.path, call.inode, source_of(call.path));
         })
         .serve(*mounts_);
-  });
+  }));
 }
 
 void ViewProcess::answer_requests() {
@@ -235,8 +235,7 @@ void ViewProcess::answer_requests() {
       .on<Alive>([](Alive) {});
   // Pings are counted and not timed, since devbox itself may have been stopped.
   for (int unanswered = 0; !requests_->has_ended();) {
-    pollfd readable{requests_->descriptor(), POLLIN};
-    if (::poll(&readable, 1, static_cast<int>(ping_interval.count())) == 0) {
+    if (!sys::is_readable(requests_->descriptor(), ping_interval)) {
       stood_still_ = ++unanswered == pings_before_loss;
       if (stood_still_) return;
       orders_->try_send(view::calls::Ping{});

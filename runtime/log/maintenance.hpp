@@ -6,7 +6,7 @@
 #include "audit/show/summary.hpp"
 #include "audit/writer.hpp"
 #include "runtime/plan/plan.hpp"
-#include "sys/worker.hpp"
+#include "sys/thread.hpp"
 
 namespace devbox::runtime {
 

@@ -2,11 +2,11 @@
 
 #include <atomic>
 #include <system_error>
-#include <thread>
 
 #include "config/limits.hpp"
 #include "runtime/proxy/protocol.hpp"
 #include "sys/ipc/handlers.hpp"
+#include "sys/thread.hpp"
 
 namespace devbox::runtime {
 namespace {
@@ -25,7 +25,7 @@ void look_up(const LookUp& request, const std::shared_ptr<Channel>& orders,
   };
   try {
     // Nothing interrupts getaddrinfo, so the thread is left to itself. A slow name delays no other.
-    std::thread([name, answer] { answer(proxy::look_up(name)); }).detach();
+    sys::start_thread([name, answer] { answer(proxy::look_up(name)); }).detach();
   } catch (const std::system_error&) {
     // The sandbox shares the user's limit on processes, and can use it up.
     answer({.error = "the limit on processes is reached"});

@@ -1,11 +1,13 @@
 #include "runtime/proxy/process.hpp"
 
+#include <csignal>
+
 #include "config/limits.hpp"
 #include "runtime/proxy/protocol.hpp"
 #include "sys/error.hpp"
 #include "sys/ipc/handlers.hpp"
+#include "sys/thread.hpp"
 #include "sys/wiping.hpp"
-#include "sys/worker.hpp"
 
 namespace devbox::runtime {
 namespace {
@@ -66,13 +68,12 @@ void ProxyProcess::start(sys::Descriptor dns_socket, sys::Descriptor listener,
 }
 
 void ProxyProcess::serve_on_thread(std::function<void()> serve) {
-  const sys::BlockedSignals blocked;
-  threads_.emplace_back([this, serve = std::move(serve)] {
+  threads_.push_back(sys::start_thread([this, serve = std::move(serve)] {
     serve();
     if (!serving_) return;
     orders_->shut_down();
     on_loss_();
-  });
+  }));
 }
 
 void ProxyProcess::stop() {

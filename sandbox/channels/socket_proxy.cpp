@@ -7,8 +7,8 @@
 
 #include "config/limits.hpp"
 #include "sys/error.hpp"
+#include "sys/thread.hpp"
 #include "sys/unix_socket.hpp"
-#include "sys/worker.hpp"
 
 namespace devbox::sandbox {
 namespace {
@@ -52,8 +52,7 @@ void SocketProxy::accept(sys::Descriptor client) {
   if (!service || ::fcntl(service.get(), F_SETFL, 0) != 0) return;
   Connection& connection = connections_.emplace_back(std::move(client), std::move(service));
   try {
-    const sys::BlockedSignals blocked;
-    connection.thread = std::jthread([this, &connection] {
+    connection.thread = sys::start_thread([this, &connection] {
       filter_(connection.client.get(), connection.service.get());
       connection.shut_down();
       connection.over = true;

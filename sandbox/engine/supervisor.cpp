@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #include "sandbox/engine/roles.hpp"
 #include "sys/error.hpp"
 #include "sys/forked_child.hpp"
+#include "sys/readable.hpp"
 #include "sys/resolved_path.hpp"
 #include "sys/unix_socket.hpp"
 
@@ -72,11 +72,6 @@ std::string run_podman(int listener) try {
   return error.what() + (error.remedy().empty() ? "" : "; " + error.remedy());
 }
 
-bool has_caller(int listener, int milliseconds) {
-  pollfd caller{listener, POLLIN};
-  return TEMP_FAILURE_RETRY(::poll(&caller, 1, milliseconds)) > 0;
-}
-
 }  // namespace
 
 void supervise() {
@@ -85,21 +80,20 @@ void supervise() {
   if (!listener || ::chmod(socket_path, 0666) != 0 || ::listen(listener.get(), SOMAXCONN) != 0)
     sys::throw_errno("cannot open the engine's socket");
   ::umask(022);
-  if (!sys::write_all(progress_socket, "+") || !has_caller(listener.get(), -1) ||
-      !sys::write_all(progress_socket, "+")) {
-    ::_exit(1);
-  }
+  if (!sys::write_all(progress_socket, "+")) ::_exit(1);
+  sys::await_readable(listener.get());
+  if (!sys::write_all(progress_socket, "+")) ::_exit(1);
   // The numbers stay taken.
   ::dup2(STDIN_FILENO, progress_socket);
   ::dup2(STDIN_FILENO, STDERR_FILENO);
   for (;;) {
     const std::string failure = run_podman(listener.get());
     // Those who wait hear why. The next caller starts it anew.
-    while (has_caller(listener.get(), 0)) {
+    while (sys::is_readable(listener.get())) {
       const sys::Descriptor client(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
       refuse_docker(client.get(), "devbox: " + failure);
     }
-    has_caller(listener.get(), -1);
+    sys::await_readable(listener.get());
   }
 }
 

@@ -14,23 +14,16 @@
 #include "sandbox/session/pipe_arguments.hpp"
 #include "sandbox/session/terminal.hpp"
 #include "sys/error.hpp"
-#include "sys/worker.hpp"
+#include "sys/signals.hpp"
 
 namespace devbox::sandbox {
 namespace {
 
 using init::Kind;
 
-sigset_t set_of(std::initializer_list<int> signals) {
-  sigset_t set;
-  ::sigemptyset(&set);
-  for (const int signal : signals) ::sigaddset(&set, signal);
-  return set;
-}
-
 sigset_t relayed_signals() {
-  return set_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT,
-                 SIGWINCH, SIGPIPE, SIGXFSZ});
+  return sys::signal_set({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP,
+                          SIGCONT, SIGWINCH, SIGPIPE, SIGXFSZ});
 }
 
 std::string words_of(const Command& command) {
@@ -83,7 +76,7 @@ class Session {
     for (const auto& line : postponed_) show(line);
     show_notices();
     // What arrived too late for the command must not end devbox before it has tidied up.
-    for (const timespec now{}; ::sigtimedwait(&relayed_, nullptr, &now) > 0;) continue;
+    sys::discard_pending(relayed_);
     return std::move(result_);
   }
 
@@ -197,7 +190,7 @@ class Session {
     if (terminal_) terminal_->release();
     if (command_.on_suspension) command_.on_suspension(true);
     ::kill(whole_job ? 0 : ::getpid(), SIGTSTP);
-    const sigset_t stop = set_of({SIGTSTP});
+    const sigset_t stop = sys::signal_set({SIGTSTP});
     ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
     ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
     if (command_.on_suspension) command_.on_suspension(false);

@@ -7,10 +7,9 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include <future>
-#include <thread>
 
 #include "sys/error.hpp"
-#include "sys/worker.hpp"
+#include "sys/thread.hpp"
 
 namespace devbox::sys {
 namespace {
@@ -40,7 +39,7 @@ struct EventLoop::State {
   asio::executor_work_guard<asio::io_context::executor_type> work{context.get_executor()};
   /// Asio opens its descriptors with the first object, and a shortage should show here.
   asio::steady_timer first_object{context};
-  std::thread thread;
+  std::jthread thread;
 };
 
 EventLoop::EventLoop() try : state_(std::make_unique<State>()) {
@@ -51,8 +50,7 @@ EventLoop::EventLoop() try : state_(std::make_unique<State>()) {
 EventLoop::~EventLoop() { stop(); }
 
 void EventLoop::start() {
-  const BlockedSignals blocked;
-  state_->thread = std::thread([this] { state_->context.run(); });
+  state_->thread = start_thread([this] { state_->context.run(); });
 }
 
 void EventLoop::stop() {

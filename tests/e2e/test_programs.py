@@ -27,7 +27,8 @@ def test_a_timeout_asks_the_command_to_end_and_then_kills_it(world, script, outp
 
 
 def test_a_timeout_leaves_a_quick_command_alone_and_refuses_nonsense(world):
-    assert inside(world, "exit 3", "--timeout", "1h30m", check=False).returncode == 3
+    for time in ("1h30m", "20000w"):
+        assert inside(world, "exit 3", "--timeout", time, check=False).returncode == 3
     result = inside(world, "echo ran", "--timeout", "soon", check=False)
     assert (result.returncode, result.stdout) == (125, "") and "write 90s" in result.stderr
 

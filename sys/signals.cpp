@@ -1,6 +1,17 @@
-#include "sys/worker.hpp"
+#include "sys/signals.hpp"
 
 namespace devbox::sys {
+
+sigset_t signal_set(std::initializer_list<int> signals) {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int signal : signals) ::sigaddset(&set, signal);
+  return set;
+}
+
+void discard_pending(const sigset_t& signals) {
+  for (const timespec at_once{}; ::sigtimedwait(&signals, nullptr, &at_once) > 0;) continue;
+}
 
 BlockedSignals::BlockedSignals() {
   sigset_t all;
@@ -15,15 +26,5 @@ BlockedSignals::BlockedSignals(const sigset_t& signals) {
 }
 
 BlockedSignals::~BlockedSignals() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
-Worker::Worker(std::function<void(int stop)> work) : stop_(make_pipe()) {
-  const BlockedSignals blocked;
-  thread_ = std::thread(std::move(work), stop_.read.get());
-}
-
-Worker::~Worker() {
-  std::ignore = write_all(stop_.write.get(), "x");
-  thread_.join();
-}
 
 }  // namespace devbox::sys

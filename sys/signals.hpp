@@ -1,12 +1,14 @@
 #pragma once
 
 #include <csignal>
-#include <functional>
-#include <thread>
-
-#include "sys/descriptor.hpp"
+#include <initializer_list>
 
 namespace devbox::sys {
+
+sigset_t signal_set(std::initializer_list<int> signals);
+
+/// Drops those of `signals` that are pending. They must be blocked.
+void discard_pending(const sigset_t& signals);
 
 /// Blocks signals in this thread for a scope. Threads started meanwhile keep them blocked.
 class BlockedSignals {
@@ -19,18 +21,6 @@ class BlockedSignals {
 
  private:
   sigset_t before_{};
-};
-
-/// A thread that takes no signals, and is stopped and joined with its owner.
-class Worker {
- public:
-  /// `work` returns soon after the descriptor `stop` becomes readable.
-  explicit Worker(std::function<void(int stop)> work);
-  ~Worker();
-
- private:
-  Pipe stop_;
-  std::thread thread_;
 };
 
 }  // namespace devbox::sys
