@@ -4,51 +4,9 @@
 #include <unistd.h>
 
 #include "runtime/control/messages.hpp"
+#include "sandbox/session/output_copier.hpp"
 
 namespace devbox::runtime {
-namespace {
-
-/// Copies pipes to files until their writers have gone. It belongs to its loop's thread.
-class OutputCopier {
- public:
-  explicit OutputCopier(sys::EventLoop& loop) : loop_(loop) {}
-  OutputCopier(const OutputCopier&) = delete;
-
-  /// The sandbox is empty, and the pipes hold its last output.
-  ~OutputCopier() {
-    for (Entry& entry : entries_) entry.copy();
-  }
-
-  void add(sandbox::OutputFile output) {
-    await(entries_.emplace(entries_.end(), loop_, std::move(output)));
-  }
-
- private:
-  struct Entry {
-    Entry(sys::EventLoop& loop, sandbox::OutputFile given)
-        : output(std::move(given)), watch(loop, output.pipe.get()) {}
-
-    /// After a failure the writers find their pipe broken.
-    bool copy() try { return output.copy(); } catch (const sys::Error&) {
-      return false;
-    }
-
-    sandbox::OutputFile output;
-    sys::Watch watch;
-  };
-
-  void await(std::list<Entry>::iterator entry) {
-    entry->watch.on_readable([this, entry] {
-      if (entry->copy()) return await(entry);
-      entries_.erase(entry);
-    });
-  }
-
-  sys::EventLoop& loop_;
-  std::list<Entry> entries_;
-};
-
-}  // namespace
 
 void serve_run_calls(ControlServer& control, sys::EventLoop& network_loop, const RunPlan& plan,
                      const sandbox::FilePlan& files, sandbox::Sandbox& sandbox, netfw::Ports& ports,
@@ -69,7 +27,7 @@ void serve_run_calls(ControlServer& control, sys::EventLoop& network_loop, const
     return Exec::Reply{plan.locations.project, files.directory, files.environment};
   });
   handlers.on<CopyOutput>(
-      [&, copier = std::make_shared<OutputCopier>(network_loop)](CopyOutput call) {
+      [&, copier = std::make_shared<sandbox::OutputCopier>(network_loop)](CopyOutput call) {
         network_loop.call([&] { copier->add(std::move(call.output)); });
       });
   handlers.on<Publish>([&](Publish call) { ports.publish(call.port, call.host_port); });

@@ -11,9 +11,11 @@
 
 #include "sandbox/init/protocol.hpp"
 #include "sandbox/session/input_file.hpp"
+#include "sandbox/session/output_copier.hpp"
 #include "sandbox/session/pipe_arguments.hpp"
 #include "sandbox/session/terminal.hpp"
 #include "sys/error.hpp"
+#include "sys/readable.hpp"
 #include "sys/signals.hpp"
 
 namespace devbox::sandbox {
@@ -39,35 +41,26 @@ class Session {
  public:
   Session(int socket, const Command& command, NoticeQueue& notices)
       : socket_(socket), command_(command), notices_(notices) {
-    signals_.reset(sys::checked(::signalfd(-1, &relayed_, SFD_CLOEXEC), "cannot watch signals"));
+    for (OutputFile& file : output_.files) copier_.add(std::move(file));
     if (std::ranges::any_of(command.streams, ::isatty)) {
-      terminal_.emplace(command.streams, request_pty(), command.pasted_images);
+      terminal_.emplace(loop_, command.streams, request_pty(), command.pasted_images);
     }
   }
 
   CommandResult run() {
     start();
+    serve(signal_watch_, &Session::relay_signal);
+    serve(notice_watch_, &Session::show_notices);
+    serve(init_watch_, &Session::hear);
     while (!ended_) {
-      std::array<pollfd, 7> watched{{{socket_, POLLIN},
-                                     {signals_.get(), POLLIN},
-                                     {notices_.signal(), POLLIN},
-                                     {-1},
-                                     {-1},
-                                     {-1},
-                                     {-1}}};
-      for (std::size_t i = 0; i < output_.files.size(); ++i)
-        watched[3 + i] = {output_.files[i].pipe.get(), POLLIN};
-      const auto relay = std::span(watched).last<2>();
-      if (::poll(watched.data(), watched.size(), terminal_ ? terminal_->prepare(relay) : -1) < 0) {
-        continue;
-      }
-      if (watched[3].revents != 0 || watched[4].revents != 0) copy_output();
-      if (watched[2].revents != 0) show_notices();
-      if (watched[1].revents != 0) relay_signal();
-      if (watched[0].revents != 0) hear();
-      if (!ended_ && terminal_ && !terminal_->transfer(relay)) hang_up();
+      // The init reports the command's end before it lets go of the pty.
+      if (terminal_ && terminal_->has_hung_up() && !sys::is_readable(socket_)) hang_up();
+      if (terminal_) terminal_->relay();
+      loop_.step(sys::EventLoop::Clock::time_point::max());
     }
-    finish_output();
+    result_.open_outputs = copier_.finish();
+    // The command may have finished without noticing.
+    if (!copier_.failure().empty()) result_ = {125, copier_.failure()};
     const bool typed_interrupt = result_.interrupted && terminal_->relayed_interrupt();
     if (terminal_) terminal_->release();
     terminal_.reset();
@@ -81,6 +74,14 @@ class Session {
   }
 
  private:
+  /// Calls `handle` whenever there is something to read.
+  void serve(sys::Watch& watch, void (Session::*handle)()) {
+    watch.on_readable([this, &watch, handle] {
+      (this->*handle)();
+      serve(watch, handle);
+    });
+  }
+
   sys::Descriptor request_pty() const {
     init::Message reply{Kind::failed, EPIPE};
     int master = -1;
@@ -121,24 +122,6 @@ class Session {
     }
     for (const int pipe : pipes) ::close(pipe);
     output_.write_ends.clear();
-  }
-
-  void copy_output() {
-    std::erase_if(output_.files, [&](const OutputFile& file) {
-      try {
-        return !file.copy();
-      } catch (const sys::Error& error) {
-        output_failure_ = error.what();
-        return true;
-      }
-    });
-  }
-
-  void finish_output() {
-    copy_output();
-    result_.open_outputs = std::move(output_.files);
-    // The command may have finished without noticing.
-    if (!output_failure_.empty()) result_ = {125, output_failure_};
   }
 
   void hear() {
@@ -227,10 +210,16 @@ class Session {
   OutputStreams output_{command_.streams[1], command_.streams[2]};
   const sigset_t relayed_ = relayed_signals();
   const sys::BlockedSignals blocked_{relayed_};
-  sys::Descriptor signals_;
+  const sys::Descriptor signals_{
+      sys::checked(::signalfd(-1, &relayed_, SFD_CLOEXEC), "cannot watch signals")};
+  /// It runs on this thread, which is the one that stops with the command.
+  sys::EventLoop loop_;
+  sys::Watch signal_watch_{loop_, signals_.get()};
+  sys::Watch notice_watch_{loop_, notices_.signal()};
+  sys::Watch init_watch_{loop_, socket_, sys::Watch::Mode::unchanged};
+  OutputCopier copier_{loop_};
   std::optional<Terminal> terminal_;
   std::vector<std::string> postponed_;
-  std::string output_failure_;
   bool asked_to_stop_ = false;
   bool ended_ = false;
   CommandResult result_{125};

@@ -2,20 +2,24 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "sys/error.hpp"
+#include "sys/readable.hpp"
 
 namespace devbox::sandbox {
 namespace {
 
+using Clock = sys::EventLoop::Clock;
+
 /// How long typed input is left for another reader of a shared terminal.
 constexpr std::chrono::milliseconds offer_time{50};
 /// A shell's `fg` sends no signal to a job that is running.
-constexpr int foreground_check_ms = 200;
+constexpr std::chrono::milliseconds foreground_check_time{200};
 constexpr tcflag_t line_input = ICANON | ECHO;
 
 /// Opens the terminal anew, since making the inherited description non-blocking would reach the
@@ -29,12 +33,15 @@ sys::Descriptor reopen(const std::array<int, 3>& streams) {
   return sys::Descriptor(sys::checked(fd, "cannot open the terminal"));
 }
 
+/// For the result of a read or a write.
+bool is_lost(ssize_t count) { return count < 0 && errno != EAGAIN && errno != EINTR; }
+
 /// Writes what fits. What can never be written is dropped.
 void write_some(int fd, std::string& bytes) {
   if (bytes.empty()) return;
   const ssize_t count = ::write(fd, bytes.data(), bytes.size());
   if (count >= 0) bytes.erase(0, static_cast<std::size_t>(count));
-  if (count < 0 && errno != EAGAIN && errno != EINTR) bytes.clear();
+  if (is_lost(count)) bytes.clear();
 }
 
 termios modes_of(int terminal) {
@@ -45,9 +52,14 @@ termios modes_of(int terminal) {
 
 }  // namespace
 
-Terminal::Terminal(const std::array<int, 3>& streams, sys::Descriptor master, ImageSource* images)
+Terminal::Terminal(sys::EventLoop& loop, const std::array<int, 3>& streams, sys::Descriptor master,
+                   ImageSource* images)
     : user_(reopen(streams)),
       master_(std::move(master)),
+      user_watch_(loop, user_.get(), sys::Watch::Mode::unchanged),
+      master_watch_(loop, master_.get()),
+      offer_timer_(loop),
+      foreground_timer_(loop),
       exclusive_(::isatty(streams[0]) != 0 && ::isatty(streams[1]) != 0) {
   if (images != nullptr) {
     output_filter_.on_copy = std::bind_front(&PasteFilter::note_copy, &paste_.emplace(*images));
@@ -63,6 +75,7 @@ Terminal::Terminal(const std::array<int, 3>& streams, sys::Descriptor master, Im
   ::fcntl(master_.get(), F_SETFL, O_NONBLOCK);
   copy_size();
   if (in_foreground()) follow_modes();
+  user_watch_.on_hang_up([this] { hung_up_ = true; });
 }
 
 Terminal::~Terminal() { restore(); }
@@ -72,31 +85,27 @@ sys::Descriptor Terminal::open_slave() const {
       ::ioctl(master_.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "cannot open the pty"));
 }
 
-int Terminal::prepare(std::span<pollfd, 2> watched) {
+void Terminal::relay() {
+  if (hung_up_) return;
+  write_some(master_.get(), input_);
+  write_some(user_.get(), output_);
   const bool foreground = in_foreground();
   if (!foreground) stale_ = true;
   if (foreground && stale_) follow_modes();
-  const bool offering = offered_until_ && Clock::now() < *offered_until_;
-  const auto events = [](bool in, bool out) {
-    return static_cast<short>((in ? POLLIN : 0) | (out ? POLLOUT : 0));
-  };
-  watched[0] = {user_.get(), events(foreground && input_.empty() && !offering, !output_.empty())};
-  watched[1] = {master_.get(), events(output_.empty(), !input_.empty())};
-  if (!foreground) return foreground_check_ms;
-  return offered_until_ ? static_cast<int>(offer_time.count()) : -1;
-}
+  if (!foreground && !std::exchange(resting_, true))
+    foreground_timer_.at(Clock::now() + foreground_check_time, [this] { resting_ = false; });
 
-bool Terminal::transfer(std::span<const pollfd, 2> watched) {
-  if ((watched[0].revents & (POLLHUP | POLLERR)) != 0) return false;
-  if ((watched[0].revents & POLLIN) != 0) {
-    if (may_take_input() && !read_input()) return false;
-  } else if ((watched[0].events & POLLIN) != 0) {
-    offered_until_.reset();
+  // Each side is read only when the other has taken all. Room to write just ends the loop's step.
+  if (!input_.empty()) {
+    master_watch_.on_writable([] {});
+  } else if (foreground && !offering_) {
+    user_watch_.on_readable([this] { offer_input(); });
   }
-  if ((watched[1].revents & POLLIN) != 0) read_output();
-  write_some(master_.get(), input_);
-  write_some(user_.get(), output_);
-  return (watched[1].revents & (POLLHUP | POLLIN)) != POLLHUP;
+  if (!output_.empty()) {
+    user_watch_.on_writable([] {});
+  } else {
+    master_watch_.on_readable([this] { read_output(); });
+  }
 }
 
 void Terminal::release() {
@@ -150,21 +159,30 @@ void Terminal::restore() {
   changed_ = false;
 }
 
-/// Until the command sets modes of its own, nothing shows that it reads a shared terminal. It
-/// then gets only echoed lines that no other reader has taken in time.
-bool Terminal::may_take_input() {
-  if (!in_foreground()) return false;
-  const bool unclaimed =
-      offered_until_ && (modes_of(user_.get()).c_lflag & line_input) == line_input;
-  offered_until_.reset();
-  if (changed_ || unclaimed) return true;
-  offered_until_ = Clock::now() + offer_time;
-  return false;
+/// Another reader may have been first, and the descriptor may be one that blocks.
+bool Terminal::has_input() const {
+  return !hung_up_ && in_foreground() && sys::is_readable(user_.get());
 }
 
-bool Terminal::read_input() {
+/// Until the command sets modes of its own, nothing shows that it reads a shared terminal. It
+/// then gets only echoed lines that no other reader has taken in time.
+void Terminal::offer_input() {
+  if (!has_input()) return;
+  if (changed_) return read_input();
+  offering_ = true;
+  offer_timer_.at(Clock::now() + offer_time, [this] { end_offer(); });
+}
+
+void Terminal::end_offer() {
+  offering_ = false;
+  const bool echoes_lines = (modes_of(user_.get()).c_lflag & line_input) == line_input;
+  if (echoes_lines && has_input()) read_input();
+}
+
+void Terminal::read_input() {
   std::array<char, 4096> block;
   const ssize_t count = ::read(user_.get(), block.data(), block.size());
+  if (is_lost(count)) hung_up_ = true;
   std::string typed;
   if (count > 0) input_filter_.pass_input({block.data(), static_cast<std::size_t>(count)}, typed);
   input_queries_.drop_replies(typed);
@@ -176,12 +194,12 @@ bool Terminal::read_input() {
   if (is_raw() && input_.find(static_cast<char>(users_modes_.c_cc[VINTR])) != std::string::npos)
     relayed_interrupt_ = true;
   if (count == 0) input_ += static_cast<char>(modes_of(master_.get()).c_cc[VEOF]);
-  return count >= 0 || errno == EAGAIN || errno == EINTR;
 }
 
 bool Terminal::read_output() {
   std::array<char, 16384> packet;
   const ssize_t count = ::read(master_.get(), packet.data(), packet.size());
+  if (is_lost(count)) hung_up_ = true;
   if (count <= 0) return false;
   const std::size_t before = output_.size();
   if (packet[0] == TIOCPKT_DATA)

@@ -1,18 +1,16 @@
 #pragma once
 
-#include <poll.h>
 #include <termios.h>
 
 #include <array>
-#include <chrono>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "sandbox/session/clipboard_filter.hpp"
 #include "sandbox/session/host_query_filter.hpp"
 #include "sandbox/session/paste/filter.hpp"
 #include "sys/descriptor.hpp"
+#include "sys/events/loop.hpp"
 
 namespace devbox::sandbox {
 
@@ -26,19 +24,20 @@ class Terminal {
  public:
   /// `streams` are the command's standard streams, of which at least one is a terminal.
   /// `images`, if not null, takes what the user pastes, and must outlive it.
-  Terminal(const std::array<int, 3>& streams, sys::Descriptor master, ImageSource* images);
+  Terminal(sys::EventLoop& loop, const std::array<int, 3>& streams, sys::Descriptor master,
+           ImageSource* images);
   /// Gives the terminal its modes back.
   ~Terminal();
 
   /// The command's end of the pty.
   sys::Descriptor open_slave() const;
 
-  /// Fills in what to wait for. Returns for how many milliseconds, or -1.
-  int prepare(std::span<pollfd, 2> watched);
-  /// Moves what is ready. False once the user's terminal or the pty has hung up.
-  bool transfer(std::span<const pollfd, 2> watched);
+  /// Writes what is due, and has the loop wait for more. Call it before each of the loop's steps.
+  void relay();
+  /// Whether the user's terminal or the pty has hung up.
+  bool has_hung_up() const { return hung_up_; }
   /// Shows all that the command has written, and gives the terminal its modes back until the next
-  /// `prepare`.
+  /// `relay`.
   void release();
   void copy_size() const;
 
@@ -50,24 +49,30 @@ class Terminal {
   bool show_notice(const std::string& line);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   bool in_foreground() const;
   void follow_modes();
   void restore();
-  bool may_take_input();
-  bool read_input();
+  bool has_input() const;
+  void offer_input();
+  void end_offer();
+  void read_input();
   bool read_output();
 
   sys::Descriptor user_;
   sys::Descriptor master_;
+  sys::Watch user_watch_;
+  sys::Watch master_watch_;
+  sys::Timer offer_timer_;
+  sys::Timer foreground_timer_;
   bool exclusive_;
   termios users_modes_{};
   termios first_modes_{};  ///< The pty's, before the command ran.
   bool changed_ = false;   ///< The user's terminal does not have `users_modes_`.
   bool stale_ = true;      ///< `follow_modes` is due.
   bool relayed_interrupt_ = false;
-  std::optional<Clock::time_point> offered_until_;
+  bool hung_up_ = false;
+  bool offering_ = false;  ///< Typed input is left to other readers, until `offer_timer_`.
+  bool resting_ = false;   ///< It was in the background, and looks again at `foreground_timer_`.
   ClipboardFilter input_filter_;
   ClipboardFilter output_filter_;
   HostQueryFilter input_queries_;

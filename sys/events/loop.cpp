@@ -5,6 +5,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <fcntl.h>
 
 #include <future>
 
@@ -78,6 +79,8 @@ void EventLoop::call(const Callback& action) {
 }
 
 bool EventLoop::step(Clock::time_point deadline) {
+  // With a deadline, Asio wakes each second.
+  if (deadline == Clock::time_point::max()) return state_->context.run_one() > 0;
   return state_->context.poll_one() > 0 || state_->context.run_one_until(deadline) > 0;
 }
 
@@ -90,9 +93,17 @@ struct Watch::State {
   Waitable descriptor;
   Slot readable = std::make_shared<Callback>();
   Slot writable = std::make_shared<Callback>();
+  Slot hung_up = std::make_shared<Callback>();
 };
 
-Watch::Watch(EventLoop& loop, int fd) try : state_(new State{Waitable(loop.state_->context, fd)}) {
+Watch::Watch(EventLoop& loop, int fd, Mode mode) try
+    : state_(new State{Waitable(loop.state_->context, fd)}) {
+  if (mode == Mode::non_blocking) return;
+  // Asio sets the flag before its first wait, unless it knows that it has done so.
+  const int flags = ::fcntl(fd, F_GETFL);
+  boost::system::error_code ignored;
+  state_->descriptor.native_non_blocking(true, ignored);
+  ::fcntl(fd, F_SETFL, flags);
 } catch (const boost::system::system_error& error) {
   throw_as_errno(error);
 }
@@ -105,6 +116,10 @@ void Watch::on_readable(Callback callback) {
 
 void Watch::on_writable(Callback callback) {
   state_->await(Waitable::wait_write, state_->writable, std::move(callback));
+}
+
+void Watch::on_hang_up(Callback callback) {
+  state_->await(Waitable::wait_error, state_->hung_up, std::move(callback));
 }
 
 struct Timer::State {

@@ -39,17 +39,22 @@ class EventLoop {
   std::unique_ptr<State> state_;
 };
 
-/// Waits for a descriptor, which it makes non-blocking and does not own. Both `loop` and the
-/// descriptor must outlive it. Each callback is called once, and replaces one that still waits.
+/// Waits for a descriptor, which it does not own. Both `loop` and the descriptor must outlive it.
+/// Each callback is called once, and replaces one that still waits.
 class Watch {
  public:
+  /// What becomes of the descriptor. One that others use too is left as it is.
+  enum class Mode { non_blocking, unchanged };
+
   /// Throws if the kernel has no room for it.
-  Watch(EventLoop& loop, int fd);
+  Watch(EventLoop& loop, int fd, Mode mode = Mode::non_blocking);
   Watch(const Watch&) = delete;
   ~Watch();
 
   void on_readable(EventLoop::Callback callback);
   void on_writable(EventLoop::Callback callback);
+  /// Also for an error or urgent data. It comes before the other two, which a hang-up calls too.
+  void on_hang_up(EventLoop::Callback callback);
 
  private:
   struct State;

@@ -1,7 +1,9 @@
 """On a terminal the command behaves as it would without devbox, on a pty of its own."""
 
+import os
 import re
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -187,6 +189,17 @@ def test_all_output_is_shown_before_the_exit(world):
 
 def test_a_hang_up_ends_the_run(world, shell):
     start(shell, "devbox run sh -c 'echo \\<ready\\>; sleep 1000'")
+    shell.ptyproc.fileobj.close()
+    wait_until(lambda: not world.processes(), "every process to end")
+
+
+def test_a_terminal_that_cannot_be_opened_anew_stays_blocking_and_can_hang_up(world, shell):
+    start(shell, 'chmod 0 "$(tty)"; setsid --wait devbox run python3 reporter.py')
+    shell.sendline("typed")
+    shell.expect_exact("<typed>")
+    pid, = (pid for pid, words in world.processes().items() if words[0] == "setsid")
+    flags = re.search(r"flags:\s+(\d+)", Path(f"/proc/{pid}/fdinfo/0").read_text())[1]
+    assert not int(flags, 8) & os.O_NONBLOCK
     shell.ptyproc.fileobj.close()
     wait_until(lambda: not world.processes(), "every process to end")
 

@@ -1,6 +1,7 @@
 #include "sys/events/loop.hpp"
 
 #include <doctest/doctest.h>
+#include <fcntl.h>
 
 #include <optional>
 #include <thread>
@@ -49,6 +50,33 @@ TEST_CASE("a watch that is destroyed is not called, even if it was ready") {
   run_dry(loop);
   CHECK(calls == 1);
   CHECK(write_all(one.write.get(), "still open"));
+}
+
+TEST_CASE("a watch can leave its descriptor blocking") {
+  EventLoop loop;
+  const Pipe pipe = make_pipe();
+  Watch kept(loop, pipe.read.get(), Watch::Mode::unchanged);
+  bool called = false;
+  kept.on_readable([&] { called = true; });
+  REQUIRE(write_all(pipe.write.get(), "x"));
+  run_dry(loop);
+  CHECK(called);
+  CHECK((::fcntl(pipe.read.get(), F_GETFL) & O_NONBLOCK) == 0);
+}
+
+TEST_CASE("a hang-up is told first, and data is none") {
+  EventLoop loop;
+  Pipe pipe = make_pipe();
+  Watch watch(loop, pipe.read.get());
+  std::string calls;
+  watch.on_hang_up([&] { calls += "hang-up"; });
+  REQUIRE(write_all(pipe.write.get(), "x"));
+  run_dry(loop);
+  CHECK(calls.empty());
+  watch.on_readable([&] { calls += ", readable"; });
+  pipe.write.reset();
+  run_dry(loop);
+  CHECK(calls == "hang-up, readable");
 }
 
 TEST_CASE("a timer that is set again or cancelled forgets its callback") {
