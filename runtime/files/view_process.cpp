@@ -1,99 +1,27 @@
 #include "runtime/files/view_process.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/stat.h>
 
 #include <csignal>
 
-#include "runtime/files/gate_services.hpp"
-#include "runtime/proxy/scrub.hpp"
-#include "sandbox/allow_lists.hpp"
-#include "sandbox/landlock.hpp"
+#include "runtime/files/view_child.hpp"
+#include "runtime/files/view_protocol.hpp"
 #include "sandbox/owners.hpp"
 #include "sys/readable.hpp"
 #include "sys/text.hpp"
 #include "sys/thread.hpp"
-#include "sys/wiping.hpp"
 #include "workspace/undo/losses.hpp"
-#include "workspace/undo/store.hpp"
-#include "workspace/view/server.hpp"
-
-#ifdef DEVBOX_SANITIZED
-#include <sanitizer/common_interface_defs.h>
-#endif
 
 namespace devbox::runtime {
-namespace to_devbox {
-
-struct ListTracked {
-  using Reply = std::optional<workspace::git::Tracked>;
-  sys::Path work_tree;
-};
-
-struct ReadBlob {
-  using Reply = std::optional<std::string>;
-  sys::Path work_tree;
-  std::string id;
-};
-
-struct SecretFile {
-  sys::Path path;
-  std::string content;
-};
-
-struct FileEvents {
-  std::vector<workspace::view::CallerEvents> rows;
-};
-
-struct CannotKeep {
-  sys::Path path;
-  int error;
-};
-
-struct Surveyed {};
-struct Alive {};
-
-struct Bind {
-  using Reply = sys::ipc::Done;
-  sys::Path path;
-  std::uint64_t inode;
-};
-
-}  // namespace to_devbox
 namespace {
 
 using namespace to_devbox;
-using sys::ipc::Channel;
 namespace view = workspace::view;
 
 constexpr int pings_before_loss = 6;
 constexpr std::chrono::milliseconds ping_interval =
     config::limits::view_silence_time / pings_before_loss;
-
-struct Sockets {
-  sys::Descriptor orders;
-  sys::Descriptor requests;
-  sys::Descriptor mounts;
-};
-
-void confine(const workspace::Gate& gate, const std::vector<sys::Path>& own,
-             const sys::Descriptor& root) {
-  std::vector<sys::Path> readable = gate.plan().roots();
-  // For the names of its callers. Landlock keeps it from their memory, variables and descriptors.
-  readable.emplace_back("/proc");
-  std::vector<sys::Path> writable = own;
-  for (const workspace::Grant& grant : gate.plan().grants) {
-    if (grant.writable) writable.push_back(grant.path);
-  }
-#ifdef DEVBOX_SANITIZED
-  ::__sanitizer_get_report_path();
-  readable.insert(readable.end(), {"/proc/self/exe", "/usr"});
-#endif
-  sandbox::keep_only_trees(readable, writable, root);
-  sandbox::keep_only_file_calls();
-}
 
 /// Names each event's process as the log names that of a request.
 std::vector<workspace::FileEvent> with_processes(std::vector<view::CallerEvents> rows) {
@@ -117,45 +45,6 @@ std::vector<workspace::FileEvent> with_processes(std::vector<view::CallerEvents>
   return events;
 }
 
-[[noreturn]] void serve(const workspace::Plan& plan, view::Mounted mounted, Sockets sockets,
-                        std::chrono::nanoseconds launch) {
-  sys::wipes_freed_memory = false;
-  scrub_environment();
-  // The kernel has applied the sandbox's own.
-  ::umask(0);
-  Channel orders(std::move(sockets.orders), sys::ipc::unlimited);
-  // It outlasts a failure, since devbox takes its end as the sign to kill the process.
-  static Channel requests(std::move(sockets.requests), sys::ipc::unlimited);
-  Channel mounts(std::move(sockets.mounts), sys::ipc::unlimited);
-  const std::vector<sys::Path> own{
-      plan.state / "held" / plan.profile, workspace::Survey::index_directory(plan),
-      workspace::StrayLinks::directory(plan), workspace::undo::store_of(plan.state)};
-  for (const sys::Path& directory : own) sys::make_private_directories(directory);
-  workspace::Gate gate(
-      plan,
-      {stand_ins_of(plan.locations),
-       [&](const sys::Path& work_tree) { return requests.call(ListTracked{work_tree}); },
-       [&](const sys::Path& work_tree, const std::string& id) {
-         return requests.call(ReadBlob{work_tree, id});
-       },
-       [&](const sys::Path& path, const std::string& content) {
-         requests.send(SecretFile{path, content});
-       }},
-      launch);
-  const sys::Descriptor root(::fcntl(mounted.root.get(), F_DUPFD_CLOEXEC, 0));
-  // Never destroyed: its threads go on using it, and a failure would wait for them without end.
-  auto& server = *new view::Server(
-      gate, std::move(mounted), orders,
-      {[&](const sys::Path& path, ino_t inode) { mounts.call(Bind{path, inode}); },
-       {[&](std::vector<view::CallerEvents> rows) { requests.send(FileEvents{std::move(rows)}); },
-        [&](std::string_view path, int error) { requests.send(CannotKeep{path, error}); }},
-       [&] { requests.send(Surveyed{}); },
-       [&] { requests.send(Alive{}); }},
-      launch);
-  confine(gate, own, root);
-  server.run();
-}
-
 }  // namespace
 
 ViewProcess::ViewProcess(const workspace::Plan& plan, workspace::Services services,
@@ -172,7 +61,8 @@ ViewProcess::ViewProcess(const workspace::Plan& plan, workspace::Services servic
   auto orders = sys::make_socket_pair();
   auto requests = sys::make_socket_pair();
   auto mounts = sys::make_socket_pair();
-  Sockets theirs{std::move(orders.second), std::move(requests.second), std::move(mounts.second)};
+  ViewSockets theirs{std::move(orders.second), std::move(requests.second),
+                     std::move(mounts.second)};
   // It goes on while devbox is suspended, since it may hold the turn of the project's other runs.
   const sys::ForkOptions options{
       .name = "devbox-view",
@@ -182,7 +72,7 @@ ViewProcess::ViewProcess(const workspace::Plan& plan, workspace::Services servic
       .own_session = true};
   process_ = sys::ForkedChild(options, [&] {
     scrub();
-    serve(plan, std::move(mounted), std::move(theirs), launch);
+    run_view(plan, std::move(mounted), std::move(theirs), launch);
   });
   const sys::ipc::Limits limits{.bytes = 16 * config::limits::masked_file_bytes};
   orders_.emplace(std::move(orders.first), limits, options.role);

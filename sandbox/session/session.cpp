@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -226,22 +225,6 @@ class Session {
 };
 
 }  // namespace
-
-NoticeQueue::NoticeQueue()
-    : signal_(sys::checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")) {}
-
-void NoticeQueue::add(std::string line) {
-  const std::lock_guard lock(mutex_);
-  lines_.push_back(std::move(line));
-  ::eventfd_write(signal_.get(), 1);
-}
-
-std::vector<std::string> NoticeQueue::take() {
-  const std::lock_guard lock(mutex_);
-  eventfd_t count = 0;
-  ::eventfd_read(signal_.get(), &count);
-  return std::exchange(lines_, {});
-}
 
 CommandResult run_session(int socket, const Command& command, NoticeQueue& notices) {
   return Session(socket, command, notices).run();

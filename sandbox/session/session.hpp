@@ -3,10 +3,10 @@
 #include <array>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "sandbox/session/notice_queue.hpp"
 #include "sandbox/session/output_file.hpp"
 #include "sys/file.hpp"
 
@@ -34,23 +34,6 @@ struct CommandResult {
   bool interrupted = false;
   /// Those that processes which the command left behind can still write to.
   std::vector<OutputFile> open_outputs;
-};
-
-/// Lines of devbox's own that come up while a command runs. Any thread may add one.
-class NoticeQueue {
- public:
-  NoticeQueue();
-
-  /// `line` is printable, and has no line end.
-  void add(std::string line);
-  std::vector<std::string> take();
-  /// Readable while there are lines to take.
-  int signal() const { return signal_.get(); }
-
- private:
-  std::mutex mutex_;
-  std::vector<std::string> lines_;
-  sys::Descriptor signal_;
 };
 
 /// Runs `command` through a socket to the sandbox's init, and stands in for it on the host until
