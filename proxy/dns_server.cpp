@@ -47,7 +47,8 @@ Answer answer(Services& services, const Query& query) {
           fmt::format("only addresses can be looked up, not records of type {}", query.type)};
 }
 
-void record(Services& services, const Query& query, const Answer& refused, const Owner& owner) {
+void record(Services& services, const Query& query, const Answer& refused,
+            const PendingOwner& owner) {
   services.log.write().whole({.allowed = false,
                               .reason = refused.reason,
                               .detail = refused.detail,
@@ -98,7 +99,7 @@ Task<> serve_dns_datagrams(Services& services, sys::Descriptor descriptor) {
       if (refused && shared.use_count() <= most_waiting_refusals) {
         services.loop.spawn(refuse(services, shared, *query, result, sender));
       } else {
-        if (refused) record(services, *query, result, Owner());
+        if (refused) record(services, *query, result, PendingOwner());
         send(*shared, result, sender);
       }
     }

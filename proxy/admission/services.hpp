@@ -2,7 +2,7 @@
 
 #include "proxy/admission/budgets.hpp"
 #include "proxy/admission/log_batcher.hpp"
-#include "proxy/admission/owners.hpp"
+#include "proxy/admission/owner_client.hpp"
 #include "proxy/admission/refusal_limiter.hpp"
 #include "proxy/admission/setup.hpp"
 #include "proxy/cache/public_layers.hpp"
@@ -32,7 +32,7 @@ struct Services {
   std::size_t held_bytes = 0;  ///< The total of each `MemoryShare`.
   Loop loop;
   LogBatcher log{loop, *setup.log};
-  Owners owners{loop, std::move(setup.owners)};
+  OwnerClient owners{loop, std::move(setup.owners)};
   Names names;
   TlsFactory tls{setup.authority, setup.roots};
   CompanyProxies company_proxies{setup.upstream};
@@ -56,7 +56,7 @@ struct Services {
 /// One connection from the sandbox, as its requests see it.
 struct Client {
   Services& services;
-  std::shared_ptr<Owner> owner;
+  std::shared_ptr<PendingOwner> owner;
   ConnectionInfo connection = {};
   bool http2 = false;
   /// The request is one that devbox makes for this client, with real credentials.

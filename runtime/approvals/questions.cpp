@@ -82,10 +82,7 @@ void Questions::ask(const config::Access& access, const audit::Process* process,
     open = open_.emplace(last_id_, std::move(added)).first;
     ::eventfd_write(changes_.get(), 1);
   }
-  open->second.waiters.push_back({access.protocol, access.host, access.port,
-                                  std::string(access.method), std::string(access.target),
-                                  std::string(access.operations.words), access.operations.read,
-                                  std::move(reply)});
+  open->second.waiters.push_back({OwnedAccess::of(access), std::move(reply)});
 }
 
 std::vector<Question> Questions::open() const {
@@ -105,7 +102,7 @@ std::optional<Question> Questions::find(std::uint64_t id) const {
 void Questions::release_known() {
   for (auto& [id, open] : open_) {
     open.waiters.remove_if([&](const Waiter& waiter) {
-      const auto decision = known_decision(waiter.access());
+      const auto decision = known_decision(waiter.access.view());
       if (decision) waiter.reply(*decision);
       return decision.has_value();
     });

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "proxy/proxy.hpp"
+#include "runtime/approvals/owned_access.hpp"
 #include "runtime/approvals/question.hpp"
 
 namespace devbox::runtime {
@@ -40,17 +41,7 @@ class Questions {
 
  private:
   struct Waiter {
-    config::Access access() const {
-      return {protocol, host, port, method, target, {operations, read}};
-    }
-
-    config::Protocol protocol;
-    config::Host host;
-    std::uint16_t port;
-    std::string method;
-    std::string target;
-    std::string operations;
-    config::ApiSet read;
+    OwnedAccess access;
     Reply reply;
   };
   struct Open {

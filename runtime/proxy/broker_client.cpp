@@ -44,7 +44,7 @@ void BrokerClient::Pending<Value>::take_answers(sys::ipc::Handlers& orders) {
   });
 }
 
-void BrokerClient::provide(proxy::Setup& setup, bool rules) {
+void BrokerClient::provide(proxy::Setup& setup, bool asks) {
   setup.look_up = [this](const std::string& name, std::function<void(proxy::Lookup)> done) {
     requests_.send(LookUp{lookups_.add(std::move(done)), name});
   };
@@ -57,17 +57,11 @@ void BrokerClient::provide(proxy::Setup& setup, bool rules) {
     requests_.send(KeepCached{url, std::move(file)});
   };
   cache.drop = [this](const std::string& url) { requests_.send(DropCached{url}); };
-  if (!rules) return;
+  if (!asks) return;
   setup.decide_unknown = [this](const config::Access& access, const audit::Process* process,
                                 std::function<void(proxy::Decision)> done) {
-    requests_.send(Ask{.ticket = rulings_.add(std::move(done)),
-                       .protocol = access.protocol,
-                       .host = access.host,
-                       .port = access.port,
-                       .method = std::string(access.method),
-                       .target = std::string(access.target),
-                       .operations = std::string(access.operations.words),
-                       .read = access.operations.read,
+    requests_.send(Ask{.ticket = decisions_.add(std::move(done)),
+                       .access = OwnedAccess::of(access),
                        .process = process != nullptr ? std::optional(*process) : std::nullopt});
   };
 }
@@ -96,7 +90,7 @@ LoginStore& BrokerClient::next_login() {
 
 void BrokerClient::take_answers(sys::ipc::Handlers& orders) {
   lookups_.take_answers(orders);
-  rulings_.take_answers(orders);
+  decisions_.take_answers(orders);
   cached_.take_answers(orders);
 }
 

@@ -15,8 +15,8 @@ class BrokerClient {
  public:
   explicit BrokerClient(sys::ipc::Channel& requests) : requests_(requests) {}
 
-  /// Sets the functions of `setup`; `decide_unknown` only if devbox `rules`.
-  void provide(proxy::Setup& setup, bool rules);
+  /// Sets the functions of `setup`; `decide_unknown` only if the proxy `asks` devbox.
+  void provide(proxy::Setup& setup, bool asks);
   proxy::credentials::TrackedFiles tracked_files();
   /// The store of the next login, in the order of `BrokerServices::logins`.
   proxy::credentials::LoginStore& next_login();
@@ -42,7 +42,7 @@ class BrokerClient {
   sys::ipc::Channel& requests_;
   std::list<std::unique_ptr<proxy::credentials::LoginStore>> logins_;
   Pending<proxy::Lookup> lookups_;
-  Pending<proxy::Decision> rulings_;
+  Pending<proxy::Decision> decisions_;
   Pending<proxy::cache::File> cached_;
 };
 

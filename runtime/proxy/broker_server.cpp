@@ -34,13 +34,7 @@ void look_up(const LookUp& request, const std::shared_ptr<Channel>& orders,
 
 void ask(const Ask& request, const BrokerServices& services,
          const std::shared_ptr<Channel>& orders) {
-  services.decide_unknown({request.protocol,
-                           request.host,
-                           request.port,
-                           request.method,
-                           request.target,
-                           {request.operations, request.read}},
-                          request.process ? &*request.process : nullptr,
+  services.decide_unknown(request.access.view(), request.process ? &*request.process : nullptr,
                           [ticket = request.ticket, orders](proxy::Decision decision) {
                             orders->send(Answer<proxy::Decision>{ticket, std::move(decision)});
                           });

@@ -4,6 +4,7 @@
 
 #include "proxy/credentials/login/store.hpp"
 #include "proxy/proxy.hpp"
+#include "runtime/approvals/owned_access.hpp"
 #include "runtime/secrets/masked_value.hpp"
 #include "sys/ipc/channel.hpp"
 
@@ -96,13 +97,7 @@ struct LookUp {
 /// Gets an `Answer<Decision>`.
 struct Ask {
   std::uint64_t ticket;
-  config::Protocol protocol;
-  config::Host host;
-  std::uint16_t port;
-  std::string method;
-  std::string target;
-  std::string operations;
-  config::ApiSet read;
+  OwnedAccess access;
   std::optional<audit::Process> process;
 };
 

@@ -27,8 +27,8 @@ TEST_CASE("devbox hangs up on a request that makes no sense") {
   SUBCASE("an order") { ends.proxy.send(to_proxy::Stop{}); }
   SUBCASE("no such login") { ends.proxy.send(ReadTokens{0}); }
   SUBCASE("no name") { ends.proxy.send(LookUp{1, "a b"}); }
-  SUBCASE("no protocol") { ends.proxy.send(Ask{1, static_cast<config::Protocol>(33), host}); }
-  SUBCASE("nobody to ask") { ends.proxy.send(Ask{1, config::Protocol::tcp, host, 80}); }
+  SUBCASE("no protocol") { ends.proxy.send(Ask{1, {static_cast<config::Protocol>(33), host}}); }
+  SUBCASE("nobody to ask") { ends.proxy.send(Ask{1, {config::Protocol::tcp, host, 80}}); }
   serve_as_broker({}, ends.devbox, nullptr);
   CHECK(!ends.proxy.receive());
 }

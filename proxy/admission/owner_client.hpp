@@ -14,21 +14,21 @@ class Channel;
 namespace devbox::proxy {
 
 /// The process behind a flow; nothing if it was gone.
-using Owner = Promise<std::optional<audit::Process>>;
+using PendingOwner = Promise<std::optional<audit::Process>>;
 
 /// The process, if it is known by now.
-inline const audit::Process* process_of(const Owner& owner) {
+inline const audit::Process* process_of(const PendingOwner& owner) {
   const auto* found = owner.peek();
   return found != nullptr && *found ? &**found : nullptr;
 }
 
 /// Has owners looked up in another process, so that a slow /proc stalls no traffic.
-class Owners {
+class OwnerClient {
  public:
-  Owners(Loop& loop, sys::Descriptor socket);
-  ~Owners();
+  OwnerClient(Loop& loop, sys::Descriptor socket);
+  ~OwnerClient();
 
-  std::shared_ptr<Owner> look_up(const Flow& flow);
+  std::shared_ptr<PendingOwner> look_up(const Flow& flow);
   /// Takes the answers until the loop stops.
   Task<> run();
 
@@ -39,7 +39,7 @@ class Owners {
   Wakeup wakeup_;
   std::unique_ptr<sys::ipc::Channel> channel_;
   Socket socket_;
-  std::deque<std::shared_ptr<Owner>> awaited_;
+  std::deque<std::shared_ptr<PendingOwner>> awaited_;
   std::deque<OwnerQuery> unsent_;  ///< For the last of `awaited_`.
 };
 

@@ -1,4 +1,4 @@
-#include "proxy/admission/owners.hpp"
+#include "proxy/admission/owner_client.hpp"
 
 #include "sys/ipc/channel.hpp"
 
@@ -13,28 +13,28 @@ OwnerQuery::Reply owner_in(sys::ipc::Envelope& reply) try {
 
 }  // namespace
 
-Owners::Owners(Loop& loop, sys::Descriptor socket)
+OwnerClient::OwnerClient(Loop& loop, sys::Descriptor socket)
     : wakeup_(loop),
       channel_(std::make_unique<sys::ipc::Channel>(std::move(socket), sys::ipc::unlimited)),
       socket_(channel_->descriptor(), wakeup_) {}
 
-Owners::~Owners() = default;
+OwnerClient::~OwnerClient() = default;
 
-std::shared_ptr<Owner> Owners::look_up(const Flow& flow) {
-  auto owner = awaited_.emplace_back(std::make_shared<Owner>());
+std::shared_ptr<PendingOwner> OwnerClient::look_up(const Flow& flow) {
+  auto owner = awaited_.emplace_back(std::make_shared<PendingOwner>());
   unsent_.push_back({flow});
   send();
   return owner;
 }
 
-void Owners::send() {
+void OwnerClient::send() {
   while (!unsent_.empty() && socket_.writable()) {
     if (!channel_->try_send(unsent_.front())) return socket_.await_writable();
     unsent_.pop_front();
   }
 }
 
-void Owners::receive() {
+void OwnerClient::receive() {
   while (socket_.readable()) {
     if (awaited_.size() == unsent_.size()) return socket_.note_short_read();
     auto reply = channel_->try_receive();
@@ -45,7 +45,7 @@ void Owners::receive() {
   }
 }
 
-Task<> Owners::run() {
+Task<> OwnerClient::run() {
   for (bool running = true; running; running = co_await wakeup_.until(never)) {
     receive();
     send();
