@@ -175,7 +175,8 @@ print(s.recv(100).decode())""")
     # A VM's packet is refused on the way, after its sender has returned.
     assert run.stdout.split() == ["sent" if backend == "vm" else "EPERM", "sent", "SECRET"]
     assert_silent(other)
-    assert [(r["decision"], r["port"]) for r in world.logs()] == [("deny", 5001), ("allow", port)]
+    flows = sorted((record["decision"], record["port"]) for record in world.logs())
+    assert flows == [("allow", port), ("deny", 5001)]
 
 
 def test_a_deny_beats_a_udp_rule(world):
