@@ -86,7 +86,7 @@ std::optional<Databases::Wanted> Databases::intercept(Node& asked, int flags, pi
                    : &asked;
   if (node == nullptr || node->parent == nullptr || (flags & O_TRUNC) != 0) return std::nullopt;
   // Those who have mapped it through the view share their pages with each other.
-  if (node->open && node->open->may_be_mapped()) return std::nullopt;
+  if (node->open && (for_vm_ || node->open->may_be_mapped())) return std::nullopt;
   Entry entry = resolver_.current(*node, flags & O_ACCMODE);
   const Path path = entry.path();
   made_.erase(path);

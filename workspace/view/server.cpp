@@ -68,7 +68,9 @@ void Server::interrupt(std::uint64_t unique) {
   // Only the wait for a lock ends so on a disk. Any other request is answered in a moment.
   std::erase_if(waiting_, [&](const Waiting& waiting) {
     const fuse_in_header header = Request(waiting.request).header;
-    if (header.unique != unique || header.opcode != FUSE_SETLKW) return false;
+    if (header.unique != unique || header.opcode != FUSE_SETLKW ||
+        waiting.until == Clock::time_point::max())
+      return false;
     file_system_.connection().reply_error(unique, EINTR);
     return true;
   });
