@@ -9,7 +9,7 @@
 #include "proxy/credentials/aws/echoes.hpp"
 #include "proxy/credentials/vault/vault.hpp"
 #include "proxy/filters/held_reply.hpp"
-#include "proxy/filters/read_ahead.hpp"
+#include "proxy/forward/read_ahead.hpp"
 #include "sys/digest.hpp"
 
 namespace devbox::proxy {

@@ -1,5 +1,7 @@
 #include "proxy/filters/capture.hpp"
 
+#include "proxy/forward/read_ahead.hpp"
+
 namespace devbox::proxy {
 namespace {
 
@@ -14,8 +16,8 @@ class Capture final : public Filter, HttpStream {
     id_ = permit.log_id();
     copy(Side::request, request_.head);
     // A later filter may answer without taking the body from the stream.
-    if (request_.body && !request_.body->empty())
-      log_.capture_body(id_, Side::request, *request_.body);
+    if (request_.body != nullptr && !request_.body->text().empty())
+      log_.capture_body(id_, Side::request, request_.body->text());
     client_ = std::exchange(request_.downstream, static_cast<HttpStream*>(this));
     co_return Next::forward;
   }
@@ -23,7 +25,7 @@ class Capture final : public Filter, HttpStream {
  private:
   Part receive() override {
     const Part part = client_->receive();
-    if (!request_.body) copy(Side::request, part);
+    if (request_.body == nullptr) copy(Side::request, part);
     return part;
   }
 

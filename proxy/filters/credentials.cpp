@@ -7,6 +7,7 @@
 #include "proxy/credentials/aws/signature.hpp"
 #include "proxy/credentials/body/scanner.hpp"
 #include "proxy/credentials/vault/vault.hpp"
+#include "proxy/forward/read_ahead.hpp"
 
 namespace devbox::proxy {
 namespace {
@@ -145,7 +146,7 @@ Task<> Credentials::on_body() {
   std::unique_ptr<BodyScanner> trial;
   if (auto failure = choose_scanner(decoded, up_.inspection, trial)) record_.fail(*failure);
   if (!trial) co_return;
-  trial->feed(*request_.body);
+  trial->feed(request_.body->text());
   trial->finish();
   for (int steps = 1; trial->busy(); ++steps) {
     auto bytes = trial->take();

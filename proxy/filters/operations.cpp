@@ -4,9 +4,9 @@
 
 #include "config/limits.hpp"
 #include "proxy/credentials/vault/vault.hpp"
-#include "proxy/filters/read_ahead.hpp"
 #include "proxy/filters/tool_list_reply.hpp"
 #include "proxy/forward/exchange.hpp"
+#include "proxy/forward/read_ahead.hpp"
 #include "proxy/operations/content.hpp"
 #include "proxy/operations/git_push.hpp"
 #include "proxy/operations/refusal.hpp"

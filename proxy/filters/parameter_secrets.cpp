@@ -10,7 +10,7 @@
 #include "proxy/credentials/vault/vault.hpp"
 #include "proxy/encoding/form.hpp"
 #include "proxy/filters/held_reply.hpp"
-#include "proxy/filters/read_ahead.hpp"
+#include "proxy/forward/read_ahead.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy {

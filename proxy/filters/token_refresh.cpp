@@ -7,6 +7,7 @@
 #include "proxy/credentials/vault/vault.hpp"
 #include "proxy/filters/internal_request.hpp"
 #include "proxy/forward/exchange.hpp"
+#include "proxy/forward/read_ahead.hpp"
 #include "sys/error.hpp"
 
 namespace devbox::proxy {
@@ -189,8 +190,9 @@ class TokenRefresh final : public Filter {
   Task<Next> before_send(const Permit& permit) override {
     if (is_for_another_service(permit)) co_return Next::forward;
     RequestRecord& record = permit.record();
-    const auto token_request = std::make_shared<TokenRequest>(
-        record.client(), permit.destination(), login_, request_.head, *request_.body);
+    const auto token_request =
+        std::make_shared<TokenRequest>(record.client(), permit.destination(), login_, request_.head,
+                                       std::string(request_.body->text()));
     permit.services().loop.spawn(TokenRequest::run(token_request));
     const Result<Message>* result = co_await token_request->answer.get(request_.wakeup, never);
     if (result == nullptr) {
@@ -207,7 +209,7 @@ class TokenRefresh final : public Filter {
  private:
   /// Such as a service account's request to Google, while the agent has no credential to guard.
   bool is_for_another_service(const Permit& permit) const {
-    const Grant grant = Grant::parse(*request_.body);
+    const Grant grant = Grant::parse(request_.body->text());
     return !login_.known() && grant.type != "authorization_code" &&
            grant.refresh_token.find(login_.mark()) == std::string::npos &&
            !pinned_elsewhere(*permit.services().setup.vault, login_);

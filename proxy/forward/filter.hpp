@@ -6,6 +6,8 @@
 
 namespace devbox::proxy {
 
+class ReadAhead;
+
 /// One routed request, as its filters see it.
 struct Request {
   RequestRecord& record;
@@ -16,7 +18,7 @@ struct Request {
   /// The lines that an origin may serve in place of the written one. The policy must allow each.
   std::vector<RequestLine> lines = {};
   /// The whole body, if a filter has asked for it. `downstream` gives it once more.
-  std::optional<std::string> body = {};
+  const ReadAhead* body = nullptr;
   RefusalFormat refusal_format = RefusalFormat::text;
 };
 

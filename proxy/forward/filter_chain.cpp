@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "proxy/http/whole_body.hpp"
-
 namespace devbox::proxy {
 
 void FilterChain::on_head() {
@@ -32,11 +30,10 @@ std::optional<std::size_t> FilterChain::body_limit() {
 }
 
 Task<> FilterChain::on_body(std::size_t limit) {
-  auto body = co_await read_whole_body(*request_.downstream, request_.head, limit, request_.wakeup);
-  if (auto* failure = std::get_if<Failure>(&body)) co_return request_.record.fail(*failure);
-  request_.body = std::get<std::string>(std::move(body));
-  replay_ = std::make_unique<BodyReplay>(*request_.downstream, *request_.body);
-  request_.downstream = replay_.get();
+  body_ = std::make_unique<ReadAhead>(request_);
+  const bool is_whole = co_await body_->read_whole(limit);
+  if (!is_whole) co_return;
+  request_.body = body_.get();
   for (const auto& filter : filters_) {
     if (!request_.record.failure()) co_await filter->on_body();
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/forward/filter.hpp"
+#include "proxy/forward/read_ahead.hpp"
 
 namespace devbox::proxy {
 
@@ -26,7 +26,7 @@ class FilterChain {
 
  private:
   Request& request_;
-  std::unique_ptr<HttpStream> replay_;
+  std::unique_ptr<ReadAhead> body_;
   std::vector<std::unique_ptr<Filter>> filters_;
 };
 

@@ -1,9 +1,10 @@
-#include "proxy/filters/read_ahead.hpp"
+#include "proxy/forward/read_ahead.hpp"
+
+#include <fmt/core.h>
 
 #include <utility>
 
 #include "config/limits.hpp"
-#include "proxy/http/whole_body.hpp"
 
 namespace devbox::proxy {
 
@@ -14,7 +15,11 @@ ReadAhead::ReadAhead(Request& request)
 
 Task<> ReadAhead::read(std::function<bool(std::string_view)> is_enough) {
   RequestRecord& record = request_.record;
-  answer_expectation(client_, request_.head);
+  if (request_.head.fields.find("Expect")) {
+    request_.head.fields.erase("Expect");
+    Head go_on{.status = 100, .phrase = "Continue"};
+    client_.send({.kind = Part::head, .message = &go_on});
+  }
   while (!is_enough(text_)) {
     const Part part = client_.receive();
     if (part.kind == Part::failed) co_return record.fail(*part.failure);
@@ -25,7 +30,7 @@ Task<> ReadAhead::read(std::function<bool(std::string_view)> is_enough) {
     if (part.kind != Part::blocked) continue;
     client_.flush();
     const bool in_time = co_await request_.wakeup.until(after(config::limits::head_time));
-    if (!in_time) co_return record.fail(body_timeout());
+    if (!in_time) co_return record.fail({408, "body_timeout", "the body did not arrive in time"});
   }
 }
 
@@ -34,7 +39,7 @@ Task<bool> ReadAhead::read_whole(std::size_t limit) {
   if (ended_) {
     request_.head.length = text_.size();
   } else if (!request_.record.failure()) {
-    request_.record.fail(body_over(limit));
+    request_.record.fail({413, "body_too_large", fmt::format("the body is over {} bytes", limit)});
   }
   co_return ended_;
 }

@@ -13,7 +13,8 @@ class ReadAhead final : HttpStream {
  public:
   explicit ReadAhead(Request& request);
 
-  /// Reads until the body ends or `is_enough` says so of it. It may fail the record.
+  /// Reads until the body ends or `is_enough` says so of it, and answers `Expect` in the origin's
+  /// place. It may fail the record.
   Task<> read(std::function<bool(std::string_view)> is_enough);
   /// False if it has failed the record, as for a body that is over `limit`.
   Task<bool> read_whole(std::size_t limit);
