@@ -34,7 +34,8 @@ endif()
 if(DEVBOX_SANITIZE STREQUAL thread)
   # These put threads to work side by side.
   set(e2e_files proxy_*.py load.py review.py questions.py live_rules.py ports.py packets.py logins.py
-                channels.py masks*.py planting.py view*.py fork_guards.py file_records.py)
+                channels.py masks*.py planting.py view*.py fork_guards.py file_records.py
+                programs.py)
   list(TRANSFORM e2e_files PREPEND e2e/test_)
   file(GLOB e2e_files CONFIGURE_DEPENDS ${e2e_files})
 endif()
