@@ -9,6 +9,7 @@
 #include "sys/digest.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
+#include "workspace/git/index_entries.hpp"
 
 namespace devbox::workspace::fork {
 namespace {
@@ -20,46 +21,6 @@ Listing list_readable(const Subtree& host, const std::string& directory) {
   } catch (const sys::Error&) {
     return {};
   }
-}
-
-/// What a git index stages, without the times and inode numbers that git keeps refreshing in it.
-/// Nothing unless it is whole, of version 2 to 4, and has ids of `id_size` (gitformat-index(5)).
-std::optional<std::string> staged_entries(std::string_view index, std::size_t id_size) {
-  const auto number = [&](std::size_t at, std::size_t size) {
-    std::size_t value = 0;
-    for (const char byte : index.substr(at, size))
-      value = value << 8 | static_cast<unsigned char>(byte);
-    return value;
-  };
-  if (index.size() < 12 || !index.starts_with("DIRC") || number(4, 4) > 4) return std::nullopt;
-  const bool shortens_names = number(4, 4) == 4;
-  constexpr std::size_t mode_at = 24;
-  constexpr std::size_t id_at = 40;
-  const std::size_t flags_at = id_at + id_size;
-  std::string staged;
-  std::string name;
-  std::size_t at = 12;
-  for (std::size_t left = number(8, 4); left > 0; --left) {
-    if (at + flags_at + 4 > index.size()) return std::nullopt;
-    const std::size_t flags = number(at + flags_at, 2);
-    const std::size_t fixed = flags_at + ((flags & 0x4000) != 0 ? 4 : 2);
-    // Version 4 has a varint for how much of the last name to drop, and then only the new ending.
-    std::size_t start = at + fixed;
-    for (bool more = shortens_names; more && start < index.size(); ++start)
-      more = number(start, 1) >= 0x80;
-    const std::size_t end = index.find('\0', start);
-    const std::size_t length = flags & 0xfff;
-    if (end == std::string_view::npos || length == 0 || end - start > length) return std::nullopt;
-    const std::size_t kept = length - (end - start);
-    if (kept > (shortens_names ? name.size() : 0)) return std::nullopt;
-    name.erase(kept) += index.substr(start, end - start);
-    staged.append(index.substr(at + mode_at, 4)).append(index.substr(at + id_at, fixed - id_at)) +=
-        name;
-    // Shortened names can stand for sixty times their size.
-    if (staged.size() > config::limits::fork_digest_bytes) return std::nullopt;
-    at = shortens_names ? end + 1 : at + ((end - at + 8) & ~std::size_t{7});
-  }
-  return staged;
 }
 
 }  // namespace
@@ -164,9 +125,7 @@ std::string digest_of(const Subtree& tree, const std::string& path, const Node& 
 
 std::string digest_of(const std::string& path, std::string_view content) {
   if (leaf_of(path) == "index") {
-    for (const std::size_t id_size : {20, 32}) {
-      if (const auto staged = staged_entries(content, id_size)) return sys::sha256_hex(*staged);
-    }
+    if (const auto staged = git::read_staged(content)) return sys::sha256_hex(staged->entries);
   }
   return sys::sha256_hex(content);
 }
