@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <thread>
 
@@ -91,6 +92,7 @@ void answer(const Descriptor& client, Text status) {
 
 Gateway::Gateway(const config::NetworkSettings& network, config::Authority registry, int refusals)
     : registry_(std::move(registry)),
+      host_ports_(network.host_ports),
       policy_(settings_for(network, registry_)),
       company_proxies_(network.upstream),
       refusals_(refusals) {}
@@ -114,14 +116,28 @@ void Gateway::serve(const std::vector<Listener>& listeners) const {
 std::optional<std::vector<Address>> Gateway::vet(const proxy::Destination& destination) const {
   const config::Host& host = destination.host;
   const config::Access access{destination.protocol, host, destination.port, "GET", "/"};
-  const bool is_spelled_out =
-      host.address() && host == registry_.host && registry_.port.value_or(443) == destination.port;
+  const std::uint16_t port = destination.port;
+  const bool is_registry = host == registry_.host &&
+                           (registry_.port ? *registry_.port == port : port == 443 || port == 80);
   const proxy::Lookup lookup = proxy::look_up(host.text());
   for (const auto& [address, own] : lookup.addresses) {
-    if (is_spelled_out || policy_.evaluate_address(access, address, own).allowed) continue;
+    const bool is_loopback = config::special_kind(address) == "loopback";
+    const bool is_here = is_loopback || own;
+    // The owner of any other name could point it at this machine.
+    const bool is_spelled_out =
+        host.address() || (is_loopback && host.text().ends_with(".localhost"));
+    if ((is_registry && is_spelled_out) || (is_here && std::ranges::count(host_ports_, port) > 0) ||
+        policy_.evaluate_address(access, address, own).allowed) {
+      continue;
+    }
+    const std::string remedy =
+        is_here ? fmt::format("if that port of this machine is meant, open it with --host-port {}",
+                              port)
+                : "if that server is yours, add its range to network.private";
     std::ignore = sys::write_all(
-        refusals_, fmt::format("{} ({}, {})\n", destination.authority(), address.text(),
-                               config::special_kind(address).value_or("this machine's own")));
+        refusals_,
+        fmt::format("{} ({}, {})\t{}\n", destination.authority(), address.text(),
+                    config::special_kind(address).value_or("this machine's own"), remedy));
     return std::nullopt;
   }
   return addresses_of(lookup);

@@ -9,7 +9,7 @@
 namespace devbox::runtime::image {
 
 /// A plain HTTP proxy for the fetch of one image. It dials public addresses, the granted ranges and
-/// the registry that the user has named, and looks into nothing.
+/// ports, and the registry that the user has named, and looks into nothing.
 class Gateway {
  public:
   struct Listener {
@@ -18,7 +18,7 @@ class Gateway {
     bool is_relay;
   };
 
-  /// Each refusal becomes a line of the file `refusals`.
+  /// Each refusal becomes a line of the file `refusals`: the place, a tab and the remedy.
   Gateway(const config::NetworkSettings& network, config::Authority registry, int refusals);
 
   /// Starts threads, and so is for a process of its own.
@@ -30,6 +30,7 @@ class Gateway {
   std::optional<std::vector<config::Address>> vet(const proxy::Destination& destination) const;
 
   config::Authority registry_;
+  std::vector<std::uint16_t> host_ports_;
   config::NetworkPolicy policy_;
   proxy::CompanyProxies company_proxies_;
   int refusals_;

@@ -93,9 +93,10 @@ void run_behind_gateway(const config::NetworkSettings& network, const std::strin
   const auto first_refusal = [&] {
     ::lseek(refusals.get(), 0, SEEK_SET);
     const std::string lines = sys::read_all(refusals.get(), 1 << 20).value_or("");
-    return lines.substr(0, lines.find('\n'));
+    const std::string line = lines.substr(0, lines.find('\n'));
+    const std::size_t tab = line.find('\t');
+    return std::pair(line.substr(0, tab), line.substr(tab + 1));
   };
-  constexpr const char* remedy = "if that server is yours, add its range to network.private";
   const sys::ForkOptions options{
       "devbox-fetch", "the fetch of the image", {ends.second.get()}, CLONE_NEWUSER | CLONE_NEWNET};
   try {
@@ -105,14 +106,14 @@ void run_behind_gateway(const config::NetworkSettings& network, const std::strin
           listen(opened_ports(network, *registry), {std::move(ends.second), sys::ipc::unlimited}));
     }).join();
   } catch (const sys::Error& error) {
-    if (const std::string place = first_refusal(); !place.empty())
+    if (const auto [place, remedy] = first_refusal(); !place.empty())
       throw sys::Error(fmt::format("its fetch leads to {}: {}", place, error.what()), remedy);
     if (std::string_view(error.what()).find("connection refused") == std::string_view::npos) throw;
     throw sys::Error(error.what(),
                      "if that port of this machine is meant, open it with --host-port");
   }
   // skopeo passes over a mirror that it cannot reach.
-  if (const std::string place = first_refusal(); !place.empty())
+  if (const auto [place, remedy] = first_refusal(); !place.empty())
     sys::say(fmt::format("the image was fetched without {}; {}", place, remedy));
 }
 

@@ -13,6 +13,7 @@ import pytest
 
 from harness.images import ARCHITECTURE, OCI, Layer, Registry, busybox, parts_of, write_image
 from harness.messages_api import FAKE_KEY, FINAL_TEXT, MessagesApi
+from harness.network import OWN_ADDRESS
 from harness.origins import Response
 
 IMAGE = ("run", "--image", "./image.tar")
@@ -152,7 +153,7 @@ def serve_image(world, blobs_at=None):
     ("https://store.example.org:8443", "public", "", {}),
     ("http://store.example.org:8443", "public", "", {}),
     ("https://store.example.org:8443", "private", "network.private", {}),
-    ("http://store.example.org:8443", "127.0.0.1", "network.private", {"private": ["127.0.0.1"]}),
+    ("http://store.example.org:8443", "127.0.0.1", "--host-port", {"private": ["127.0.0.1"]}),
     ("http://localhost:8443", "127.0.0.1", "--host-port",
      {"mode": "loopback", "host_ports": [8443]}),
 ])
@@ -172,10 +173,31 @@ def test_a_registrys_redirect_reaches_only_public_or_granted_addresses(world, ur
 
 
 @pytest.mark.parametrize("name, address", [("registry.example.com", "private"),
-                                           ("localhost", "127.0.0.1")])
+                                           ("localhost", "127.0.0.1"),
+                                           ("k3d-registry.localhost", "127.0.0.1")])
 def test_the_named_registry_may_be_private(world, name, address):
     world.https(name, serve_image(world), port=5000, address=address)
     world.devbox("run", "--image", f"{name}:5000/dev:1", "true", check=True)
+
+
+@pytest.mark.parametrize("address", ["127.0.1.1", OWN_ADDRESS])
+def test_a_registry_under_another_name_of_this_machine_needs_its_port_opened(world, address):
+    origin = world.https("desk.example.com", serve_image(world), port=5000, address=address)
+    command = ("--image", "desk.example.com:5000/dev:1", "true")
+    result = world.devbox("run", "--host-port", "5001", *command)
+    assert result.returncode == 125 and "--host-port 5000" in result.stderr, result.stderr
+    origin.assert_untouched()
+    world.devbox("run", "--host-port", "5000", *command, check=True)
+
+
+@pytest.mark.parametrize("name, port", [("k3d.localhost", 5001), ("other.localhost", 5000)])
+def test_a_registry_below_localhost_opens_only_its_own_name_and_port(world, name, port):
+    store = world.https(name, port=port, address="127.0.0.1" if port == 5001 else "127.0.0.2")
+    world.https("k3d.localhost", serve_image(world, f"https://{name}:{port}"), port=5000,
+                address="127.0.0.1")
+    result = world.devbox("run", "--image", "k3d.localhost:5000/dev:1", "true")
+    assert result.returncode == 125 and f"--host-port {port}" in result.stderr, result.stderr
+    store.assert_untouched()
 
 
 @pytest.mark.parametrize("section", [False, True])
