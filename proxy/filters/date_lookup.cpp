@@ -113,10 +113,19 @@ Task<Result<std::shared_ptr<CollectedReply>>> DateLookup::fetch(std::string targ
   if (!reply->whole) co_return Failure{502, "origin_closed", place + " gave no whole reply"};
   if (head.status != 200) {
     const auto own = head.fields.find("X-Devbox-Reason");
-    Failure failure = rule_.undated(own ? fmt::format("devbox did not get to {} ({})", place, *own)
-                                        : fmt::format("{} answers {}", place, head.status));
+    // The client's login for another host is not the registry's to see.
+    const bool has_login = request_.record.destination() == destination;
+    std::string cause = own ? fmt::format("devbox did not get to {} ({})", place, *own)
+                            : fmt::format("{} answers {}", place, head.status);
+    was_refused_ = !own && (head.status == 401 || head.status == 403);
+    if (was_refused_) {
+      cause += has_login ? ". Check your login for it"
+                         : ". devbox has no login for it: have the installer read that list first "
+                           "in the same run, as it does without a lockfile";
+    }
+    Failure failure = rule_.undated(cause);
     // pip and uv show their login only when they are asked for it, and all try again after a 502.
-    if (head.status == 401) failure.status = 401;
+    if (head.status == 401 && has_login) failure.status = 401;
     if (head.status >= 500 || head.status == 429) failure.status = 502;
     co_return failure;
   }

@@ -20,6 +20,8 @@ class DateLookup {
 
   /// Whether the policy lets it ask.
   bool may_ask() const;
+  /// Whether the registry has turned it away, which says nothing of what it lists.
+  bool was_refused() const { return was_refused_; }
   /// Where a registry of crates has its files: the start of their URLs.
   Task<Result<std::string>> crate_downloads();
 
@@ -31,6 +33,7 @@ class DateLookup {
   const packages::PackageUrl& url_;
   const packages::AgeRule& rule_;
   std::string authorization_;
+  bool was_refused_ = false;
 };
 
 /// The URL of a request.

@@ -71,6 +71,8 @@ class AgeCheck final : public Filter, HttpStream {
     co_return true;
   }
 
+  bool was_refused() const { return lookup_.was_refused(); }
+
  private:
   Part receive() override { return client_->receive(); }
   Io flush() override { return client_->flush(); }
@@ -116,7 +118,7 @@ class AgeCheck final : public Filter, HttpStream {
 /// its URL from a lockfile, or from a list of an earlier run.
 class StrayFile final : public Filter {
  public:
-  /// Unless it `is_surely_package`, it passes if no mirror lists it.
+  /// Unless it `is_surely_package`, it passes if the mirrors say that they do not list it.
   StrayFile(Request& request, config::Package package, bool is_surely_package)
       : request_(request), package_(std::move(package)), is_surely_package_(is_surely_package) {
     for (const config::Registry& registry : request.record.services().setup.packages.registries) {
@@ -131,7 +133,7 @@ class StrayFile final : public Filter {
     for (AgeCheck& mirror : mirrors_) {
       const Result<bool> listed = co_await mirror.is_listed();
       if (const auto* failure = std::get_if<Failure>(&listed)) {
-        if (failure->status >= 500) trouble = *failure;
+        if (failure->status >= 500 || mirror.was_refused()) trouble = *failure;
       } else if (std::get<bool>(listed)) {
         co_return co_await mirror.before_send(permit);
       }

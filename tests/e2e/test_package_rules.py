@@ -214,6 +214,23 @@ def test_an_installers_source_archive_is_held_to_the_age_if_a_mirror_lists_it(wo
     assert [seen.path for seen in files.requests] == ["/cpython-3.13.0.tar.gz"]
 
 
+@pytest.mark.parametrize("status", [401, 403])
+@pytest.mark.parametrize("name", ["x-1.0-py3-none-any.whl", "x-1.0.tar.gz"])
+def test_a_mirrors_refusal_is_no_proof_that_it_does_not_list_a_file(world, status, name):
+    url = f"https://{FILES}/{name}"
+    page = {"files": [{"filename": name, "upload-time": releases.date(9000), "url": url}]}
+    files = split_mirror(world, "pypi", lambda seen: (
+        Response("", status) if "simple" in seen.path and "authorization" not in seen.headers
+        else Response.json(page)))
+    said = world.devbox("run", "curl", "-sw", "%{http_code}", "-A", "uv/0.9", url).stdout
+    assert said.endswith("403") and f"{MIRROR}/simple/x/ answers {status}" in said
+    assert "read that list first" in said and "packages.registries" not in said
+    files.assert_untouched()
+    world.devbox("run", "sh", "-ec", f"curl -fu me:pw https://{MIRROR}/simple/x/; "
+                 f"curl -fA uv/0.9 {url}", check=True)
+    assert len(files.requests) == 1
+
+
 def test_a_registry_may_redirect_a_download_to_another_host(world):
     inner = releases.npm(f"https://{NPM}", ONE)
     world.https(NPM, lambda seen: inner(seen) if "tgz" not in seen.path else Response(
