@@ -19,7 +19,8 @@ namespace {
 using namespace credentials;
 namespace limits = config::limits;
 
-constexpr std::size_t small_reply_bytes = 256 << 10;
+constexpr std::size_t small_body_bytes = 256 << 10;
+constexpr std::string_view exchanged_names = "client_secret,refresh_token";
 
 bool has_form(const Head& head) {
   return head.has_body && !is_compressed(head) &&
@@ -50,22 +51,38 @@ bool is_path_of_login(std::string_view target) {
 bool is_small_document(const Head& reply) {
   const std::string type = sys::lowercase(reply.fields.find("Content-Type").value_or(""));
   const auto is_it = [&](const char* word) { return type.find(word) != std::string::npos; };
-  return reply.length && *reply.length <= small_reply_bytes &&
+  return reply.length && *reply.length <= small_body_bytes &&
          !reply.fields.find("Content-Disposition") &&
          std::ranges::any_of(std::array{"json", "xml", "urlencoded"}, is_it);
+}
+
+/// Whether it is a short request for a token, so that its body is worth a look for echoes.
+bool is_small_exchange(const Head& head) {
+  return head.has_body && head.length && *head.length <= small_body_bytes && !is_compressed(head) &&
+         (is_path_of_login(head.target) || has_parameter(query_of(head.target), exchanged_names));
 }
 
 class ParameterSecrets final : public Filter {
  public:
   explicit ParameterSecrets(Request& request)
-      : request_(request), vault_(*request.record.services().setup.vault) {}
+      : request_(request), vault_(*request.record.services().setup.vault) {
+    // Before any filter puts a real value in.
+    use_.sent = request.head.target;
+    for (const Field field : request.head.fields)
+      use_.sent += fmt::format("\n{}: {}", field.name, field.value);
+  }
 
   Task<Next> before_send(const Permit& permit) override {
-    if (has_form(request_.head)) {
+    const bool is_form = has_form(request_.head);
+    if (is_form || is_small_exchange(request_.head)) {
       const bool whole = co_await body_.emplace(request_).read_whole(limits::signed_body_bytes);
       if (!whole) co_return Next::forward;
     }
-    std::string form(body_ ? body_->text() : "");
+    const std::string_view body = body_ ? body_->text() : "";
+    use_.is_whole = body_ ? body.size() <= small_body_bytes
+                          : !request_.head.has_body || request_.head.length == 0U;
+    if (use_.is_whole) (use_.sent += '\n') += body;
+    std::string form(is_form ? body : "");
     const std::vector<Binding> bindings = vault_.bindings(permit.destination());
     if (auto failure = check_form_pins(form, bindings)) {
       request_.record.fail(std::move(*failure));
@@ -78,9 +95,14 @@ class ParameterSecrets final : public Filter {
   Task<> release_reply() override {
     Message* reply = reply_ ? reply_->take() : nullptr;
     if (reply == nullptr) co_return;
-    if (auto failure = vault_.bind_issued(exchanged_, is_login_, reply->body))
+    if (auto failure = vault_.bind_issued(use_, reply->body))
       co_return request_.record.fail(std::move(*failure));
     co_await reply_->pass_on();
+  }
+
+  void after_reply() override {
+    if (use_.lost_token)
+      request_.record.note("too_many_tokens", "a token in the reply was withheld");
   }
 
  private:
@@ -90,27 +112,29 @@ class ParameterSecrets final : public Filter {
     const auto has = [&](std::string_view names) {
       return has_parameter(query, names) || has_parameter(form, names);
     };
-    is_login_ = has("grant_type") || is_path_of_login(target);
+    use_.asks_for_token = is_path_of_login(target);
+    use_.is_login = use_.asks_for_token || has("grant_type");
     // A key in a query goes with each call of its API, downloads and streams too, so not every
     // reply to one can wait.
-    holds_any_ = is_login_ || has("client_secret,refresh_token");
+    holds_any_ = use_.is_login || has(exchanged_names);
     if (const Binding* used = inject_parameters(query, bindings, &Binding::query)) {
-      exchanged_ = used->mark;
+      use_.stand_in = used->mark;
+      use_.asks_for_token |= has_token(exchanged_names, used->query);
       target = fmt::format("{}?{}", path_of(target), query);
     }
     if (const Binding* used = inject_parameters(form, bindings, &Binding::form)) {
-      exchanged_ = used->mark;
-      holds_any_ = true;
+      use_.stand_in = used->mark;
+      use_.in_form = holds_any_ = true;
       body_->replace(std::move(form));
     }
-    if (exchanged_.empty()) return;
+    if (use_.stand_in.empty()) return;
     reply_.emplace(request_, limits::signed_body_bytes,
                    std::bind_front(&ParameterSecrets::on_head, this));
   }
 
   /// Whether the reply is held.
   bool on_head(Head& reply) {
-    if (auto failure = vault_.bind_issued(exchanged_, is_login_, reply.fields)) {
+    if (auto failure = vault_.bind_issued(use_, reply.fields)) {
       request_.record.fail(std::move(*failure));
       return true;
     }
@@ -120,8 +144,7 @@ class ParameterSecrets final : public Filter {
   Request& request_;
   Vault& vault_;
   std::optional<ReadAhead> body_;
-  std::string exchanged_;  ///< The stand-in of the secret that may get tokens in return.
-  bool is_login_ = false;
+  SecretUse use_;
   bool holds_any_ = false;
   std::optional<HeldReply> reply_;
 };

@@ -1,6 +1,7 @@
 """Secrets in a query or a form, and the tokens that come in exchange for them."""
 
 import gzip
+import hashlib
 import json
 from urllib.parse import parse_qs, quote, urlencode
 
@@ -113,14 +114,15 @@ def test_a_token_stays_outside_whatever_its_name(world, place, flags, name):
 TOKEN = "x7Kq2Lm9Zt5Wb8Nc1Hf0Jg4P"
 
 
-@pytest.mark.parametrize("place, flags", [("form", ""), ("query", "-G")])
-def test_a_token_outside_a_login_works_and_stays_outside(world, place, flags):
-    bind(world, **{place: "key"})
-    origin = world.https(HOST, lambda _: Response.json({"sessionToken": TOKEN}))
+@pytest.mark.parametrize("place, flags, name", [("form", "", "sessionToken"),
+                                                ("query", "-G", "access_token")])
+def test_a_token_outside_a_login_works_and_stays_outside(world, place, flags, name):
+    bind(world, **{place: "key"}, pin=place == "form")
+    origin = world.https(HOST, lambda _: Response.json({name: TOKEN}))
     output = inside(world, f"""
         got=$(curl -sS {flags} -d key=$KEY https://{HOST}/open | cut -d'"' -f4)
-        echo $got; curl -sS "https://{HOST}/me?sessionToken=$got&q=$got" """)
-    assert origin.requests[1].target == f"/me?sessionToken={TOKEN}&q={output.split()[0]}"
+        echo $got; curl -sS "https://{HOST}/me?{name}=$got&q=$got" """)
+    assert origin.requests[1].target == f"/me?{name}={TOKEN}&q={output.split()[0]}"
     assert TOKEN not in output
 
 
@@ -176,3 +178,66 @@ def test_a_reply_with_more_tokens_than_a_run_may_get_is_withheld(world):
     world.https(HOST, lambda _: Response.json(tokens))
     output = inside(world, f"curl -sS -d client_secret=$KEY https://{HOST}/")
     assert "256 tokens" in output and "T0ken" not in output
+
+
+def test_the_data_that_answers_a_key_in_a_query_stays_as_it_is(world):
+    bind(world, query="apikey")
+    data = {"sellToken": "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48", "sessionToken": TOKEN,
+            "quote": f"eyJhbGci.eyJzdWIi.{TOKEN[::-1]}", "link": f"https://a.test/#jwt={TOKEN}"}
+    world.https(HOST, lambda _: Response.json(data))
+    other = world.https("other.test")
+    inside(world, f"curl -sS https://{HOST}/quote?apikey=$KEY | curl --json @- https://other.test")
+    assert json.loads(other.requests[0].body) == data
+
+
+def numbered(number):
+    return "T0ken" + hashlib.sha256(str(number).encode()).hexdigest()[:24]
+
+
+@pytest.mark.parametrize("name, start", [("Set-Cookie", "sid="), ("X-Session-Token", "")])
+def test_a_token_that_changes_with_each_reply_starves_nothing(world, name, start):
+    bind(world, query="key", pin=False)
+    origin = world.https(HOST, lambda seen: (
+        Response("fine", 200, {name: start + numbered(seen.path)}) if seen.path[1:].isdigit()
+        else Response.json({"access_token": numbered(seen.path)})))
+    output = inside(world, f"""curl -sSi "https://{HOST}/[1-260]?key=$KEY"
+        for path in login open; do
+          got=$(curl -sS https://{HOST}/$path?key=$KEY | cut -d'"' -f4)
+          curl -sS --oauth2-bearer "$got" -o /dev/null https://{HOST}/me
+        done""")
+    assert output.count("fine") == 260 and output.lower().count(name.lower()) == 256
+    assert "T0ken" not in output
+    assert [seen.headers["authorization"] for seen in origin.requests if seen.path == "/me"] == [
+        f"Bearer {numbered(path)}" for path in ("/login", "/open")]
+    assert json.dumps(world.logs()).count("too_many_tokens") >= 4
+
+
+@pytest.mark.parametrize("path, passes", [("open", True), ("login", False)])
+def test_past_the_budget_only_a_login_fails_and_no_token_gets_in(world, path, passes):
+    bind(world, form="key")
+    world.https(HOST, lambda seen: Response.json(
+        [{"access_token": token, "copy": token}
+         for token in (numbered((seen.path, number)) for number in range(200))]))
+    output = inside(world, f"curl -sS -d key=$KEY https://{HOST}/[1-2]/{path}")
+    assert output.count("copy") == (400 if passes else 200) and "T0ken" not in output
+    assert ("256 tokens" in output) != passes
+
+
+@pytest.mark.parametrize("path, flags, passes", [
+    (f"login?key=$KEY&q={TOKEN}", "", False),
+    (f"login?key=$KEY&q=%78{TOKEN[1:]}", "", False),
+    ("login?key=$KEY", f"-H 'X-Note: {TOKEN}'", False),
+    ("login?key=$KEY", f"-d note={TOKEN}", False),
+    ("login?key=$KEY", f"""--json '["\\u0078{TOKEN[1:]}"]'""", False),
+    ("login?key=$KEY", f"--json '[\"{TOKEN}\"]' -H 'Transfer-Encoding: chunked'", False),
+    ("notes/1?key=$KEY", "", False),
+    ("notes/1?key=$KEY&grant_type=x", "", False),
+    ("login?key=$KEY", "--json '{}'", True)])
+def test_text_that_a_host_shows_passes_the_pin_only_as_a_logins_own(world, path, flags, passes):
+    bind(world, query="key")
+    origin = world.https(HOST, lambda _: Response.json({"access_token": TOKEN}))
+    output = inside(world, f"""got=$(curl -sS {flags} "https://{HOST}/{path}" | cut -d'"' -f4)
+        curl -sS --oauth2-bearer $got https://{HOST}/me
+        curl -sS https://{HOST}/me?access_token=$got
+        curl -sS https://{HOST}/me?key=$got""")
+    assert (len(origin.requests), output.count("pinned")) == ((4, 0) if passes else (1, 3))

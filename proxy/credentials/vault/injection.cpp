@@ -72,6 +72,7 @@ bool is_foreign(std::string_view field, std::span<const Binding> bindings) {
   // This is how opencode asks for its free models, with no account.
   if (field == "public" || field == "Bearer public") return false;
   return std::none_of(bindings.begin(), bindings.end(), [&](const Binding& binding) {
+    if (!binding.passes_pin) return false;
     if (binding.key != nullptr) {
       const auto claim = aws::Claim::parse(field);
       return claim && claim->key_id == binding.mark;
@@ -96,7 +97,9 @@ std::optional<std::string> foreign_parameter(std::string_view target,
     const std::string value = pair.substr(sign + 1);
     const bool credential = has_token(credential_parameters, name) ||
                             (has_token("key,$key", name) && holds_token(value));
-    const auto is_its = [&](const Binding& binding) { return value.find(binding.mark) != npos; };
+    const auto is_its = [&](const Binding& binding) {
+      return binding.passes_pin && value.find(binding.mark) != npos;
+    };
     if (credential && !value.empty() && std::none_of(bindings.begin(), bindings.end(), is_its)) {
       return name;
     }
@@ -123,7 +126,7 @@ bool carries_session(std::string_view name) {
 
 bool has_header(std::span<const Binding> bindings, std::string_view name) {
   return std::any_of(bindings.begin(), bindings.end(), [&](const Binding& binding) {
-    return sys::equals_ignoring_case(binding.header, name);
+    return binding.passes_pin && sys::equals_ignoring_case(binding.header, name);
   });
 }
 
@@ -173,15 +176,18 @@ std::optional<Failure> check_form_pins(std::string_view form, std::span<const Bi
     if (parameter.value.empty()) continue;
     const std::string name = form_decoded(parameter.name);
     const auto pins = [&](const Binding& binding) {
-      return binding.pin && !name.empty() &&
+      return binding.pin && binding.passes_pin && !name.empty() &&
              (sys::equals_ignoring_case(name, binding.query) ||
               sys::equals_ignoring_case(name, binding.form));
     };
     const auto pinned = std::ranges::find_if(bindings, pins);
-    if (pinned != bindings.end() &&
-        std::ranges::count(bindings, form_decoded(parameter.value), &Binding::mark) == 0) {
+    if (pinned == bindings.end()) continue;
+    const std::string value = form_decoded(parameter.value);
+    const auto is_its = [&](const Binding& binding) {
+      return binding.passes_pin && binding.mark == value;
+    };
+    if (std::ranges::none_of(bindings, is_its))
       return foreign_credential("the parameter " + name, *pinned);
-    }
   }
   return std::nullopt;
 }

@@ -26,6 +26,7 @@ struct Binding {
   /// Set for a key that signs. It has no `value`, and `mark` is the stand-in of its id.
   const aws::Key* key = nullptr;
   std::string_view cookie = {};  ///< One that carries it too, if it has a name.
+  bool passes_pin = true;  ///< False for a token that may be a stranger's key, shown by the host.
 };
 
 /// The refusal for a request that shows a credential other than those of `bindings`, if one of them

@@ -261,7 +261,7 @@ class Finder {
       } else if (search_.is_login) {
         // The client compares these two with what it has sent.
         counts = counts || (!has_token("state,nonce", name) && may_be_token(name, value));
-      } else if (!is_sent) {
+      } else if (!is_sent && !search_.standard_only) {
         counts = counts || is_plainly_token(name, value);
       }
       if (counts) add({std::move(value), written, form_decoded(name.substr(0, longest_name))});
@@ -280,7 +280,7 @@ std::vector<IssuedToken> issued_tokens(Text body, const TokenSearch& search) {
   Finder finder(search);
   finder.read(body, [&](Text rest) {
     finder.read_standard_names(rest);
-    finder.read_other_names(rest);
+    if (!search.standard_only) finder.read_other_names(rest);
   });
   return finder.finish();
 }

@@ -30,6 +30,8 @@ struct TokenSearch {
   std::size_t most = 0;  ///< The search stops after so many.
   /// Whether the proxy would put a token back into an HTTPS URL of this server.
   std::function<bool(const config::Authority&)> is_bound = {};
+  /// Whether only access, refresh and ID tokens count.
+  bool standard_only = false;
 };
 
 /// The tokens in `body`, in their order, at any depth of JSON, XML or a form: the client may choose

@@ -3,8 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "config/limits.hpp"
+#include "proxy/encoding/form.hpp"
+#include "proxy/encoding/unescape.hpp"
 #include "sys/text.hpp"
 
 namespace devbox::proxy::credentials {
@@ -33,6 +37,35 @@ TokenSearch search_for(const config::Secret& secret, bool is_login) {
             return covers(secret.hosts,
                           {config::Protocol::https, server.host, server.port.value_or(443)});
           }};
+}
+
+/// What the sandbox has sent is no secret from it, and with a stand-in could pass for the user's.
+void drop_echoes(std::vector<IssuedToken>& tokens, const std::string& sent) {
+  const std::string decoded = form_decoded(sent);
+  const std::string readings = sys::lowercase(
+      fmt::format("{}\n{}\n{}\n{}", sent, decoded, percent_decoded(sent),
+                  unescape(Reading::of(decoded, {0, decoded.size()}), Escapes::json).text));
+  std::erase_if(tokens, [&](const IssuedToken& token) {
+    const std::string value = sys::lowercase(token.value);
+    return ::memmem(readings.data(), readings.size(), value.data(), value.size()) != nullptr;
+  });
+}
+
+/// Keeps the length of `text`.
+void overwrite_all(std::string& text, std::string_view value, std::string stand_in) {
+  stand_in.resize(value.size(), 'X');
+  char* const end = text.data() + text.size();
+  for (char* at = text.data();
+       (at = static_cast<char*>(::memmem(at, end - at, value.data(), value.size()))) != nullptr;) {
+    at = std::ranges::copy(stand_in, at).out;
+  }
+}
+
+Failure too_many_tokens() {
+  return {403, "too_many_tokens",
+          fmt::format("one reply, or all logins of a run, may bring {} tokens",
+                      config::limits::exchanged_tokens),
+          "Use each token until it expires, or start a new run"};
 }
 
 bool is_managed(const StoredLogin& login) { return login.known() || login.settings().adopt; }
@@ -94,39 +127,45 @@ StoredLogin& Vault::add_login(const config::Login& login, LoginStore& store) {
   return added;
 }
 
-const config::Secret& Vault::secret_of(std::string_view stand_in) const {
-  return std::ranges::find(secrets_, stand_in, &Bound::stand_in)->secret;
+const Vault::Bound& Vault::parent_of(const SecretUse& use) const {
+  return *std::ranges::find(secrets_, use.stand_in, &Bound::stand_in);
 }
 
-std::optional<Failure> Vault::bind_issued(std::string_view stand_in, bool is_login,
-                                          std::string& reply) {
-  const config::Secret& parent = secret_of(stand_in);
-  return replace(parent, issued_tokens(reply, search_for(parent, is_login)), reply);
+std::optional<Failure> Vault::bind_issued(SecretUse& use, std::string& reply) {
+  TokenSearch search = search_for(parent_of(use).secret, use.is_login);
+  // A key in a query goes with each call of its API, whose data may have any name and look.
+  search.standard_only = !use.is_login && !use.in_form;
+  return replace(use, issued_tokens(reply, search),
+                 use.is_login ? issued_.logins : issued_.other_bodies, reply);
 }
 
-std::optional<Failure> Vault::bind_issued(std::string_view stand_in, bool is_login, Fields& reply) {
-  const config::Secret& parent = secret_of(stand_in);
-  const TokenSearch search = search_for(parent, is_login);
+std::optional<Failure> Vault::bind_issued(SecretUse& use, Fields& reply) {
+  const config::Secret& parent = parent_of(use).secret;
+  const TokenSearch search = search_for(parent, use.is_login);
+  std::size_t& spent = use.is_login ? issued_.logins : issued_.other_heads;
   Fields edited;
   for (const Field field : reply) {
     // The pin takes the cookies away, so they need not use up the run's tokens.
     if (parent.pin && sys::equals_ignoring_case(field.name, "Set-Cookie")) continue;
     std::string value(field.value);
-    if (auto failure = replace(parent, issued_tokens({field.name, value}, search), value))
-      return failure;
-    edited.add(field.name, value);
+    const bool lost_before = std::exchange(use.lost_token, false);
+    auto failure = replace(use, issued_tokens({field.name, value}, search), spent, value);
+    if (failure && use.is_login) return failure;
+    // Without the field, the client keeps the last value that works.
+    if (!failure && !use.lost_token) edited.add(field.name, value);
+    use.lost_token |= lost_before || failure.has_value();
   }
   reply = std::move(edited);
   return std::nullopt;
 }
 
 // It works as the usual credential, and under the name that it came with.
-void Vault::bind_token(const config::Secret& parent, const IssuedToken& token) {
+void Vault::bind_token(const config::Secret& parent, const IssuedToken& token, bool passes_pin) {
   config::Secret usual{.name = parent.name, .hosts = parent.hosts, .pin = parent.pin};
   Bound named{usual, token.value};
   if (token.refreshes()) usual.form = "refresh_token";
   named.stand_in = bind(usual, token.value);
-  ++issued_;
+  named.passes_pin = secrets_.back().passes_pin = passes_pin;
   if (token.name.empty()) return;
   switch (token.place) {
     case IssuedToken::Place::parameter:
@@ -140,10 +179,18 @@ void Vault::bind_token(const config::Secret& parent, const IssuedToken& token) {
   secrets_.push_back(std::move(named));
 }
 
-std::optional<Failure> Vault::replace(const config::Secret& parent,
-                                      const std::vector<IssuedToken>& tokens, std::string& text) {
+std::optional<Failure> Vault::replace(SecretUse& use, std::vector<IssuedToken> tokens,
+                                      std::size_t& spent, std::string& text) {
   namespace limits = config::limits;
   if (tokens.empty()) return std::nullopt;
+  // The search has stopped short, so more may follow.
+  if (tokens.size() > limits::exchanged_tokens) return too_many_tokens();
+  drop_echoes(tokens, use.sent);
+  const Bound& parent = parent_of(use);
+  // An access token may go into a form too, but is not given for exchange.
+  const bool is_exchange = use.asks_for_token || (use.in_form && !parent.secret.form.empty());
+  const bool passes_pin = parent.passes_pin && is_exchange && use.is_whole;
+  // A known token never comes to pass the pin: the sandbox could have it echoed by its stand-in.
   const auto is_new = [&](const IssuedToken& token) {
     const auto is_it = [&](const Bound& bound) { return bound.value == token.value; };
     return std::ranges::none_of(secrets_, is_it);
@@ -153,22 +200,31 @@ std::optional<Failure> Vault::replace(const config::Secret& parent,
   };
   if (std::ranges::any_of(tokens, is_unfit))
     return bad_response("it holds a token that is too long, or is not one line of text");
-  if (tokens.size() > limits::exchanged_tokens ||
-      issued_ + std::ranges::count_if(tokens, is_new) > limits::exchanged_tokens) {
-    return Failure{403, "too_many_tokens",
-                   fmt::format("a run may get {} tokens in exchange for its secrets",
-                               limits::exchanged_tokens),
-                   "Use each token until it expires, or start a new run"};
-  }
+  if (use.is_login && spent + std::ranges::count_if(tokens, is_new) > limits::exchanged_tokens)
+    return too_many_tokens();
   // Scrubbing keeps a text's length, and so would pad the stand-in of a token with escapes.
   std::string edited;
+  std::vector<IssuedToken> lost;
   const char* copied = text.data();
   for (const IssuedToken& token : tokens) {
     edited.append(copied, token.written.begin()) += stand_ins_.for_value(token.value);
     copied = token.written.end();
-    if (is_new(token)) bind_token(parent, token);
+    if (!is_new(token)) continue;
+    if (spent == limits::exchanged_tokens) {
+      lost.push_back(token);
+    } else {
+      ++spent;
+      bind_token(parent.secret, token, passes_pin);
+    }
   }
-  text = std::move(edited.append(text, copied - text.data()));
+  edited.append(text, copied - text.data());
+  // These are on no watchlist, which finds the copies of the others.
+  for (const IssuedToken& token : lost) {
+    for (const std::string_view copy : {token.written, std::string_view(token.value)})
+      overwrite_all(edited, copy, stand_ins_.for_value(token.value));
+    use.lost_token = true;
+  }
+  text = std::move(edited);
   return std::nullopt;
 }
 
@@ -184,10 +240,10 @@ bool Vault::idle() const {
 
 std::vector<Binding> Vault::bindings(const Destination& destination) {
   std::vector<Binding> found;
-  for (const auto& [secret, value, stand_in, key, cookie] : secrets_) {
+  for (const auto& [secret, value, stand_in, key, cookie, passes_pin] : secrets_) {
     if (!covers(secret.hosts, destination)) continue;
     found.push_back({secret.name, secret.header, stand_in, value, secret.pin, secret.query,
-                     secret.form, key ? &*key : nullptr, cookie});
+                     secret.form, key ? &*key : nullptr, cookie, passes_pin});
   }
   for (StoredLogin& login : logins_) {
     const config::Login& settings = login.settings();

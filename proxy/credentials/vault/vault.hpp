@@ -16,6 +16,20 @@
 
 namespace devbox::proxy::credentials {
 
+/// A request with a secret in a parameter, whose reply may hold tokens.
+struct SecretUse {
+  std::string stand_in;
+  bool is_login = false;  ///< As in `TokenSearch`.
+  bool in_form = false;
+  /// By its path or the secret's own name. A `grant_type` is no proof: any request can have one.
+  bool asks_for_token = false;
+  /// The request as the sandbox wrote it, without a body that was not read.
+  std::string sent = {};
+  bool is_whole = false;
+  /// Set once a token of the reply has found no room.
+  bool lost_token = false;
+};
+
 /// The real credentials of one run, and where each may go. It is filled before the proxy starts,
 /// and then belongs to the proxy's thread.
 class Vault {
@@ -31,11 +45,11 @@ class Vault {
   std::string bind(const config::Secret& secret, std::string value);
   /// The same for a key that signs.
   aws::Credentials bind_signing(const config::Secret& secret, aws::Credentials real);
-  /// Binds the tokens in the body `reply` to the hosts of the secret with `stand_in`, for which
-  /// they came, and puts their own stand-ins in their place. `is_login` is as in `TokenSearch`.
-  std::optional<Failure> bind_issued(std::string_view stand_in, bool is_login, std::string& reply);
+  /// Binds the tokens in the body `reply` to the hosts of the secret for which they came, and
+  /// puts their own stand-ins in their place.
+  std::optional<Failure> bind_issued(SecretUse& use, std::string& reply);
   /// The same for a reply's head.
-  std::optional<Failure> bind_issued(std::string_view stand_in, bool is_login, Fields& reply);
+  std::optional<Failure> bind_issued(SecretUse& use, Fields& reply);
   /// Whether any secret signs, or goes into a parameter.
   bool goes_beyond_headers() const;
   /// `store` must outlive the vault.
@@ -64,13 +78,15 @@ class Vault {
     std::string stand_in;
     std::optional<aws::Key> key = {};
     std::string cookie = {};
+    bool passes_pin = true;
   };
 
-  const config::Secret& secret_of(std::string_view stand_in) const;
-  /// `tokens` point into `text`.
-  std::optional<Failure> replace(const config::Secret& parent,
-                                 const std::vector<IssuedToken>& tokens, std::string& text);
-  void bind_token(const config::Secret& parent, const IssuedToken& token);
+  const Bound& parent_of(const SecretUse& use) const;
+  /// `tokens` point into `text`, and count in `spent`. Outside a login, one that finds no room
+  /// gets a stand-in that opens nothing.
+  std::optional<Failure> replace(SecretUse& use, std::vector<IssuedToken> tokens,
+                                 std::size_t& spent, std::string& text);
+  void bind_token(const config::Secret& parent, const IssuedToken& token, bool passes_pin);
   bool covers_model_host(const std::vector<config::Rule>& hosts) const;
   bool is_closed(const Destination& destination) const;
 
@@ -83,7 +99,12 @@ class Vault {
   Watchlist watchlist_;
   RegistryAccess registries_;
   std::list<Bound> secrets_;  ///< It grows while requests point into it.
-  std::size_t issued_ = 0;
+  /// Each has a budget of its own, so that a cookie that changes with each reply starves no other.
+  struct {
+    std::size_t logins = 0;
+    std::size_t other_heads = 0;
+    std::size_t other_bodies = 0;
+  } issued_;
   std::list<StoredLogin> logins_;
 };
 
