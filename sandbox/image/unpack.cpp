@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <cstring>
 #include <unordered_set>
 
 #include "config/limits.hpp"
