@@ -28,7 +28,7 @@ def context(tmp_path_factory):
     [deb] = directory.glob("devbox_*.deb")
     needs = subprocess.check_output(["dpkg-deb", "--field", deb, "Depends"], text=True)
     base = Layer().packages(
-        f"{needs}, apt, coreutils, curl, dash, diffutils, git, grep, libc-bin, sed")
+        f"{needs}, apt, coreutils, curl, dash, diffutils, dpkg, git, grep, libc-bin, sed, tar")
     # Since Debian 13 no file of these packages is listed under the links to /usr.
     base.copy(["/bin", "/lib", "/lib64", "/sbin"])
     rest = Layer().file("etc/passwd", "root:x:0:0::/root:/bin/sh\n")
