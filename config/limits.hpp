@@ -123,7 +123,7 @@ inline constexpr seconds login_lock_time{25};
 inline constexpr seconds token_reply_time{60};
 /// A body that is read whole to sign it or to fill in a form, its reply, and one signed chunk.
 inline constexpr std::size_t signed_body_bytes = 16 << 20;
-/// The tokens that a run gets in exchange for its secrets.
+/// The tokens that a run gets for its secrets: of logins, of other heads, and of other bodies.
 inline constexpr std::size_t exchanged_tokens = 256;
 
 // The log
