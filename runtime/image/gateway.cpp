@@ -2,15 +2,14 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <thread>
 
 #include "config/limits.hpp"
 #include "config/policy/socket_address.hpp"
 #include "proxy/upstream/lookup.hpp"
+#include "sandbox/channels/socket_proxy.hpp"
 #include "sys/file.hpp"
 #include "sys/text.hpp"
 
@@ -54,34 +53,13 @@ Descriptor connect_any(const std::vector<Address>& addresses, std::uint16_t port
   return {};
 }
 
-void copy(int from, int to) {
-  std::vector<char> bytes(256 << 10);
-  for (ssize_t size = 0; (size = ::read(from, bytes.data(), bytes.size())) > 0;) {
-    if (!sys::write_all(to, Text(bytes.data(), size))) break;
-  }
-  ::shutdown(to, SHUT_WR);
-}
-
 void join(const Descriptor& client, const Descriptor& origin) {
-  const std::jthread up(copy, client.get(), origin.get());
-  copy(origin.get(), client.get());
+  sandbox::pass_bytes(client.get(), origin.get(), true);
 }
 
 void relay(const Descriptor& client) {
   const auto asked = config::SocketAddress::of(client.get(), ::getsockname);
   if (const Descriptor origin = connect_any({asked.address()}, asked.port())) join(client, origin);
-}
-
-/// A request's head, and what has come with it. Empty if there is none.
-std::string read_head(int client) {
-  std::string text;
-  std::array<char, 4096> bytes{};
-  while (text.find("\r\n\r\n") == text.npos) {
-    const ssize_t size = ::read(client, bytes.data(), bytes.size());
-    if (size <= 0 || text.size() > config::limits::head_bytes) return {};
-    text.append(bytes.data(), size);
-  }
-  return text;
 }
 
 void answer(const Descriptor& client, Text status) {
@@ -144,7 +122,7 @@ std::optional<std::vector<Address>> Gateway::vet(const proxy::Destination& desti
 }
 
 void Gateway::forward(const Descriptor& client) const {
-  const std::string head = read_head(client.get());
+  const std::string head = sandbox::read_head(client.get());
   const std::size_t line_end = head.find("\r\n");
   const auto words = sys::split(Text(head).substr(0, line_end), ' ');
   if (words.size() != 3) return;
@@ -181,7 +159,7 @@ void Gateway::forward(const Descriptor& client) const {
   } else if (sys::write_all(origin.get(),
                             start + "\r\nConnection: close" + head.substr(line_end))) {
     // Nothing more passes, since the client's next request may be for another host.
-    copy(origin.get(), client.get());
+    sandbox::pass_bytes(client.get(), origin.get(), false);
   }
 }
 

@@ -5,9 +5,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
 
-#include "config/limits.hpp"
 #include "sandbox/channels/socket_proxy.hpp"
 #include "sys/text.hpp"
 
@@ -28,17 +26,6 @@ bool is_plain_segment(std::string_view segment) {
 bool is_version(std::string_view segment) {
   return segment.size() > 1 && segment[0] == 'v' &&
          segment.find_first_not_of("0123456789.", 1) == std::string_view::npos;
-}
-
-std::string read_head(int client) {
-  std::string head;
-  std::array<char, 4096> block;
-  while (head.find(head_end) == std::string::npos) {
-    const ssize_t count = ::recv(client, block.data(), block.size(), 0);
-    if (count <= 0 || head.size() > config::limits::head_bytes) return {};
-    head.append(block.data(), static_cast<std::size_t>(count));
-  }
-  return head;
 }
 
 void reply(int client, std::string_view status, const nlohmann::json& body) {

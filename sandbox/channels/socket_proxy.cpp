@@ -62,6 +62,17 @@ void SocketProxy::accept(sys::Descriptor client) {
   }
 }
 
+std::string read_head(int client) {
+  std::string head;
+  std::array<char, 4096> block;
+  while (head.find("\r\n\r\n") == std::string::npos) {
+    const ssize_t count = ::recv(client, block.data(), block.size(), 0);
+    if (count <= 0 || head.size() > config::limits::head_bytes) return {};
+    head.append(block.data(), static_cast<std::size_t>(count));
+  }
+  return head;
+}
+
 void pass_bytes(int client, int service, bool both_ways) {
   std::array<pollfd, 2> watched{{{service, POLLIN}, {client, both_ways ? short{POLLIN} : short{}}}};
   std::array<char, 16384> block;

@@ -41,6 +41,9 @@ class SocketProxy {
   sys::Acceptor acceptor_;
 };
 
+/// An HTTP request's head, and what has come with it. Empty if there is none.
+std::string read_head(int client);
+
 /// Copies what `service` sends to `client` until either is gone, and with `both_ways` the reverse.
 void pass_bytes(int client, int service, bool both_ways);
 
