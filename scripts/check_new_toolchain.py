@@ -2,7 +2,7 @@
 
 Takes them from conda-forge through micromamba, and the flags from build/compile_commands.json, so
 run `scripts/build --tests` first. Warnings are errors. By default it checks every source, and
-links nothing.
+links nothing. ccache remembers the results.
 """
 
 import argparse
@@ -45,14 +45,17 @@ def main() -> int:
     if unknown := [str(file) for file in sources if file not in entries]:
         parser.error(f"the build has no {', '.join(unknown)}")
     # The C library and all other libraries stay the system's.
-    start = [str(install()), "--sysroot=/", "-isystem", str(PREFIX / "include"), "-idirafter",
-             f"/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
-    end = ["-Werror", "-Wrestrict",
-           *(["-fsyntax-only"] if options.syntax_only else ["-S", "-o", os.devnull])]
+    start = ["ccache", str(install()), "--sysroot=/", "-isystem", str(PREFIX / "include"),
+             "-idirafter", f"/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
+    end = ["-Werror", "-Wrestrict", *(["-fsyntax-only"] if options.syntax_only else []),
+           "-c", "-o", os.devnull]
+    # As in scripts/build, every checkout shares one set of results.
+    environment = {**os.environ, "CCACHE_BASEDIR": str(ROOT), "CCACHE_NOHASHDIR": "1"}
 
     def compiles(source: Path) -> bool:
         result = subprocess.run([*start, *flags_of(entries[source]), *end, str(source)],
-                                cwd=entries[source]["directory"], capture_output=True, text=True)
+                                cwd=entries[source]["directory"], env=environment,
+                                capture_output=True, text=True)
         print(result.stderr, end="", file=sys.stderr, flush=True)
         return result.returncode == 0
 
