@@ -2,11 +2,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 #include <ranges>
 
 #include "cli/changes/run.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "config/load/user_settings.hpp"
 #include "runtime/files/gate_services.hpp"
 #include "sys/error.hpp"
 #include "workspace/gate/summary.hpp"
@@ -89,12 +91,21 @@ bool is_missed(const undo::Step& step) {
          (step.obstacle != Obstacle::not_empty || step.change->before.exists());
 }
 
+/// The run may have left a project file that does not load, or have used another. The plan can do
+/// without: such a file guards nothing, and the grants of earlier runs are on record.
+std::unique_ptr<runtime::ReviewPlan> current_plan(const config::Locations& locations) try {
+  return std::make_unique<runtime::ReviewPlan>(locations, "default");
+} catch (const sys::Error&) {
+  return std::make_unique<runtime::ReviewPlan>(locations, "default",
+                                               config::load_user_settings(locations));
+}
+
 /// Tells the user if the steps would have the host run content that it has not run before.
 bool is_unsafe(const RunReview& review, const config::Locations& locations) {
-  runtime::ReviewPlan current(locations, "default");
+  const auto current = current_plan(locations);
   std::vector<std::string> names;
   for (const Path& path :
-       undo::find_armed(current.plan, current.services, review.record(), review.steps()))
+       undo::find_armed(current->plan, current->services, review.record(), review.steps()))
     names.push_back(workspace::short_name(path, locations));
   if (names.empty()) return false;
   say(

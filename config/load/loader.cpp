@@ -13,6 +13,7 @@
 #include "config/limits.hpp"
 #include "config/load/base_urls.hpp"
 #include "config/load/settle.hpp"
+#include "config/load/user_settings.hpp"
 #include "config/schema/flags.hpp"
 #include "config/schema/merge.hpp"
 #include "config/schema/organisation.hpp"
@@ -64,14 +65,14 @@ void check_trust(const ProjectFile& file) {
   }
 }
 
-Sources read_sources(const Locations& locations, const Request& request) {
+Sources read_sources(const Locations& locations, const Request& request, bool with_project = true) {
   Sources sources;
   sources.flags = flag_documents(request.overrides);
   sources.user = read_document(locations.user_config, locations);
   if (sources.user) survey_layer({Origin::user, *sources.user, locations, locations.project});
   if (!request.overrides.policy.empty()) {
     sources.projects.push_back(read_policy_file(locations, request.overrides.policy));
-  } else {
+  } else if (with_project) {
     sources.projects = read_project_files(locations, sources.notes,
                                           request.draft ? locations.project_file() : sys::Path());
     for (const ProjectFile& file : sources.projects) check_trust(file);
@@ -309,6 +310,11 @@ ProfileNeeds profile_needs(const Locations& locations, const Request& request) {
     if (entry.key == "network.allow") needs.allow.push_back(entry.value);
   }
   return needs;
+}
+
+Settings load_user_settings(const Locations& locations) {
+  return settle(merge_all(locations, {}, read_sources(locations, {}, false), {}, nullptr),
+                locations, {});
 }
 
 Settings load_settings(const Locations& locations, const Request& request,

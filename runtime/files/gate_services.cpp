@@ -12,8 +12,11 @@ workspace::MakeStandIn stand_ins_of(const config::Locations& locations) {
                          proxy::credentials::StandIns(project_seed(locations)));
 }
 
-ReviewPlan::ReviewPlan(const config::Locations& locations, const std::string& profile) {
-  config::Settings settings = config::load_settings(locations, {});
+ReviewPlan::ReviewPlan(const config::Locations& locations, const std::string& profile)
+    : ReviewPlan(locations, profile, config::load_settings(locations, {})) {}
+
+ReviewPlan::ReviewPlan(const config::Locations& locations, const std::string& profile,
+                       config::Settings settings) {
   settings.fs.project_writable = true;
   sandbox::FilePlan files = sandbox::plan_files(
       settings, locations, {.directory = locations.directory, .host = sandbox::host_environment()});

@@ -11,6 +11,9 @@ workspace::MakeStandIn stand_ins_of(const config::Locations& locations);
 struct ReviewPlan {
   /// With the settings of the current directory, and the project writable.
   ReviewPlan(const config::Locations& locations, const std::string& profile);
+  /// The same with these settings.
+  ReviewPlan(const config::Locations& locations, const std::string& profile,
+             config::Settings settings);
   ReviewPlan(const ReviewPlan&) = delete;
 
   workspace::Plan plan;

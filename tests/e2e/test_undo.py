@@ -401,6 +401,19 @@ def test_undo_does_not_make_the_host_run_what_a_later_run_wrote(world, kind, fla
     assert world.sh("git status -s").stdout == (f" M {file}\n" if flags else "")
 
 
+@pytest.mark.parametrize("policy", ["{", '{"network": {"allow": ["example.com"]}}'],
+                         ids=["malformed", "untrusted"])
+def test_undo_works_and_checks_without_the_projects_policy(world, policy):
+    first = disarm(world, "link")
+    inside(world, f"echo {PLANT} >tools/env")
+    world.write(".devbox.json", policy)
+    assert world.devbox("run", "true").returncode != 0
+    assert "would run tools/env" in undo(world, "--run", first, status=1).stderr
+    undo(world)
+    undo(world, "--run", first)
+    assert (world.project / ".envrc").read_text() == "true\n"
+
+
 def test_undo_brings_no_sandboxs_content_to_a_file_that_is_guarded_again(world):
     first = disarm(world, "link")
     inside(world, f"echo {PLANT} >tools/env")
