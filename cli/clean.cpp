@@ -21,6 +21,7 @@
 #include "sys/resolved_path.hpp"
 #include "sys/text.hpp"
 #include "sys/tree.hpp"
+#include "workspace/gate/stray_links.hpp"
 
 namespace devbox::cli {
 namespace {
@@ -30,8 +31,8 @@ using sandbox::containers::store_name;
 using sys::Path;
 
 /// But for the first, each is a directory of a project's state.
-constexpr std::array<std::string_view, 8> kinds = {"caches", "logs", "homes",      "forks",
-                                                   "held",   "undo", "quarantine", "containers"};
+constexpr std::array<std::string_view, 9> kinds = {
+    "caches", "logs", "homes", "forks", "held", "undo", "quarantine", "links", "containers"};
 
 /// These belong to all projects.
 constexpr std::array<std::string_view, 3> shared_kinds = {"images", "packages", "vm"};
@@ -103,6 +104,13 @@ void print_row(std::string_view kind, std::uint64_t bytes, bool goes) {
   fmt::print("  {:<10} {:>10}  {}\n", kind, size_text(bytes), goes ? "remove" : "keep");
 }
 
+/// The user can tell whether one of them will come back, and devbox cannot.
+void print_absent_links(const Project& project) {
+  for (const Path& link : workspace::StrayLinks::absent_links(project.locations.project_state))
+    fmt::print("    was a link: {}\n",
+               sys::printable(config::display_path(link, project.locations)));
+}
+
 /// What is to go, and the locks that keep launches out of it meanwhile.
 struct Removals {
   std::vector<Path> paths;
@@ -141,12 +149,13 @@ std::uint64_t survey(const Project& project, const Options& options, Removals& r
     const bool goes =
         !live && (options.names(kind) || (kind == "caches" && options.names("homes")));
     if (bytes > 0) print_row(kind, bytes, goes);
+    if (kind == "links") print_absent_links(project);
     if (!goes) continue;
     freed += bytes;
     std::ranges::move(paths_of(project, kind), std::back_inserter(removals.paths));
   }
   const auto is_settled = [&](std::string_view kind) {
-    return options.names(kind) || kind == store_name ||
+    return options.names(kind) || kind == store_name || kind == "links" ||
            ((kind == "held" || kind == "undo") && bytes_of(project, kind) == 0);
   };
   const Path state = sys::ResolvedPath::of(project.locations.project_state).end;
@@ -211,7 +220,7 @@ void declare(Command& command) {
   const auto options = std::make_shared<Options>();
   command.words("KIND", options->kinds, 0, kinds.size() + shared_kinds.size(),
                 "Any of caches (the default), logs, homes, forks, held, undo, quarantine, "
-                "containers, images, packages, vm");
+                "links, containers, images, packages, vm");
   command.flag("-n,--dry-run", options->dry_run, "Show the sizes and remove nothing");
   command.flag("--all", options->all, "For every project");
   command.flag("--gone", options->gone, "For the projects that were deleted or replaced");

@@ -138,7 +138,7 @@ int apply_fork(const std::vector<std::string>& words, bool skip_conflicts) {
 
   const PathFilter filter(locations, words);
   const bool whole = filter.paths.empty();
-  ForkReview review(locations, fork, !whole);
+  ForkReview review(locations, fork, whole ? ForkReview::Purpose::all : ForkReview::Purpose::files);
   if (!whole) choose(review, filter, fork.name());
   require_readable(review, fork.name());
   if (!skip_conflicts && tell_conflicts(review, fork.name(), words)) return refused;

@@ -89,7 +89,7 @@ int show_fork(const std::vector<std::string>& words, bool names_only) {
   const auto fork = fork::Fork::open(locations.project_state, chosen_fork(locations, words));
   const auto patcher =
       names_only ? std::nullopt : std::optional(workspace::Differ(locations.project));
-  const ForkReview review(locations, fork);
+  const ForkReview review(locations, fork, ForkReview::Purpose::preview);
   const PathFilter filter(locations, words);
   std::size_t objects = 0;
   std::size_t cached = 0;

@@ -23,7 +23,7 @@ std::string profile_of(const fork::Fork& fork) {
 
 }  // namespace
 
-ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& fork, bool files_only)
+ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& fork, Purpose purpose)
     : locations_(locations), review_(locations, profile_of(fork)) {
   fork::override_own_modes();
   layers = fork::compare(fork);
@@ -34,10 +34,11 @@ ForkReview::ForkReview(const config::Locations& locations, const fork::Fork& for
       review_.plan.grants.push_back({layer.host, true, records});
   }
   gate_.emplace(review_.plan, review_.services, fork.created());
+  if (purpose == Purpose::preview) gate_->preview_only();
   if (fork.holds_project()) gate_->survey().absorb(workspace::Survey::walk(review_.plan));
   fork::screen(layers, *gate_);
-  repositories =
-      fork::RepositoryMerge::plan(layers, *gate_, review_.writable, fork.name(), files_only);
+  repositories = fork::RepositoryMerge::plan(layers, *gate_, review_.writable, fork.name(),
+                                             purpose == Purpose::files);
   fork::settle_blocks(layers);
 }
 

@@ -13,13 +13,14 @@ namespace devbox::cli {
 /// A fork beside the host, with the changes that may not reach it marked.
 class ForkReview {
  public:
+  /// To apply `files` leaves out the fork's commits.
+  enum class Purpose { preview, all, files };
   using Change = workspace::fork::Change;
   using Comparison = workspace::fork::Comparison;
 
   /// `locations` must outlive it.
-  /// With `files_only`, the fork's commits are left out.
   ForkReview(const config::Locations& locations, const workspace::fork::Fork& fork,
-             bool files_only = false);
+             Purpose purpose);
 
   /// The change's path for people: from the project's root, or from `~`. Not yet made printable.
   std::string label(const Comparison& layer, const Change& change) const;

@@ -1,8 +1,10 @@
 """Secrets in the project, however they come and go."""
 
+import os
+
 import pytest
 
-from projects import SECRET, Live, inside, make_repository
+from projects import SECRET, Live, held, inside, make_repository
 
 SEARCH = f"if grep -rl {SECRET} .; then exit 1; fi"
 MASKED = "# Masked by devbox."
@@ -144,6 +146,12 @@ REUSED_LINKS = {
     "exchanged": "mkdir config; python3 -c \"import ctypes; ctypes.CDLL(None).renameat2("
                  "-100, b'pkg', -100, b'config', 2)\"",
     "its directory": "ln -s pkg config",
+    "its directory, closed": "chmod 600 pkg; ln -s pkg config; chmod 755 pkg",
+    "moved while closed": "chmod 600 pkg; mv pkg config || true; chmod 755 */",
+    "through a closed directory": "chmod 0 pkg; mkdir config; ln -s ../pkg/keys config/keys;"
+                                  "chmod 755 pkg",
+    "closed, then dots": "chmod 0 pkg; mkdir config; ln -s ../pkg/keys/../x config/keys;"
+                         "chmod 755 pkg",
     "its directory, while absent": "mv pkg away; ln -s pkg config; mv away pkg",
     "absent": "rm assets; mkdir config; ln -s ../assets config/keys; ln -s node_modules/x assets",
     "absent until a checkout": "rm assets; mkdir config; ln -s ../assets config/keys",
@@ -184,6 +192,87 @@ def test_a_directory_can_move_back_with_the_users_link(world):
     world.sh("mkdir -p pkg node_modules/x; ln -s ../node_modules/x pkg/assets")
     assert "held" not in inside(world, "mv pkg old; test -d old/assets; mv old pkg").stderr
     assert (world.project / "pkg/assets").is_dir()
+
+
+def test_a_closed_directory_takes_no_secret_among_dependencies(world):
+    world.write("app/tls.key", SECRET)
+    inside(world, "mkdir node_modules; chmod 600 app; mv app node_modules || true;"
+                  "chmod -R u+x .")
+    assert (world.project / "app/tls.key").read_text() == SECRET
+    inside(world, SEARCH)
+
+
+def test_a_directory_moves_with_another_users_closed_one_in_it(world):
+    volume = world.write("data/volume/file", "").parent
+    volume.chmod(0o700)
+    os.chown(volume, 0, 0)
+    inside(world, "mv data data.old; mv data.old/volume data.old/first")
+    assert (world.project / "data.old/first").stat().st_uid == 0
+
+
+@pytest.mark.parametrize("maker", ["user", "sandbox"])
+def test_a_name_before_dots_stays_no_link_when_the_project_moves(world, maker):
+    script = "mkdir config a; ln -s ../a/../bin config/keys"
+    if maker == "sandbox":
+        inside(world, script)
+    else:
+        world.sh(script)
+    copy = world.home / "copy"
+    world.sh(f"cp -a . {copy}")
+    result = inside(world, "rmdir a; ln -s . a; ln -s . b", cwd=copy)
+    assert "held in the sandbox: a;" in result.stderr
+    assert {path.name for path in copy.iterdir()} == {"config", "b"}
+
+
+@pytest.mark.parametrize("key, glob, link, passes", [
+    ("reveal", "pkg/keys/", "pkg config", False),
+    ("reveal", "pkg/keys/", ". config", False),
+    ("reveal", "*/sub/keys/*.pem", "pkg/sub config", False),
+    ("reveal", "**/pkg/keys", "pkg config", False),
+    ("reveal", "pkg/**/*.pem", "pkg/sub config", False),
+    ("reveal", "pkg/**/*.pem", "sub pkg/config", True),
+    ("reveal", "pkg/keys/", "pkg/sub config", True),
+    ("reveal", "**/keys", "pkg config", True),
+    ("hide", "config/keys", "pkg config", False),
+    ("hide", "config/**/*.sql", "pkg config", False),
+    ("hide", "config/keys", "pkg other", True),
+    ("hide", "*/keys", "pkg config", True),
+    ("hide", "**/keys", "pkg config", True)])
+def test_no_link_changes_what_an_anchored_glob_matches(world, key, glob, link, passes):
+    world.write("pkg/sub/file", "")
+    world.policy({"fs": {key: [glob]}})
+    inside(world, f"ln -s {link}")
+    assert (world.project / link.split()[1]).is_symlink() == passes
+
+
+def link_records(world):
+    return list(world.home.glob(".local/state/devbox/projects/*/links/1/*/*"))
+
+
+def test_clean_forgets_a_removed_link_which_then_cannot_come_back(world):
+    world.sh("mkdir ~/scratch; ln -s ~/scratch build")
+    inside(world, "rm build; mkdir build; touch build/db; ln -s build/db first")
+    assert held(world) == {"first": "held"}
+    assert "was a link: ~/project/build" in world.devbox("clean", check=True).stdout
+    assert link_records(world)
+    world.devbox("clean", "links", check=True)
+    assert not link_records(world)
+    inside(world, f"ln -s build/db second; rm -r build; ln -s {world.home}/scratch build")
+    assert (world.project / "second").is_symlink() and not (world.project / "build").is_symlink()
+
+
+def test_a_preview_of_a_fork_leaves_no_record_of_links(world):
+    world.sh("mkdir -p node_modules/x a; ln -s node_modules/x assets")
+    inside(world, "rm assets; ln -s assets/f keys; ln -s a/../b dots", "--fork-project")
+    assert "held back" in world.devbox("fork", "diff", check=True).stdout
+    assert not link_records(world)
+    world.devbox("fork", "apply")
+    assert link_records(world) and not (world.project / "keys").is_symlink()
+
+
+def test_a_sandboxes_own_links_move_without_a_record(world):
+    inside(world, "mkdir a; ln -s file a/l; mv a b; mv b c")
+    assert (world.project / "c/l").is_symlink() and not link_records(world)
 
 
 def test_links_with_dots_after_a_name_reach_the_host(world):

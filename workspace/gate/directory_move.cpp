@@ -1,6 +1,7 @@
 #include "workspace/gate/directory_move.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <system_error>
@@ -22,9 +23,11 @@ Path moved(const Path& path, const Path& from, const Path& to) {
 
 using Entries = std::vector<std::pair<std::string, unsigned char>>;
 
-Entries entries_of(const Path& directory) {
+/// With `skips_foreign`, another user's closed directory counts as empty.
+Entries entries_of(const Path& directory, bool skips_foreign = false) {
   Entries entries;
   const sys::Descriptor listing = force_listing(directory);
+  if (!listing && errno == EPERM && skips_foreign) return entries;
   const auto add = [&](const DirectoryEntry& entry) {
     entries.emplace_back(entry.name, entry.type);
   };
@@ -39,10 +42,20 @@ void visit_all(Gate& gate, const Path& directory) {
   }
 }
 
-/// Apart from those among dependencies.
+/// The entries of a directory that cannot be searched look absent, and would pass every check.
+void require_search(const Path& directory) {
+  struct stat status{};
+  if (::stat((directory / ".").c_str(), &status) < 0) refuse(errno);
+}
+
+/// Apart from those among dependencies, and those in another user's closed directory, through which
+/// the user can save nothing.
 void add_links(const Path& directory, std::vector<Path>& links) {
-  for (const auto& [name, type] : entries_of(directory)) {
-    if (type == DT_LNK) links.push_back(directory / name);
+  for (const auto& [name, type] : entries_of(directory, true)) {
+    if (type == DT_LNK) {
+      require_search(directory);
+      links.push_back(directory / name);
+    }
     if (type == DT_DIR && !Names::builtin().is_dependency(name)) add_links(directory / name, links);
   }
 }
@@ -56,7 +69,9 @@ class Comparison {
 
   void walk(const Path& from, const Place& before, const Path& to, const Place& after) {
     if (before.writable != after.writable) refuse(EBUSY);
-    for (const auto& [name, type] : entries_of(from)) {
+    const Entries entries = entries_of(from);
+    if (!entries.empty()) require_search(from);
+    for (const auto& [name, type] : entries) {
       const Place old = gate_.rules().step(before, from.native(), name);
       const Place next = gate_.rules().step(after, to.native(), name);
       if (type == DT_DIR) {

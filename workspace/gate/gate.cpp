@@ -51,7 +51,7 @@ Gate::Gate(const Plan& plan, Services services, std::chrono::nanoseconds launch)
       history_(plan, rules_, services_, launch),
       secrets_(plan, rules_, history_, services_),
       survey_(plan, rules_, &secrets_),
-      vetting_(plan, rules_, history_),
+      vetting_(plan, rules_, history_, links_),
       patterns_(secrets_, history_),
       held_(plan.state, plan.profile) {}
 
@@ -136,7 +136,7 @@ bool Gate::is_users_secret(const Path& path, const Place& place) {
 void Gate::note_leaving(const Path& path, StrayLinks& links) {
   // The user's own link may come back, as it does after `git stash -u`.
   const Snapshot link = Snapshot::of(path);
-  if (link.is_link() && links.note_leaving(path, link.content)) vetting_.note_accepted(path, link);
+  if (link.is_link()) links.note_leaving(path, link.content);
 }
 
 void Gate::note_leaving(const Path& path) {

@@ -67,7 +67,9 @@ class Gate {
   /// Whether the host has a secret here that no sandbox may replace.
   bool is_users_secret(const sys::Path& path, const Place& place);
   /// A link that this does not admit has to pass the gate, whatever its place says.
-  StrayLinks stray_links() const { return {plan_, rules_, clean_directories_}; }
+  StrayLinks stray_links() const { return {plan_, rules_, links_, clean_directories_}; }
+  /// For a gate that changes nothing on the host: what it notes of links goes with it.
+  void preview_only() { links_.previews = true; }
   /// Comes before the host's link at `path` is removed, moved or replaced.
   void note_leaving(const sys::Path& path, StrayLinks& links);
   void note_leaving(const sys::Path& path);
@@ -123,6 +125,7 @@ class Gate {
   History history_;
   Secrets secrets_;
   Survey survey_;
+  mutable StrayLinks::Memory links_{.pins = survey_.pins()};
   Vetting vetting_;
   GitPatterns patterns_;
   HeldChanges held_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 
@@ -18,17 +19,33 @@ namespace devbox::workspace {
 /// One object serves one step, such as a directory's move, since it keeps what it has seen.
 class StrayLinks {
  public:
+  /// What one gate knows of links, beside the records in the project's state.
+  struct Memory {
+    /// Of the links that the survey has found. Unlike records, these go where the project goes.
+    const std::set<sys::Path>& pins;
+    bool previews = false;                    ///< New records stay in `unsaved`.
+    std::set<sys::Path> unsaved;              ///< By their files.
+    std::map<sys::Path, sys::Path> absent;    ///< The links in the records read so far, by file.
+    std::map<sys::Path, std::string> placed;  ///< The texts admitted where the host had nothing.
+  };
+
   /// All must outlive it. `clean` has the directories that were found without a stray link, and may
   /// last for a run: the sandbox adds none, and could have linked to one before the user does.
-  StrayLinks(const Plan& plan, const Rules& rules, std::set<sys::Path>& clean)
-      : plan_(plan), rules_(rules), clean_(clean) {}
+  StrayLinks(const Plan& plan, const Rules& rules, Memory& memory, std::set<sys::Path>& clean)
+      : plan_(plan), rules_(rules), memory_(memory), clean_(clean) {}
 
-  static sys::Path directory(const Plan& plan) { return plan.state / "links"; }
+  static sys::Path directory(const Plan& plan) { return directory(plan.state); }
+  /// The stray links that sandboxes have taken off the host, by the records in a project's state.
+  static std::vector<sys::Path> absent_links(const sys::Path& state);
+  /// The names that must not become links, since this link has a `..` after them.
+  static std::vector<sys::Path> pins_of(const sys::Path& path, const sys::Path& text);
 
   /// Whether a link with this text may come to `path`, beside those that it has admitted before.
   bool admits(const sys::Path& path, std::string_view text);
-  /// Comes before a link leaves the host, to which the user may bring it back. True if it strays.
-  bool note_leaving(const sys::Path& path, std::string_view text);
+  /// Comes before a link leaves the host, to which the user may bring it back.
+  void note_leaving(const sys::Path& path, std::string_view text);
+  /// Whether this very link has left the host. It may come back, since none has been led to it.
+  bool is_absent(const sys::Path& path, std::string_view text) const;
 
  private:
   /// What the judgement of one link rests on.
@@ -37,10 +54,13 @@ class StrayLinks {
     sys::Path directory;          ///< No link below it may stray.
   };
 
-  sys::Path record_of(const char* kind, const sys::Path& path) const;
-  void record(const char* kind, const sys::Path& path, std::string_view content = {}) const;
-  std::optional<sys::Path> target_of(const sys::Path& path, const sys::Path& text,
-                                     Grounds& grounds) const;
+  static sys::Path directory(const sys::Path& state) { return state / "links" / "1"; }
+
+  sys::Path record_of(const char* kind, const std::string& key) const;
+  bool has_record(const char* kind, const std::string& key) const;
+  void record(const char* kind, const std::string& key, std::string_view content = {});
+  bool is_closed(const sys::Path& path) const;
+  bool can_pin(const sys::Path& path, const sys::Path& name) const;
   bool meets_absent_link(const sys::Path& path, const sys::Path& reached, bool ends_there);
   bool strays_itself(const sys::Path& path, std::string_view text, Grounds& grounds);
   bool has_stray_link(const sys::Path& top);
@@ -48,10 +68,11 @@ class StrayLinks {
 
   const Plan& plan_;
   const Rules& rules_;
+  Memory& memory_;
   std::set<sys::Path>& clean_;
   std::set<sys::Path> unclean_;
   std::set<sys::Path> admitted_;
-  std::optional<std::vector<sys::Path>> absent_;
+  bool has_read_absent_ = false;
 };
 
 }  // namespace devbox::workspace

@@ -10,6 +10,7 @@
 #include "sys/shortage.hpp"
 #include "sys/text.hpp"
 #include "workspace/gate/listing.hpp"
+#include "workspace/gate/stray_links.hpp"
 #include "workspace/rules/secret_text.hpp"
 
 namespace devbox::workspace {
@@ -181,12 +182,18 @@ bool Survey::visit(const Path& directory, bool deeply) try {
 
 bool Survey::examine(const Path& path, const Place& place, unsigned char type) try {
   if (type == DT_LNK) {
-    if (place.is_ordinary() && place.patterns == 0) return false;
+    const bool leads_on = !place.is_ordinary() || place.patterns != 0;
+    if (place.dependency && !leads_on) return false;
+    const std::string text = disk_.file(path).content;
+    if (!place.dependency) {
+      for (Path& name : StrayLinks::pins_of(path, text)) pins_.insert(std::move(name));
+    }
+    if (!leads_on) return false;
     Place meaning = place;
     meaning.writable = true;
     meaning.store = meaning.on_way = false;
     if (place.git_directory) meaning.guard = Guard::none;
-    const Path end = reach(path, path.parent_path(), disk_.file(path).content, meaning);
+    const Path end = reach(path, path.parent_path(), text, meaning);
     if (place.git_directory && !end.empty()) add_checkout({end, path.parent_path()});
     return !place.is_ordinary();
   }

@@ -54,6 +54,8 @@ class Survey {
 
   /// The marks that the files below `directory` have led to, each with whether it would move along.
   std::vector<std::pair<sys::Path, bool>> leads_from(const sys::Path& directory) const;
+  /// `StrayLinks::pins_of` all the links that it has seen.
+  const std::set<sys::Path>& pins() const { return pins_; }
 
  private:
   /// A git directory, with the place where its hooks run.
@@ -78,6 +80,7 @@ class Survey {
   std::function<bool(const sys::Path&)> follows_;
   std::map<sys::Path, std::set<Checkout>> readers_;  ///< Of each file of settings.
   std::map<sys::Path, std::set<std::pair<sys::Path, bool>>> leads_;
+  std::set<sys::Path> pins_;
   std::exception_ptr failure_;
 };
 

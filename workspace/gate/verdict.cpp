@@ -7,7 +7,6 @@
 #include "config/trust/restrictions.hpp"
 #include "sys/digest.hpp"
 #include "sys/resolved_path.hpp"
-#include "workspace/gate/stray_links.hpp"
 #include "workspace/gate/summary.hpp"
 #include "workspace/git/vetting.hpp"
 
@@ -184,8 +183,9 @@ Verdict Vetting::judge(const Path& path, const Place& place, const Snapshot& hos
       !is_withheld(wanted), {}, "now has content that the repository had before"};
   if (!wanted.is_file()) {
     std::set<Path> clean;
-    if (wanted.is_link() && withheld_.find(digest_at(path, wanted)) == nullptr &&
-        !StrayLinks(plan_, rules_, clean).admits(path, wanted.content))
+    StrayLinks links(plan_, rules_, links_, clean);
+    if (wanted.is_link() && !links.is_absent(path, wanted.content) &&
+        !links.admits(path, wanted.content))
       return {};
     if (!place.guards_links()) return {true};
     return wanted.is_link() && may_replace && is_harmless_link(path, place, wanted) ? committed

@@ -5,6 +5,7 @@
 #include "workspace/gate/history.hpp"
 #include "workspace/gate/journal.hpp"
 #include "workspace/gate/snapshot.hpp"
+#include "workspace/gate/stray_links.hpp"
 #include "workspace/git/config.hpp"
 
 namespace devbox::workspace {
@@ -21,10 +22,11 @@ struct Verdict {
 class Vetting {
  public:
   /// All must outlive it.
-  Vetting(const Plan& plan, const Rules& rules, History& history)
+  Vetting(const Plan& plan, const Rules& rules, History& history, StrayLinks::Memory& links)
       : plan_(plan),
         rules_(rules),
         history_(history),
+        links_(links),
         withheld_(plan.state / "held-content", "devbox held content 1") {}
 
   /// For putting `wanted` in the place of `host`. Either may not exist, and both have their
@@ -54,6 +56,7 @@ class Vetting {
   const Plan& plan_;
   const Rules& rules_;
   History& history_;
+  StrayLinks::Memory& links_;
   Journal withheld_;  ///< By the content's digest, or that of a path with its content.
   std::map<sys::Path, std::set<std::string>> new_remotes_;
   std::map<sys::Path, git::Config> first_configs_;  ///< Before the sandbox first changed each.
