@@ -162,7 +162,10 @@ std::optional<config::Package> source_archive_of(const Head& request) {
   const std::string_view agent = request.fields.find("User-Agent").value_or("");
   if (!has_token("pip,uv,poetry,pdm", agent.substr(0, agent.find('/')))) return std::nullopt;
   const std::string_view path = path_of(request.target);
-  return python_package_of(percent_decoded(path.substr(path.rfind('/') + 1)));
+  const std::string file = percent_decoded(path.substr(path.rfind('/') + 1));
+  // uv fetches Python itself under such a name, but with a platform, which no source archive has.
+  if (file.find("-unknown-linux-") != file.npos) return std::nullopt;
+  return python_package_of(file);
 }
 
 std::unique_ptr<Filter> stray_file_filter(Request& request, const Identity& identity) {

@@ -231,6 +231,14 @@ def test_a_mirrors_refusal_is_no_proof_that_it_does_not_list_a_file(world, statu
     assert len(files.requests) == 1
 
 
+def test_python_itself_is_no_source_archive_of_a_mirror_that_needs_a_login(world):
+    files = split_mirror(world, "pypi",
+                         lambda seen: Response("", 401 if "simple" in seen.path else 200))
+    name = "cpython-3.12.7%2B20241016-x86_64-unknown-linux-gnu-install_only.tar.gz"
+    world.devbox("run", "curl", "-fA", "uv/0.9", f"https://{FILES}/{name}", check=True)
+    assert len(files.requests) == 1
+
+
 def test_a_registry_may_redirect_a_download_to_another_host(world):
     inner = releases.npm(f"https://{NPM}", ONE)
     world.https(NPM, lambda seen: inner(seen) if "tgz" not in seen.path else Response(
