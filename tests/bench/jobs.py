@@ -5,7 +5,6 @@ import json
 import os
 import random
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from harness import registries, servers
@@ -15,19 +14,20 @@ from harness.world import Argument
 from .peers import DEVBOX, Bench
 from .table import Sample, interleave, show
 
-_GOAL = "within 10% of no sandbox"
+
+def _time(bench: Bench, project: Path, clean: str, script: str, *sandbox: Argument) -> Sample:
+    bench.world.sh(f"rm -rf {clean}; sync -f .", cwd=project)
+    start = time.monotonic()
+    bench.world.run(*sandbox, "sh", "-ec", script, cwd=project, check=True, timeout=600,
+                    env={"NODE_EXTRA_CA_CERTS": str(bench.origin_authority)})
+    return {"seconds": time.monotonic() - start}
 
 
-def _compare(bench: Bench, title: str, project: Path, clean: str, script: str,
-             goal: str = _GOAL, flags: Sequence[str] = ()) -> None:
-    def measure(*sandbox: Argument) -> Sample:
-        bench.world.sh(f"rm -rf {clean}; sync -f .", cwd=project)
-        start = time.monotonic()
-        bench.world.run(*sandbox, "sh", "-ec", script, cwd=project, check=True, timeout=600,
-                        env={"NODE_EXTRA_CA_CERTS": str(bench.origin_authority)})
-        return {"seconds": time.monotonic() - start}
-    show(title, goal, interleave({"devbox": functools.partial(measure, *DEVBOX, *flags),
-                                  "no sandbox": measure}, bench.options.rounds))
+def _compare(bench: Bench, title: str, project: Path, clean: str, script: str) -> None:
+    measure = functools.partial(_time, bench, project, clean, script)
+    show(title, "within 10% of no sandbox", interleave(
+        {"devbox": functools.partial(measure, *DEVBOX), "no sandbox": measure},
+        bench.options.rounds))
 
 
 def put_at_a_distance(bench: Bench, name: str, behind: str, *megabits: str) -> None:
@@ -71,10 +71,17 @@ def cache(bench: Bench) -> None:
     world.run(*DEVBOX, "npm", "install", cwd=first, check=True, timeout=600)
     world.sh(f"mkdir {second}; cp {first}/package*.json {second}")
     megabytes = sum(sizes.values()) // 10**6
-    _compare(bench, f"npm ci of {len(sizes)} packages, {megabytes} MB, in a second project, 20 ms "
-             "away at 100 Mbit/s", second, "node_modules /tmp/npm-cache",
-             "npm ci --cache /tmp/npm-cache --no-audit --no-update-notifier",
-             "twice as fast as no sandbox", ["--allow", "@npm"])
+    measure = functools.partial(_time, bench, second, "node_modules /tmp/npm-cache")
+    install = "npm ci --no-audit --no-update-notifier --cache /tmp/npm-cache"
+    world.https("near.bench.example", registries.static(files))
+    inside = functools.partial(measure, install, *DEVBOX, "--allow", "@npm")
+    show(f"npm ci of {len(sizes)} packages, {megabytes} MB, in a second project, 20 ms away at "
+         "100 Mbit/s", "twice as fast as no sandbox", interleave({
+             "devbox": inside, "no sandbox": functools.partial(measure, install),
+             "devbox --direct": functools.partial(inside, "--direct"),
+             "no sandbox, with the registry next door":
+                 functools.partial(measure, f"{install} --registry https://near.bench.example/")},
+             bench.options.rounds))
 
 
 def git(bench: Bench) -> None:
