@@ -71,6 +71,7 @@ void run_view(const workspace::Plan& plan, view::Mounted mounted, ViewSockets so
   auto& server = *new view::Server(
       gate, std::move(mounted), orders,
       {[&](const sys::Path& path, ino_t inode) { mounts.call(Bind{path, inode}); },
+       [&](pid_t thread) { return requests.call(FindLockKind{thread}); },
        {[&](std::vector<view::CallerEvents> rows) { requests.send(FileEvents{std::move(rows)}); },
         [&](std::string_view path, int error) { requests.send(CannotKeep{path, error}); }},
        [&] { requests.send(Surveyed{}); },

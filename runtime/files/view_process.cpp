@@ -112,6 +112,7 @@ void ViewProcess::answer_requests() {
           [this](const ListTracked& call) { return services_.tracked_files(call.work_tree); })
       .on<ReadBlob>(
           [this](const ReadBlob& call) { return services_.blob(call.work_tree, call.id); })
+      .on<FindLockKind>([](FindLockKind call) { return view::lock_kind_of(call.thread); })
       .on<SecretFile>([this](SecretFile file) { feed_.add(file.path, std::move(file.content)); })
       .on<FileEvents>([this](FileEvents batch) {
         const std::lock_guard lock(listeners_mutex_);

@@ -19,6 +19,11 @@ struct ReadBlob {
   std::string id;
 };
 
+struct FindLockKind {
+  using Reply = workspace::view::LockKind;
+  pid_t thread;
+};
+
 struct SecretFile {
   sys::Path path;
   std::string content;

@@ -176,12 +176,15 @@ os.close(first)
 fcntl.lockf(os.open("lock", os.O_WRONLY), fcntl.LOCK_EX)
 child.communicate()""",
     # The lock of an open file description outlives the process that took it.
-    """
-file = os.open("lock", os.O_WRONLY)
+    *(f"""
+file = os.open("lock", {flags})
 if os.fork() == 0:
-    fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hh28x", fcntl.F_WRLCK, 0))
+    fcntl.fcntl(file, fcntl.{command}, struct.pack("hh28x", fcntl.{kind}, 0))
     os._exit(0)
-os.wait()"""], ids=["process", "description"])
+os.wait()""" for flags, command, kind in [("os.O_WRONLY", "F_OFD_SETLK", "F_WRLCK"),
+                                          ("os.O_WRONLY | os.O_TRUNC", "F_OFD_SETLKW", "F_WRLCK"),
+                                          ("os.O_RDONLY", "F_OFD_SETLK", "F_RDLCK")])],
+    ids=["process", "description", "truncated", "read-only"])
 def test_a_record_lock_lasts_as_long_as_on_a_disk(world, steps):
     world.write("lock", "")
     rival = "import fcntl; fcntl.lockf(open('lock', 'a'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
@@ -189,6 +192,22 @@ def test_a_record_lock_lasts_as_long_as_on_a_disk(world, steps):
         result = world.run(*sandbox, "python3", "-c", "import fcntl, os, struct, subprocess"
                            f"{steps}\nsubprocess.run(['python3', '-c', {rival!r}])", check=True)
         assert "BlockingIOError" in result.stderr
+
+
+@pytest.mark.parametrize("flags, lock", [("os.O_WRONLY | os.O_TRUNC", "LOCK_EX"),
+                                         ("os.O_RDONLY", "LOCK_SH")])
+def test_a_lock_ends_with_its_process_though_the_parent_has_the_file_open(world, flags, lock):
+    world.write("lock", "")
+    program = f"""import fcntl, os
+file = os.open("lock", {flags})
+if os.fork() == 0:
+    fcntl.lockf(file, fcntl.{lock})
+    os._exit(0)
+assert os.wait()[1] == 0
+fcntl.lockf(open("lock", "a"), fcntl.LOCK_EX | fcntl.LOCK_NB)
+print("free")"""
+    for sandbox in SIDES[:2]:
+        assert world.run(*sandbox, "python3", "-c", program, check=True).stdout == "free\n"
 
 
 @pytest.mark.parametrize("open_first", [False, True])

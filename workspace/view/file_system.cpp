@@ -60,8 +60,8 @@ fuse_attr_out for_request(const Request& request, const Node& node, fuse_attr_ou
 
 }  // namespace
 
-FileSystem::FileSystem(Gate& gate, Mounted mounted, BindNatively bind, Reports reports,
-                       std::chrono::nanoseconds launch)
+FileSystem::FileSystem(Gate& gate, Mounted mounted, BindNatively bind, AskLockKind lock_kind,
+                       Reports reports, std::chrono::nanoseconds launch)
     : gate_(gate),
       connection_(std::move(mounted.device)),
       notifier_(connection_.descriptor(), std::move(mounted.root)),
@@ -81,6 +81,7 @@ FileSystem::FileSystem(Gate& gate, Mounted mounted, BindNatively bind, Reports r
       directories_(gate, nodes_, resolver_, files_, listings_, recorder_),
       databases_(nodes_, resolver_, files_, gate.plan().for_vm),
       bind_(std::move(bind)),
+      lock_kind_(std::move(lock_kind)),
       turn_(sys::open_at(AT_FDCWD, gate.held().directory().parent_path(), O_RDONLY,
                          sys::Links::follow)) {
   sys::checked(turn_.get(), "cannot open " + gate.held().directory().native());
@@ -443,7 +444,8 @@ void FileSystem::lock(Request& request) {
       handle.writes || (nodes_.is_reachable(node) && nodes_.locate(*node.parent).place.writable);
   // What was written to the mapping must reach the file before the next holder reads it.
   if (in.lk.type != F_WRLCK && node.open->mapped.is_used()) await_write_back(node, unique);
-  if (!files_.locks().set(handle, in, may_write)) {
+  const auto kind = [&] { return lock_kind_(static_cast<pid_t>(request.header.pid)); };
+  if (!files_.locks().set(handle, in, may_write, kind)) {
     if (request.header.opcode == FUSE_SETLK) return connection_.reply_error(unique, EAGAIN);
     throw Postponed{Clock::now() + lock_interval};
   }

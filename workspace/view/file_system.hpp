@@ -24,7 +24,7 @@ struct Reports {
 class FileSystem {
  public:
   /// `gate` must outlive it. It starts no thread yet.
-  FileSystem(Gate& gate, Mounted mounted, BindNatively bind, Reports reports,
+  FileSystem(Gate& gate, Mounted mounted, BindNatively bind, AskLockKind lock_kind, Reports reports,
              std::chrono::nanoseconds launch);
 
   Connection& connection() { return connection_; }
@@ -82,6 +82,7 @@ class FileSystem {
   Databases databases_;
   Workers workers_;
   BindNatively bind_;
+  AskLockKind lock_kind_;
   sys::Descriptor turn_;  ///< The project's runs lock it, one at a time, to change names.
   bool surveyed_ = false;
   bool dropping_pages_ = false;

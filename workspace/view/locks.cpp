@@ -28,7 +28,8 @@ bool has_ended(pid_t process) {
 
 }  // namespace
 
-bool Locks::set(Handle& handle, const fuse_lk_in& request, bool may_write) {
+bool Locks::set(Handle& handle, const fuse_lk_in& request, bool may_write,
+                const std::function<LockKind()>& kind) {
   const std::uint32_t type = request.lk.type;
   if ((request.lk_flags & FUSE_LK_FLOCK) != 0) {
     const int operation = type == F_RDLCK ? LOCK_SH : type == F_WRLCK ? LOCK_EX : LOCK_UN;
@@ -39,6 +40,9 @@ bool Locks::set(Handle& handle, const fuse_lk_in& request, bool may_write) {
   auto owner = owners_.find({handle.node.id, request.owner});
   if (owner == owners_.end()) {
     if (type == F_UNLCK) return true;
+    const LockKind own_kind = handle.flushes ? LockKind::process : kind();
+    if (own_kind == LockKind::not_known_yet)
+      throw Postponed{std::chrono::steady_clock::now() + std::chrono::microseconds(50)};
     // The owner may go on through another descriptor, with other access.
     const std::string path = descriptor_path(handle.file.get());
     sys::Descriptor file(may_write ? ::open(path.c_str(), O_RDWR | O_CLOEXEC) : -1);
@@ -46,7 +50,8 @@ bool Locks::set(Handle& handle, const fuse_lk_in& request, bool may_write) {
       file.reset(must(::open(path.c_str(), (handle.reads ? O_RDONLY : O_WRONLY) | O_CLOEXEC)));
     owner = owners_
                 .emplace(std::pair(handle.node.id, request.owner),
-                         Owner{std::move(file), &handle, static_cast<pid_t>(request.lk.pid)})
+                         Owner{std::move(file), &handle, static_cast<pid_t>(request.lk.pid),
+                               own_kind == LockKind::description})
                 .first;
   }
   const struct flock range = range_of(request.lk);
@@ -55,7 +60,7 @@ bool Locks::set(Handle& handle, const fuse_lk_in& request, bool may_write) {
     return true;
   }
   if (errno != EAGAIN && errno != EACCES) fail(errno);
-  return drop_dead_owners(handle.node) && set(handle, request, may_write);
+  return drop_dead_owners(handle.node) && set(handle, request, may_write, kind);
 }
 
 fuse_file_lock Locks::test(Handle& handle, const fuse_lk_in& request) {
@@ -81,7 +86,7 @@ bool Locks::drop_dead_owners(const Node& node) {
   for (auto at = owners_.lower_bound({node.id, 0});
        at != owners_.end() && at->first.first == node.id;) {
     const Owner& owner = at->second;
-    const bool dead = !owner.handle->flushes && has_ended(owner.process);
+    const bool dead = !owner.handle->flushes && !owner.outlives_process && has_ended(owner.process);
     at = dead ? owners_.erase(at) : std::next(at);
     any = any || dead;
   }

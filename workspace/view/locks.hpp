@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "workspace/view/lock_kind.hpp"
 #include "workspace/view/node.hpp"
 
 namespace devbox::workspace::view {
@@ -11,8 +12,10 @@ namespace devbox::workspace::view {
 /// description of its own. Nothing here waits.
 class Locks {
  public:
-  /// False if another holds it. Throws `std::system_error` for any other failure.
-  bool set(Handle& handle, const fuse_lk_in& request, bool may_write);
+  /// False if another holds it. Throws `std::system_error` for any other failure, and `Postponed`.
+  /// It calls `kind` only where that matters.
+  bool set(Handle& handle, const fuse_lk_in& request, bool may_write,
+           const std::function<LockKind()>& kind);
   fuse_file_lock test(Handle& handle, const fuse_lk_in& request);
 
   /// A process loses its record locks when it closes any descriptor of the file (fcntl(2)).
@@ -24,6 +27,7 @@ class Locks {
     sys::Descriptor file;
     const Handle* handle;
     pid_t process;
+    bool outlives_process;
   };
 
   bool drop_dead_owners(const Node& node);

@@ -29,7 +29,7 @@ Server::Server(Gate& gate, Mounted mounted, sys::ipc::Channel& devbox, Hooks hoo
     : gate_(gate),
       devbox_(devbox),
       hooks_(std::move(hooks)),
-      file_system_(gate, std::move(mounted), hooks_.bind, hooks_.reports, launch),
+      file_system_(gate, std::move(mounted), hooks_.bind, hooks_.lock_kind, hooks_.reports, launch),
       walked_(sys::checked(::eventfd(0, EFD_CLOEXEC), "cannot make an eventfd")) {
   handlers_.on<calls::Ping>([this](calls::Ping) { hooks_.on_ping(); });
   handlers_.defer<calls::CatchUp>([this](calls::CatchUp) {

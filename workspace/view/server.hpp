@@ -32,6 +32,7 @@ class Server {
  public:
   struct Hooks {
     BindNatively bind;
+    AskLockKind lock_kind;
     Reports reports;
     /// The secrets that were there at launch have all been handed to `Services::on_secret`.
     std::function<void()> on_surveyed;
