@@ -10,6 +10,7 @@ namespace {
 
 struct Hyperscan {
   sys::Library library{"libhs.so.5", "Hyperscan or Vectorscan (libhyperscan5, libvectorscan5)"};
+  DEVBOX_FUNCTION(library, hs_valid_platform);
   DEVBOX_FUNCTION(library, hs_compile_lit_multi);
   DEVBOX_FUNCTION(library, hs_free_compile_error);
   DEVBOX_FUNCTION(library, hs_free_database);
@@ -42,6 +43,10 @@ Literals::Literals(const std::vector<std::string>& strings) {
   const std::vector<unsigned> flags(strings.size(), HS_FLAG_CASELESS);
 
   const Hyperscan& api = hyperscan();
+  if (api.hs_valid_platform() != HS_SUCCESS) {
+    throw sys::Error("Hyperscan does not run on this processor, which on x86 needs SSSE3",
+                     "in a VM, pass the host's processor on, as with QEMU's -cpu host");
+  }
   hs_database_t* database = nullptr;
   hs_compile_error_t* error = nullptr;
   if (api.hs_compile_lit_multi(starts.data(), flags.data(), indices.data(), sizes.data(),
