@@ -39,6 +39,17 @@ void confine(const workspace::Gate& gate, const std::vector<sys::Path>& own,
   sandbox::keep_only_file_calls();
 }
 
+/// The view goes on while devbox is suspended, so it waits only briefly, and only once.
+view::LockKind ask_lock_kind(Channel& devbox, pid_t thread) {
+  using namespace std::chrono_literals;
+  static std::future<view::LockKind> answer;
+  const auto comes = [](auto time) { return answer.wait_for(time) == std::future_status::ready; };
+  if (answer.valid() && !comes(0s)) return view::LockKind::description;
+  answer = std::async(std::launch::async,
+                      [&devbox, thread] { return devbox.call(FindLockKind{thread}); });
+  return comes(2s) ? answer.get() : view::LockKind::description;
+}
+
 }  // namespace
 
 void run_view(const workspace::Plan& plan, view::Mounted mounted, ViewSockets sockets,
@@ -71,7 +82,7 @@ void run_view(const workspace::Plan& plan, view::Mounted mounted, ViewSockets so
   auto& server = *new view::Server(
       gate, std::move(mounted), orders,
       {[&](const sys::Path& path, ino_t inode) { mounts.call(Bind{path, inode}); },
-       [&](pid_t thread) { return requests.call(FindLockKind{thread}); },
+       [&](pid_t thread) { return ask_lock_kind(requests, thread); },
        {[&](std::vector<view::CallerEvents> rows) { requests.send(FileEvents{std::move(rows)}); },
         [&](std::string_view path, int error) { requests.send(CannotKeep{path, error}); }},
        [&] { requests.send(Surveyed{}); },

@@ -5,11 +5,13 @@ import glob
 import mmap
 import os
 import shlex
+import signal
 from pathlib import Path
 
 import pytest
 
 from harness import wait_until
+from harness.process import process_status
 from projects import Live, inside
 
 SIDES = (), ("devbox", "run"), ("devbox", "run")
@@ -278,6 +280,36 @@ def test_a_wait_for_the_hosts_lock_can_be_interrupted_and_ends_with_the_lock(wor
     live.process.send("flock lock echo mine\n")
     holder.wait()
     live.process.wait_for("mine")
+
+
+def test_the_view_grants_locks_while_devbox_is_suspended(world):
+    world.write("lock", "")
+    run = world.start("devbox", "run", "python3", "-c", """import fcntl, os, time
+print("ready", flush=True)
+while not os.path.exists("go"):
+    time.sleep(0.002)
+fcntl.lockf(os.open("lock", os.O_RDONLY), fcntl.LOCK_SH)
+open("locked", "w").close()""")
+    run.wait_for("ready")
+    os.kill(run.pid, signal.SIGSTOP)
+    wait_until(lambda: process_status(run.pid)[0] == b"T")
+    world.write("go", "")
+    wait_until((world.project / "locked").exists)
+    os.kill(run.pid, signal.SIGCONT)
+    assert run.wait() == 0
+
+
+def test_a_signal_ends_the_wait_for_a_lock_that_begins_with_a_write_back(world):
+    with world.write("data", "x" * (16 << 20)).open("r+") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        result = world.devbox("run", "python3", "-c", """import fcntl, mmap, os, signal
+file = open("data", "r+")
+pages = mmap.mmap(file.fileno(), 0)
+pages[:] = b"y" * len(pages)
+signal.signal(signal.SIGALRM, lambda *_: os._exit(7))
+signal.setitimer(signal.ITIMER_REAL, 0.002, 0.1)
+fcntl.lockf(file, fcntl.LOCK_SH)""")
+    assert result.returncode == 7, result.stderr
 
 
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"))

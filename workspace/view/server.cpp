@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "workspace/undo/arming.hpp"
@@ -64,26 +65,34 @@ void Server::end_walk() {
   file_system_.set_surveyed();
 }
 
-void Server::interrupt(std::uint64_t unique) {
-  // Only the wait for a lock ends so on a disk. Any other request is answered in a moment.
-  std::erase_if(waiting_, [&](const Waiting& waiting) {
-    const fuse_in_header header = Request(waiting.request).header;
-    if (header.unique != unique || header.opcode != FUSE_SETLKW ||
-        waiting.until == Clock::time_point::max())
-      return false;
-    file_system_.connection().reply_error(unique, EINTR);
-    return true;
-  });
+bool Server::give_up(const Waiting& waiting) {
+  // That is only the wait for another's lock. Any other request is answered in a moment.
+  const fuse_in_header header = Request(waiting.request).header;
+  if (!waiting.interrupted || header.opcode != FUSE_SETLKW ||
+      waiting.until == Clock::time_point::max())
+    return false;
+  file_system_.connection().reply_error(header.unique, EINTR);
+  return true;
 }
 
-void Server::serve(std::string_view bytes) {
+void Server::interrupt(std::uint64_t unique) {
+  const auto found = std::ranges::find(waiting_, unique, [](const Waiting& waiting) {
+    return Request(waiting.request).header.unique;
+  });
+  if (found == waiting_.end()) return;
+  found->interrupted = true;
+  if (give_up(*found)) waiting_.erase(found);
+}
+
+void Server::serve(std::string_view bytes, bool interrupted) {
   Request request(bytes);
   if (request.header.opcode == FUSE_INTERRUPT)
     return interrupt(request.take<fuse_interrupt_in>().unique);
   try {
     file_system_.serve(request);
   } catch (const Postponed& postponed) {
-    waiting_.push_back({std::string(bytes), postponed.until});
+    Waiting waiting{std::string(bytes), postponed.until, interrupted};
+    if (!give_up(waiting)) waiting_.push_back(std::move(waiting));
   }
   gate_.survey().throw_if_failed();
 }
@@ -92,7 +101,7 @@ void Server::retry(bool all) {
   const auto now = Clock::now();
   for (Waiting& waiting : std::exchange(waiting_, {})) {
     if (all || waiting.until <= now) {
-      serve(waiting.request);
+      serve(waiting.request, waiting.interrupted);
     } else {
       waiting_.push_back(std::move(waiting));
     }

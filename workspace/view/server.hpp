@@ -51,12 +51,15 @@ class Server {
   struct Waiting {
     std::string request;
     Clock::time_point until;
+    bool interrupted = false;  ///< The kernel says so only once.
   };
 
   void start_walk();
   void end_walk();
-  void serve(std::string_view bytes);
+  void serve(std::string_view bytes, bool interrupted = false);
   void interrupt(std::uint64_t unique);
+  /// Answers `waiting` if a signal ends it, as it would on a disk.
+  bool give_up(const Waiting& waiting);
   void retry(bool all);
   /// Attends to all but the kernel's requests. If `wait`, sleeps until there is something to do.
   void attend(bool wait);
