@@ -202,12 +202,23 @@ def test_a_closed_directory_takes_no_secret_among_dependencies(world):
     inside(world, SEARCH)
 
 
-def test_a_directory_moves_with_another_users_closed_one_in_it(world):
+@pytest.mark.parametrize("hidden", [[], ["config/keys"]])
+def test_a_directory_moves_with_another_users_closed_one_in_it(world, hidden):
+    world.policy({"fs": {"hide": hidden}})
     volume = world.write("data/volume/file", "").parent
     volume.chmod(0o700)
     os.chown(volume, 0, 0)
     inside(world, "mv data data.old; mv data.old/volume data.old/first")
     assert (world.project / "data.old/first").stat().st_uid == 0
+
+
+def test_a_hidden_file_in_another_users_closed_directory_keeps_its_path(world):
+    world.policy({"fs": {"hide": ["data/volume/file"]}})
+    volume = world.write("data/volume/file", "").parent
+    volume.chmod(0o700)
+    os.chown(volume, 0, 0)
+    assert "not permitted" in world.devbox("run", "mv", "data", "data.old").stderr
+    assert volume.exists() and not (world.project / "data.old").exists()
 
 
 @pytest.mark.parametrize("maker", ["user", "sandbox"])

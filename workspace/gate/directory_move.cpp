@@ -8,6 +8,7 @@
 
 #include "sys/error.hpp"
 #include "workspace/gate/listing.hpp"
+#include "workspace/rules/glob_reach.hpp"
 #include "workspace/rules/secret_text.hpp"
 
 namespace devbox::workspace {
@@ -23,11 +24,15 @@ Path moved(const Path& path, const Path& from, const Path& to) {
 
 using Entries = std::vector<std::pair<std::string, unsigned char>>;
 
-/// With `skips_foreign`, another user's closed directory counts as empty.
-Entries entries_of(const Path& directory, bool skips_foreign = false) {
+/// Another user's closed directory counts as empty, if `may_skip` agrees.
+Entries entries_of(
+    const Path& directory, const std::function<bool()>& may_skip = [] { return true; }) {
   Entries entries;
   const sys::Descriptor listing = force_listing(directory);
-  if (!listing && errno == EPERM && skips_foreign) return entries;
+  if (!listing && errno == EPERM) {
+    if (!may_skip()) refuse(EPERM);
+    return entries;
+  }
   const auto add = [&](const DirectoryEntry& entry) {
     entries.emplace_back(entry.name, entry.type);
   };
@@ -51,7 +56,7 @@ void require_search(const Path& directory) {
 /// Apart from those among dependencies, and those in another user's closed directory, through which
 /// the user can save nothing.
 void add_links(const Path& directory, std::vector<Path>& links) {
-  for (const auto& [name, type] : entries_of(directory, true)) {
+  for (const auto& [name, type] : entries_of(directory)) {
     if (type == DT_LNK) {
       require_search(directory);
       links.push_back(directory / name);
@@ -69,7 +74,8 @@ class Comparison {
 
   void walk(const Path& from, const Place& before, const Path& to, const Place& after) {
     if (before.writable != after.writable) refuse(EBUSY);
-    const Entries entries = entries_of(from);
+    const Entries entries =
+        entries_of(from, [&] { return before == after && are_alike_below(from, to); });
     if (!entries.empty()) require_search(from);
     for (const auto& [name, type] : entries) {
       const Place old = gate_.rules().step(before, from.native(), name);
@@ -98,6 +104,17 @@ class Comparison {
   const std::vector<Path>& gaining() const { return gaining_; }
 
  private:
+  /// Whether any name has the same place below both, given that theirs are the same.
+  bool are_alike_below(const Path& one, const Path& other) const {
+    const Plan& plan = gate_.plan();
+    const auto tell_apart = [&](const std::vector<std::string>& globs) {
+      return matches_more_below(globs, plan.locations.project, one, other) ||
+             matches_more_below(globs, plan.locations.project, other, one);
+    };
+    return !sheds_ && !tell_apart(plan.hide) && !tell_apart(plan.reveal) &&
+           gate_.rules().marks_within(one).empty() && gate_.rules().marks_within(other).empty();
+  }
+
   void compare(const Path& path, unsigned char type, const Place& old, const Place& next,
                const Path& to) {
     const bool moves = path != to;
