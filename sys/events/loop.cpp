@@ -98,12 +98,11 @@ struct Watch::State {
 
 Watch::Watch(EventLoop& loop, int fd, Mode mode) try
     : state_(new State{Waitable(loop.state_->context, fd)}) {
-  if (mode == Mode::non_blocking) return;
-  // Asio sets the flag before its first wait, unless it knows that it has done so.
+  // Some versions of Asio set the flag before their first wait, unless they have done so before.
   const int flags = ::fcntl(fd, F_GETFL);
   boost::system::error_code ignored;
   state_->descriptor.native_non_blocking(true, ignored);
-  ::fcntl(fd, F_SETFL, flags);
+  if (mode != Mode::non_blocking) ::fcntl(fd, F_SETFL, flags);
 } catch (const boost::system::system_error& error) {
   throw_as_errno(error);
 }
