@@ -74,7 +74,8 @@ std::optional<Staged> read_staged(std::string_view index) {
     return std::nullopt;
   }
   // The file does not say whether its ids are SHA-1 or SHA-256.
-  if (auto staged = read_with(index, 20)) return staged;
+  auto staged = read_with(index, 20);
+  if (staged && (staged->is_complete || !staged->entries.empty())) return staged;
   return read_with(index, 32);
 }
 
