@@ -118,10 +118,14 @@ Task<Result<std::shared_ptr<CollectedReply>>> DateLookup::fetch(std::string targ
     std::string cause = own ? fmt::format("devbox did not get to {} ({})", place, *own)
                             : fmt::format("{} answers {}", place, head.status);
     was_refused_ = !own && (head.status == 401 || head.status == 403);
-    if (was_refused_) {
-      cause += has_login ? ". Check your login for it"
-                         : ". devbox has no login for it: have the installer read that list first "
-                           "in the same run, as it does without a lockfile";
+    if (was_refused_) cause += ". Check your login for it";
+    if (was_refused_ && !has_login) {
+      cause += " in your settings on the host";
+      if (url_.registry->ecosystem != Ecosystem::crates) {
+        cause +=
+            ", or have the installer read that list first in the same run, as it does "
+            "without a lockfile";
+      }
     }
     Failure failure = rule_.undated(cause);
     // pip and uv show their login only when they are asked for it, and all try again after a 502.

@@ -164,8 +164,9 @@ std::optional<config::Package> source_archive_of(const Head& request) {
   const std::string_view path = path_of(request.target);
   const std::string file = percent_decoded(path.substr(path.rfind('/') + 1));
   // uv fetches Python itself under such a name, but with a platform, which no source archive has.
-  if (file.find("-unknown-linux-") != file.npos) return std::nullopt;
-  return python_package_of(file);
+  auto package = python_package_of(file);
+  if (package && package->version.find("-linux-") != std::string::npos) package.reset();
+  return package;
 }
 
 std::unique_ptr<Filter> stray_file_filter(Request& request, const Identity& identity) {

@@ -231,12 +231,14 @@ def test_a_mirrors_refusal_is_no_proof_that_it_does_not_list_a_file(world, statu
     assert len(files.requests) == 1
 
 
-def test_python_itself_is_no_source_archive_of_a_mirror_that_needs_a_login(world):
+@pytest.mark.parametrize("name, passes", [
+    ("cpython-3.12.7%2B20241016-x86_64-unknown-linux-gnu-install_only.tar.gz", True),
+    ("graalpy-24.2.1-linux-amd64.tar.gz", True), ("x-unknown-linux-gnu-1.0.tar.gz", False)])
+def test_python_itself_is_no_source_archive_of_a_mirror_that_needs_a_login(world, name, passes):
     files = split_mirror(world, "pypi",
                          lambda seen: Response("", 401 if "simple" in seen.path else 200))
-    name = "cpython-3.12.7%2B20241016-x86_64-unknown-linux-gnu-install_only.tar.gz"
-    world.devbox("run", "curl", "-fA", "uv/0.9", f"https://{FILES}/{name}", check=True)
-    assert len(files.requests) == 1
+    result = world.devbox("run", "curl", "-fA", "uv/0.9", f"https://{FILES}/{name}")
+    assert (result.returncode == 0, len(files.requests)) == (passes, passes)
 
 
 def test_a_registry_may_redirect_a_download_to_another_host(world):
