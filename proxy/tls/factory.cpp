@@ -32,7 +32,7 @@ TlsContext make_context(const SSL_METHOD* method) {
   if (SSL_CTX_get_min_proto_version(context.get()) < TLS1_2_VERSION) {
     SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   }
-  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
   return context;
@@ -51,10 +51,19 @@ int select_http(SSL*, const unsigned char** chosen, unsigned char* size,
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
-int present_leaf(SSL* tls, void* authority) {
-  auto& handshake = *static_cast<TlsFactory::ServerHandshake*>(SSL_get_app_data(tls));
+TlsFactory::ServerHandshake& handshake_of(SSL* tls) {
+  return *static_cast<TlsFactory::ServerHandshake*>(SSL_get_app_data(tls));
+}
+
+/// Unlike `present_leaf`, this is called for a resumed session too.
+int note_server_name(SSL* tls, int*, void*) {
   const char* name = SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name);
-  handshake.server_name = name != nullptr ? name : "";
+  handshake_of(tls).server_name = name != nullptr ? name : "";
+  return SSL_TLSEXT_ERR_OK;
+}
+
+int present_leaf(SSL* tls, void* authority) {
+  const auto& handshake = handshake_of(tls);
   const auto named = config::Host::parse(handshake.server_name);
   return static_cast<certs::Authority*>(authority)->present(*tls,
                                                             named ? *named : handshake.dialled);
@@ -112,8 +121,8 @@ const TlsContext& TlsFactory::downstream() {
   downstream_ = make_context(TLS_server_method());
   SSL_CTX_set_cert_cb(downstream_.get(), present_leaf, authority_);
   SSL_CTX_set_alpn_select_cb(downstream_.get(), select_http, nullptr);
-  // The only ticket is the one of `Stream::handshake`, and no session is kept for it. So every
-  // connection has a full handshake, and states its server name.
+  SSL_CTX_set_tlsext_servername_callback(downstream_.get(), note_server_name);
+  // In TLS 1.3 `Stream::handshake` sends the ticket. It holds the session, so none is kept here.
   SSL_CTX_set_num_tickets(downstream_.get(), 0);
   // These bytes never leave the machine, so the cheapest cipher comes first.
   SSL_CTX_set_ciphersuites(
@@ -127,6 +136,7 @@ const TlsContext& TlsFactory::downstream() {
 const TlsContext& TlsFactory::upstream() {
   if (upstream_) return upstream_;
   TlsContext context = make_context(TLS_client_method());
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_TICKET);
   roots_->install(*context);
   return upstream_ = std::move(context);
 }

@@ -21,20 +21,26 @@ def test_a_leaf_passes_strict_verification(world, host, flag):
     assert result.stdout == "leaf.pem: OK\n" and "hostname mismatch" in result.stderr
 
 
-def test_a_client_that_waits_for_a_ticket_gets_one_that_resumes_nothing(world):
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_session_resumes_and_its_server_name_is_still_checked(world, version):
     world.https("example.com")
-    inside = Inside(world, "--allow", "example.com")
+    other = world.https("example.org")
+    inside = Inside(world, "--allow", "example.com", "--allow", "example.org")
     context = ssl.create_default_context(cadata=inside.authority)
+    context.maximum_version = version
 
-    def connect(session=None):
-        return context.wrap_socket(inside.tcp("example.com", 443), server_hostname="example.com",
+    def connect(host, session=None):
+        return context.wrap_socket(inside.tcp(host, 443), server_hostname="example.com",
                                    session=session)
-    first = connect()
-    assert select.select([first], [], [], TIMEOUT)[0]
+    first = connect("example.com")
+    # GnuTLS waits for the ticket before it sends anything.
+    assert first.session.has_ticket or select.select([first], [], [], TIMEOUT)[0]
     assert ask(first, request("example.com")).status == 200
-    second = connect(first.session)
+    second, astray = connect("example.com", first.session), connect("example.org", first.session)
+    assert second.session_reused and astray.session_reused
     assert ask(second, request("example.com")).status == 200
-    assert first.session.has_ticket and not second.session_reused
+    assert ask(astray, request("example.org")).status == 403
+    other.assert_untouched()
 
 
 @pytest.mark.parametrize("flags, only_ours", [(["--allow", "example.com"], True),
