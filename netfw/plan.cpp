@@ -13,11 +13,16 @@ namespace {
 
 // `outgoing` runs after `capture`, so redirected packets have a loopback destination there.
 // `leaving` is needed because a socket bound to pasta's device sends even those to pasta, which
-// would hand them to the host's loopback.
+// would hand them to the host's loopback. What is sent on loopback is never redirected, and
+// `untracked` spares it connection tracking, a twentieth of a small request.
 constexpr std::string_view script = R"(flush ruleset
 table inet devbox {{
   counter unlogged_tcp {{}}
   counter unlogged_udp {{}}
+  chain untracked {{
+    type filter hook output priority -300; policy accept;
+    ip saddr 127.0.0.0/8 ip daddr 127.0.0.0/8 notrack
+  }}
   chain capture {{
     type nat hook output priority -100; policy accept;
     ip daddr 127.0.0.0/8 accept

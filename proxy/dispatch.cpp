@@ -186,6 +186,8 @@ bool make_room(Services& services) {
 
 }  // namespace
 
+bool is_direct(const config::Address& source) { return source.is_v4() && source.bytes()[0] == 127; }
+
 Task<> serve_connection(Services& services, sys::Descriptor socket, Flow flow) {
   static const config::Address gateway = *config::Address::parse(config::capture::gateway);
   const CountedConnection counted(services.connections);
@@ -208,7 +210,8 @@ Task<> serve_connection(Services& services, sys::Descriptor socket, Flow flow) {
     co_await serve_dns_stream(client, *stream, wakeup);
     co_return;
   }
-  if (flow.destination == gateway && flow.destination_port == config::capture::proxy_port) {
+  if (is_direct(flow.source) ||
+      (flow.destination == gateway && flow.destination_port == config::capture::proxy_port)) {
     std::optional<Connect> connect = co_await serve_http1(client, std::move(stream), wakeup);
     if (!connect) co_return;
     stream = std::move(connect->stream);

@@ -8,4 +8,7 @@ namespace devbox::proxy {
 /// hands it to the DNS server, to HTTP or to a tunnel.
 Task<> serve_connection(Services& services, sys::Descriptor socket, Flow flow);
 
+/// Whether a client at `source` has dialled the listener itself, and was not redirected to it.
+bool is_direct(const config::Address& source);
+
 }  // namespace devbox::proxy

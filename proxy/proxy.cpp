@@ -60,7 +60,10 @@ int accept_one(Services& services, int listener) {
   if (!socket) return errno;
   SocketAddress asked;
   size = sizeof(sockaddr_in);
-  if (::getsockopt(socket.get(), SOL_IP, SO_ORIGINAL_DST, asked.get(), &size) == 0) {
+  const int result = is_direct(source.address())
+                         ? ::getsockname(socket.get(), asked.get(), &size)
+                         : ::getsockopt(socket.get(), SOL_IP, SO_ORIGINAL_DST, asked.get(), &size);
+  if (result == 0) {
     const Flow flow{true, source.address(), source.port(), asked.address(), asked.port()};
     services.loop.spawn(serve_connection(services, std::move(socket), flow));
   }

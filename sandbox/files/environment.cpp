@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/policy/capture.hpp"
+#include "netfw/plan.hpp"
 #include "sandbox/files/system.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -26,9 +27,13 @@ bool matches(std::string_view pattern, std::string_view name) {
   return name.starts_with(pattern.substr(0, pattern.size() - 1));
 }
 
-void add_proxy_variables(Environment& environment) {
+void add_proxy_variables(Environment& environment, const config::Settings& settings) {
+  // The listener's own address is quicker, but a guest or a container has a loopback of its own.
+  const bool is_near =
+      settings.backend != config::Backend::vm && !settings.has_feature("containers");
   const std::string proxy =
-      fmt::format("http://{}:{}", config::capture::gateway, config::capture::proxy_port);
+      is_near ? fmt::format("http://{}:{}", netfw::listener_address, netfw::listener_port)
+              : fmt::format("http://{}:{}", config::capture::gateway, config::capture::proxy_port);
   for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"}) {
     environment[name] = proxy;
   }
@@ -65,7 +70,7 @@ Environment plan_environment(const config::Settings& settings, const config::Loc
   environment["HOME"] = locations.home;
   environment["PWD"] = request.directory;
   environment["XDG_RUNTIME_DIR"] = runtime_directory();
-  if (settings.network.has_egress()) add_proxy_variables(environment);
+  if (settings.network.has_egress()) add_proxy_variables(environment, settings);
   for (const auto& [name, value] : request.variables) environment[name] = value;
   for (const auto& [name, value] : settings.env.set) environment[name] = value;
 

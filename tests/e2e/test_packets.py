@@ -119,6 +119,17 @@ def test_the_hosts_loopback_is_out_of_reach(world, mode):
     origin.assert_untouched()
 
 
+@pytest.mark.parametrize("proxy", ["$HTTPS_PROXY", "198.19.0.1:3128"])
+def test_either_address_of_the_proxy_judges_and_names_the_process(world, proxy):
+    world.https("example.com")
+    other = world.https("example.org")
+    world.devbox("run", "--allow", "example.com", "sh", "-c",
+                 f"curl -x {proxy} https://example.com/ https://example.org/", check=True)
+    assert [(record["decision"], record["process"]["command"]) for record in world.logs()] == [
+        ("allow", "curl"), ("deny", "curl")]
+    other.assert_untouched()
+
+
 def test_binding_to_pastas_device_opens_nothing(world):
     servers = udp_server("0.0.0.0", 5000), udp_server("0.0.0.0", 53)
     assert attempts(world, ["--proxy"], """
