@@ -81,9 +81,6 @@ Io Stream::handshake() {
     const int result = SSL_do_handshake(tls_.get());
     const bool broken = result <= 0 && SSL_get_error(tls_.get(), result) != SSL_ERROR_WANT_READ;
     if (broken) tls_failed();
-    // In TLS 1.3 nothing need answer a client's last flight, but GnuTLS waits 60 ms for a ticket.
-    if (result == 1 && wire_input_.empty() && SSL_new_session_ticket(tls_.get()) == 1)
-      SSL_do_handshake(tls_.get());
     // Nagle's algorithm holds the peer's next piece back until the last is acknowledged: for 40 ms,
     // if the kernel waits for an answer to carry that.
     if (const int on = 1; heard && wire_input_.empty() && wire_output_.empty())

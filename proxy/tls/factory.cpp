@@ -122,8 +122,8 @@ const TlsContext& TlsFactory::downstream() {
   SSL_CTX_set_cert_cb(downstream_.get(), present_leaf, authority_);
   SSL_CTX_set_alpn_select_cb(downstream_.get(), select_http, nullptr);
   SSL_CTX_set_tlsext_servername_callback(downstream_.get(), note_server_name);
-  // In TLS 1.3 `Stream::handshake` sends the ticket. It holds the session, so none is kept here.
-  SSL_CTX_set_num_tickets(downstream_.get(), 0);
+  // A ticket holds its session, so none is kept here. Without one, GnuTLS waits for 60 ms.
+  SSL_CTX_set_num_tickets(downstream_.get(), 1);
   // These bytes never leave the machine, so the cheapest cipher comes first.
   SSL_CTX_set_ciphersuites(
       downstream_.get(),
