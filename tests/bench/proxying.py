@@ -82,6 +82,9 @@ def connections(bench: Bench) -> None:
     show("A new TLS connection for each request, 8 at a time", "half of Squid's CPU",
          _sample(bench, [*HTTP1, "nginx, answering by itself"],
                  lambda route: request_rate(bench, route, "reconnecting", 8)))
+    show("The same, resuming a TLS session", "",
+         _sample(bench, ["devbox", "Squid"],
+                 lambda route: request_rate(bench, route, "resuming", 8)))
 
 
 def first(bench: Bench) -> None:

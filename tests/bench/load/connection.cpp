@@ -91,12 +91,19 @@ sys::Descriptor reach(const std::string& target) {
 
 }  // namespace
 
-Connection::Connection(std::string host)
+Connection::Connection(std::string host, const Connection* earlier)
     : host_(std::move(host)), socket_(reach(host_ + ":443")), tls_(SSL_new(shared_context())) {
   SSL_set_fd(tls_.get(), socket_.get());
   SSL_set_tlsext_host_name(tls_.get(), host_.c_str());
   SSL_set1_host(tls_.get(), host_.c_str());
+  if (earlier != nullptr) {
+    // OpenSSL spoils the session of a connection that ends without a shutdown.
+    const certs::Handle<SSL_SESSION, SSL_SESSION_free> copy(
+        SSL_SESSION_dup(SSL_get_session(earlier->tls_.get())));
+    SSL_set_session(tls_.get(), copy.get());
+  }
   require(SSL_connect(tls_.get()) == 1, "the TLS handshake failed");
+  require(earlier == nullptr || SSL_session_reused(tls_.get()) == 1, "the session did not resume");
 }
 
 std::string Connection::security() const {

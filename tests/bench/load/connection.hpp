@@ -16,7 +16,8 @@ namespace devbox::bench {
 /// It goes through $HTTPS_PROXY with CONNECT, or straight to $REVERSE_PROXY, where one is set.
 class Connection {
  public:
-  explicit Connection(std::string host);
+  /// With `earlier`, it resumes that one's session.
+  explicit Connection(std::string host, const Connection* earlier = nullptr);
 
   int descriptor() const { return socket_.get(); }
   /// The protocol version, key exchange group and cipher.

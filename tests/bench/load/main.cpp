@@ -28,8 +28,8 @@ void receive_small(Connection& connection) {
   if (connection.receive() != 1024) throw sys::Error("a reply has the wrong size");
 }
 
-Connection open_and_fetch(const std::string& host) {
-  Connection connection(host);
+Connection open_and_fetch(const std::string& host, const Connection* earlier = nullptr) {
+  Connection connection(host, earlier);
   connection.get("/small");
   receive_small(connection);
   return connection;
@@ -96,20 +96,23 @@ void kept_alive(std::size_t count, double seconds) {
   });
 }
 
-double time_new_connection(const std::string& host) {
+double time_new_connection(const std::string& host, const Connection* earlier = nullptr) {
   const double start = now();
-  const Connection connection = open_and_fetch(host);
+  const Connection connection = open_and_fetch(host, earlier);
   return now() - start;
 }
 
 /// A new connection for each request, `count` at a time.
+template <bool resumes>
 void reconnecting(std::size_t count, double seconds) {
+  const Connection first = open_and_fetch(origin);
   report([&](double start) {
     std::vector<std::future<Times>> workers(count);
     for (auto& worker : workers) {
       worker = std::async(std::launch::async, [&] {
         Times times;
-        while (now() < start + seconds) times.push_back(time_new_connection(origin));
+        while (now() < start + seconds)
+          times.push_back(time_new_connection(origin, resumes ? &first : nullptr));
         return times;
       });
     }
@@ -167,7 +170,8 @@ int main(int count, char** arguments) try {
       {"kept-alive", kept_alive<get_small>},
       {"posts", kept_alive<post_small>},
       {"tool-calls", kept_alive<call_tool>},
-      {"reconnecting", reconnecting},
+      {"reconnecting", reconnecting<false>},
+      {"resuming", reconnecting<true>},
       {"new-hosts", new_hosts},
       {"download", download},
       {"upload", upload},
