@@ -10,8 +10,12 @@ elseif(DEVBOX_SANITIZE STREQUAL thread)
   set(checks -fsanitize=thread)
   set(runtimes -static-libtsan)
   add_link_options(LINKER:--wrap=_ZN11__sanitizer21internal_start_threadEPFPvS0_ES0_)
+elseif(DEVBOX_SANITIZE STREQUAL fuzzer)  # For scripts/fuzz, with clang.
+  set(checks -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  # clang mangles one of fmt's templates otherwise than the GCC that built the library.
+  add_compile_definitions(FMT_HEADER_ONLY)
 elseif(DEVBOX_SANITIZE)
-  message(FATAL_ERROR "DEVBOX_SANITIZE is \"${DEVBOX_SANITIZE}\": it takes address or thread")
+  message(FATAL_ERROR "DEVBOX_SANITIZE is \"${DEVBOX_SANITIZE}\": it takes address, thread or fuzzer")
 else()
   return()
 endif()

@@ -1,6 +1,11 @@
-# Each target replays its corpus here. scripts/fuzz builds the same files with libFuzzer.
-add_library(fuzz_replay OBJECT replay.cpp target.cpp)
+# Each target replays its corpus, unless scripts/fuzz builds it with libFuzzer.
+add_library(fuzz_replay OBJECT target.cpp)
 target_include_directories(fuzz_replay PUBLIC ${PROJECT_SOURCE_DIR})
+if(DEVBOX_SANITIZE STREQUAL fuzzer)
+  target_link_options(fuzz_replay INTERFACE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz_replay PRIVATE replay.cpp)
+endif()
 
 function(fuzz_target name)
   list(TRANSFORM ARGN PREPEND devbox_ OUTPUT_VARIABLE folders)
