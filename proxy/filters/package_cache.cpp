@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "config/limits.hpp"
 #include "proxy/cache/entry.hpp"
 #include "proxy/cache/rules.hpp"
@@ -18,6 +20,14 @@ std::string own_url(const Request& request) {
   return fmt::format("https://{}{}", request.record.destination().authority(), request.head.target);
 }
 
+/// A hit is served without a look at the origin's address, which such a rule may name.
+bool denies_public_address(const config::NetworkPolicy& policy) {
+  return std::ranges::any_of(policy.settings().deny, [](const config::Rule& rule) {
+    const auto& address = rule.host.address();
+    return address && !config::special_kind(*address);
+  });
+}
+
 class CachedDownload final : public Filter, HttpStream {
  public:
   /// `url` is what the file is kept under.
@@ -32,6 +42,7 @@ class CachedDownload final : public Filter, HttpStream {
   ~CachedDownload() override { stop_writing(); }
 
   Task<Next> before_send(const Permit& permit) override {
+    if (denies_public_address(*record_.services().setup.policy)) co_return Next::forward;
     client_ = request_.downstream;
     // The earlier filters have put in the real credentials by now.
     Fields others = request_.head.fields;

@@ -123,6 +123,16 @@ def test_nothing_is_kept_of_plain_http_a_private_address_an_error_or_a_cut_reply
     assert entries(world) == []
 
 
+def test_a_cached_file_does_not_pass_a_deny_of_its_origins_address(world):
+    origin = serve(world, TARBALL)
+    assert fetch(world, TARBALL).stdout == "bytes" and len(entries(world)) == 1
+    configure(world, {"network": {"deny": [origin.address]}})
+    assert fetch(world, TARBALL, "-o/dev/null", "-w%{http_code}").stdout == "403"
+    configure(world, {"network": {"deny": ["10.0.0.1"]}})
+    assert fetch(world, TARBALL).stdout == "bytes"
+    assert len(origin.requests) == 1
+
+
 def test_a_hit_is_judged_and_no_sandbox_sees_the_cache(world):
     serve(world, TARBALL)
     fetch(world, TARBALL)
