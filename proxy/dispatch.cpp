@@ -186,7 +186,7 @@ bool make_room(Services& services) {
 
 }  // namespace
 
-bool is_direct(const config::Address& source) { return source.is_v4() && source.bytes()[0] == 127; }
+bool is_direct(const config::Address& source) { return config::special_kind(source) == "loopback"; }
 
 Task<> serve_connection(Services& services, sys::Descriptor socket, Flow flow) {
   static const config::Address gateway = *config::Address::parse(config::capture::gateway);

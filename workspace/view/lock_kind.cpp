@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "sys/kernel_setting.hpp"
 #include "sys/text.hpp"
 
@@ -15,9 +13,9 @@ LockKind lock_kind_of(pid_t thread) {
   const std::string call = sys::kernel_setting(fmt::format("/proc/{}/syscall", thread).c_str());
   if (call == "running") return LockKind::not_known_yet;
   const auto words = sys::split(call, ' ');
-  if (words.size() < 3) return LockKind::description;
-  const std::string argument(words[2]);
-  const auto command = static_cast<std::uint32_t>(std::strtoull(argument.c_str(), nullptr, 16));
+  if (words.size() < 3 || !words[2].starts_with("0x")) return LockKind::description;
+  const auto command =
+      static_cast<std::uint32_t>(sys::parse_number(words[2].substr(2), 16).value_or(F_OFD_SETLK));
   return command == F_OFD_SETLK || command == F_OFD_SETLKW ? LockKind::description
                                                            : LockKind::process;
 }
